@@ -1,0 +1,45 @@
+export type StoredType = "float64" | "float32" | "float16" | "bfloat16";
+
+/** Where a tensor's little-endian elements lie. The engine reads them itself, so weights never pass through JavaScript. */
+export interface TensorRef {
+  /** An absolute path, or the bytes themselves where they had to be decompressed. */
+  source: string | Uint8Array;
+  byteOffset: number;
+  dtype: StoredType;
+  shape: number[];
+  /** In elements, none negative. */
+  strides: number[];
+}
+
+export type Setting = number | boolean | string | number[];
+
+/** A model in neutral terms, whatever file it came from. docs/architecture.md lists each family's names. */
+export interface ModelSpec {
+  family: "wav2vec2" | "repcodec" | "kmeans" | "torchscript";
+  /** Everything that decides the output and that tensor shapes do not tell. Never a path. */
+  settings: Record<string, Setting>;
+  /** Only the tensors that will run. */
+  tensors: Record<string, TensorRef>;
+  /** The file or folder it was read from: for messages, and the program itself for TorchScript. */
+  path: string;
+  /** What had to be assumed, for the user to see. */
+  warnings: string[];
+}
+
+export interface EncoderSpec extends ModelSpec {
+  /** From 1: the output of this block. */
+  layer: number;
+}
+
+/** The number of bytes from a tensor's first element to the end of its last. */
+export function byteSpan({ dtype, shape, strides }: TensorRef): number {
+  if (shape.includes(0)) return 0;
+  const lastElement = shape.reduce((sum, size, axis) => sum + (size - 1) * (strides[axis] ?? 0), 0);
+  return (lastElement + 1) * ELEMENT_BYTES[dtype];
+}
+
+export const ELEMENT_BYTES: Record<StoredType, number> = { float64: 8, float32: 4, float16: 2, bfloat16: 2 };
+
+export function rowMajorStrides(shape: readonly number[]): number[] {
+  return shape.map((_, axis) => shape.slice(axis + 1).reduce((product, size) => product * size, 1));
+}

@@ -1,0 +1,41 @@
+/** Why a call failed. Codes are stable; messages are for people and may change. */
+export type ErrorCode =
+  | "INVALID_ARGUMENT"
+  | "ABORTED"
+  | "CLOSED"
+  | "SETUP_REQUIRED"
+  | "SETUP_FAILED"
+  | "DOWNLOAD_FAILED"
+  | "DEVICE_UNAVAILABLE"
+  | "OUT_OF_MEMORY"
+  | "MODEL_NOT_FOUND"
+  | "MODEL_INVALID"
+  | "MODEL_UNSUPPORTED"
+  | "MODEL_MISMATCH"
+  | "LAYER_OUT_OF_RANGE"
+  | "AUDIO_NOT_FOUND"
+  | "AUDIO_UNREADABLE"
+  | "AUDIO_DAMAGED"
+  | "AUDIO_TOO_SHORT"
+  | "AUDIO_TOO_LONG"
+  | "AUDIO_NOT_FINITE"
+  | "FEATURES_NOT_FINITE"
+  | "DUPLICATE_ID"
+  | "NO_INPUT"
+  | "OUTPUT_FAILED"
+  | "INTERNAL";
+
+/** The one error class of speechtok. Its message names the file, the cause and the cure. */
+export class SpeechError extends Error {
+  override readonly name = "SpeechError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace speechtok {
+
+/// An error that the user can act on. `code` is one of those in lib/errors.ts.
+class Failure : public std::runtime_error {
+ public:
+  /// The message is the parts streamed one after another.
+  template <typename... Parts>
+  explicit Failure(const char* code, const Parts&... parts) : std::runtime_error(join(parts...)), code_(code) {}
+
+  const char* code() const { return code_; }
+
+ private:
+  template <typename... Parts>
+  static std::string join(const Parts&... parts) {
+    std::ostringstream text;
+    (text << ... << parts);
+    return std::move(text).str();
+  }
+
+  const char* code_;
+};
+
+}  // namespace speechtok
