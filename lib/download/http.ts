@@ -1,0 +1,187 @@
+import { readFile } from "node:fs/promises";
+import { STATUS_CODES } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Dispatcher } from "undici";
+import { messageOf, SpeechError } from "../errors.js";
+
+export interface RequestOptions {
+  /** The `Authorization` header, for the first origin alone. A user and password in the URL serve the same way. */
+  authorization?: string;
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+  /** How long the server may stay silent. */
+  stallMs?: number;
+  /** How many failures in a row end the effort. */
+  attempts?: number;
+  /** The first pause between attempts; each later one is twice as long. */
+  retryMs?: number;
+  /** Used in place of `HTTP_PROXY` and `HTTPS_PROXY`. */
+  proxy?: string;
+  /** A PEM file of the authorities to trust. */
+  caFile?: string;
+}
+
+export interface Reply {
+  /** Where the redirects ended. */
+  url: URL;
+  status: number;
+  header(name: string): string | undefined;
+  body: Dispatcher.ResponseData["body"];
+}
+
+/** An answer that is not the resource. */
+export class StatusError extends Error {
+  readonly status: number;
+  readonly retryAfterMs: number;
+
+  constructor(reply: Reply) {
+    const detail = reply.header("x-error-message");
+    super(`the server answered ${reply.status} ${STATUS_CODES[reply.status] ?? ""}${detail ? ` (${detail})` : ""}`);
+    this.status = reply.status;
+    this.retryAfterMs = Math.min(Number(reply.header("retry-after")) || 0, 60) * 1000;
+  }
+}
+
+/** A failure that another attempt would only repeat. */
+export class FinalError extends Error {}
+
+const MAX_REDIRECTS = 10;
+const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+const LOCAL_FAILURES = /^(ENOSPC|EDQUOT|EACCES|EROFS|EISDIR|ENOTDIR|ENOENT|ERR_INVALID_URL|UND_ERR_INVALID_ARG)$/;
+const CERTIFICATE_FAILURES = /CERT|UNABLE_TO_VERIFY/;
+
+/** One GET, redirects followed. The connection lasts as long as `read`. */
+export async function get<T>(address: string, options: RequestOptions, read: (reply: Reply) => Promise<T>): Promise<T> {
+  let url = new URL(address);
+  let authorization = options.authorization ?? basicAuthorization(url);
+  const agent = await createAgent(options);
+  try {
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const { statusCode, headers, body } = await agent.request({
+        origin: url.origin,
+        path: url.pathname + url.search,
+        method: "GET",
+        signal: options.signal,
+        headers: { "user-agent": "speechtok", "accept-encoding": "identity", ...options.headers, authorization },
+      });
+      // A body that nobody reads reports its end as an error, which must not go unhandled.
+      body.on("error", () => {});
+      const header = (name: string) => [headers[name]].flat()[0];
+      const reply = { url, status: statusCode, header, body };
+      const location = header("location");
+      if (!REDIRECTS.has(statusCode) || !location) {
+        if (statusCode >= 300) throw new StatusError(reply);
+        return await read(reply);
+      }
+      body.destroy();
+      const next = new URL(location, url);
+      if (next.protocol !== "https:" && next.protocol !== url.protocol) {
+        throw new FinalError(`it redirects to ${withoutSecrets(next.href)}, which is not HTTPS`);
+      }
+      if (next.origin !== url.origin) authorization = undefined;
+      url = next;
+    }
+    throw new FinalError(`it redirects more than ${MAX_REDIRECTS} times`);
+  } finally {
+    await agent.destroy();
+  }
+}
+
+/** A small document, with retries. */
+export function getText(address: string, options: RequestOptions): Promise<Reply & { text: string }> {
+  const read = async (reply: Reply) => ({ ...reply, text: await reply.body.text() });
+  return withRetries(address, options, () => get(address, options, read));
+}
+
+/**
+ * Repeats `attempt` while it fails in a way that may pass. An attempt that calls `advanced` starts the count again.
+ * @throws {@link SpeechError} `ABORTED`, or `DOWNLOAD_FAILED` with the last failure as its cause.
+ */
+export async function withRetries<T>(
+  address: string,
+  { signal, attempts = 4, retryMs = 500 }: RequestOptions,
+  attempt: (advanced: () => void) => Promise<T>,
+): Promise<T> {
+  let failures = 0;
+  for (;;) {
+    try {
+      signal?.throwIfAborted();
+      return await attempt(() => {
+        failures = 0;
+      });
+    } catch (error) {
+      if (signal?.aborted || ++failures >= attempts || !mayPass(error)) throw downloadFailure(address, error, signal);
+      const pauseMs = Math.max(retryMs * 2 ** (failures - 1), error instanceof StatusError ? error.retryAfterMs : 0);
+      // An abort ends the pause, and the next round reports it.
+      await sleep(pauseMs, undefined, { signal }).catch(() => {});
+    }
+  }
+}
+
+export function downloadFailure(address: string, cause: unknown, signal?: AbortSignal): SpeechError {
+  const shown = withoutSecrets(address);
+  if (signal?.aborted) return new SpeechError("ABORTED", `The download of ${shown} was aborted.`, { cause });
+  if (cause instanceof SpeechError) return cause;
+  const reason = messageOf(cause) || codeOf(cause);
+  const cure = CERTIFICATE_FAILURES.test(codeOf(cause))
+    ? " If your network has its own certificate authority, name its PEM file in NODE_EXTRA_CA_CERTS."
+    : "";
+  return new SpeechError("DOWNLOAD_FAILED", `Could not download ${shown}: ${reason}.${cure}`, { cause });
+}
+
+/** The HTTP status behind a failed download, if the server gave one. */
+export function statusOf(error: unknown): number | undefined {
+  const cause = error instanceof SpeechError ? error.cause : error;
+  return cause instanceof StatusError ? cause.status : undefined;
+}
+
+export function isAbort(error: unknown): boolean {
+  return error instanceof SpeechError && error.code === "ABORTED";
+}
+
+export function basicAuthorization({ username, password }: URL): string | undefined {
+  if (!username && !password) return undefined;
+  // A bare % in a password is common, and would make decodeURIComponent throw.
+  const bytes = `${username}:${password}`.replace(/%([\da-f]{2})/gi, (_, hex) =>
+    String.fromCharCode(Number.parseInt(hex, 16)),
+  );
+  return `Basic ${Buffer.from(bytes, "latin1").toString("base64")}`;
+}
+
+/** For messages: passwords and signed queries must not reach a log. */
+export function withoutSecrets(address: string): string {
+  return address.replace(/^([\w+.-]+:\/\/)?[^/]*@/, "$1").replace(/[?#].*/, "");
+}
+
+function mayPass(error: unknown): boolean {
+  if (error instanceof StatusError) return error.status >= 500 || error.status === 408 || error.status === 429;
+  if (error instanceof FinalError || error instanceof SpeechError) return false;
+  return !LOCAL_FAILURES.test(codeOf(error)) && !CERTIFICATE_FAILURES.test(codeOf(error));
+}
+
+function codeOf(error: unknown): string {
+  return String((error as NodeJS.ErrnoException | undefined)?.code ?? "");
+}
+
+async function createAgent({ stallMs = 60_000, proxy, caFile }: RequestOptions): Promise<Dispatcher> {
+  // Imported here so that a start with everything cached does not pay for it.
+  const { EnvHttpProxyAgent } = await import("undici");
+  const { env } = process;
+  const connect = { timeout: Math.min(stallMs, 15_000), ca: caFile ? await readFile(caFile) : undefined };
+  return new EnvHttpProxyAgent({
+    httpProxy: withScheme(proxy || env.http_proxy || env.HTTP_PROXY),
+    httpsProxy: withScheme(proxy || env.https_proxy || env.HTTPS_PROXY),
+    // Many proxies allow CONNECT to port 443 alone.
+    proxyTunnel: false,
+    headersTimeout: stallMs,
+    bodyTimeout: stallMs,
+    connect,
+    requestTls: connect,
+    proxyTls: connect,
+  });
+}
+
+/** curl and pip take a bare `host:port` for a proxy. */
+function withScheme(proxy: string | undefined): string | undefined {
+  return proxy && !proxy.includes("://") ? `http://${proxy}` : proxy;
+}

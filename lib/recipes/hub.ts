@@ -1,0 +1,152 @@
+import { existsSync, readFileSync } from "node:fs";
+import { posix } from "node:path";
+import type { DownloadProgress } from "../download/download.js";
+import { isAbort } from "../download/http.js";
+import { SpeechError } from "../errors.js";
+import { HubCache, hubCacheFolder, isCommit, staysInside } from "./hub-cache.js";
+import { HubClient, type Listing } from "./hub-client.js";
+
+export type { DownloadProgress };
+
+export interface HubOptions {
+  /** A branch, a tag or a commit; `main` if absent. */
+  revision?: string;
+  signal?: AbortSignal;
+  onProgress?: DownloadProgress;
+}
+
+const CONFIG = "config.json";
+const PREPROCESSOR = "preprocessor_config.json";
+/** In order of preference. */
+const WEIGHTS = ["model.safetensors", "model.safetensors.index.json", "pytorch_model.bin"];
+/** How long a cached model waits to hear of a newer revision. */
+const CACHED_PATIENCE_MS = 3000;
+
+/** Whether `text` has the form `owner/model`. A mistyped `folder/model.pt` does not: it must not reach the network. */
+export function isHubName(text: string): boolean {
+  const looksLikeFile = /\.(pt|pth|th|pkl|bin|ckpt|npy|npz|safetensors|json|ya?ml)$/i.test(text);
+  return /^\w[\w.-]*\/\w[\w.-]*$/.test(text) && !/--|\.\./.test(text) && !looksLikeFile;
+}
+
+/** The local folder that holds a Hub model's configuration and one set of its weights, fetched if need be. */
+export async function fetchHubEncoder(name: string, options: HubOptions = {}): Promise<string> {
+  const model = new HubModel(name, options);
+  const commit = await model.obtain(
+    (commit) => holdsEncoder(model.cache, commit),
+    async (commit) => {
+      const listing = await model.list(commit, "");
+      const weights = WEIGHTS.find((file) => listing.has(file));
+      if (!weights) throw model.lacks(WEIGHTS.join(" or "));
+      await model.fetch(commit, CONFIG, listing);
+      if (listing.has(PREPROCESSOR)) await model.fetch(commit, PREPROCESSOR, listing);
+      else await model.cache.recordAbsence(commit, PREPROCESSOR);
+      await model.fetch(commit, weights, listing);
+      for (const shard of shardsOf(model.cache.snapshot(commit, weights))) await model.fetch(commit, shard, listing);
+    },
+  );
+  return model.cache.snapshot(commit);
+}
+
+/** The local path of one file of a Hub model, fetched if need be. */
+export async function fetchHubFile(name: string, file: string, options: HubOptions = {}): Promise<string> {
+  if (!staysInside(file)) throw new SpeechError("INVALID_ARGUMENT", `"${file}" is not a file's name in a Hub model.`);
+  const model = new HubModel(name, options);
+  const commit = await model.obtain(
+    (commit) => existsSync(model.cache.snapshot(commit, file)),
+    async (commit) => model.fetch(commit, file, await model.list(commit, posix.parse(file).dir)),
+  );
+  return model.cache.snapshot(commit, file);
+}
+
+export function isHubEncoderCached(name: string, revision: string): boolean {
+  const cache = new HubCache(name);
+  const commit = cache.commitOf(revision);
+  return commit !== undefined && holdsEncoder(cache, commit);
+}
+
+function holdsEncoder(cache: HubCache, commit: string): boolean {
+  const holds = (file: string) => existsSync(cache.snapshot(commit, file));
+  const weights = WEIGHTS.find(holds);
+  // The preprocessor decides normalisation, so one that merely was not fetched cannot be done without.
+  const knowsPreprocessor = holds(PREPROCESSOR) || cache.isKnownAbsent(commit, PREPROCESSOR);
+  return holds(CONFIG) && knowsPreprocessor && !!weights && shardsOf(cache.snapshot(commit, weights)).every(holds);
+}
+
+/** The further files that a weights file names: none, unless it is an index. */
+function shardsOf(weights: string): string[] {
+  if (!weights.endsWith(".index.json")) return [];
+  let shards: unknown[];
+  try {
+    shards = [...new Set(Object.values(JSON.parse(readFileSync(weights, "utf8")).weight_map))];
+  } catch (cause) {
+    throw new SpeechError("MODEL_INVALID", `${weights} is not an index of shards.`, { cause });
+  }
+  return shards.map((shard) => {
+    if (typeof shard === "string" && staysInside(shard)) return shard;
+    throw new SpeechError("MODEL_INVALID", `${weights} names ${JSON.stringify(shard)}, which is outside the model.`);
+  });
+}
+
+/** Decides between the cache and the network. */
+class HubModel {
+  readonly cache: HubCache;
+  readonly #name: string;
+  readonly #revision: string;
+  readonly #client: HubClient;
+  readonly #onProgress: DownloadProgress | undefined;
+
+  constructor(name: string, { revision = "main", signal, onProgress }: HubOptions) {
+    if (!isHubName(name)) throw new SpeechError("INVALID_ARGUMENT", `"${name}" is not a Hub name like owner/model.`);
+    if (!staysInside(revision)) throw new SpeechError("INVALID_ARGUMENT", `"${revision}" is not a revision.`);
+    this.cache = new HubCache(name);
+    this.#name = name;
+    this.#revision = revision;
+    this.#client = new HubClient(name, signal);
+    this.#onProgress = onProgress;
+  }
+
+  /** The commit to use, its snapshot complete. */
+  async obtain(isComplete: (commit: string) => boolean, complete: (commit: string) => Promise<void>): Promise<string> {
+    const revision = this.#revision;
+    const known = this.cache.commitOf(revision);
+    const cached = known && isComplete(known) ? known : undefined;
+    const offline = /^(1|on|yes|true)$/i.test(process.env.HF_HUB_OFFLINE ?? "");
+    if (cached && (offline || isCommit(revision))) return cached;
+    if (offline) {
+      const problem = `${this.#name} at revision ${revision} is not wholly in ${hubCacheFolder()}`;
+      throw new SpeechError("MODEL_NOT_FOUND", `${problem}, and HF_HUB_OFFLINE forbids fetching it. Unset that once.`);
+    }
+    const commit = isCommit(revision) ? revision : await this.#newestCommit(cached);
+    if (!isComplete(commit)) await complete(commit);
+    // Last, so that the revision keeps naming a whole snapshot if this one is interrupted.
+    await this.cache.recordCommit(revision, commit);
+    return commit;
+  }
+
+  list(commit: string, folder: string): Promise<Listing> {
+    return this.#client.list(commit, folder);
+  }
+
+  async fetch(commit: string, file: string, listing: Listing): Promise<void> {
+    if (existsSync(this.cache.snapshot(commit, file))) return;
+    if (!listing.has(file)) throw this.lacks(file);
+    const checksum = listing.get(file);
+    if (!checksum) throw this.#client.refusal();
+    await this.#client.download(commit, file, this.cache.blob(checksum.hex), checksum, this.#onProgress);
+    await this.cache.link(commit, file, checksum.hex);
+  }
+
+  lacks(file: string): SpeechError {
+    return new SpeechError("MODEL_NOT_FOUND", `${this.#name} on the Hub has no ${file} at revision ${this.#revision}.`);
+  }
+
+  async #newestCommit(cached: string | undefined): Promise<string> {
+    if (!cached) return this.#client.commitOf(this.#revision);
+    try {
+      return await this.#client.commitOf(this.#revision, { attempts: 1, stallMs: CACHED_PATIENCE_MS });
+    } catch (error) {
+      if (isAbort(error)) throw error;
+      return cached;
+    }
+  }
+}

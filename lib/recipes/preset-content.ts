@@ -1,0 +1,19 @@
+import { messageOf, SpeechError } from "../errors.js";
+import type { Preset, Role } from "./preset.js";
+
+/**
+ * Reads a file as the preset would, for want of a published hash.
+ * @throws {@link SpeechError} `MODEL_MISMATCH` if it cannot fill that role.
+ */
+export async function checkContent(preset: Preset, role: Role, path: string, shownAs = path): Promise<void> {
+  const problem = await problemWith(preset, role, path).catch((error) => messageOf(error).replaceAll(path, shownAs));
+  if (problem) throw new SpeechError("MODEL_MISMATCH", `${shownAs} is not the ${role} of ${preset.name}: ${problem}`);
+}
+
+async function problemWith(preset: Preset, role: Role, path: string): Promise<string | undefined> {
+  const { readEncoder, readQuantizer } = await import("../checkpoints/index.js");
+  const spec = role === "encoder" ? await readEncoder(path, preset.layer) : await readQuantizer(path);
+  if (spec.family === "torchscript") return "it is a TorchScript program, and a preset never runs one.";
+  if (spec.family !== preset[role].family) return `it holds a ${spec.family} model, not a ${preset[role].family} one.`;
+  return undefined;
+}
