@@ -1,0 +1,67 @@
+import type { Command } from "commander";
+import { addPresetFiles } from "../recipes/preset-add.js";
+import { DEFAULT_PRESET, isPresetReady, listPresets, presetFiles, requirePreset } from "../recipes/presets.js";
+import { showDownloads } from "./download-progress.js";
+
+export function addModelsCommand(program: Command): void {
+  const models = program
+    .command("models")
+    .description("list the presets, with their licences and whether their files are here")
+    .option("--json", "print every detail as JSON")
+    .addHelpText("after", "\nExample:\n  speechtok models --json")
+    .action(list);
+  models
+    .command("pull")
+    .description("fetch a preset's files ahead of time, and print their paths")
+    .argument("<name>", "a preset")
+    .addHelpText("after", "\nExample:\n  speechtok models pull hubert_base_l9_km500")
+    .action(pull);
+  models
+    .command("add")
+    .description("copy files that you fetched yourself into the cache, as a preset's")
+    .argument("<name>", "a preset")
+    .argument("<file...>", "its encoder, its quantizer or both, in any order")
+    .addHelpText(
+      "after",
+      "\nExample:\n  speechtok models add data2vec_large_l18 vox_pretrained.pt data2vec_large_l18.pkl",
+    )
+    .action(add);
+}
+
+function list({ json }: { json?: boolean }): void {
+  const presets = listPresets().map((preset) => ({
+    ...preset,
+    default: preset.name === DEFAULT_PRESET,
+    ready: isPresetReady(preset),
+  }));
+  const rows = presets.map((preset) => [
+    preset.default ? `${preset.name} (default)` : preset.name,
+    preset.ready ? "yes" : "no",
+    String(preset.layer),
+    [...new Set([preset.encoder.licence, preset.quantizer.licence])].join(" + "),
+    preset.description,
+  ]);
+  console.log(
+    json ? JSON.stringify(presets, null, 2) : table([["NAME", "READY", "LAYER", "LICENCE", "MODEL"], ...rows]),
+  );
+}
+
+async function pull(name: string): Promise<void> {
+  const { encoder, quantizer } = await presetFiles(requirePreset(name), { onProgress: showDownloads() });
+  console.log(`${encoder}\n${quantizer}`);
+}
+
+async function add(name: string, files: string[]): Promise<void> {
+  const preset = requirePreset(name);
+  for (const { source, role, verified } of await addPresetFiles(preset, files)) {
+    const evidence = verified ? "its SHA-256 matches" : "it has the right form; no hash is published to check it by";
+    console.error(`Added ${source} as the ${role}: ${evidence}.`);
+  }
+  console.error(isPresetReady(preset) ? `${name} is ready.` : `To fetch the rest, run: speechtok models pull ${name}`);
+}
+
+function table(rows: string[][]): string {
+  const width = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  const line = (row: string[]) => row.map((cell, column) => cell.padEnd(width(column))).join("  ");
+  return rows.map((row) => line(row).trimEnd()).join("\n");
+}

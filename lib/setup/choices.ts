@@ -1,0 +1,26 @@
+import { readFileSync } from "node:fs";
+import { rename, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { PACKAGE_ROOT } from "../paths.js";
+
+/** What set-up was told and keeps to, as absolute paths. They belong to this installation, as its build does. */
+export interface Choices {
+  libtorch?: string;
+  prefix?: string;
+}
+
+const FILE = join(PACKAGE_ROOT, "build/setup-choices.json");
+
+export function recallChoices(): Choices {
+  try {
+    return JSON.parse(readFileSync(FILE, "utf8"));
+  } catch {
+    return {};
+  }
+}
+
+/** The caller holds the build's lock. */
+export async function rememberChoices(choices: Choices): Promise<void> {
+  await writeFile(`${FILE}.partial`, JSON.stringify(choices));
+  await rename(`${FILE}.partial`, FILE);
+}

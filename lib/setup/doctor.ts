@@ -1,0 +1,112 @@
+import { existsSync } from "node:fs";
+import { messageOf } from "../errors.js";
+import { cachePath } from "../paths.js";
+import { hubCacheFolder } from "../recipes/hub-cache.js";
+import { DEFAULT_PRESET, isPresetReady, requirePreset } from "../recipes/presets.js";
+import { ADDON_FILE, buildStamp, isBuilt } from "./build.js";
+import { type Choices, recallChoices } from "./choices.js";
+import { gpuDriverPresent, gpuDriverVersion } from "./gpu.js";
+import { inspectLibtorch, type Libtorch } from "./libtorch.js";
+import { isInstalled, pinnedParts, pinnedTorchFolder } from "./pinned-libtorch.js";
+import { platformProblem, thisPlatform } from "./platform.js";
+import { type Probe, probeAddon } from "./probe.js";
+import { howToInstall } from "./system-packages.js";
+import { chooseToolchain, missingFrom, NEEDS, type Need } from "./toolchain.js";
+import { MIN_DRIVER } from "./wheels.js";
+
+export interface Finding {
+  name: string;
+  /** Only a problem keeps speechtok from working. */
+  status: "ok" | "note" | "problem";
+  found: string;
+  cure?: string;
+}
+
+const RUN_SETUP = "Run `speechtok setup`.";
+
+/** Looks at everything that set-up provides, and changes nothing. */
+export function diagnose(): Finding[] {
+  const choices = recallChoices();
+  const { libtorch, finding: libtorchFinding } = examineLibtorch(choices);
+  const { probe, problem } = probeAddon();
+  // What only a build needs is no problem once the addon runs.
+  const lack = probe ? "note" : "problem";
+  return [
+    platformFinding(lack),
+    ...toolchainFindings(choices, lack),
+    libtorchFinding,
+    probe ? addonFinding(probe, libtorch, choices) : { name: "addon", status: "problem", found: problem },
+    gpuFinding(probe, libtorch),
+    { name: "cache", status: "ok", found: cachePath() },
+    { name: "hub cache", status: "ok", found: hubCacheFolder() },
+    presetFinding(),
+  ];
+}
+
+export function gpuFinding(probe: Probe | undefined, libtorch: Libtorch | undefined): Finding {
+  const name = "gpu";
+  const version = gpuDriverVersion();
+  const driver = version ? `, driver ${version}` : "";
+  if (probe?.cudaDevices) return { name, status: "ok", found: `${probe.cudaDevices} usable${driver}` };
+  if (!gpuDriverPresent()) {
+    const cure = libtorch?.hasCuda ? undefined : "For GPU nodes that share this cache, run `speechtok setup --cuda`.";
+    return { name, status: "note", found: "none visible", cure };
+  }
+  const found = `visible${driver}, but unusable${probe?.cudaProblem ? `: ${probe.cudaProblem}` : ""}`;
+  let cure = "Check that nvidia-smi works, and that CUDA_VISIBLE_DEVICES names a GPU that exists.";
+  if (!probe || !libtorch?.hasCuda || probe.cudaProblem) cure = "Run `speechtok setup --cuda`.";
+  if (libtorch?.folder === pinnedTorchFolder() && Number.parseInt(version ?? "", 10) < MIN_DRIVER) {
+    cure = `Update the driver to ${MIN_DRIVER} or later, or give a PyTorch that suits it to \`speechtok setup --libtorch\`.`;
+  }
+  return { name, status: "problem", found, cure: `${cure} \`--device cpu\` does without the GPU.` };
+}
+
+function platformFinding(lack: Finding["status"]): Finding {
+  const platform = thisPlatform();
+  const cure = platformProblem(platform);
+  const found = `${platform.os} ${platform.arch}, Node ${process.versions.node}`;
+  return { name: "platform", status: cure ? lack : "ok", found, cure };
+}
+
+function toolchainFindings({ prefix }: Choices, lack: Finding["status"]): Finding[] {
+  const { found } = chooseToolchain(prefix);
+  const missing = missingFrom(found);
+  return (Object.keys(NEEDS) as Need[]).map((name) => {
+    const path = found[name];
+    if (path) return { name, status: "ok", found: path };
+    // One command installs them all, so it is given once.
+    const cure = name === missing.at(-1) ? howToInstall(missing) : undefined;
+    return { name, status: lack, found: `missing: ${NEEDS[name]}`, cure };
+  });
+}
+
+function examineLibtorch(choices: Choices): { libtorch?: Libtorch; finding: Finding } {
+  const name = "libtorch";
+  if (!choices.libtorch && !pinnedParts(false).every(isInstalled)) {
+    return { finding: { name, status: "problem", found: `not in ${cachePath()}`, cure: RUN_SETUP } };
+  }
+  try {
+    const libtorch = inspectLibtorch(choices.libtorch ?? pinnedTorchFolder());
+    const found = `${libtorch.version}, ${libtorch.hasCuda ? "with CUDA" : "CPU only"}, in ${libtorch.folder}`;
+    return { libtorch, finding: { name, status: "ok", found } };
+  } catch (error) {
+    const cure = "Run `speechtok setup --libtorch DIR`, or `speechtok setup --reset` for the pinned one.";
+    return { finding: { name, status: "problem", found: messageOf(error), cure } };
+  }
+}
+
+function addonFinding(probe: Probe, libtorch: Libtorch | undefined, { prefix }: Choices): Finding {
+  const { torchVersion, cpuCapability, onednn, sndfileVersion, soxrVersion } = probe;
+  const kernels = `${cpuCapability}, ${onednn ? "oneDNN" : "no oneDNN"}`;
+  const found = `loads: libtorch ${torchVersion}, ${kernels}, ${sndfileVersion}, ${soxrVersion}`;
+  const stale = libtorch && existsSync(ADDON_FILE) && !isBuilt(buildStamp(libtorch, prefix));
+  if (!stale) return { name: "addon", status: "ok", found };
+  return { name: "addon", status: "note", found, cure: `Its sources have changed since set-up built it. ${RUN_SETUP}` };
+}
+
+function presetFinding(): Finding {
+  const name = "default model";
+  if (isPresetReady(requirePreset(DEFAULT_PRESET))) return { name, status: "ok", found: DEFAULT_PRESET };
+  const cure = `Its first use fetches it, as does \`speechtok models pull ${DEFAULT_PRESET}\`.`;
+  return { name, status: "note", found: `${DEFAULT_PRESET}, not fetched yet`, cure };
+}

@@ -1,0 +1,25 @@
+import { isAtLeast } from "./libtorch.js";
+
+const MIN_GLIBC = "2.28";
+
+export interface Platform {
+  os: string;
+  arch: string;
+  glibc?: string;
+}
+
+export function thisPlatform(): Platform {
+  const report = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
+  return { os: process.platform, arch: process.arch, glibc: report.header.glibcVersionRuntime };
+}
+
+/** Why the pinned libtorch does not serve a platform, and what may; undefined where it does. */
+export function platformProblem({ os, arch, glibc }: Platform): string | undefined {
+  if (os === "win32") return "speechtok does not build on Windows. Use WSL 2.";
+  if (os === "linux" && arch === "x64" && glibc && isAtLeast(glibc, MIN_GLIBC)) return undefined;
+  const here = `${os} ${arch}${os === "linux" ? ` with ${glibc ? `glibc ${glibc}` : "no glibc"}` : ""}`;
+  return (
+    `The pinned libtorch is for Linux x64 with glibc ${MIN_GLIBC} or later, the one platform tested; this is ${here}. ` +
+    "To try anyway, install PyTorch 2.11 or later and run: speechtok setup --libtorch DIR"
+  );
+}

@@ -1,0 +1,36 @@
+import { spawnSync } from "node:child_process";
+import { fileURLToPath } from "node:url";
+
+/** What the addon says of itself. */
+export interface Probe {
+  torchVersion: string;
+  cpuCapability: string;
+  onednn: boolean;
+  sndfileVersion: string;
+  soxrVersion: string;
+  cudaDevices: number;
+  /** Empty, or why libtorch_cuda did not load. */
+  cudaProblem: string;
+}
+
+export type ProbeOutcome = { probe: Probe; problem?: undefined } | { probe?: undefined; problem: string };
+
+/** Loads the addon in a child process, where a crash or a hung driver can be reported. */
+export function probeAddon(): ProbeOutcome {
+  const script = fileURLToPath(new URL("probe-child.js", import.meta.url));
+  const { status, signal, error, output } = spawnSync(process.execPath, [script], {
+    encoding: "utf8",
+    timeout: 120_000,
+    killSignal: "SIGKILL",
+    // The answer has a pipe of its own, since libraries print what they like.
+    stdio: ["ignore", "ignore", "pipe", "pipe"],
+  });
+  if (status === 0 && output[3]) return JSON.parse(output[3]);
+  const ending = error?.message ?? signal ?? `exit status ${status}`;
+  const lines = [
+    `Loading the addon ended its process (${ending}).`,
+    output?.[2]?.trim(),
+    "Run `speechtok setup --reset`.",
+  ];
+  return { problem: lines.filter(Boolean).join("\n") };
+}

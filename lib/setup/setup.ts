@@ -1,0 +1,90 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { withLock } from "../../bin/lock.js";
+import type { DownloadProgress } from "../download/download.js";
+import { messageOf, SpeechError } from "../errors.js";
+import { BUILD_FOLDER, build, buildStamp, isBuilt, markBuilt } from "./build.js";
+import { type Choices, recallChoices, rememberChoices } from "./choices.js";
+import { gpuFinding } from "./doctor.js";
+import { gpuDriverPresent } from "./gpu.js";
+import { inspectLibtorch, type Libtorch } from "./libtorch.js";
+import { installParts, isInstalled, pinnedParts, pinnedTorchFolder } from "./pinned-libtorch.js";
+import { platformProblem, thisPlatform } from "./platform.js";
+import { type Probe, probeAddon } from "./probe.js";
+import { ensureToolchain } from "./system-packages.js";
+import { say } from "./terminal.js";
+
+export interface SetupOptions extends Choices {
+  /** Install system packages without asking. */
+  yes?: boolean;
+  /** Fetch the CUDA libraries though no GPU is visible. */
+  cuda?: boolean;
+  /** Forget earlier choices and objects. */
+  reset?: boolean;
+  onProgress?: DownloadProgress;
+}
+
+/** Brings system packages, libtorch and the addon up to date. With nothing to do, it writes nothing. */
+export async function setUp(options: SetupOptions): Promise<void> {
+  try {
+    const choices = settleChoices(options);
+    const parts = choices.libtorch ? [] : pinnedParts(Boolean(options.cuda) || gpuDriverPresent());
+    const libtorch = () => inspectLibtorch(choices.libtorch ?? pinnedTorchFolder());
+    const isCurrent = () =>
+      !options.reset && parts.every(isInstalled) && isBuilt(buildStamp(libtorch(), choices.prefix));
+    if (isCurrent()) return say("speechtok is set up.");
+
+    const unfit = (!choices.libtorch || process.platform === "win32") && platformProblem(thisPlatform());
+    if (unfit) throw new SpeechError("SETUP_FAILED", unfit);
+    const work = async () => {
+      if (isCurrent()) return say("speechtok is set up.");
+      // Before the download, so that whoever has to answer or to fetch an administrator learns it at once.
+      const { prefix, toolchain } = await ensureToolchain(choices.prefix, Boolean(options.yes));
+      await installParts(parts, options.onProgress);
+      await rememberChoices({ ...choices, prefix });
+      // Taken first: an edit during the build must count as not built.
+      const stamp = buildStamp(libtorch(), prefix);
+      if (options.reset || !isBuilt(stamp)) {
+        await build({ libtorch: libtorch(), toolchain, prefix, afresh: Boolean(options.reset) });
+      }
+      const { probe, problem } = probeAddon();
+      if (!probe) throw new SpeechError("SETUP_FAILED", problem);
+      await markBuilt(stamp);
+      report(probe, libtorch());
+    };
+    await withLock(join(BUILD_FOLDER, "setup.lock"), work, { onWait: () => say("Waiting for another set-up") });
+  } catch (cause) {
+    if (cause instanceof SpeechError) throw cause;
+    const cure = "It needs to write to its own folder and to the cache, which SPEECHTOK_CACHE can move.";
+    const isAboutWriting = /^(EACCES|EPERM|EROFS|ENOSPC|EDQUOT)$/.test((cause as NodeJS.ErrnoException).code ?? "");
+    throw new SpeechError("SETUP_FAILED", `Set-up failed: ${messageOf(cause)}. ${isAboutWriting ? cure : ""}`.trim(), {
+      cause,
+    });
+  }
+}
+
+/** What was given now, else what was given before. */
+function settleChoices(options: SetupOptions): Choices {
+  const remembered = options.reset ? {} : recallChoices();
+  for (const name of ["libtorch", "prefix"] as const) {
+    const folder = remembered[name];
+    if (options[name] || !folder || existsSync(folder)) continue;
+    const cure = `Give --${name} again, or --reset to do without.`;
+    throw new SpeechError("SETUP_FAILED", `${folder}, an earlier set-up's --${name}, is gone. ${cure}`);
+  }
+  const prefix = options.prefix ? resolve(options.prefix) : remembered.prefix;
+  if (prefix && !existsSync(prefix)) throw new SpeechError("INVALID_ARGUMENT", `--prefix ${prefix} does not exist.`);
+  const place = options.libtorch ?? remembered.libtorch;
+  const libtorch = place === undefined ? undefined : inspectLibtorch(place);
+  if (options.cuda && libtorch && !libtorch.hasCuda) {
+    const cure = "Name a CUDA build with --libtorch, or use the pinned one with --reset --cuda.";
+    throw new SpeechError("INVALID_ARGUMENT", `--cuda was given, but ${libtorch.folder} is built without it. ${cure}`);
+  }
+  return { libtorch: libtorch?.folder, prefix };
+}
+
+function report(probe: Probe, libtorch: Libtorch): void {
+  const gpu = gpuFinding(probe, libtorch);
+  say(`speechtok is set up: libtorch ${probe.torchVersion}, ${probe.cpuCapability}. GPU: ${gpu.found}`);
+  if (gpu.status === "problem" && gpu.cure) say(gpu.cure);
+}

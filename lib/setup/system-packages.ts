@@ -1,0 +1,123 @@
+import { SpeechError } from "../errors.js";
+import { findPrograms, outputOf, runVisibly } from "./programs.js";
+import { canAsk, confirm, say } from "./terminal.js";
+import {
+  chooseToolchain,
+  findToolchain,
+  isComplete,
+  missingFrom,
+  NEEDS,
+  type Need,
+  type Toolchain,
+} from "./toolchain.js";
+
+interface PackageManager {
+  program: string;
+  refresh?: string[];
+  install: string[];
+  packages: Record<Need, string>;
+}
+
+const RPM = { compiler: "gcc-c++", builder: "make", cmake: "cmake", sndfile: "libsndfile-devel", soxr: "soxr-devel" };
+
+const MANAGERS: PackageManager[] = [
+  {
+    program: "apt-get",
+    refresh: ["update"],
+    install: ["install", "-y"],
+    packages: {
+      compiler: "g++",
+      builder: "ninja-build",
+      cmake: "cmake",
+      sndfile: "libsndfile1-dev",
+      soxr: "libsoxr-dev",
+    },
+  },
+  { program: "dnf", install: ["install", "-y"], packages: RPM },
+  { program: "yum", install: ["install", "-y"], packages: RPM },
+  { program: "zypper", install: ["--non-interactive", "install"], packages: RPM },
+  {
+    program: "pacman",
+    install: ["-S", "--needed", "--noconfirm"],
+    packages: { compiler: "gcc", builder: "ninja", cmake: "cmake", sndfile: "libsndfile", soxr: "libsoxr" },
+  },
+];
+
+/** GCC 12, as a later one would need a newer libstdc++ than Node loads on many systems. */
+const CONDA = { compiler: "gxx=12", builder: "ninja", cmake: "cmake", sndfile: "libsndfile", soxr: "soxr" };
+
+/**
+ * Finds what the build needs, and installs what is missing if it may.
+ * @throws {@link SpeechError} `SETUP_FAILED`, with the commands that would install it.
+ */
+export async function ensureToolchain(chosenPrefix: string | undefined, yes: boolean) {
+  const { prefix, found } = chooseToolchain(chosenPrefix);
+  if (isComplete(found)) return { prefix, toolchain: found };
+  const obstacle = await install(missingFrom(found), yes);
+  const toolchain: Partial<Toolchain> = findToolchain(prefix);
+  if (isComplete(toolchain)) return { prefix, toolchain };
+  const missing = missingFrom(toolchain);
+  const reason = obstacle ?? "The system's packages did not provide that.";
+  throw new SpeechError("SETUP_FAILED", `The build needs ${describe(missing)}. ${reason}\n${howToInstall(missing)}`);
+}
+
+export function howToInstall(missing: Need[]): string {
+  const manager = findManager();
+  const rootless = [
+    "Without root, from conda-forge:",
+    `  conda create -y -p ~/speechtok-deps -c conda-forge ${missing.map((need) => CONDA[need]).join(" ")}`,
+    "  speechtok setup --prefix ~/speechtok-deps",
+  ];
+  return [...(manager ? ["To install:", `  ${commandLine(manager, missing)}`] : []), ...rootless].join("\n");
+}
+
+/** Resolves to what stood in the way, if anything. */
+async function install(missing: Need[], yes: boolean): Promise<string | undefined> {
+  const manager = findManager();
+  if (!manager) return "No package manager that set-up knows is here.";
+  if (!yes && !canAsk()) return "There is no terminal to ask on; --yes installs without asking.";
+  if (!yes && !(await confirm(`The build needs ${describe(missing)}.\nRun \`${commandLine(manager, missing)}\`?`))) {
+    return "Nothing was installed.";
+  }
+  const asRoot = await becomeRoot({ mayAskPassword: !yes });
+  if (!asRoot) return "Installing takes root, which set-up does not have.";
+  say(`Installing ${describe(missing)}`);
+  const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
+  // One dead repository fails the refresh, though the packages may well be had.
+  if (manager.refresh) await runVisibly([...asRoot, manager.program, ...manager.refresh], env);
+  const ending = await runVisibly([...asRoot, ...installCommand(manager, missing)], env);
+  return ending === "succeeded" ? undefined : `${manager.program} failed.`;
+}
+
+/** The words that run a command as root. A password is asked only of someone who has just answered a question. */
+async function becomeRoot({ mayAskPassword }: { mayAskPassword: boolean }): Promise<string[] | undefined> {
+  if (isRoot()) return [];
+  const [sudo] = findPrograms(["sudo"]);
+  if (!sudo) return undefined;
+  if (mayAskPassword) await runVisibly([sudo, "-v"]);
+  return outputOf(sudo, ["-n", "true"]) === undefined ? undefined : [sudo, "-n"];
+}
+
+function commandLine(manager: PackageManager, missing: Need[]): string {
+  const commands = [
+    ...(manager.refresh ? [[manager.program, ...manager.refresh]] : []),
+    installCommand(manager, missing),
+  ];
+  return commands.map((words) => [...(isRoot() ? [] : ["sudo"]), ...words].join(" ")).join(" && ");
+}
+
+function installCommand({ program, install, packages }: PackageManager, missing: Need[]): string[] {
+  return [program, ...install, ...missing.map((need) => packages[need])];
+}
+
+function findManager(): PackageManager | undefined {
+  return MANAGERS.find(({ program }) => findPrograms([program]).length > 0);
+}
+
+function describe(missing: Need[]): string {
+  return new Intl.ListFormat("en").format(missing.map((need) => NEEDS[need]));
+}
+
+function isRoot(): boolean {
+  return process.getuid?.() === 0;
+}
