@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <string_view>
+
+#include "audio/containers.h"
+#include "audio/crc.h"
+#include "audio/failures.h"
+#include "audio/tags.h"
+#include "core/interrupt.h"
+
+namespace speechtok::audio {
+namespace {
+
+using namespace std::string_view_literals;
+
+uint64_t skip_metadata(Source& source, uint64_t offset) {
+  for (bool last = false; !last;) {
+    check_interrupt();
+    const uint64_t header = source.number(offset, 4, std::endian::big);
+    last = (header >> 31) != 0;
+    offset += 4 + (header & 0xFFFFFF);
+  }
+  if (offset > source.size()) throw damaged("it ends inside a header");
+  return offset;
+}
+
+/// Each frame ends with its own checksum, which brings a running checksum back to zero.
+bool holds_whole_frames(Source& source, uint64_t begin, uint64_t end) {
+  Crc<uint16_t, 0x8005> crc;
+  for (uint64_t offset = begin; offset < end; offset += Source::kWindowBytes) {
+    check_interrupt();
+    crc.add(source.peek(offset, std::min<uint64_t>(Source::kWindowBytes, end - offset)));
+  }
+  return crc.value() == 0;
+}
+
+/// Where another FLAC file starts, if one was joined on; otherwise the end.
+uint64_t find_next_file(Source& source, uint64_t offset) {
+  constexpr auto kStreamInfoSize = "\0\0\x22"sv;
+  while ((offset = source.find(offset, "fLaC")) < source.size() && !source.has(offset + 5, kStreamInfoSize)) ++offset;
+  return offset;
+}
+
+Stream flac_stream(Source& source, uint64_t start, uint64_t first_frame, uint64_t end) {
+  // The low 36 bits of this part of STREAMINFO count the samples; 0 means unknown.
+  const Field length_field = {start + 21, 5, std::endian::big};
+  const uint64_t packed = length_field.read(source);
+  const uint64_t frames = packed & ((uint64_t{1} << 36) - 1);
+
+  Stream stream;
+  if (frames == 0) {
+    end = std::clamp(end_before_id3v1(source), first_frame, end);
+    // With no length to fall short of, a cut shows only here: some versions of libFLAC drop half a frame in silence.
+    if (!holds_whole_frames(source, first_frame, end)) throw damaged("a FLAC frame is cut short or corrupt");
+  } else {
+    // The length is hidden from libsndfile, which would stop there even if the audio goes on.
+    stream.bytes.correct(length_field, packed - frames);
+    stream.frames = frames;
+    stream.refuse_excess = true;
+  }
+  stream.bytes.append_range(start, end);
+  return stream;
+}
+
+}  // namespace
+
+std::vector<Stream> flac_streams(Source& source, uint64_t start) {
+  std::vector<Stream> streams;
+  while (start < source.size()) {
+    const uint64_t first_frame = skip_metadata(source, start + 4);
+    const uint64_t end = find_next_file(source, first_frame);
+    streams.push_back(flac_stream(source, start, first_frame, end));
+    start = end;
+  }
+  return streams;
+}
+
+}  // namespace speechtok::audio
