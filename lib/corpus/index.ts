@@ -1,0 +1,95 @@
+import { SpeechError } from "../errors.js";
+import { listInputs } from "./inputs.js";
+import { DEFAULT_SPLIT, type Entry } from "./listing.js";
+import { type CorpusOptions, checkSelection, type Selection } from "./options.js";
+import { SeenIds } from "./seen-ids.js";
+import { shardRange } from "./shard.js";
+import type { Utterance } from "./utterance.js";
+
+export type { CorpusOptions } from "./options.js";
+export { parseShard } from "./shard.js";
+
+/**
+ * Lists audio files and folders as utterances. Nothing is read before iteration, and each iteration lists afresh.
+ * @param inputs - Paths, taken in order. A folder gives the audio under it, sorted by the UTF-8 bytes of the paths.
+ * @returns Utterances. One that can't be used, such as the second with an id, keeps its place and has an `error`.
+ * @throws {@link SpeechError} `INVALID_ARGUMENT` at once; `NO_INPUT` from the iteration, before any utterance, if there
+ * is no audio or a `split` does not exist.
+ * @example `for await (const { id, text } of openCorpus("LibriSpeech", { split: "dev-clean" })) console.log(id, text);`
+ */
+export function openCorpus(inputs: string | readonly string[], options: CorpusOptions = {}): AsyncIterable<Utterance> {
+  const selection = checkSelection(inputs, options);
+  return { [Symbol.asyncIterator]: () => utterances(selection) };
+}
+
+async function* utterances(selection: Selection): AsyncGenerator<Utterance> {
+  await requireSplits(selection);
+  const [start, end] = selection.shard ? shardRange(selection.shard, await count(selection)) : [0, selection.limit];
+  if (start === end) return;
+
+  // Earlier shards are listed too, so that what is a duplicate does not depend on the sharding.
+  const seen = new SeenIds();
+  let ordinal = 0;
+  for await (const entry of select(selection)) {
+    const first = entry.error ? undefined : seen.claim(entry.id, entry.source);
+    if (ordinal >= start) yield { ...entry, ordinal, ...(first !== undefined && { error: duplicate(entry, first) }) };
+    if (++ordinal === end) return;
+  }
+}
+
+/** The entries of the wanted splits. What is unreadable and might belong to one is kept, so that it gets reported. */
+async function* select(selection: Selection): AsyncGenerator<Entry & { split: string }> {
+  const [fallback = DEFAULT_SPLIT] = selection.splits ?? [];
+  let empty = true;
+  for await (const entry of listInputs(selection.inputs, selection)) {
+    empty = false;
+    const split = entry.split ?? fallback;
+    if (selection.splits?.has(split) ?? true) yield { ...entry, split };
+  }
+  if (empty) throw noAudio(selection.inputs);
+}
+
+async function count(selection: Selection): Promise<number> {
+  let total = 0;
+  for await (const _ of select({ ...selection, onSkipped: undefined })) {
+    if (++total === selection.limit) break;
+  }
+  return total;
+}
+
+/** A misspelt split must fail before the others are worked on, and also when `limit` ends the listing early. */
+async function requireSplits({ inputs, ids, splits }: Selection): Promise<void> {
+  if (!splits) return;
+  const missing = new Set(splits);
+  for await (const { split } of listInputs(inputs, { ids, splits })) {
+    if (split !== undefined && missing.delete(split) && missing.size === 0) return;
+  }
+
+  const found = new Set<string>();
+  let unreadable: string | undefined;
+  for await (const { split, source } of listInputs(inputs, { ids })) {
+    if (split === undefined) unreadable ??= source;
+    else found.add(split);
+  }
+  if (found.size === 0 && unreadable === undefined) throw noAudio(inputs);
+  const sentences = [
+    `There is no split named ${[...missing].join(" or ")} in ${nameInputs(inputs)}.`,
+    found.size > 0 && `Choose among the splits found: ${[...found].join(", ")}.`,
+    unreadable !== undefined && `Check ${unreadable}, which is missing or can't be read.`,
+  ];
+  throw new SpeechError("NO_INPUT", sentences.filter(Boolean).join(" "));
+}
+
+function noAudio(inputs: readonly string[]): SpeechError {
+  const cure = "In a folder, audio is known by its extension (.wav, .flac, .mp3, ...); name any other file directly.";
+  return new SpeechError("NO_INPUT", `There is no audio in ${nameInputs(inputs)}. ${cure}`);
+}
+
+function duplicate({ id, source }: Entry, first: string): SpeechError {
+  const cure = "Rename or leave out one of them; files that are named directly can be told apart with --ids path.";
+  return new SpeechError("DUPLICATE_ID", `${source}: The id "${id}" is already that of ${first}. ${cure}`);
+}
+
+function nameInputs(inputs: readonly string[]): string {
+  return inputs.length <= 3 ? inputs.join(", ") : `${inputs[0]} and ${inputs.length - 1} other inputs`;
+}

@@ -1,0 +1,55 @@
+import { inspect } from "node:util";
+import { SpeechError } from "../errors.js";
+import type { ListingOptions } from "./listing.js";
+import { parseShard, type Shard } from "./shard.js";
+
+export interface CorpusOptions {
+  /** Keeps these splits only. Each must exist. */
+  split?: string | readonly string[];
+  /** Keeps the first so many utterances, counted after `split`. */
+  limit?: number;
+  /** The id of a file that is named directly: its base name (the default) or its path, without the extension. */
+  ids?: "name" | "path";
+  /** `"I/N"`: the I-th of N contiguous parts, counted from 0, of what `split` and `limit` leave. */
+  shard?: string;
+  /** Told of each file in a folder that is not audio by its name, every time the corpus is iterated. */
+  onSkipped?: (path: string) => void;
+}
+
+/** The arguments of `openCorpus`, checked and copied. */
+export interface Selection extends ListingOptions {
+  inputs: readonly string[];
+  limit: number;
+  shard?: Shard;
+}
+
+export function checkSelection(inputs: string | readonly string[], options: CorpusOptions): Selection {
+  if (typeof options !== "object" || options === null) throw invalid("options", "an object", options);
+  const { split = [], limit, ids = "name", shard, onSkipped } = options;
+  const paths = toNames(inputs);
+  if (!paths?.length) throw invalid("inputs", "a path or a list of one or more paths", inputs);
+  const splits = toNames(split);
+  if (!splits) throw invalid("split", "a name or a list of names", split);
+  if (limit !== undefined && !(Number.isSafeInteger(limit) && limit > 0)) {
+    throw invalid("limit", "a whole number of 1 or more", limit);
+  }
+  if (ids !== "name" && ids !== "path") throw invalid("ids", '"name" or "path"', ids);
+  if (onSkipped !== undefined && typeof onSkipped !== "function") throw invalid("onSkipped", "a function", onSkipped);
+  return {
+    inputs: paths,
+    splits: splits.length > 0 ? new Set(splits) : undefined,
+    limit: limit ?? Number.POSITIVE_INFINITY,
+    ids,
+    shard: shard === undefined ? undefined : parseShard(shard),
+    onSkipped,
+  };
+}
+
+function toNames(value: unknown): string[] | undefined {
+  const items: unknown[] = Array.isArray(value) ? [...value] : [value];
+  return items.every((item): item is string => typeof item === "string" && item !== "") ? items : undefined;
+}
+
+function invalid(name: string, expected: string, received: unknown): SpeechError {
+  return new SpeechError("INVALID_ARGUMENT", `${name} must be ${expected}, but is ${inspect(received)}.`);
+}

@@ -1,0 +1,29 @@
+import { inspect } from "node:util";
+import { SpeechError } from "../errors.js";
+
+export interface Shard {
+  /** From 0. */
+  index: number;
+  count: number;
+}
+
+/** Reads "I/N". */
+export function parseShard(text: string): Shard {
+  const match = typeof text === "string" ? /^(\d{1,15})\/(\d{1,15})$/.exec(text) : null;
+  const shard = { index: Number(match?.[1]), count: Number(match?.[2]) };
+  if (shard.index < shard.count) return shard;
+  throw new SpeechError(
+    "INVALID_ARGUMENT",
+    `shard must be "I/N" with I from 0 to N - 1, such as "0/8", but is ${inspect(text)}.`,
+  );
+}
+
+/** The positions `[start, end)` of a shard among `total`. The order of operations and the rounding are fairseq's. */
+export function shardRange({ index, count }: Shard, total: number): [start: number, end: number] {
+  const boundary = (rank: number) => roundHalfToEven((total / count) * rank);
+  return [boundary(index), boundary(index + 1)];
+}
+
+function roundHalfToEven(value: number): number {
+  return value % 1 === 0.5 ? 2 * Math.round(value / 2) : Math.round(value);
+}

@@ -1,0 +1,102 @@
+import { isUtf8 } from "node:buffer";
+import { opendir, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { messageOf, SpeechError } from "../errors.js";
+
+/** A file, or else something that could not be looked into. */
+export interface Found {
+  /** From the root, with forward slashes. Empty for the root itself. */
+  relative: string;
+  error?: SpeechError;
+  /** Whether this is, or might have been, a folder. */
+  opaque?: boolean;
+}
+
+export interface WalkOptions {
+  /** Whether to enter a folder, given its relative path. */
+  enter(relative: string): boolean;
+  /** Told of hidden files and folders, and of links back to a folder that is being walked. */
+  onSkipped(relative: string): void;
+}
+
+/**
+ * A path as one character per byte. Such strings sort in the order of their bytes, and keep names that are not UTF-8.
+ */
+type RawPath = string;
+
+const bytesOf = (raw: RawPath) => Buffer.from(raw, "latin1");
+
+/** The text of a path. Where it is not UTF-8, bytes outside ASCII are shown as in a URL. */
+function textOf(raw: RawPath): string {
+  const bytes = bytesOf(raw);
+  if (isUtf8(bytes)) return bytes.toString();
+  return raw.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
+}
+
+/** Yields the files under `root`, following links, in the order of the bytes of their paths. */
+export function walk(root: string, options: WalkOptions): AsyncGenerator<Found> {
+  const rawRoot = Buffer.from(root).toString("latin1");
+  const locate = (raw: RawPath) => bytesOf(`${rawRoot}/${raw}`);
+  const ancestors = new Set<string>();
+
+  /** `folder` is empty or ends with a slash. */
+  async function* visit(folder: RawPath): AsyncGenerator<Found> {
+    const relative = textOf(folder.slice(0, -1));
+    let identity: string;
+    let contents: Contents;
+    try {
+      const { dev, ino } = await stat(locate(folder), { bigint: true });
+      identity = `${dev}:${ino}`;
+      if (ancestors.has(identity)) return options.onSkipped(relative);
+      contents = await readFolder(locate(folder));
+    } catch (cause) {
+      const message = `${join(root, relative)}: The folder can't be read (${messageOf(cause)}). Check its permissions.`;
+      yield { relative, opaque: true, error: new SpeechError("AUDIO_UNREADABLE", message, { cause }) };
+      return;
+    }
+
+    ancestors.add(identity);
+    for (const name of contents.names) {
+      const raw = folder + name;
+      const path = textOf(raw.replace(/\/$/, ""));
+      if (name.startsWith(".")) options.onSkipped(path);
+      else if (contents.brokenLinks.has(name)) yield { relative: path, opaque: true, error: brokenLink(root, path) };
+      else if (!name.endsWith("/"))
+        yield { relative: path, ...(!isUtf8(bytesOf(raw)) && { error: badName(root, path) }) };
+      else if (options.enter(path)) yield* visit(raw);
+    }
+    ancestors.delete(identity);
+  }
+
+  return visit("");
+}
+
+interface Contents {
+  /** Sorted. The names of folders end with a slash, so that they sort as the paths inside them do. */
+  names: RawPath[];
+  brokenLinks: Set<RawPath>;
+}
+
+async function readFolder(folder: Buffer): Promise<Contents> {
+  const contents: Contents = { names: [], brokenLinks: new Set() };
+  // Node takes "buffer" here and then gives names as bytes, though its typings say neither.
+  for await (const entry of await opendir(folder, { encoding: "buffer" as BufferEncoding, bufferSize: 512 })) {
+    const bytes = Buffer.from(entry.name);
+    const name = bytes.toString("latin1");
+    const target = entry.isSymbolicLink() ? await stat(Buffer.concat([folder, bytes])).catch(() => undefined) : entry;
+    if (!target) contents.brokenLinks.add(name);
+    contents.names.push(target?.isDirectory() ? `${name}/` : name);
+  }
+  contents.names.sort();
+  return contents;
+}
+
+function brokenLink(root: string, relative: string): SpeechError {
+  const message = "The link leads nowhere that can be reached. Restore or mount its target, or remove the link.";
+  return new SpeechError("AUDIO_NOT_FOUND", `${join(root, relative)}: ${message}`);
+}
+
+function badName(root: string, relative: string): SpeechError {
+  const message = "The path is not valid UTF-8, so it can't give an id. Rename it; `convmv -r` renames a whole folder.";
+  return new SpeechError("AUDIO_UNREADABLE", `${join(root, relative)}: ${message}`);
+}
