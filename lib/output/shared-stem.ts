@@ -1,0 +1,42 @@
+import { createHash } from "node:crypto";
+import { createReadStream, existsSync } from "node:fs";
+import type { Format } from "./format.js";
+import { FORMATS } from "./formats.js";
+import { withExtension } from "./names.js";
+import type { PendingFile } from "./pending-file.js";
+
+/**
+ * x.npz, x.npy and x.km share x.ids and x.recipe.json. That is right for one result in two formats, and otherwise
+ * leaves the older file with sidecars that are not its own.
+ * @returns A warning, if publishing the sealed `sidecars` of `path` will do that.
+ */
+export async function sharedStemWarning(
+  path: string,
+  format: Format,
+  sidecars: readonly PendingFile[],
+): Promise<string | undefined> {
+  const siblings = [...FORMATS]
+    .filter(([, other]) => other.positional && other !== format)
+    .map(([extension]) => withExtension(path, extension))
+    .filter((sibling) => existsSync(sibling));
+  if (siblings.length === 0) return undefined;
+
+  const changed: string[] = [];
+  for (const sidecar of sidecars) {
+    const old = await digest(sidecar.path);
+    if (old !== undefined && old !== (await digest(sidecar.temporaryPath))) changed.push(sidecar.path);
+  }
+  if (changed.length === 0) return undefined;
+  const effect = `Writing ${path} replaced ${changed.join(" and ")}, which no longer describe${changed.length > 1 ? "" : "s"}`;
+  return `${effect} ${siblings.join(" or ")}. Give results names that differ in more than the extension.`;
+}
+
+async function digest(path: string): Promise<string | undefined> {
+  const hash = createHash("sha256");
+  try {
+    for await (const block of createReadStream(path)) hash.update(block);
+  } catch {
+    return undefined;
+  }
+  return hash.digest("hex");
+}
