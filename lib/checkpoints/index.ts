@@ -1,0 +1,106 @@
+import { basename, dirname, join, resolve } from "node:path";
+import { SpeechError } from "../errors.js";
+import { type Container, openContainer } from "./container.js";
+import { fairseqConfigOf, readFairseq } from "./fairseq.js";
+import { encoderPrefixes, readHuggingFace } from "./huggingface.js";
+import { bareWeights, readShardsIncluding } from "./huggingface-folder.js";
+import { isKMeans, kmeansSpec, pickledCentres } from "./kmeans.js";
+import { invalid, swapped, unsupported, unsupportedEncoder } from "./problems.js";
+import { member } from "./python.js";
+import { repcodecSpec, repcodecWeights } from "./repcodec.js";
+import { statIfPresent } from "./source.js";
+import type { EncoderSpec, ModelSpec } from "./spec.js";
+import { torchScriptEncoderSpec, torchScriptQuantizerSpec } from "./torchscript.js";
+import { wav2vec2Spec } from "./wav2vec2.js";
+
+/**
+ * Describes an encoder up to one layer, without reading its weights or running anything in it.
+ * @param path - A fairseq or WavLM checkpoint, a TorchScript export, or a Hugging Face folder or a file in one.
+ * @param layer - From 1. Only a TorchScript export can do without.
+ * @throws {@link SpeechError} with a `MODEL_` code, `LAYER_OUT_OF_RANGE` or `INVALID_ARGUMENT`.
+ */
+export async function readEncoder(path: string, layer: number | undefined): Promise<EncoderSpec> {
+  if (layer !== undefined && !Number.isInteger(layer)) {
+    throw new SpeechError("INVALID_ARGUMENT", `The layer of ${path} must be a whole number from 1, not ${layer}.`);
+  }
+  // Links are left as they are: in the Hub's cache, a file's siblings lie beside the link and not beside its target.
+  const absolute = resolve(path);
+  const stats = await statIfPresent(absolute);
+  if (stats?.isDirectory()) return wav2vec2Spec(await readHuggingFace(absolute), layer);
+  if (stats && /^config\.json$|\.index\.json$/.test(basename(absolute))) return readEncoder(dirname(absolute), layer);
+  return readEncoderFile(absolute, layer);
+}
+
+/**
+ * Describes a quantizer, without reading its weights or running anything in it.
+ * @param path - A RepCodec checkpoint, k-means (joblib, pickle or .npy) or a TorchScript export.
+ * @param configPath - RepCodec's YAML, which the released layout does not need.
+ * @throws {@link SpeechError} with a `MODEL_` code, or `INVALID_ARGUMENT` if the YAML is needed and not given.
+ */
+export async function readQuantizer(path: string, configPath?: string): Promise<ModelSpec> {
+  const absolute = resolve(path);
+  if (await statIfPresent(join(absolute, "config.json"))) throw swapped(absolute, "a Hugging Face model", "encoder");
+  const container = await openContainer(absolute);
+  const weights = container.kind === "torch" ? repcodecWeights(absolute, container.root) : undefined;
+  if (weights) return repcodecSpec(absolute, weights, configPath === undefined ? undefined : resolve(configPath));
+
+  const spec = await readOtherQuantizer(absolute, container);
+  if (configPath !== undefined) {
+    const cure = "Leave --quantizer-config out";
+    throw new SpeechError(
+      "MODEL_MISMATCH",
+      `${absolute} is not a RepCodec checkpoint, so ${configPath} cannot apply. ${cure}.`,
+    );
+  }
+  return spec;
+}
+
+async function readEncoderFile(path: string, layer: number | undefined): Promise<EncoderSpec> {
+  const container = await openContainer(path);
+  switch (container.kind) {
+    case "torchscript":
+      return torchScriptEncoderSpec(container.archive, layer);
+    case "npy":
+      throw swapped(path, "a NumPy array, such as k-means centres", "quantizer");
+    case "pickle":
+      if (isKMeans(container.pickled)) throw swapped(path, "a k-means model", "quantizer");
+      throw invalid(
+        path,
+        "is a plain pickle, not a checkpoint that torch.save wrote",
+        "Check that it is the encoder's file",
+      );
+    case "torch":
+      if (repcodecWeights(path, container.root)) throw swapped(path, "a RepCodec checkpoint", "quantizer");
+      if (isWhisper(container.root)) throw unsupportedEncoder(path, "a Whisper model");
+      if (fairseqConfigOf(container.root)) return wav2vec2Spec(readFairseq(path, container.root), layer);
+  }
+  const weights = bareWeights(path, container);
+  if (weights.size === 0) {
+    const cure = "Use the checkpoint as fairseq saved it, or a Hugging Face folder";
+    throw invalid(path, "is neither a checkpoint with a config (`cfg` or `args`) nor a state dict", cure);
+  }
+  const folder = dirname(path);
+  const named = { path, weights: (await readShardsIncluding(folder, basename(path))) ?? weights };
+  return wav2vec2Spec(await readHuggingFace(folder, named), layer);
+}
+
+async function readOtherQuantizer(path: string, container: Container): Promise<ModelSpec> {
+  switch (container.kind) {
+    case "torchscript":
+      return torchScriptQuantizerSpec(container.archive);
+    case "npy":
+      return kmeansSpec(path, container.array);
+    case "pickle":
+      return kmeansSpec(path, pickledCentres(path, container.pickled));
+    case "torch":
+      if (fairseqConfigOf(container.root) || isWhisper(container.root))
+        throw swapped(path, "an encoder checkpoint", "encoder");
+  }
+  if (encoderPrefixes(bareWeights(path, container)).length > 0) throw swapped(path, "an encoder's weights", "encoder");
+  const cure = "Use a RepCodec .pkl, k-means as joblib or .npy, or a TorchScript export";
+  throw unsupported(path, "weights that are not RepCodec's", cure);
+}
+
+function isWhisper(root: unknown): boolean {
+  return member(member(root, "dims"), "n_audio_layer") !== undefined;
+}

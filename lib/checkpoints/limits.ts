@@ -1,0 +1,35 @@
+const MIB = 2 ** 20;
+
+/** What a checkpoint may declare. Each is far above real use, and keeps a damaged file from taking all time or memory. */
+export const LIMITS = {
+  /** Bytes of text in one pickle. Array data is stepped over and does not count. */
+  pickleTextBytes: 64 * MIB,
+  /** Opcodes in one file's pickles. A released encoder with its optimizer state has about 100,000. */
+  pickleOpcodes: 2_000_000,
+  pickleMemoEntries: 1_000_000,
+  pickleNesting: 1000,
+  pickleIntegerBytes: 1024,
+  zipDirectoryBytes: 16 * MIB,
+  /** One deflated zip member, or a compressed joblib file, once inflated. */
+  inflatedBytes: 512 * MIB,
+  /** All the deflated members that are read from one zip. */
+  inflatedTotalBytes: 16 * 1024 * MIB,
+  safetensorsHeaderBytes: 16 * MIB,
+  npyHeaderBytes: 65_536,
+  jsonBytes: 16 * MIB,
+  yamlBytes: 65_536,
+  yamlAliases: 100,
+  shards: 1024,
+  tensorAxes: 32,
+  tensorElements: 2 ** 31 - 1,
+  /** How many times over a model's tensors may use the same stored bytes, as tied weights do. */
+  storageReuse: 64,
+  interpolations: 32,
+  convExpressionLength: 4096,
+  convExpressionNesting: 16,
+  convLayers: 64,
+  /** Transformer blocks; also RepCodec's blocks, units and codebooks, and positional stages. */
+  repeats: 1024,
+  /** Any other whole number of a config: a width, kernel, stride or rate. */
+  size: 2 ** 24,
+} as const;

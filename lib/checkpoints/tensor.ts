@@ -1,0 +1,55 @@
+import { LIMITS } from "./limits.js";
+import { damaged, invalid, overLimit, unsupported } from "./problems.js";
+import { type ByteSource, isCount } from "./source.js";
+import { byteSpan, ELEMENT_BYTES, type StoredType, type TensorRef } from "./spec.js";
+
+/** A tensor as its container declares it. Nothing about it is trusted until `locate` has checked it. */
+export interface StoredTensor {
+  /** A StoredType, or the container's own name for any other type. */
+  dtype: string;
+  shape: number[];
+  strides: number[];
+  /** In elements, from the start of the storage. */
+  offset: number;
+  /** Lazy, since finding or inflating the storage of a tensor that never runs would be wasted. */
+  storage(): Promise<ByteSource>;
+}
+
+/** Tensors by the names that a checkpoint gives them. */
+export type Weights = ReadonlyMap<string, StoredTensor>;
+
+/** Checks that a shape or a list of strides from a file is one. */
+export function toAxes(path: string, value: unknown): number[] {
+  if (!Array.isArray(value) || value.length > LIMITS.tensorAxes || !value.every(isCount)) {
+    throw damaged(path, "a tensor has an impossible shape or strides");
+  }
+  return [...value];
+}
+
+export function elementCount(shape: readonly number[]): number {
+  return shape.reduce((product, size) => product * size, 1);
+}
+
+/** The reference that native code may trust: floating point, not empty, and wholly inside its storage. */
+export async function locate(path: string, name: string, tensor: StoredTensor): Promise<TensorRef> {
+  const { dtype, shape } = tensor;
+  if (!isStoredType(dtype)) {
+    throw unsupported(path, `${name} as ${dtype}`, "Save the weights as little-endian float32, float16 or bfloat16");
+  }
+  const elements = elementCount(shape);
+  if (shape.includes(0)) throw invalid(path, `has no values in ${name}`, "Use a checkpoint of a trained model");
+  if (elements > LIMITS.tensorElements) throw overLimit(path, `elements in ${name}`, LIMITS.tensorElements);
+  if (tensor.strides.length !== shape.length) throw damaged(path, `the strides of ${name} do not fit its shape`);
+
+  // An axis of size 1 may declare any stride, and native code should not have to multiply by it.
+  const strides = tensor.strides.map((stride, axis) => (shape[axis] === 1 ? Math.min(stride, elements) : stride));
+  const layout = { dtype, shape, strides };
+  const span = byteSpan({ ...layout, source: path, byteOffset: 0 });
+  if (elements * ELEMENT_BYTES[dtype] > span) throw damaged(path, `${name} declares more elements than it stores`);
+  const range = (await tensor.storage()).slice(tensor.offset * ELEMENT_BYTES[dtype], span, name);
+  return { source: range.memory ?? range.path, byteOffset: range.start, ...layout };
+}
+
+function isStoredType(dtype: string): dtype is StoredType {
+  return Object.hasOwn(ELEMENT_BYTES, dtype);
+}

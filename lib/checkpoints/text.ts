@@ -1,0 +1,48 @@
+import { parseDocument } from "yaml";
+import { messageOf } from "../errors.js";
+import { LIMITS } from "./limits.js";
+import { invalid, overLimit } from "./problems.js";
+import type { ByteSource } from "./source.js";
+
+export type JsonObject = Record<string, unknown>;
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** @param part - Names the JSON where it is only a part of the file. */
+export async function readJson(source: ByteSource, part = "JSON"): Promise<JsonObject> {
+  const text = await readText(source, `bytes of ${part}`, LIMITS.jsonBytes);
+  return parseMapping(source.path, part, () => JSON.parse(text));
+}
+
+export async function readYaml(source: ByteSource): Promise<JsonObject> {
+  const text = await readText(source, "bytes of YAML", LIMITS.yamlBytes);
+  return parseMapping(source.path, "YAML", () => {
+    // Version 1.1 is what PyYAML reads: `yes` is true and `<<` merges.
+    const document = parseDocument(text, { version: "1.1", logLevel: "error" });
+    if (document.errors[0]) throw document.errors[0];
+    return document.toJS({ maxAliasCount: LIMITS.yamlAliases });
+  });
+}
+
+function parseMapping(path: string, format: string, parse: () => unknown): JsonObject {
+  const cure = "Correct it, or download it again";
+  let value: unknown;
+  try {
+    value = parse();
+  } catch (error) {
+    const [reason = ""] = messageOf(error).split("\n");
+    throw invalid(path, `has malformed ${format} (${reason.replace(/:$/, "").replace(/\p{Cc}/gu, " ")})`, cure);
+  }
+  if (!isJsonObject(value)) throw invalid(path, `has ${format} that does not map names to values`, cure);
+  return value;
+}
+
+/** UTF-8, or the UTF-16 that Windows tools write, without its byte order mark. */
+async function readText(source: ByteSource, unit: string, limit: number): Promise<string> {
+  if (source.size > limit) throw overLimit(source.path, unit, limit);
+  const bytes = await source.head(source.size);
+  const mark = bytes.toString("hex", 0, 2);
+  return new TextDecoder(mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8").decode(bytes);
+}
