@@ -21,7 +21,9 @@ export async function bootstrap() {
   if (!needsPackages() && !needsCompiling()) return;
   const work = async () => {
     if (needsPackages()) await npm("Installing npm packages", ROOT, ["ci", "--include=dev"]);
-    if (needsCompiling()) await compile(isClone ? ROOT : await installCompiler());
+    if (!needsCompiling()) return;
+    // A dependency's code was checked where it was written, and the host's tree lacks its packages' typings.
+    await (isClone ? compile(ROOT, []) : compile(await installCompiler(), ["--noCheck"]));
   };
   await withLock(join(ROOT, "build/bootstrap.lock"), work, {
     onWait: () => console.error("Waiting for another set-up"),
@@ -46,7 +48,7 @@ function sourceStamp() {
 async function installCompiler() {
   const folder = join(ROOT, "build/compiler");
   const { devDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
-  const needed = Object.entries(devDependencies).filter(([name]) => /^(typescript$|@types\/)/.test(name));
+  const needed = Object.entries(devDependencies).filter(([name]) => name === "typescript" || name === "@types/node");
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
   writeFileSync(
@@ -58,7 +60,7 @@ async function installCompiler() {
 }
 
 /** Compiles aside and then moves file by file, so that dist/ stays usable through a failure or an interruption. */
-async function compile(compilerHome) {
+async function compile(compilerHome, flags) {
   const stamp = sourceStamp();
   const modules = join(compilerHome, "node_modules");
   const next = join(ROOT, "build/dist-next");
@@ -72,7 +74,7 @@ async function compile(compilerHome) {
     "--typeRoots",
     join(modules, "@types"),
   ];
-  await runStep("Compiling TypeScript", process.execPath, tsc, ROOT);
+  await runStep("Compiling TypeScript", process.execPath, [...tsc, ...flags], ROOT);
 
   const fresh = listFiles(next, ".").sort((a, b) => Number(a === ENTRY) - Number(b === ENTRY));
   rmSync(join(DIST, STAMP), { force: true });

@@ -1,8 +1,10 @@
 import { createRequire } from "node:module";
-import type { SingleBar } from "cli-progress";
 import type { DownloadProgress } from "../download/download.js";
 
 const LOG_INTERVAL_MS = 10_000;
+const REDRAW_INTERVAL_MS = 100;
+const BAR_STYLE = { barsize: 20, barGlue: "", barCompleteString: "=".repeat(20), barIncompleteString: "-".repeat(20) };
+const ERASE_PREVIOUS_LINE = "\x1b[1A\x1b[2K";
 /** Smaller files arrive before anyone could read about them. */
 const WORTH_SHOWING_BYTES = 1e6;
 
@@ -14,41 +16,38 @@ export function showDownloads(): DownloadProgress {
   };
 }
 
+/**
+ * Draws the bar itself, a whole line at a time. Nothing tells us when a download fails, and cli-progress's own
+ * drawing would then keep the process alive with its timer and leave the cursor in mid-line.
+ */
 function drawBars(): DownloadProgress {
-  let bar: SingleBar | undefined;
-  let current: string | undefined;
-  return (file, doneBytes, totalBytes) => {
-    const payload = { file, amount: describe(doneBytes, totalBytes) };
-    if (file !== current) {
-      bar?.stop();
-      bar = createBar();
-      bar.start(totalBytes ?? Number.MAX_SAFE_INTEGER, doneBytes, payload);
-      current = file;
-    }
-    bar?.update(doneBytes, payload);
-    if (doneBytes === totalBytes) bar?.stop();
-  };
-}
-
-function createBar(): SingleBar {
-  // Loaded on first use, as most runs download nothing.
-  const progress: typeof import("cli-progress") = createRequire(import.meta.url)("cli-progress");
-  return new progress.SingleBar({
-    stream: process.stderr,
-    format: "[{bar}] {amount}  {file}",
-    barsize: 20,
-    // Cuts long lines itself. Otherwise it turns the terminal's wrapping off, and a failed download leaves it so.
-    linewrap: true,
+  return throttle(REDRAW_INTERVAL_MS, (file, doneBytes, totalBytes, isFirst) => {
+    // Loaded on first use, as most runs download nothing.
+    const { Format }: typeof import("cli-progress") = createRequire(import.meta.url)("cli-progress");
+    const bar = Format.BarFormat(totalBytes ? doneBytes / totalBytes : 0, BAR_STYLE);
+    const line = `[${bar}] ${describe(doneBytes, totalBytes)}  ${file}`.slice(0, (process.stderr.columns || 80) - 1);
+    process.stderr.write(`${isFirst ? "" : ERASE_PREVIOUS_LINE}${line}\n`);
   });
 }
 
 function logLines(): DownloadProgress {
+  return throttle(LOG_INTERVAL_MS, (file, doneBytes, totalBytes) => {
+    process.stderr.write(`Downloading ${file}: ${describe(doneBytes, totalBytes)}\n`);
+  });
+}
+
+/** Passes on each file's first and last report, and one in each interval between. */
+function throttle(
+  intervalMs: number,
+  show: (...report: [...Parameters<DownloadProgress>, isFirst: boolean]) => void,
+): DownloadProgress {
   let last = { file: "", at: 0 };
   return (file, doneBytes, totalBytes) => {
     const at = performance.now();
-    if (file === last.file && doneBytes !== totalBytes && at - last.at < LOG_INTERVAL_MS) return;
+    const isFirst = file !== last.file;
+    if (!isFirst && doneBytes !== totalBytes && at - last.at < intervalMs) return;
     last = { file, at };
-    process.stderr.write(`Downloading ${file}: ${describe(doneBytes, totalBytes)}\n`);
+    show(file, doneBytes, totalBytes, isFirst);
   };
 }
 

@@ -45,6 +45,7 @@ export class StatusError extends Error {
 /** A failure that another attempt would only repeat. */
 export class FinalError extends Error {}
 
+const CONNECT_MS = 15_000;
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const LOCAL_FAILURES = /^(ENOSPC|EDQUOT|EACCES|EROFS|EISDIR|ENOTDIR|ENOENT|ERR_INVALID_URL|UND_ERR_INVALID_ARG)$/;
@@ -54,16 +55,21 @@ const CERTIFICATE_FAILURES = /CERT|UNABLE_TO_VERIFY/;
 export async function get<T>(address: string, options: RequestOptions, read: (reply: Reply) => Promise<T>): Promise<T> {
   let url = new URL(address);
   let authorization = options.authorization ?? basicAuthorization(url);
-  const agent = await createAgent(options);
+  const { signal, stallMs = 60_000 } = options;
+  const hangUp = new AbortController();
+  const agent = await createAgent(options, hangUp.signal);
   try {
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      const { statusCode, headers, body } = await agent.request({
+      const answer = agent.request({
         origin: url.origin,
         path: url.pathname + url.search,
         method: "GET",
-        signal: options.signal,
+        signal,
+        headersTimeout: 0,
+        bodyTimeout: stallMs,
         headers: { "user-agent": "speechtok", "accept-encoding": "identity", ...options.headers, authorization },
       });
+      const { statusCode, headers, body } = await within(stallMs, signal, answer);
       // A body that nobody reads reports its end as an error, which must not go unhandled.
       body.on("error", () => {});
       const header = (name: string) => [headers[name]].flat()[0];
@@ -83,7 +89,9 @@ export async function get<T>(address: string, options: RequestOptions, read: (re
     }
     throw new FinalError(`it redirects more than ${MAX_REDIRECTS} times`);
   } finally {
-    await agent.destroy();
+    const destroyed = agent.destroy();
+    hangUp.abort();
+    await destroyed;
   }
 }
 
@@ -163,18 +171,25 @@ function codeOf(error: unknown): string {
   return String((error as NodeJS.ErrnoException | undefined)?.code ?? "");
 }
 
-async function createAgent({ stallMs = 60_000, proxy, caFile }: RequestOptions): Promise<Dispatcher> {
+/** undici heeds neither a time-out nor an abort while it waits for a connection, or for a proxy's tunnel. */
+async function within<T>(limitMs: number, signal: AbortSignal | undefined, answer: Promise<T>): Promise<T> {
+  const settled = new AbortController();
+  const silence = sleep(limitMs, undefined, { signal: AbortSignal.any([settled.signal, signal ?? settled.signal]) });
+  const timeOut = silence.then(() => Promise.reject(new Error(`no answer came in ${limitMs / 1000} s`)));
+  return Promise.race([answer, timeOut]).finally(() => settled.abort());
+}
+
+/** `hangUp` closes the sockets that are still connecting, which would keep the process alive. */
+async function createAgent({ proxy, caFile }: RequestOptions, hangUp: AbortSignal): Promise<Dispatcher> {
   // Imported here so that a start with everything cached does not pay for it.
   const { EnvHttpProxyAgent } = await import("undici");
   const { env } = process;
-  const connect = { timeout: Math.min(stallMs, 15_000), ca: caFile ? await readFile(caFile) : undefined };
+  const connect = { signal: hangUp, timeout: CONNECT_MS, ca: caFile ? await readFile(caFile) : undefined };
   return new EnvHttpProxyAgent({
     httpProxy: withScheme(proxy || env.http_proxy || env.HTTP_PROXY),
     httpsProxy: withScheme(proxy || env.https_proxy || env.HTTPS_PROXY),
     // Many proxies allow CONNECT to port 443 alone.
     proxyTunnel: false,
-    headersTimeout: stallMs,
-    bodyTimeout: stallMs,
     connect,
     requestTls: connect,
     proxyTls: connect,

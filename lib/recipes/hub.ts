@@ -18,7 +18,12 @@ export interface HubOptions {
 const CONFIG = "config.json";
 const PREPROCESSOR = "preprocessor_config.json";
 /** In order of preference. */
-const WEIGHTS = ["model.safetensors", "model.safetensors.index.json", "pytorch_model.bin"];
+const WEIGHTS = [
+  "model.safetensors",
+  "model.safetensors.index.json",
+  "pytorch_model.bin",
+  "pytorch_model.bin.index.json",
+];
 /** How long a cached model waits to hear of a newer revision. */
 const CACHED_PATIENCE_MS = 3000;
 
@@ -36,7 +41,7 @@ export async function fetchHubEncoder(name: string, options: HubOptions = {}): P
     async (commit) => {
       const listing = await model.list(commit, "");
       const weights = WEIGHTS.find((file) => listing.has(file));
-      if (!weights) throw model.lacks(WEIGHTS.join(" or "));
+      if (!weights) throw model.lacks("model.safetensors or pytorch_model.bin");
       await model.fetch(commit, CONFIG, listing);
       if (listing.has(PREPROCESSOR)) await model.fetch(commit, PREPROCESSOR, listing);
       else await model.cache.recordAbsence(commit, PREPROCESSOR);

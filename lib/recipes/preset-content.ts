@@ -1,3 +1,4 @@
+import type { ModelSpec } from "../checkpoints/spec.js";
 import { messageOf, SpeechError } from "../errors.js";
 import type { Preset, Role } from "./preset.js";
 
@@ -15,5 +16,12 @@ async function problemWith(preset: Preset, role: Role, path: string): Promise<st
   const spec = role === "encoder" ? await readEncoder(path, preset.layer) : await readQuantizer(path);
   if (spec.family === "torchscript") return "it is a TorchScript program, and a preset never runs one.";
   if (spec.family !== preset[role].family) return `it holds a ${spec.family} model, not a ${preset[role].family} one.`;
-  return undefined;
+  const width = widthOf(spec);
+  return width === preset.width ? undefined : `its width is ${width}, not ${preset.width}.`;
+}
+
+/** The size of the frames that an encoder gives or a quantizer takes. */
+function widthOf({ family, tensors }: ModelSpec): number | undefined {
+  const name = family === "wav2vec2" ? "blocks.0.query.weight" : family === "repcodec" ? "input.weight" : "codebook.0";
+  return tensors[name]?.shape[1];
 }

@@ -45,7 +45,7 @@ function candidates(place: string): string[] {
 }
 
 function hasLibrary(folder: string, name: string): boolean {
-  return [".so", ".dylib"].some((extension) => existsSync(join(folder, "lib", name + extension)));
+  return existsSync(join(folder, "lib", `${name}.so`));
 }
 
 function versionOf(folder: string): string | undefined {

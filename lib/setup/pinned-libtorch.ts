@@ -46,9 +46,9 @@ export function isInstalled(part: WheelPart): boolean {
   }
 }
 
-/** Fetches and unpacks the parts that the cache lacks. Resolves to whether it lacked any. */
-export async function installParts(parts: WheelPart[], onProgress?: DownloadProgress): Promise<boolean> {
-  if (parts.every(isInstalled)) return false;
+/** Fetches and unpacks the parts that the cache lacks. */
+export async function installParts(parts: WheelPart[], onProgress?: DownloadProgress): Promise<void> {
+  if (parts.every(isInstalled)) return;
   const install = async () => {
     const missing = parts.filter((part) => !isInstalled(part));
     const wheels = [...new Set(missing.map((part) => part.wheel))];
@@ -60,7 +60,6 @@ export async function installParts(parts: WheelPart[], onProgress?: DownloadProg
     }
   };
   await withLock(`${wheelRoot()}.lock`, install, { onWait: () => say("Waiting for another set-up to fetch libtorch") });
-  return true;
 }
 
 async function installWheel(wheel: Wheel, parts: WheelPart[], onProgress?: DownloadProgress): Promise<void> {

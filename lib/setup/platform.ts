@@ -15,9 +15,9 @@ export function thisPlatform(): Platform {
 
 /** Why the pinned libtorch does not serve a platform, and what may; undefined where it does. */
 export function platformProblem({ os, arch, glibc }: Platform): string | undefined {
-  if (os === "win32") return "speechtok does not build on Windows. Use WSL 2.";
-  if (os === "linux" && arch === "x64" && glibc && isAtLeast(glibc, MIN_GLIBC)) return undefined;
-  const here = `${os} ${arch}${os === "linux" ? ` with ${glibc ? `glibc ${glibc}` : "no glibc"}` : ""}`;
+  if (os !== "linux") return `speechtok builds on Linux alone, and this is ${os}. Use WSL 2 or a Linux x64 container.`;
+  if (arch === "x64" && glibc && isAtLeast(glibc, MIN_GLIBC)) return undefined;
+  const here = `${arch} with ${glibc ? `glibc ${glibc}` : "no glibc"}`;
   return (
     `The pinned libtorch is for Linux x64 with glibc ${MIN_GLIBC} or later, the one platform tested; this is ${here}. ` +
     "To try anyway, install PyTorch 2.11 or later and run: speechtok setup --libtorch DIR"

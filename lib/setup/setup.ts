@@ -8,7 +8,7 @@ import { type Choices, recallChoices, rememberChoices } from "./choices.js";
 import { gpuFinding } from "./doctor.js";
 import { gpuDriverPresent } from "./gpu.js";
 import { inspectLibtorch, type Libtorch } from "./libtorch.js";
-import { installParts, isInstalled, pinnedParts, pinnedTorchFolder } from "./pinned-libtorch.js";
+import { installParts, isInstalled, pinnedParts, pinnedTorchFolder, type WheelPart } from "./pinned-libtorch.js";
 import { platformProblem, thisPlatform } from "./platform.js";
 import { type Probe, probeAddon } from "./probe.js";
 import { ensureToolchain } from "./system-packages.js";
@@ -24,43 +24,47 @@ export interface SetupOptions extends Choices {
   onProgress?: DownloadProgress;
 }
 
+const NOTHING_TO_DO = "speechtok is set up.";
+
 /** Brings system packages, libtorch and the addon up to date. With nothing to do, it writes nothing. */
 export async function setUp(options: SetupOptions): Promise<void> {
   try {
     const choices = settleChoices(options);
     const parts = choices.libtorch ? [] : pinnedParts(Boolean(options.cuda) || gpuDriverPresent());
-    const libtorch = () => inspectLibtorch(choices.libtorch ?? pinnedTorchFolder());
     const isCurrent = () =>
-      !options.reset && parts.every(isInstalled) && isBuilt(buildStamp(libtorch(), choices.prefix));
-    if (isCurrent()) return say("speechtok is set up.");
+      !options.reset && parts.every(isInstalled) && isBuilt(buildStamp(libtorchOf(choices), choices.prefix));
+    if (isCurrent()) return say(NOTHING_TO_DO);
 
-    const unfit = (!choices.libtorch || process.platform === "win32") && platformProblem(thisPlatform());
+    const unfit = (!choices.libtorch || process.platform !== "linux") && platformProblem(thisPlatform());
     if (unfit) throw new SpeechError("SETUP_FAILED", unfit);
-    const work = async () => {
-      if (isCurrent()) return say("speechtok is set up.");
-      // Before the download, so that whoever has to answer or to fetch an administrator learns it at once.
-      const { prefix, toolchain } = await ensureToolchain(choices.prefix, Boolean(options.yes));
-      await installParts(parts, options.onProgress);
-      await rememberChoices({ ...choices, prefix });
-      // Taken first: an edit during the build must count as not built.
-      const stamp = buildStamp(libtorch(), prefix);
-      if (options.reset || !isBuilt(stamp)) {
-        await build({ libtorch: libtorch(), toolchain, prefix, afresh: Boolean(options.reset) });
-      }
-      const { probe, problem } = probeAddon();
-      if (!probe) throw new SpeechError("SETUP_FAILED", problem);
-      await markBuilt(stamp);
-      report(probe, libtorch());
-    };
+    const work = async () => (isCurrent() ? say(NOTHING_TO_DO) : provide(choices, parts, options));
     await withLock(join(BUILD_FOLDER, "setup.lock"), work, { onWait: () => say("Waiting for another set-up") });
   } catch (cause) {
     if (cause instanceof SpeechError) throw cause;
-    const cure = "It needs to write to its own folder and to the cache, which SPEECHTOK_CACHE can move.";
-    const isAboutWriting = /^(EACCES|EPERM|EROFS|ENOSPC|EDQUOT)$/.test((cause as NodeJS.ErrnoException).code ?? "");
-    throw new SpeechError("SETUP_FAILED", `Set-up failed: ${messageOf(cause)}. ${isAboutWriting ? cure : ""}`.trim(), {
-      cause,
-    });
+    const cannotWrite = /^(EACCES|EPERM|EROFS|ENOSPC|EDQUOT)$/.test((cause as NodeJS.ErrnoException).code ?? "");
+    const cure = cannotWrite ? " It writes to its own folder and to the cache, which SPEECHTOK_CACHE can move." : "";
+    throw new SpeechError("SETUP_FAILED", `Set-up failed: ${messageOf(cause)}.${cure}`, { cause });
   }
+}
+
+async function provide(choices: Choices, parts: WheelPart[], options: SetupOptions): Promise<void> {
+  const { yes = false, reset = false, onProgress } = options;
+  // Before the download, so that whoever has to answer or to fetch an administrator learns it at once.
+  const { prefix, toolchain } = await ensureToolchain(choices.prefix, yes);
+  await rememberChoices({ ...choices, prefix });
+  await installParts(parts, onProgress);
+  const libtorch = libtorchOf(choices);
+  // Taken first: an edit during the build must count as not built.
+  const stamp = buildStamp(libtorch, prefix);
+  if (reset || !isBuilt(stamp)) await build({ libtorch, toolchain, prefix, afresh: reset });
+  const { probe, problem } = probeAddon();
+  if (!probe) throw new SpeechError("SETUP_FAILED", problem);
+  await markBuilt(stamp);
+  report(probe, libtorch);
+}
+
+function libtorchOf(choices: Choices): Libtorch {
+  return inspectLibtorch(choices.libtorch ?? pinnedTorchFolder());
 }
 
 /** What was given now, else what was given before. */

@@ -18,7 +18,7 @@ export type Need = keyof typeof NEEDS;
 export type Toolchain = Record<Need, string>;
 
 const COMPILERS = ["c++", "g++", "clang++", "g++-14", "g++-13", "g++-12", "g++-11"];
-const SYSTEM_PREFIXES = ["/usr/local", "/usr", "/opt/homebrew"];
+const SYSTEM_PREFIXES = ["/usr/local", "/usr"];
 const CXX20_SAMPLE = "#include <concepts>\n#include <span>\nint size(std::span<int> s, std::integral auto n);\n";
 
 /**

@@ -1,0 +1,43 @@
+import assert from "node:assert/strict";
+import { explainLoadFailure, gpuDriverPresent } from "../../dist/setup/addon.js";
+import { jobCount } from "../../dist/setup/build.js";
+import { platformProblem } from "../../dist/setup/platform.js";
+import { useLoopback } from "../download/server.js";
+import { scratch } from "../support/files.js";
+import { writeTree } from "./sandbox.js";
+
+describe("what set-up makes of a machine", () => {
+  useLoopback();
+
+  it("sees a GPU where there are a device and a driver, unless it is hidden", () => {
+    delete process.env.CUDA_VISIBLE_DEVICES;
+    const sees = (files) => gpuDriverPresent(writeTree(scratch(), files));
+    const whole = { "dev/nvidia3": "", "usr/lib64/libcuda.so.1": "" };
+    assert.ok(sees(whole));
+    assert.ok(sees({ "dev/dxg": "", "etc/ld.so.cache": "\0/usr/lib/wsl/lib/libcuda.so.1\0" }));
+    assert.ok(!sees({ "dev/nvidia0": "" }));
+    assert.ok(!sees({ "dev/nvidiactl": "", "usr/lib64/libcuda.so.1": "" }));
+    for (const [visible, expected] of Object.entries({ "": false, "-1": false, "0,1": true })) {
+      process.env.CUDA_VISIBLE_DEVICES = visible;
+      assert.equal(sees(whole), expected);
+    }
+  });
+
+  it("runs as many compilers as both cores and memory allow, and at least one", () => {
+    assert.deepEqual([jobCount(4, 64e9), jobCount(64, 9e9), jobCount(8, 1e9)], [4, 4, 1]);
+  });
+
+  it("tells other platforms what they get", () => {
+    assert.equal(platformProblem({ os: "linux", arch: "x64", glibc: "2.36" }), undefined);
+    assert.match(platformProblem({ os: "linux", arch: "x64", glibc: "2.17" }), /this is x64 with glibc 2.17/);
+    assert.match(platformProblem({ os: "linux", arch: "arm64", glibc: "2.36" }), /--libtorch DIR/);
+    assert.match(platformProblem({ os: "win32", arch: "x64" }), /WSL/);
+  });
+
+  it("names the library behind a failed load, and the cure", () => {
+    const missing = "libsoxr.so.0: cannot open shared object file: No such file or directory";
+    assert.match(explainLoadFailure(missing), /needs libsoxr\.so\.0.*`speechtok setup`/);
+    const old = "/lib/libstdc++.so.6: version `GLIBCXX_3.4.32' not found (required by libc10.so)";
+    assert.match(explainLoadFailure(old), /needs GLIBCXX_3\.4\.32.*--reset/);
+  });
+});
