@@ -1,0 +1,86 @@
+# Builds speechtok-check, which needs libtorch alone, and under cmake-js also the addon.
+cmake_minimum_required(VERSION 3.18)
+project(speechtok LANGUAGES CXX)
+
+set(SPEECHTOK_TORCH_DIR "" CACHE PATH "The folder that holds libtorch's lib/ and include/")
+if(NOT EXISTS "${SPEECHTOK_TORCH_DIR}/lib/libtorch_cpu.so")
+  message(FATAL_ERROR "No libtorch in '${SPEECHTOK_TORCH_DIR}'. Run `speechtok setup`, or set SPEECHTOK_TORCH_DIR.")
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/Release")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/Release")
+add_compile_options(-Wall -Wextra)
+include_directories(native)
+
+# Two libraries by path, not find_package(Torch), which would link CUDA and ask for its toolkit.
+find_package(Threads REQUIRED)
+find_library(OPENMP_RUNTIME NAMES libgomp.so.1 gomp HINTS "${SPEECHTOK_TORCH_DIR}/lib")
+if(NOT OPENMP_RUNTIME)
+  set(OPENMP_RUNTIME -fopenmp)
+endif()
+add_library(torch INTERFACE)
+target_include_directories(torch SYSTEM INTERFACE
+  "${SPEECHTOK_TORCH_DIR}/include" "${SPEECHTOK_TORCH_DIR}/include/torch/csrc/api/include")
+target_compile_options(torch INTERFACE -fopenmp)
+target_link_libraries(torch INTERFACE
+  "${SPEECHTOK_TORCH_DIR}/lib/libtorch_cpu.so" "${SPEECHTOK_TORCH_DIR}/lib/libc10.so"
+  ${OPENMP_RUNTIME} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(torch INTERFACE LINKER:--allow-shlib-undefined)
+
+function(glob_sources result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "native/\\1/*.cpp")
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+glob_sources(ENGINE_SOURCES core ops encoders quantizers engine)
+add_library(engine STATIC ${ENGINE_SOURCES})
+target_link_libraries(engine PUBLIC torch)
+# Parsing ATen's headers is most of the cost of each file.
+target_precompile_headers(engine PRIVATE <ATen/core/Tensor.h> <ATen/Context.h> <ATen/TensorOperators.h>)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_library(simd STATIC native/ops/simd/avx2.cpp native/ops/simd/avx512.cpp)
+  target_compile_options(simd PRIVATE -O3 -mavx2 -mfma -ffp-contract=fast -fno-math-errno)
+  set_source_files_properties(native/ops/simd/avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512dq;-mavx512vl")
+  target_link_libraries(engine PRIVATE simd)
+endif()
+
+glob_sources(CHECK_SOURCES check)
+add_executable(speechtok-check ${CHECK_SOURCES})
+target_link_libraries(speechtok-check PRIVATE engine)
+target_precompile_headers(speechtok-check REUSE_FROM engine)
+# A precompiled header needs the same flags, and an executable would get -fPIE.
+set_target_properties(speechtok-check PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+target_compile_options(speechtok-check PRIVATE -fPIC)
+
+if(CMAKE_JS_VERSION)
+  find_path(SNDFILE_INCLUDE sndfile.h REQUIRED)
+  find_library(SNDFILE_LIBRARY sndfile REQUIRED)
+  find_path(SOXR_INCLUDE soxr.h REQUIRED)
+  find_library(SOXR_LIBRARY soxr REQUIRED)
+  glob_sources(AUDIO_SOURCES audio)
+  add_library(audio STATIC ${AUDIO_SOURCES})
+  target_include_directories(audio SYSTEM PRIVATE "${SNDFILE_INCLUDE}" "${SOXR_INCLUDE}")
+  target_link_libraries(audio PRIVATE "${SNDFILE_LIBRARY}" "${SOXR_LIBRARY}")
+
+  glob_sources(ADDON_SOURCES addon)
+  add_library(speechtok MODULE ${ADDON_SOURCES})
+  set_target_properties(speechtok PROPERTIES PREFIX "" SUFFIX ".node")
+  target_include_directories(speechtok SYSTEM PRIVATE ${CMAKE_JS_INC})
+  # A worker thread may be terminated while an outcome is on its way to it, which must not end the process.
+  target_compile_definitions(speechtok PRIVATE
+    NAPI_VERSION=8 NODE_ADDON_API_CPP_EXCEPTIONS_ALL NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
+  target_link_libraries(speechtok PRIVATE engine audio ${CMAKE_JS_LIB})
+  # libtorch keeps our allocator, so the addon must stay loaded after the worker thread that opened it has ended.
+  target_link_options(speechtok PRIVATE LINKER:-z,nodelete)
+endif()

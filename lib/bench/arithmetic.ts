@@ -1,0 +1,64 @@
+import type { ModelSpec, TensorRef } from "../checkpoints/spec.js";
+import type { Model } from "../recipes/recipe.js";
+
+/**
+ * The floating-point operations that a model's products take for one clip: two for each multiply-add of its
+ * convolutions, linear layers, attention and code search. Norms and activations count as nothing.
+ * @returns Undefined for TorchScript, which does not show its layers.
+ */
+export function operationsFor({ encoder, quantizer, maxChunk }: Model, samples: number): number | undefined {
+  if (encoder.family === "torchscript" || quantizer?.family === "torchscript") return undefined;
+  const chunk = maxChunk || samples;
+  let multiplyAdds = 0;
+  let frames = 0;
+  for (let start = 0; start < samples; start += chunk) {
+    const cost = encoderCost(encoder, Math.min(chunk, samples - start));
+    multiplyAdds += cost.multiplyAdds;
+    frames += cost.frames;
+  }
+  return 2 * (multiplyAdds + (quantizer ? quantizerCost(quantizer, frames) : 0));
+}
+
+/** The float32 bytes of the tensors that run. */
+export function weightBytes({ encoder, quantizer }: Model): number {
+  const tensors = [...Object.values(encoder.tensors), ...Object.values(quantizer?.tensors ?? {})];
+  return 4 * tensors.reduce((sum, tensor) => sum + elements(tensor), 0);
+}
+
+function encoderCost(spec: ModelSpec, samples: number): { multiplyAdds: number; frames: number } {
+  let frames = samples;
+  let multiplyAdds = 0;
+  for (const [index, stride] of (spec.settings.convStrides as number[]).entries()) {
+    const filters = spec.tensors[`conv.${index}.weight`];
+    frames = Math.max(0, Math.floor((frames - (filters?.shape[2] ?? 1)) / stride) + 1);
+    multiplyAdds += frames * elements(filters);
+  }
+  const width = spec.tensors["blocks.0.query.weight"]?.shape[0] ?? 0;
+  const attention = Number(spec.settings.blocks) * 2 * frames * width;
+  return {
+    multiplyAdds: multiplyAdds + frames * (matrixElements(spec, /^(projection|position|blocks)\./) + attention),
+    frames,
+  };
+}
+
+function quantizerCost(spec: ModelSpec, inputFrames: number): number {
+  let frames = inputFrames;
+  let multiplyAdds = frames * matrixElements(spec, /^input\./);
+  for (const [block, stride] of ((spec.settings.strides ?? []) as number[]).entries()) {
+    multiplyAdds += frames * matrixElements(spec, new RegExp(`^blocks\\.${block}\\.units`));
+    frames = Math.floor(frames / stride);
+    multiplyAdds += frames * matrixElements(spec, new RegExp(`^blocks\\.${block}\\.conv`));
+  }
+  return multiplyAdds + frames * matrixElements(spec, /^(projector|codebook)\./);
+}
+
+/** Each element of a matrix or filter bank takes one multiply-add a frame. */
+function matrixElements({ tensors }: ModelSpec, names: RegExp): number {
+  return Object.entries(tensors)
+    .filter(([name, { shape }]) => names.test(name) && (shape[0] ?? 0) > 1 && shape.length > 1)
+    .reduce((sum, [, tensor]) => sum + elements(tensor), 0);
+}
+
+function elements(tensor: TensorRef | undefined): number {
+  return tensor?.shape.reduce((product, size) => product * size, 1) ?? 0;
+}

@@ -1,0 +1,95 @@
+import { cpus } from "node:os";
+import type { Utterance } from "../corpus/utterance.js";
+import type { DownloadProgress } from "../download/download.js";
+import { binding, toSpeechError } from "../engine/binding.js";
+import type { Engine } from "../engine/engine.js";
+import { openEngine } from "../jobs/open-engine.js";
+import { processAll } from "../jobs/pipeline.js";
+import type { TokenizerOptions } from "../options.js";
+import type { Model } from "../recipes/recipe.js";
+import { resolveModel } from "../recipes/resolve.js";
+import { operationsFor, weightBytes } from "./arithmetic.js";
+import { randomModel } from "./random-model.js";
+
+/** Figures of arithmetic are null for TorchScript, which does not show its layers. */
+export interface Benchmark {
+  model: string;
+  cpu: string;
+  device: string;
+  threads: number;
+  precision: string;
+  utterances: number;
+  audioSeconds: number;
+  seconds: number;
+  timesRealTime: number;
+  gflops: number | null;
+  /** The best fp32 rate that large matrix products reach here. */
+  bestMatrixGflops: number;
+  shareOfBestMatrixRate: number | null;
+  loadSeconds: number;
+  weightBytes: number;
+  /** Of the process, not of a GPU. */
+  peakMemoryBytes: number;
+}
+
+export async function runBenchmark(
+  speech: AsyncIterable<Utterance>,
+  options: TokenizerOptions,
+  onProgress?: DownloadProgress,
+): Promise<Benchmark> {
+  const named = options.model ?? options.encoder ?? options.quantizer ?? options.layer;
+  let loadStart = 0;
+  const { engine, model, threads } = await openEngine(options, async (): Promise<Model> => {
+    const described =
+      named === undefined
+        ? randomModel(options.precision, options.maxChunk)
+        : await resolveModel(options, { onProgress });
+    loadStart = performance.now();
+    return described;
+  });
+  const loadSeconds = secondsSince(loadStart);
+  const { device } = engine.traits;
+  const { operations, ...timing } = await time(engine, model, speech).finally(() => engine.close());
+  const peakMemoryBytes = process.resourceUsage().maxRSS * 1024;
+
+  const best = await binding().matrixRate(device, threads);
+  if (best.error) throw toSpeechError(best.error);
+  const rate = Number.isNaN(operations) ? undefined : operations / timing.seconds;
+  return {
+    model:
+      model.preset ??
+      [`${model.encoder.path} to layer ${model.encoder.layer}`, model.quantizer?.path].filter(Boolean).join(" + "),
+    cpu: cpus()[0]?.model ?? "unknown",
+    device,
+    threads,
+    precision: model.precision,
+    ...timing,
+    timesRealTime: timing.audioSeconds / timing.seconds,
+    gflops: rate === undefined ? null : rate / 1e9,
+    bestMatrixGflops: best.value / 1e9,
+    shareOfBestMatrixRate: rate === undefined ? null : rate / best.value,
+    loadSeconds,
+    weightBytes: weightBytes(model),
+    peakMemoryBytes,
+  };
+}
+
+async function time(engine: Engine, model: Model, speech: AsyncIterable<Utterance>) {
+  const task = model.quantizer ? "tokenize" : "features";
+  const { sampleRate } = engine.traits;
+  // The first call starts threads and, on a GPU, loads kernels.
+  await engine.run(task, { samples: new Float32Array(sampleRate), sampleRate });
+  const totals = { utterances: 0, audioSeconds: 0, operations: 0 };
+  const start = performance.now();
+  for await (const { result, error } of processAll(engine, task, speech)) {
+    if (error) throw error;
+    totals.utterances++;
+    totals.audioSeconds += result.samples / sampleRate;
+    totals.operations += operationsFor(model, result.samples) ?? Number.NaN;
+  }
+  return { ...totals, seconds: secondsSince(start) };
+}
+
+function secondsSince(start: number): number {
+  return (performance.now() - start) / 1000;
+}

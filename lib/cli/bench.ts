@@ -1,0 +1,60 @@
+import type { Command } from "commander";
+import { type Benchmark, runBenchmark } from "../bench/benchmark.js";
+import { bundledSpeech } from "../bench/speech.js";
+import { openCorpus } from "../corpus/index.js";
+import { checkOptions, type TokenizerOptions, tokenizerOptions } from "../options.js";
+import { showDownloads } from "./download-progress.js";
+import { addTokenizerFlags, wholeNumber } from "./flags.js";
+
+type BenchFlags = TokenizerOptions & { json?: boolean; limit?: number };
+
+const EXAMPLES = `
+With no model named, it runs data2vec large to layer 18 and RepCodec, at full size with random weights.
+
+Examples:
+  speechtok bench
+  speechtok bench LibriSpeech/dev-clean --limit 50 --model hubert_base_l9_km500 --json`;
+
+export function addBenchCommand(program: Command): void {
+  const command = program
+    .command("bench")
+    .description("measure speed and memory on this machine")
+    .argument("[input...]", "audio files and folders (default: two minutes made of the bundled clip)")
+    .option("--limit <n>", "only the first n utterances of the inputs", wholeNumber)
+    .option("--json", "print the figures as JSON")
+    .addHelpText("after", EXAMPLES)
+    .action(bench);
+  addTokenizerFlags(command);
+}
+
+async function bench(inputs: string[], { json, limit, ...flags }: BenchFlags): Promise<void> {
+  const options = checkOptions(tokenizerOptions, flags);
+  const speech = inputs.length > 0 ? openCorpus(inputs, { limit }) : bundledSpeech();
+  if (!options.quiet) console.error("Measuring. Keep the machine free of other work.");
+  const figures = await runBenchmark(speech, options, options.quiet ? undefined : showDownloads());
+  console.log(json ? JSON.stringify(figures, null, 2) : describe(figures));
+}
+
+function describe(figures: Benchmark): string {
+  const { gflops, shareOfBestMatrixRate: share, weightBytes } = figures;
+  const megabytes = (bytes: number) => `${Math.round(bytes / 1e6)} MB`;
+  const best = `this machine's best fp32 matrix rate (${figures.bestMatrixGflops.toFixed(0)} GFLOP/s)`;
+  const rows = [
+    ["Model", `${figures.model}, ${figures.precision}`],
+    ["Device", figures.device === "cpu" ? `${figures.cpu}, ${figures.threads} threads` : figures.device],
+    ["Speech", `${figures.utterances} utterances, ${figures.audioSeconds.toFixed(1)} s`],
+    ["Speed", `${figures.timesRealTime.toFixed(2)} times real time`],
+    [
+      "Arithmetic",
+      gflops === null || share === null
+        ? "not known for TorchScript"
+        : `${gflops.toFixed(0)} GFLOP/s, ${(100 * share).toFixed(0)}% of ${best}`,
+    ],
+    ["Load time", `${figures.loadSeconds.toFixed(2)} s`],
+    [
+      "Peak memory",
+      megabytes(figures.peakMemoryBytes) + (weightBytes ? `, of which weights ${megabytes(weightBytes)}` : ""),
+    ],
+  ];
+  return rows.map(([name = "", value]) => name.padEnd(13) + value).join("\n");
+}

@@ -1,0 +1,18 @@
+import type { Command } from "commander";
+import { type CorpusFlags, runCorpusCommand } from "./corpus-command.js";
+import { addCorpusFlags, addTokenizerFlags } from "./flags.js";
+
+const EXAMPLE = `
+Example:
+  speechtok features clips/ --encoder facebook/wav2vec2-base-960h --layer 6 --out features.npy`;
+
+export function addFeaturesCommand(program: Command): void {
+  const command = program
+    .command("features")
+    .description("write the output of one encoder layer")
+    .argument("<input...>", "audio files and folders")
+    .requiredOption("--out <file>", ".npz, or .npy with its .len; may hold {split} and {shard}")
+    .addHelpText("after", EXAMPLE)
+    .action((inputs: string[], flags: CorpusFlags) => runCorpusCommand("features", inputs, flags));
+  addCorpusFlags(addTokenizerFlags(command));
+}

@@ -1,0 +1,42 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Command, CommanderError } from "commander";
+import { SpeechError } from "../errors.js";
+import { PACKAGE_ROOT } from "../paths.js";
+import { addBenchCommand } from "./bench.js";
+import { addDoctorCommand } from "./doctor.js";
+import { EXIT } from "./exit.js";
+import { addFeaturesCommand } from "./features.js";
+import { addModelsCommand } from "./models.js";
+import { addSetupCommand } from "./setup.js";
+import { addTokenizeCommand } from "./tokenize.js";
+
+export async function main(argv: string[]): Promise<void> {
+  const { description, version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8"));
+  const program = new Command("speechtok").description(description).version(version).exitOverride();
+  addTokenizeCommand(program);
+  addFeaturesCommand(program);
+  addModelsCommand(program);
+  addBenchCommand(program);
+  addSetupCommand(program);
+  addDoctorCommand(program);
+  try {
+    await program.parseAsync(argv);
+  } catch (error) {
+    process.exitCode = report(error);
+  }
+}
+
+function report(error: unknown): number {
+  // Commander has printed its own message.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.usage;
+  if (!(error instanceof SpeechError)) {
+    console.error("speechtok: an unexpected error, which is a bug:", error);
+    return EXIT.failed;
+  }
+  // The reader of a pipe, such as `head`, has all that it wants.
+  if (error.code === "OUTPUT_FAILED" && (error.cause as NodeJS.ErrnoException | undefined)?.code === "EPIPE")
+    return EXIT.done;
+  console.error(`speechtok: ${error.message}`);
+  return error.code === "INVALID_ARGUMENT" ? EXIT.usage : EXIT.failed;
+}

@@ -1,0 +1,22 @@
+import type { Command } from "commander";
+import { type CorpusFlags, runCorpusCommand } from "./corpus-command.js";
+import { addCorpusFlags, addTokenizerFlags } from "./flags.js";
+
+const EXAMPLES = `
+With no model named, it uses the default preset.
+
+Examples:
+  speechtok tokenize hello.flac
+  speechtok tokenize LibriSpeech/ --encoder vox_pretrained.pt --layer 18 \\
+    --quantizer data2vec_large_l18.pkl --out 'tkns/{split}.npz'`;
+
+export function addTokenizeCommand(program: Command): void {
+  const command = program
+    .command("tokenize")
+    .description("turn speech into discrete tokens")
+    .argument("<input...>", "audio files and folders")
+    .option("--out <file>", ".npz, .jsonl, .km or .npy; may hold {split} and {shard} (default: JSON Lines on stdout)")
+    .addHelpText("after", EXAMPLES)
+    .action((inputs: string[], flags: CorpusFlags) => runCorpusCommand("tokenize", inputs, flags));
+  addCorpusFlags(addTokenizerFlags(command));
+}

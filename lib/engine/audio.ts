@@ -1,0 +1,50 @@
+import { fileURLToPath } from "node:url";
+import { types } from "node:util";
+import { onAbort, throwIfAborted } from "../abort.js";
+import type { Audio, Samples } from "../corpus/utterance.js";
+import {
+  checkOptions,
+  invalidArgument,
+  type ReadAudioOptions,
+  readAudioOptions,
+  sampleRateSchema,
+} from "../options.js";
+import { binding, toSpeechError } from "./binding.js";
+
+const OWN_RATE = 0;
+
+/**
+ * Decodes audio to one channel, off the main thread. The format is told from the content.
+ * @param audio - A path, the bytes of a file, or samples to resample.
+ * @throws {@link SpeechError} with an `AUDIO_` code.
+ * @example `const { samples, sampleRate } = await readAudio("hello.flac");`
+ */
+export async function readAudio(audio: Audio, options?: ReadAudioOptions): Promise<Samples> {
+  const { sampleRate = OWN_RATE, signal } = checkOptions(readAudioOptions, options);
+  const source = checkAudio(audio);
+  throwIfAborted(signal);
+  const call = binding().readAudio(source, sampleRate);
+  const stopListening = onAbort(signal, call.cancel);
+  const outcome = await call.outcome.finally(stopListening);
+  throwIfAborted(signal);
+  if (outcome.error) throw toSpeechError(outcome.error, source);
+  return outcome.value;
+}
+
+/** Gives the audio in one of the three forms that the addon takes. */
+export function checkAudio(audio: unknown): Audio {
+  // A NUL would end the path early in native code, which would then open another file.
+  if (typeof audio === "string" && !audio.includes("\0")) return audio;
+  if (types.isUint8Array(audio)) return audio;
+  if (types.isAnyArrayBuffer(audio)) return new Uint8Array(audio);
+  if (audio instanceof URL && audio.protocol === "file:") return checkAudio(fileURLToPath(audio));
+  if (typeof audio !== "object" || audio === null || !("samples" in audio)) {
+    throw invalidArgument("The audio", "a path, the bytes of a file, or { samples, sampleRate }", audio);
+  }
+  const { samples, sampleRate } = audio as Samples;
+  if (!types.isFloat32Array(samples)) throw invalidArgument("samples", "a Float32Array", samples);
+  if (!sampleRateSchema.safeParse(sampleRate).success) {
+    throw invalidArgument("sampleRate", "a whole number of samples a second", sampleRate);
+  }
+  return { samples, sampleRate };
+}

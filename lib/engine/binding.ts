@@ -1,0 +1,70 @@
+import type { ModelSpec } from "../checkpoints/spec.js";
+import type { Audio, Samples } from "../corpus/utterance.js";
+import { type ErrorCode, SpeechError } from "../errors.js";
+import type { Precision } from "../options.js";
+import { loadAddon } from "../setup/addon.js";
+
+export type Task = "tokenize" | "features" | "quantize";
+
+export interface NativeError {
+  code: ErrorCode;
+  message: string;
+}
+
+export type Outcome<Value> = { value: Value; error?: undefined } | { error: NativeError };
+
+export interface EngineOptions {
+  encoder: ModelSpec;
+  quantizer?: ModelSpec;
+  maxChunk: number;
+  precision: Precision;
+  /** `cpu`, `cuda` or `cuda:N`. */
+  device: string;
+  threads: number;
+}
+
+export interface ModelTraits {
+  device: string;
+  sampleRate: number;
+  /** Samples per frame of features. */
+  hop: number;
+  width: number;
+  /** 0 without a quantizer. */
+  codebooks: number;
+  codebookSize: number;
+  /** Frames of features per token. */
+  stride: number;
+}
+
+export interface Result<Kind extends Task = Task> {
+  /** Features `[frames, width]`, or tokens `[codebooks, frames]`. */
+  data: Kind extends "features" ? Float32Array : Int32Array;
+  rows: number;
+  columns: number;
+  /** The audio's length at the model's rate. */
+  samples: number;
+}
+
+export interface NativeEngine {
+  submit(request: number, task: Task, source: Audio | Float32Array): void;
+  cancel(request: number): void;
+  keepAlive(alive: boolean): void;
+  close(): Promise<unknown>;
+  closeNow(): void;
+}
+
+/** What native/addon exports. It trusts its arguments, so they are checked before they get here. */
+interface Binding {
+  Engine: new (options: EngineOptions, onOutcome: (request: number, outcome: Outcome<unknown>) => void) => NativeEngine;
+  readAudio(source: Audio, sampleRate: number): { outcome: Promise<Outcome<Samples>>; cancel(): void };
+  matrixRate(device: string, threads: number): Promise<Outcome<number>>;
+}
+
+export function binding(): Binding {
+  return loadAddon() as Binding;
+}
+
+/** @param source - What the work was on. A path leads the message. */
+export function toSpeechError({ code, message }: NativeError, source?: unknown): SpeechError {
+  return new SpeechError(code, typeof source === "string" ? `${source}: ${message}` : message);
+}

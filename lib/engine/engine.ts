@@ -1,0 +1,117 @@
+import { abortError, onAbort, throwIfAborted } from "../abort.js";
+import type { Audio } from "../corpus/utterance.js";
+import { SpeechError } from "../errors.js";
+import {
+  binding,
+  type EngineOptions,
+  type ModelTraits,
+  type NativeEngine,
+  type Outcome,
+  type Result,
+  type Task,
+  toSpeechError,
+} from "./binding.js";
+
+const LOADING = 0;
+
+/** Their threads must stop before the process runs libtorch's destructors. */
+const openEngines = new Set<NativeEngine>();
+
+function closeOpenEngines(): void {
+  for (const engine of openEngines) engine.closeNow();
+}
+
+export function closedError(): SpeechError {
+  return new SpeechError("CLOSED", "This tokenizer is closed. Load another with loadTokenizer.");
+}
+
+/** A native engine, as promises. It keeps the process alive only while a call is waiting. */
+export class Engine {
+  traits!: ModelTraits;
+  readonly #native: NativeEngine;
+  readonly #waiting = new Map<number, { settle(outcome: Outcome<unknown>): void; settled: Promise<unknown> }>();
+  readonly #closing = new AbortController();
+  #closed?: Promise<void>;
+  #lastRequest = LOADING;
+
+  private constructor(options: EngineOptions) {
+    this.#native = new (binding().Engine)(options, (request, outcome) => this.#waiting.get(request)?.settle(outcome));
+    if (openEngines.size === 0) process.on("exit", closeOpenEngines);
+    openEngines.add(this.#native);
+  }
+
+  static async open(options: EngineOptions, signal?: AbortSignal): Promise<Engine> {
+    throwIfAborted(signal);
+    const engine = new Engine(options);
+    try {
+      engine.traits = await engine.#outcomeOf<ModelTraits>(LOADING, undefined, signal);
+      return engine;
+    } catch (error) {
+      await engine.close();
+      throw error;
+    }
+  }
+
+  /** Aborts when `close` is called. */
+  get closing(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  /** Copies the source before it returns. */
+  async run<Kind extends Task>(task: Kind, source: Audio | Float32Array, signal?: AbortSignal): Promise<Result<Kind>> {
+    this.require(task);
+    throwIfAborted(signal);
+    const request = ++this.#lastRequest;
+    this.#native.submit(request, task, source);
+    return this.#outcomeOf(request, typeof source === "string" ? source : undefined, signal);
+  }
+
+  /** Throws unless the engine can do this kind of work now. */
+  require(task: Task): void {
+    if (this.closing.aborted) throw closedError();
+    if (task !== "features" && this.traits.codebooks === 0) {
+      throw new SpeechError(
+        "INVALID_ARGUMENT",
+        "Tokens need a quantizer. Give one beside the encoder, or use a preset.",
+      );
+    }
+  }
+
+  /** Lets the calls that are waiting finish, then frees the model. */
+  close(): Promise<void> {
+    this.#closing.abort();
+    this.#closed ??= this.#finishAndFree();
+    return this.#closed;
+  }
+
+  async #finishAndFree(): Promise<void> {
+    await Promise.allSettled(Array.from(this.#waiting.values(), ({ settled }) => settled));
+    await this.#native.close();
+    openEngines.delete(this.#native);
+    if (openEngines.size === 0) process.off("exit", closeOpenEngines);
+  }
+
+  #outcomeOf<Value>(request: number, path: string | undefined, signal: AbortSignal | undefined): Promise<Value> {
+    let settle!: (outcome: Outcome<unknown>) => void;
+    const settled = new Promise<Value>((resolve, reject) => {
+      const forget = () => {
+        stopListening();
+        this.#waiting.delete(request);
+        if (this.#waiting.size === 0) this.#native.keepAlive(false);
+      };
+      const stopListening = onAbort(signal, () => {
+        this.#native.cancel(request);
+        forget();
+        reject(abortError(signal));
+      });
+      settle = (outcome) => {
+        forget();
+        if (outcome.error) reject(toSpeechError(outcome.error, path));
+        else resolve(outcome.value as Value);
+      };
+    });
+    if (this.#waiting.size === 0) this.#native.keepAlive(true);
+    this.#waiting.set(request, { settle, settled });
+    return settled;
+  }
+}

@@ -1,0 +1,13 @@
+export { type CorpusOptions, openCorpus } from "./corpus/index.js";
+export type { Audio, Samples, Utterance } from "./corpus/utterance.js";
+export { readAudio } from "./engine/audio.js";
+export { type ErrorCode, SpeechError } from "./errors.js";
+export type { CallOptions, ReadAudioOptions, TokenizerOptions } from "./options.js";
+export {
+  type Features,
+  type Input,
+  loadTokenizer,
+  type Tokenized,
+  type Tokenizer,
+  type Tokens,
+} from "./tokenizer.js";

@@ -1,0 +1,55 @@
+import { EventEmitter, once } from "node:events";
+
+/** Several batches' worth, whether the utterances are short or long. */
+const ON_CPU = { count: 256, bytes: 16 << 20 };
+const ON_GPU = { count: 4096, bytes: 256 << 20 };
+
+/** The work that has been started and not yet taken, first in, first out. It is bounded by count and by input size. */
+export class Window<Value> {
+  readonly #limit: { count: number; bytes: number };
+  readonly #entries: { value: Promise<Value>; bytes: number }[] = [];
+  readonly #events = new EventEmitter();
+  readonly #stopped: AbortSignal;
+  #bytes = 0;
+  #ended = false;
+
+  /** @param stopped - Releases both sides from their waits. */
+  constructor(onGpu: boolean, stopped: AbortSignal) {
+    this.#limit = onGpu ? ON_GPU : ON_CPU;
+    this.#stopped = stopped;
+    stopped.addEventListener("abort", () => this.#events.emit("change"), { once: true });
+  }
+
+  /** Resolves when there is room for another. */
+  async add(value: Promise<Value>, bytes: number): Promise<void> {
+    this.#entries.push({ value, bytes });
+    this.#bytes += bytes;
+    this.#events.emit("change");
+    while (this.#isFull() && !this.#stopped.aborted) await once(this.#events, "change");
+  }
+
+  end(): void {
+    this.#ended = true;
+    this.#events.emit("change");
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Value, void> {
+    while (!this.#stopped.aborted) {
+      const [first] = this.#entries;
+      if (first) {
+        const value = await first.value;
+        this.#entries.shift();
+        this.#bytes -= first.bytes;
+        this.#events.emit("change");
+        yield value;
+      } else if (this.#ended) return;
+      else await once(this.#events, "change");
+    }
+  }
+
+  /** Two always fit, so that one is decoded while the other runs. */
+  #isFull(): boolean {
+    const count = this.#entries.length;
+    return count >= this.#limit.count || (count >= 2 && this.#bytes >= this.#limit.bytes);
+  }
+}

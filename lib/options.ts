@@ -1,0 +1,87 @@
+import { inspect } from "node:util";
+import { z } from "zod";
+import { SpeechError } from "./errors.js";
+
+export type Precision = "fp32" | "bf16" | "fp16";
+
+/** Which model to run. With none of these, the default preset. */
+export interface ModelOptions {
+  /** A preset's name, or the `.recipe.json` that was written beside an earlier result. */
+  model?: string;
+  /** A checkpoint, a TorchScript export, or a Hugging Face folder or name. */
+  encoder?: string;
+  /** The block whose output is taken, from 1. */
+  layer?: number;
+  /** RepCodec, k-means or a TorchScript export. Without one, there are features only. */
+  quantizer?: string;
+  /** RepCodec's YAML, for a layout other than the released one. */
+  quantizerConfig?: string;
+  /** Longer audio is encoded in independent chunks of this many samples. 0 takes it whole. Default 1,600,000. */
+  maxChunk?: number;
+  /** Default `fp32`, which gives the original's tokens. */
+  precision?: Precision;
+}
+
+export interface CallOptions {
+  /** Rejects the call with `ABORTED` and stops its work. */
+  signal?: AbortSignal;
+}
+
+export interface TokenizerOptions extends ModelOptions, CallOptions {
+  /** `auto` (the default: a GPU if there is one), `cpu`, `cuda` or `cuda:N`. */
+  device?: string;
+  /** Default: the cores that this process may use. */
+  threads?: number;
+  /** Leaves out the process warnings about what had to be assumed of a model. */
+  quiet?: boolean;
+}
+
+export interface ReadAudioOptions extends CallOptions {
+  /** Resamples to this rate. Default: the audio's own. */
+  sampleRate?: number;
+}
+
+const path = z.string("a name or a path").regex(/^[^\0]+$/, "a name or a path");
+const whole = (least: number, most: number) => {
+  const expected = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
+  const error = `a whole number ${expected}`;
+  return z.int(error).min(least, error).max(most, error);
+};
+const DEVICES = "auto, cpu, cuda or cuda:N";
+
+export const sampleRateSchema = whole(1, 2 ** 31 - 1);
+export const precisionSchema = z.enum(["fp32", "bf16", "fp16"], "fp32, bf16 or fp16");
+export const callOptions = z.strictObject({ signal: z.instanceof(AbortSignal, { error: "an AbortSignal" }) }).partial();
+export const readAudioOptions = callOptions.extend({ sampleRate: sampleRateSchema }).partial();
+export const tokenizerOptions = callOptions
+  .extend({
+    model: path,
+    encoder: path,
+    layer: z.int("a whole number"),
+    quantizer: path,
+    quantizerConfig: path,
+    maxChunk: whole(0, Number.MAX_SAFE_INTEGER),
+    precision: precisionSchema,
+    device: z.string(DEVICES).regex(/^(auto|cpu|cuda(:(0|[1-9]\d?))?)$/, DEVICES),
+    threads: whole(1, 1024),
+    quiet: z.boolean("true or false"),
+  })
+  .partial();
+
+/** Words the first complaint as name, expected, received. */
+export function checkOptions<Schema extends z.ZodObject>(schema: Schema, options: unknown): z.output<Schema> {
+  const result = schema.safeParse(options ?? {}, { reportInput: true });
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  if (issue?.code === "unrecognized_keys") {
+    const known = Object.keys(schema.shape).join(", ");
+    throw new SpeechError("INVALID_ARGUMENT", `There is no option ${issue.keys[0]}. The options here are ${known}.`);
+  }
+  if (!issue?.path.length) throw invalidArgument("The options", "an object", options);
+  throw invalidArgument(issue.path.join("."), issue.message, issue.input);
+}
+
+export function invalidArgument(name: string, expected: string, received: unknown): SpeechError {
+  const shown = inspect(received, { depth: 1, maxArrayLength: 3, maxStringLength: 200, breakLength: Infinity });
+  return new SpeechError("INVALID_ARGUMENT", `${name} must be ${expected}, not ${shown}.`);
+}

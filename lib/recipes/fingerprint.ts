@@ -1,0 +1,41 @@
+import { createHash, type Hash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { byteSpan, type ModelSpec, type TensorRef } from "../checkpoints/spec.js";
+
+const BLOCK_BYTES = 1 << 20;
+
+/** SHA-256 over the tensors that run, so it depends neither on the file's name and container nor on unused layers. */
+export async function hashWeights({ family, path, tensors }: ModelSpec, signal?: AbortSignal): Promise<string> {
+  const hash = createHash("sha256");
+  if (family === "torchscript") {
+    for await (const block of createReadStream(path, { highWaterMark: BLOCK_BYTES, signal })) hash.update(block);
+  }
+  for (const [name, tensor] of sortedEntries(tensors)) {
+    // The stride of an axis of size 1 means nothing, and containers differ in it.
+    const strides = tensor.strides.map((stride, axis) => (tensor.shape[axis] === 1 ? 0 : stride));
+    hash.update(JSON.stringify([name, tensor.dtype, tensor.shape, strides]));
+    await addElements(hash, tensor, signal);
+  }
+  return hash.digest("hex");
+}
+
+/** SHA-256 of a JSON value, whatever the order of its keys. */
+export function hashJson(value: unknown): string {
+  const sortKeys = (_key: string, item: unknown) =>
+    typeof item === "object" && item !== null && !Array.isArray(item) ? Object.fromEntries(sortedEntries(item)) : item;
+  return createHash("sha256").update(JSON.stringify(value, sortKeys)).digest("hex");
+}
+
+async function addElements(hash: Hash, tensor: TensorRef, signal: AbortSignal | undefined): Promise<void> {
+  const { source, byteOffset: start } = tensor;
+  const end = start + byteSpan(tensor);
+  if (typeof source !== "string") hash.update(source.subarray(start, end));
+  else if (end > start) {
+    const blocks = createReadStream(source, { start, end: end - 1, highWaterMark: BLOCK_BYTES, signal });
+    for await (const block of blocks) hash.update(block);
+  }
+}
+
+function sortedEntries<Value>(record: Record<string, Value> | object): [string, Value][] {
+  return Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1));
+}

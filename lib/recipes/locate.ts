@@ -1,0 +1,39 @@
+import { existsSync } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { SpeechError } from "../errors.js";
+import { fetchHubEncoder, fetchHubFile, type HubOptions, isHubName } from "./hub.js";
+import { fetchHubQuantizer } from "./hub-quantizer.js";
+import type { Role } from "./preset.js";
+import { soleQuantizer } from "./quantizer-names.js";
+
+export interface Located {
+  path: string;
+  /** What finds it again from another folder: an absolute path, or its name on the Hub. */
+  address: string;
+  downloaded: boolean;
+}
+
+const HUB_FILE = /^hf:\/\/([^/]+\/[^/]+)\/(.+)$/;
+
+/** Finds a file, a folder, a Hub name, or one file on the Hub as `hf://owner/name/file`. A local path wins. */
+export async function locate(role: Role, given: string, options: HubOptions): Promise<Located> {
+  const [, repository, file] = HUB_FILE.exec(given) ?? [];
+  if (repository && file)
+    return { path: await fetchHubFile(repository, file, options), address: given, downloaded: true };
+  const name = given.replace(/^hf:\/\//, "");
+  if (!existsSync(given) && isHubName(name)) {
+    const fetch = role === "encoder" ? fetchHubEncoder : fetchHubQuantizer;
+    const path = await fetch(name, options).catch((error) => {
+      if (!(error instanceof SpeechError) || error.code === "ABORTED") throw error;
+      throw new SpeechError(error.code, `There is no local ${given}, so it was taken for a Hub name. ${error.message}`);
+    });
+    return { path, address: given, downloaded: true };
+  }
+  const path = resolve(given);
+  const isFolder = (await stat(path).catch(() => undefined))?.isDirectory();
+  if (role === "quantizer" && isFolder && !existsSync(join(path, "config.json"))) {
+    return locate(role, join(path, soleQuantizer(await readdir(path), given, `${path}/`)), options);
+  }
+  return { path, address: path, downloaded: false };
+}

@@ -1,0 +1,100 @@
+import { readFile, stat } from "node:fs/promises";
+import { z } from "zod";
+import type { EncoderSpec, ModelSpec } from "../checkpoints/spec.js";
+import { messageOf, SpeechError } from "../errors.js";
+import { type Precision, precisionSchema } from "../options.js";
+import { hashJson, hashWeights } from "./fingerprint.js";
+
+const VERSION = 1;
+const RESAMPLER = "soxr-hq";
+const MOST_BYTES = 1 << 20;
+
+/** Everything that decides the tokens, with the weights still in their files. */
+export interface Model {
+  encoder: EncoderSpec;
+  quantizer?: ModelSpec;
+  maxChunk: number;
+  precision: Precision;
+  /** The preset that the files came from. */
+  preset?: string;
+}
+
+const partSchema = z.object({
+  family: z.string(),
+  settings: z.record(z.string(), z.union([z.number(), z.boolean(), z.string(), z.array(z.number())])),
+  weights: z.hash("sha256"),
+});
+
+const recipeSchema = z.object({
+  version: z.literal(VERSION),
+  fingerprint: z.hash("sha256"),
+  preset: z.string().optional(),
+  layer: z.int(),
+  maxChunk: z.int().min(0),
+  precision: precisionSchema,
+  resampler: z.literal(RESAMPLER),
+  encoder: partSchema,
+  quantizer: partSchema.nullable(),
+});
+
+/** A model with its weights as hashes. It holds no path, device or thread count. */
+export type Recipe = z.output<typeof recipeSchema>;
+
+export async function recipeOf(model: Model, signal?: AbortSignal): Promise<Recipe> {
+  const partOf = async (spec: ModelSpec) => ({
+    family: spec.family,
+    settings: spec.settings,
+    weights: await hashWeights(spec, signal),
+  });
+  const decisive = {
+    layer: model.encoder.layer,
+    maxChunk: model.maxChunk,
+    precision: model.precision,
+    resampler: RESAMPLER,
+    encoder: await partOf(model.encoder),
+    quantizer: model.quantizer ? await partOf(model.quantizer) : null,
+  } as const;
+  return { version: VERSION, fingerprint: hashJson(decisive), preset: model.preset, ...decisive };
+}
+
+export async function readRecipe(path: string): Promise<Recipe> {
+  const refuse = (cause: string) =>
+    new SpeechError("MODEL_INVALID", `${path} ${cause}. Give the .recipe.json that was written beside a result.`);
+  const stats = await stat(path);
+  if (!stats.isFile() || stats.size > MOST_BYTES) throw refuse("is not a recipe (a checkpoint goes to --encoder)");
+  let content: unknown;
+  try {
+    content = JSON.parse(decode(await readFile(path)));
+  } catch (error) {
+    throw refuse(`is not JSON (${messageOf(error)})`);
+  }
+  if (z.object({ version: z.number().gt(VERSION) }).safeParse(content).success) {
+    throw new SpeechError("MODEL_UNSUPPORTED", `${path} was written by a newer speechtok. Upgrade to use it.`);
+  }
+  const { data: recipe, error } = recipeSchema.safeParse(content);
+  if (!recipe) throw refuse(`is not a recipe: ${error.issues[0]?.path.join(".")} is missing or wrong`);
+  const { version, fingerprint, preset, ...decisive } = recipe;
+  if (hashJson(decisive) !== fingerprint) throw refuse("was edited: it no longer matches its fingerprint");
+  return recipe;
+}
+
+/** Throws unless each part that both have is the same. */
+export async function requireSameParts(
+  recipe: Recipe,
+  path: string,
+  model: Model,
+  signal?: AbortSignal,
+): Promise<void> {
+  const found = await recipeOf(model, signal);
+  for (const role of ["encoder", "quantizer"] as const) {
+    if (!recipe[role] || !found[role] || hashJson(recipe[role]) === hashJson(found[role])) continue;
+    const difference = recipe[role].weights === found[role].weights ? "settings" : "weights";
+    const problem = `${model[role]?.path} is not the ${role} of ${path}: its ${difference} differ.`;
+    throw new SpeechError("MODEL_MISMATCH", `${problem} Give the right file with --${role}.`);
+  }
+}
+
+/** Editors on Windows add a byte order mark, or save as UTF-16. */
+function decode(bytes: Uint8Array): string {
+  return new TextDecoder(bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8").decode(bytes);
+}

@@ -1,0 +1,133 @@
+import { existsSync } from "node:fs";
+import { basename, extname, resolve } from "node:path";
+import { readEncoder, readQuantizer } from "../checkpoints/index.js";
+import type { ModelSpec } from "../checkpoints/spec.js";
+import { SpeechError } from "../errors.js";
+import type { ModelOptions } from "../options.js";
+import type { HubOptions } from "./hub.js";
+import { type Located, locate } from "./locate.js";
+import { DEFAULT_PRESET, findPreset, type Preset, presetFiles, requirePreset } from "./presets.js";
+import { type Model, readRecipe, requireSameParts } from "./recipe.js";
+import { recall, type Whereabouts } from "./whereabouts.js";
+
+/** 100 s at 16 kHz, as in the original readers. */
+export const DEFAULT_MAX_CHUNK = 1_600_000;
+
+export interface ResolveOptions extends Pick<HubOptions, "signal" | "onProgress"> {
+  /** Leaves the quantizer unfetched and unread. */
+  only?: "encoder";
+}
+
+export interface ResolvedModel extends Model {
+  whereabouts: Whereabouts;
+  /** What had to be assumed, or looks like a mistake. */
+  warnings: string[];
+}
+
+/** Turns the options that name a model into its description, fetching what is not here yet. */
+export async function resolveModel(options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
+  const { model, encoder } = options;
+  if (model === undefined && encoder !== undefined) return fromFiles({ ...options, encoder }, how);
+  if (model === undefined || findPreset(model)) return fromPreset(requirePreset(model ?? DEFAULT_PRESET), options, how);
+  if (existsSync(model)) return fromRecipe(model, options, how);
+  if (model.endsWith(".json")) throw new SpeechError("MODEL_NOT_FOUND", `The recipe ${model} does not exist.`);
+  return fromPreset(requirePreset(model), options, how);
+}
+
+async function fromFiles(options: ModelOptions & { encoder: string }, how: ResolveOptions): Promise<ResolvedModel> {
+  const { layer, quantizerConfig, maxChunk = DEFAULT_MAX_CHUNK, precision = "fp32" } = options;
+  if (quantizerConfig !== undefined && options.quantizer === undefined) {
+    throw new SpeechError("INVALID_ARGUMENT", "--quantizer-config describes a quantizer, so give --quantizer too.");
+  }
+  // The small file first, so that a mistake in it does not wait for gigabytes.
+  const quantizerFile =
+    options.quantizer === undefined || how.only ? undefined : await locate("quantizer", options.quantizer, how);
+  const quantizer = quantizerFile && dataOnly(await readQuantizer(quantizerFile.path, quantizerConfig), quantizerFile);
+  const encoderFile = await locate("encoder", options.encoder, how);
+  const encoder = dataOnly(await readEncoder(encoderFile.path, layer), encoderFile);
+  return {
+    encoder,
+    quantizer,
+    maxChunk,
+    precision,
+    whereabouts: {
+      encoder: encoderFile.address,
+      quantizer: quantizerFile?.address,
+      quantizerConfig: quantizerConfig && resolve(quantizerConfig),
+    },
+    warnings: [
+      ...encoder.warnings,
+      ...(quantizer ? [...quantizer.warnings, ...layerWarning(quantizer, encoder.layer)] : []),
+    ],
+  };
+}
+
+async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
+  if (options.encoder ?? options.quantizer ?? options.quantizerConfig) {
+    const cure = options.model
+      ? `To use your copies of them, run \`speechtok models add ${preset.name} FILE...\`; for others, leave out --model.`
+      : "To use your own, give --encoder and --layer too.";
+    throw new SpeechError("INVALID_ARGUMENT", `The preset ${preset.name} brings its own files. ${cure}`);
+  }
+  requireLayer(options, preset.layer, `The preset ${preset.name}`);
+  const files = await presetFiles(preset, how);
+  const downloaded = (path: string) => ({ address: path, downloaded: true });
+  const encoder = dataOnly(await readEncoder(files.encoder, preset.layer), downloaded(files.encoder));
+  if (encoder.settings.normalize !== preset.normalize) {
+    const problem = `${files.encoder} is not the encoder of ${preset.name}: they differ in whether audio is normalised.`;
+    throw new SpeechError("MODEL_MISMATCH", `${problem} Replace it with \`speechtok models add\`.`);
+  }
+  return {
+    encoder,
+    quantizer: files.quantizer
+      ? dataOnly(await readQuantizer(files.quantizer), downloaded(files.quantizer))
+      : undefined,
+    maxChunk: options.maxChunk ?? preset.maxChunk,
+    precision: options.precision ?? "fp32",
+    preset: preset.name,
+    whereabouts: {},
+    warnings: [],
+  };
+}
+
+async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
+  const recipe = await readRecipe(path);
+  requireLayer(options, recipe.layer, path);
+  const { maxChunk = recipe.maxChunk, precision = recipe.precision } = options;
+  const known = await recall(recipe.fingerprint);
+  const encoder = options.encoder ?? known.encoder;
+  const { quantizer, quantizerConfig = options.quantizerConfig } = options.quantizer ? options : known;
+  const preset = recipe.preset === undefined || options.encoder ? undefined : findPreset(recipe.preset);
+
+  let model: ResolvedModel;
+  if (preset) {
+    model = await fromPreset(preset, { ...options, maxChunk, precision }, how);
+  } else if (encoder && (quantizer || !recipe.quantizer || how.only)) {
+    model = await fromFiles({ encoder, layer: recipe.layer, quantizer, quantizerConfig, maxChunk, precision }, how);
+  } else {
+    const cure = "Name them beside it with --encoder and --quantizer, and they will be checked against it.";
+    throw new SpeechError("MODEL_NOT_FOUND", `${path} has no paths, and its files are not known here. ${cure}`);
+  }
+  await requireSameParts(recipe, path, model, how.signal);
+  return model;
+}
+
+/** A wrong layer gives plausible tokens and no error. */
+function requireLayer({ layer }: ModelOptions, pinned: number, owner: string): void {
+  if (layer === undefined || layer === pinned) return;
+  const cure = "Leave out --layer, or name the model with --encoder instead.";
+  throw new SpeechError("INVALID_ARGUMENT", `${owner} is for layer ${pinned}, not ${layer}. ${cure}`);
+}
+
+function layerWarning(quantizer: ModelSpec, layer: number): string[] {
+  const release = findPreset(basename(quantizer.path, extname(quantizer.path)));
+  if (!release || release.layer === layer) return [];
+  return [`The release named like ${quantizer.path} was trained on layer ${release.layer}, but --layer is ${layer}.`];
+}
+
+/** A TorchScript file is a program, so only the user may choose to run one. */
+function dataOnly<Spec extends ModelSpec>(spec: Spec, { address, downloaded }: Omit<Located, "path">): Spec {
+  if (!downloaded || spec.family !== "torchscript") return spec;
+  const cure = `If you trust it, name the local copy: ${spec.path}`;
+  throw new SpeechError("MODEL_UNSUPPORTED", `${address} is a TorchScript program, never run from a download. ${cure}`);
+}

@@ -1,0 +1,34 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { z } from "zod";
+import { cachePath } from "../paths.js";
+
+// A recipe holds no paths, so that it can be shared. The cache notes where its files were when it was written, which
+// lets `--model FILE.recipe.json` work alone on that machine. The note is a hint: weights are checked by their hash.
+
+const schema = z.object({ encoder: z.string(), quantizer: z.string(), quantizerConfig: z.string() }).partial();
+
+export type Whereabouts = z.output<typeof schema>;
+
+const noteOf = (fingerprint: string) => cachePath("recipes", `${fingerprint}.json`);
+
+export async function remember(fingerprint: string, whereabouts: Whereabouts): Promise<void> {
+  const note = noteOf(fingerprint);
+  const partial = `${note}.${randomUUID()}.partial`;
+  try {
+    await mkdir(dirname(note), { recursive: true });
+    await writeFile(partial, JSON.stringify(whereabouts));
+    await rename(partial, note);
+  } catch {
+    // A read-only cache only means that the files will have to be named again.
+  }
+}
+
+export async function recall(fingerprint: string): Promise<Whereabouts> {
+  try {
+    return schema.parse(JSON.parse(await readFile(noteOf(fingerprint), "utf8")));
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,67 @@
+#include <ATen/Context.h>
+#include <ATen/Version.h>
+#include <napi.h>
+#include <torch/version.h>
+
+#include <atomic>
+
+#include "addon/background.h"
+#include "addon/engine_handle.h"
+#include "core/interrupt.h"
+#include "engine/device.h"
+#include "engine/matrix_rate.h"
+
+namespace speechtok::addon {
+namespace {
+
+/// (source, sampleRate) gives `{ outcome, cancel }`.
+Napi::Value read_audio(const Napi::CallbackInfo& info) {
+  const auto cancelled = std::make_shared<std::atomic<bool>>(false);
+  auto work = [read = to_audio_reader(info[0]), rate = info[1].ToNumber().Int32Value(), cancelled]() -> Deferred {
+    const InterruptScope scope([&] { return cancelled->load(); });
+    return [waveform = std::make_shared<audio::Waveform>(read(rate))](Napi::Env env) {
+      auto object = Napi::Object::New(env);
+      object.Set("samples", to_js(env, std::move(waveform->samples)));
+      object.Set("sampleRate", waveform->sample_rate);
+      return object;
+    };
+  };
+  auto call = Napi::Object::New(info.Env());
+  call.Set("outcome", Background::run(info.Env(), std::move(work)));
+  call.Set("cancel", Napi::Function::New(info.Env(), [cancelled](const Napi::CallbackInfo&) { *cancelled = true; }));
+  return call;
+}
+
+/// (device, threads)
+Napi::Value matrix_rate(const Napi::CallbackInfo& info) {
+  auto work = [device = info[0].ToString().Utf8Value(), threads = info[1].ToNumber().Int32Value()]() -> Deferred {
+    return [rate = best_matrix_rate(device, threads)](Napi::Env env) { return Napi::Number::New(env, rate); };
+  };
+  return Background::run(info.Env(), std::move(work));
+}
+
+Napi::Value probe(const Napi::CallbackInfo& info) {
+  auto found = Napi::Object::New(info.Env());
+  found.Set("torchVersion", TORCH_VERSION);
+  found.Set("cpuCapability", at::get_cpu_capability());
+  found.Set("onednn", at::hasMKLDNN());
+  found.Set("sndfileVersion", audio::sndfile_version());
+  found.Set("soxrVersion", audio::soxr_version());
+  found.Set("cudaDevices", cuda_status().devices);
+  found.Set("cudaProblem", cuda_status().problem);
+  return found;
+}
+
+Napi::Object init(Napi::Env env, Napi::Object exports) {
+  exports.Set("Engine", EngineHandle::define(env));
+  exports.Set("readAudio", Napi::Function::New<read_audio>(env));
+  exports.Set("matrixRate", Napi::Function::New<matrix_rate>(env));
+  exports.Set("probe", Napi::Function::New<probe>(env));
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(speechtok, init)
+
+}  // namespace speechtok::addon

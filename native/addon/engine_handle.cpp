@@ -1,0 +1,176 @@
+#include "addon/engine_handle.h"
+
+#include <unordered_map>
+#include <utility>
+
+#include "addon/background.h"
+#include "engine/device.h"
+#include "engine/engine.h"
+
+namespace speechtok::addon {
+namespace {
+
+EngineOptions to_engine_options(const Napi::Object& given) {
+  EngineOptions options;
+  options.devices = {given.Get("device").ToString()};
+  options.threads = given.Get("threads").ToNumber().Int32Value();
+  options.max_chunk = given.Get("maxChunk").ToNumber().Int64Value();
+  std::optional<ModelSpec> quantizer;
+  if (given.Get("quantizer").IsObject()) quantizer = to_model_spec(given.Get("quantizer").ToObject());
+  options.load = [encoder = to_model_spec(given.Get("encoder").ToObject()), quantizer,
+                  precision = given.Get("precision").ToString().Utf8Value()](c10::Device device) {
+    return load_model(encoder, quantizer, {.device = device, .precision = precision_named(precision)});
+  };
+  return options;
+}
+
+Request to_request(const std::string& task, const Napi::Value& source) {
+  Request request;
+  if (task == "quantize") {
+    request.task = Task::kQuantize;
+    const auto features = std::make_shared<Buffer<float>>(to_buffer(source.As<Napi::Float32Array>()));
+    request.read = [features](int /*sample_rate*/) { return std::move(*features); };
+  } else {
+    request.task = task == "features" ? Task::kExtractFeatures : Task::kTokenize;
+    request.read = [read = to_audio_reader(source)](int sample_rate) { return read(sample_rate).samples; };
+  }
+  return request;
+}
+
+Deferred defer(const ModelTraits& traits) {
+  return [traits](Napi::Env env) {
+    auto object = Napi::Object::New(env);
+    object.Set("device", traits.target.device.str());
+    object.Set("sampleRate", traits.encoder.sample_rate);
+    object.Set("hop", traits.encoder.hop);
+    object.Set("width", traits.encoder.width);
+    const QuantizerTraits quantizer = traits.quantizer.value_or(QuantizerTraits{});
+    object.Set("codebooks", quantizer.codebooks);
+    object.Set("codebookSize", quantizer.codebook_size);
+    object.Set("stride", quantizer.stride);
+    return object;
+  };
+}
+
+Deferred defer(Result given) {
+  return [result = std::make_shared<Result>(std::move(given))](Napi::Env env) {
+    auto object = Napi::Object::New(env);
+    object.Set("data", std::visit([&](auto& values) { return to_js(env, std::move(values)); }, result->values));
+    object.Set("rows", result->rows);
+    object.Set("columns", result->columns);
+    object.Set("samples", result->samples);
+    return object;
+  };
+}
+
+}  // namespace
+
+/// Owns the engine and the thread-safe function that its threads report through. That function's finalizer, which
+/// also runs when a worker thread is torn down, shuts the engine down, so nothing can report to a function that is
+/// gone.
+class EngineHandle::Link {
+ public:
+  static std::shared_ptr<Link> open(const Napi::Object& options, const Napi::Function& on_outcome) {
+    auto link = std::make_shared<Link>();
+    auto engine_options = to_engine_options(options);
+    link->channel_ = Napi::ThreadSafeFunction::New(options.Env(), on_outcome, "speechtok", /*maxQueueSize=*/0,
+                                                   /*initialThreadCount=*/1, [link](Napi::Env /*env*/) {
+                                                     link->channel_open_ = false;
+                                                     link->shut_down();
+                                                   });
+    link->engine_ = std::make_unique<Engine>(std::move(engine_options), link->reporter<ModelTraits>(0));
+    return link;
+  }
+
+  void submit(int64_t number, Request request) {
+    request.reply = reporter<Result>(number);
+    cancel_flags_[number] = request.cancelled;
+    engine_->submit(std::move(request));
+  }
+
+  void cancel(int64_t number) {
+    if (const auto found = cancel_flags_.find(number); found != cancel_flags_.end()) *found->second = true;
+  }
+
+  void keep_alive(Napi::Env env, bool alive) const {
+    if (!channel_open_) return;
+    alive ? channel_.Ref(env) : channel_.Unref(env);
+  }
+
+  /// The one method that any thread may call.
+  void shut_down() {
+    if (engine_) engine_->shut_down();
+  }
+
+  void close_channel() {
+    if (std::exchange(channel_open_, false)) channel_.Release();
+  }
+
+ private:
+  template <typename Value>
+  std::function<void(Outcome<Value>)> reporter(int64_t number) {
+    return [this, number](Outcome<Value> outcome) {
+      // Engine thread: no JavaScript value may be touched here.
+      Outcome<Deferred> deferred;
+      if (auto* value = std::get_if<Value>(&outcome)) {
+        deferred = defer(std::move(*value));
+      } else {
+        deferred = std::get<Error>(outcome);
+      }
+      const std::scoped_lock lock(sending_);
+      if (channel_closing_) return;
+      // A refusal means that Node is tearing down and has taken our reference back: calling again is not allowed.
+      channel_closing_ =
+          napi_ok != channel_.NonBlockingCall([this, number, deferred](Napi::Env env, Napi::Function on_outcome) {
+            cancel_flags_.erase(number);
+            on_outcome.Call({Napi::Number::New(env, static_cast<double>(number)), to_outcome(env, deferred)});
+          });
+    };
+  }
+
+  Napi::ThreadSafeFunction channel_;
+  bool channel_open_ = true;
+  std::mutex sending_;
+  bool channel_closing_ = false;
+  std::unordered_map<int64_t, std::shared_ptr<std::atomic<bool>>> cancel_flags_;
+  std::unique_ptr<Engine> engine_;
+};
+
+Napi::Function EngineHandle::define(Napi::Env env) {
+  return DefineClass(
+      env, "Engine",
+      {InstanceMethod<&EngineHandle::submit>("submit"), InstanceMethod<&EngineHandle::cancel>("cancel"),
+       InstanceMethod<&EngineHandle::keep_alive>("keepAlive"), InstanceMethod<&EngineHandle::close>("close"),
+       InstanceMethod<&EngineHandle::close_now>("closeNow")});
+}
+
+EngineHandle::EngineHandle(const Napi::CallbackInfo& info)
+    : Napi::ObjectWrap<EngineHandle>(info), link_(Link::open(info[0].ToObject(), info[1].As<Napi::Function>())) {}
+
+void EngineHandle::submit(const Napi::CallbackInfo& info) {
+  link_->submit(info[0].ToNumber().Int64Value(), to_request(info[1].ToString(), info[2]));
+}
+
+void EngineHandle::cancel(const Napi::CallbackInfo& info) {
+  link_->cancel(info[0].ToNumber().Int64Value());
+}
+
+void EngineHandle::keep_alive(const Napi::CallbackInfo& info) {
+  link_->keep_alive(info.Env(), info[0].ToBoolean());
+}
+
+Napi::Value EngineHandle::close(const Napi::CallbackInfo& info) {
+  return Background::run(info.Env(), [link = link_]() -> Deferred {
+    link->shut_down();
+    return [link](Napi::Env env) {
+      link->close_channel();
+      return env.Undefined();
+    };
+  });
+}
+
+void EngineHandle::close_now(const Napi::CallbackInfo& /*info*/) {
+  link_->shut_down();
+}
+
+}  // namespace speechtok::addon

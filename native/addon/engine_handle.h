@@ -1,0 +1,34 @@
+#pragma once
+
+#include <napi.h>
+
+#include <memory>
+
+namespace speechtok::addon {
+
+/// JavaScript's view of an Engine. Every outcome, loading included, goes to one callback with its request's number.
+class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
+ public:
+  static Napi::Function define(Napi::Env env);
+
+  /// (options, onOutcome). Loading reports as request 0.
+  explicit EngineHandle(const Napi::CallbackInfo& info);
+
+ private:
+  class Link;
+
+  /// (number, task, source)
+  void submit(const Napi::CallbackInfo& info);
+  /// (number)
+  void cancel(const Napi::CallbackInfo& info);
+  /// (alive): whether the process waits for outcomes.
+  void keep_alive(const Napi::CallbackInfo& info);
+  /// Shuts down in the background, and resolves when that is done.
+  Napi::Value close(const Napi::CallbackInfo& info);
+  /// Shuts down before it returns: at process exit, libtorch's globals must outlive the threads that use them.
+  void close_now(const Napi::CallbackInfo& info);
+
+  std::shared_ptr<Link> link_;
+};
+
+}  // namespace speechtok::addon

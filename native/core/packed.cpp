@@ -1,0 +1,21 @@
+#include "core/packed.h"
+
+#include <ATen/ops/cat.h>
+
+#include <algorithm>
+
+namespace speechtok {
+
+Packed Packed::join(const std::vector<at::Tensor>& segments) {
+  std::vector<int64_t> offsets{0};
+  for (const auto& segment : segments) offsets.push_back(offsets.back() + segment.size(0));
+  return {segments.size() == 1 ? segments.front() : at::cat(segments), std::move(offsets)};
+}
+
+int64_t Packed::longest() const {
+  int64_t longest = 0;
+  for (size_t index = 0; index < count(); ++index) longest = std::max(longest, length(index));
+  return longest;
+}
+
+}  // namespace speechtok

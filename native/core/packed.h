@@ -1,0 +1,30 @@
+#pragma once
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <vector>
+
+namespace speechtok {
+
+// Note [Packed frames]
+// A batch is one matrix with the rows of all its segments (utterances, or chunks of them) end to end. Work that treats
+// each row alone sees one large matrix, which is what matrix products need to be fast. Work that looks along time,
+// attention and convolution, goes segment by segment. There is no padding, so a segment can't see its companions.
+struct Packed {
+  at::Tensor rows;               // [sum of lengths, ...]
+  std::vector<int64_t> offsets;  // Segment i is rows offsets[i] to offsets[i + 1].
+
+  static Packed single(const at::Tensor& rows) { return {rows, {0, rows.size(0)}}; }
+  static Packed join(const std::vector<at::Tensor>& segments);
+
+  size_t count() const { return offsets.size() - 1; }
+  int64_t length(size_t index) const { return offsets[index + 1] - offsets[index]; }
+  int64_t longest() const;
+  at::Tensor segment(size_t index) const { return rows.narrow(/*dim=*/0, offsets[index], length(index)); }
+  /// The same segments with other contents.
+  Packed with(const at::Tensor& other) const { return {other, offsets}; }
+};
+
+}  // namespace speechtok

@@ -1,0 +1,165 @@
+// wav2vec 2.0, HuBERT, data2vec and WavLM: one network, with the differences in its settings and tensors.
+
+#include <ATen/ops/cat.h>
+
+#include "encoders/conv_front_end.h"
+#include "encoders/encoder.h"
+#include "encoders/wavlm_bias.h"
+#include "ops/attention.h"
+#include "ops/linear.h"
+
+namespace speechtok {
+namespace {
+
+/// Gives each frame its relative position through wide grouped convolutions: one in wav2vec 2.0, five in data2vec.
+class PositionalConvs {
+ public:
+  PositionalConvs(const Weights& weights, const Settings& settings, int64_t width)
+      : stage_norm_({}, {}, settings.flag("positionNorm") ? std::optional(ops::Norm::kUsualEpsilon) : std::nullopt,
+                    weights.target()) {
+    if (weights.has("position_norm.running_mean")) batch_norm_ = read_batch_norm(weights.scope("position_norm"));
+    for (int64_t index = 0; index < settings.integer("positionStages"); ++index) {
+      const auto stage = weights.scope("position", index);
+      const auto weight = read_filters(stage);
+      const int64_t kernel = weight.size(2);
+      // The original pads kernel / 2 on both sides, and drops the last frame where the kernel is even.
+      const ops::ConvShape shape{
+          .groups = width / weight.size(1), .pad_before = kernel / 2, .pad_after = (kernel - 1) / 2};
+      stages_.emplace_back(weight, stage.read_optional("bias"), shape, weights.target());
+    }
+  }
+
+  /// frames: [time, width] per segment. Returns [rows, width].
+  at::Tensor operator()(const Packed& frames) const {
+    auto position = batch_norm_ ? (*batch_norm_)(frames.rows) : frames.rows;
+    for (const auto& stage : stages_) position = stage_norm_(stage(frames.with(position)).rows, ops::Activation::kGelu);
+    return frames.rows + position;
+  }
+
+ private:
+  /// Folds weight norm, which here has one norm per kernel tap.
+  static at::Tensor read_filters(const Weights& stage) {
+    if (stage.has("weight")) return stage.read("weight");
+    const auto direction = stage.read("weight_v");
+    return direction * (stage.read("weight_g") / direction.square().sum({0, 1}, /*keepdim=*/true).sqrt());
+  }
+
+  static ops::Norm read_batch_norm(const Weights& norm) {
+    const auto scale = norm.read("weight") * (norm.read("running_var") + ops::Norm::kUsualEpsilon).rsqrt();
+    return {scale, norm.read("bias") - norm.read("running_mean") * scale, std::nullopt, norm.target()};
+  }
+
+  std::optional<ops::Norm> batch_norm_;
+  std::vector<ops::Conv1d> stages_;
+  ops::Norm stage_norm_;
+};
+
+class Block {
+ public:
+  Block(const Weights& weights, const Settings& settings)
+      : target_(weights.target()),
+        heads_(settings.integer("heads")),
+        pre_norm_(settings.flag("preNorm")),
+        activation_(ops::activation_named(settings.text("activation"))),
+        query_key_value_(read_joined(weights, "weight"), read_joined(weights, "bias"), target_),
+        output_(weights.scope("output")),
+        expand_(weights.scope("expand")),
+        contract_(weights.scope("contract")),
+        attention_norm_(ops::Norm::layer(weights.scope("attention_norm"), settings.number("normEps"))),
+        feed_forward_norm_(ops::Norm::layer(weights.scope("feed_forward_norm"), settings.number("normEps"))) {
+    if (weights.has("gate_scale")) gate_.emplace(weights);
+  }
+
+  /// frames: [time, width] per segment. bias_table: WavLM's, else undefined. Returns [rows, width].
+  at::Tensor operator()(const Packed& frames, const at::Tensor& bias_table) const {
+    auto x = frames.rows;
+    if (pre_norm_) {
+      x = output_.add_to(x, attend(frames.with(attention_norm_(x)), bias_table));
+      return contract_.add_to(x, expand_(feed_forward_norm_(x), activation_));
+    }
+    x = attention_norm_(output_.add_to(x, attend(frames, bias_table)));
+    return feed_forward_norm_(contract_.add_to(x, expand_(x, activation_)));
+  }
+
+ private:
+  static at::Tensor read_joined(const Weights& weights, const std::string& part) {
+    return at::cat({weights.read("query." + part), weights.read("key." + part), weights.read("value." + part)});
+  }
+
+  at::Tensor attend(const Packed& frames, const at::Tensor& bias_table) const {
+    std::optional<ops::RelativeBias> bias;
+    if (gate_) bias = {bias_table, (*gate_)(frames.rows)};
+    return ops::attention(frames.with(query_key_value_(frames.rows)), heads_, bias, target_);
+  }
+
+  Target target_;
+  int64_t heads_;
+  bool pre_norm_;
+  ops::Activation activation_;
+  ops::Linear query_key_value_;
+  ops::Linear output_;
+  ops::Linear expand_;
+  ops::Linear contract_;
+  ops::Norm attention_norm_;
+  ops::Norm feed_forward_norm_;
+  std::optional<BiasGate> gate_;
+};
+
+std::optional<ops::Norm> optional_norm(const Weights& weights, const Settings& settings) {
+  if (!weights.has("weight")) return std::nullopt;
+  return ops::Norm::layer(weights, settings.number("normEps"));
+}
+
+class Wav2Vec2 final : public Encoder {
+ public:
+  Wav2Vec2(const Weights& weights, const Settings& settings)
+      : traits_(EncoderTraits::from(settings)),
+        front_end_(weights, settings),
+        feature_norm_(optional_norm(weights.scope("feature_norm"), settings)),
+        projection_(weights.has("projection.weight")
+                        ? std::make_optional<ops::Linear>(weights.scope("projection").in_float32())
+                        : std::nullopt),
+        width_(projection_ ? projection_->out_width() : front_end_.width()),
+        position_(weights, settings, width_),
+        input_norm_(optional_norm(weights.scope("input_norm"), settings)) {
+    if (weights.has("relative_bias")) buckets_.emplace(weights, settings.integer("maxDistance"));
+    for (int64_t index = 0; index < settings.integer("blocks"); ++index) {
+      blocks_.emplace_back(weights.scope("blocks", index), settings);
+    }
+    traits_.hop = front_end_.hop();
+    traits_.min_samples = front_end_.min_samples();
+    traits_.width = width_;
+  }
+
+  EncoderTraits traits() const override { return traits_; }
+
+  Packed encode(const Packed& chunks) const override {
+    Packed frames = front_end_(chunks);
+    if (feature_norm_) frames.rows = (*feature_norm_)(frames.rows);
+    if (projection_) frames.rows = (*projection_)(frames.rows);
+    frames.rows = position_(frames);
+    if (input_norm_) frames.rows = (*input_norm_)(frames.rows);
+    const auto bias_table = buckets_ ? buckets_->table(frames.longest()) : at::Tensor();
+    for (const auto& block : blocks_) frames.rows = block(frames, bias_table);
+    return frames;
+  }
+
+ private:
+  EncoderTraits traits_;
+  ConvFrontEnd front_end_;
+  std::optional<ops::Norm> feature_norm_;
+  std::optional<ops::Linear> projection_;
+  int64_t width_;
+  PositionalConvs position_;
+  std::optional<ops::Norm> input_norm_;
+  std::optional<DistanceBuckets> buckets_;
+  std::vector<Block> blocks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Encoder> load_wav2vec2(const ModelSpec& spec, const Target& target) {
+  return std::make_unique<Wav2Vec2>(Weights(spec, target), spec.settings);
+}
+
+}  // namespace speechtok

@@ -1,0 +1,92 @@
+#include "engine/device.h"
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <ATen/Version.h>
+#include <ATen/ops/ones.h>
+#include <dlfcn.h>
+
+#include <filesystem>
+#include <mutex>
+
+#include "core/failure.h"
+#include "ops/memory_pool.h"
+#include "ops/onednn.h"
+
+namespace speechtok {
+namespace {
+
+std::filesystem::path torch_library_folder() {
+  Dl_info library{};
+  dladdr(reinterpret_cast<const void*>(&at::get_cpu_capability), &library);
+  return std::filesystem::path(library.dli_fname).parent_path();
+}
+
+// Loading the library registers the CUDA kernels. libtorch remembers its first answer to "is there CUDA?", so this
+// must come before anything asks.
+CudaStatus load_cuda() {
+  const auto library = torch_library_folder() / "libtorch_cuda.so";
+  if (dlopen(library.c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr) return {0, dlerror()};
+  try {
+    if (!at::hasCUDA()) return {0, "libtorch finds no GPU, or the NVIDIA driver is too old for it"};
+    // TF32 keeps ten bits of each factor, which changes tokens.
+    at::globalContext().setAllowTF32CuBLAS(false);
+    at::globalContext().setAllowTF32CuDNN(false);
+    return {static_cast<int>(at::getNumGPUs()), ""};
+  } catch (const c10::Error& error) {
+    return {0, error.what_without_backtrace()};
+  }
+}
+
+}  // namespace
+
+void initialize_torch() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    ops::install_memory_pool();
+    ops::onednn::limit_kernel_caches();
+  });
+}
+
+const CudaStatus& cuda_status() {
+  static const CudaStatus status = load_cuda();
+  return status;
+}
+
+c10::Device open_device(const std::string& name) {
+  const c10::Device named(name);
+  if (named.is_cpu()) return named;
+  const auto unusable = [&](const std::string& cause) {
+    return Failure("DEVICE_UNAVAILABLE", "The device ", name, " can't be used: ", cause,
+                   ". Run `speechtok setup --cuda` and `speechtok doctor`, or pass --device cpu.");
+  };
+  const CudaStatus& cuda = cuda_status();
+  if (cuda.devices == 0) throw unusable(cuda.problem);
+  const c10::Device device(c10::kCUDA, std::max<c10::DeviceIndex>(named.index(), 0));
+  if (device.index() >= cuda.devices) {
+    throw Failure("DEVICE_UNAVAILABLE", "There is no device ", name, ": the last GPU here is cuda:", cuda.devices - 1,
+                  ".");
+  }
+  try {
+    // A card that libtorch has no kernels for fails only once one is launched.
+    at::ones({1}, device).cpu();
+  } catch (const c10::Error& error) {
+    throw unusable(error.what_without_backtrace());
+  }
+  return device;
+}
+
+c10::ScalarType precision_named(const std::string& name) {
+  if (name == "fp32") return c10::kFloat;
+  if (name == "bf16") return c10::kBFloat16;
+  if (name == "fp16") return c10::kHalf;
+  throw Failure("INVALID_ARGUMENT", "There is no precision named ", name, ".");
+}
+
+void prepare_compute_thread(int threads) {
+  // The first parallel op on a thread takes the count from a global, which another engine may have set since.
+  at::internal::lazy_init_num_threads();
+  at::set_num_threads(threads);
+}
+
+}  // namespace speechtok

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+#include <string>
+
+namespace speechtok {
+
+/// Process-wide settings of libtorch. Call before any tensor is made; later calls do nothing.
+void initialize_torch();
+
+struct CudaStatus {
+  int devices = 0;
+  std::string problem;  // Why CUDA could not be used, if that is known.
+};
+
+/// Opens libtorch's CUDA half, which takes seconds, and counts the GPUs.
+const CudaStatus& cuda_status();
+
+/// name: "cpu", "cuda" or "cuda:N". Throws if it can't be used.
+c10::Device open_device(const std::string& name);
+
+/// name: "fp32", "bf16" or "fp16".
+c10::ScalarType precision_named(const std::string& name);
+
+/// Sets up the calling thread to run models on `threads` cores.
+void prepare_compute_thread(int threads);
+
+}  // namespace speechtok

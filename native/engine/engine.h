@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "engine/job.h"
+#include "engine/model.h"
+#include "engine/request.h"
+
+namespace speechtok {
+
+struct EngineOptions {
+  /// One replica on each, all fed from one queue.
+  std::vector<std::string> devices;
+  int threads = 1;
+  /// In samples. 0 takes every clip whole.
+  int64_t max_chunk = 0;
+  /// Runs once per device, on that replica's thread.
+  std::function<Model(c10::Device)> load;
+};
+
+/// Requests go to reader threads, which decode them a bounded way ahead, and then to the replicas, which run them in
+/// batches. All of it happens on the engine's own threads.
+class Engine {
+ public:
+  /// Returns at once. `on_ready` is called on an engine thread when all replicas have loaded or one has failed.
+  Engine(EngineOptions options, std::function<void(Outcome<ModelTraits>)> on_ready);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine() { shut_down(); }
+
+  void submit(Request request);
+
+  /// Abandons all work without replies, frees the models and joins the threads. Any thread but the engine's own may
+  /// call it, any number of times.
+  void shut_down();
+
+ private:
+  void run_replica(const std::string& device_name);
+  void report_loaded(const Outcome<ModelTraits>& outcome);
+  void run_reader();
+  std::optional<Request> next_request();
+  std::unique_ptr<Job> next_job(bool wait);
+
+  const EngineOptions options_;
+  std::function<void(Outcome<ModelTraits>)> on_ready_;
+  std::atomic<bool> stopping_ = false;
+
+  std::mutex mutex_;  // Guards everything down to the threads.
+  std::condition_variable changed_;
+  size_t replicas_loading_;
+  std::optional<ModelTraits> traits_;  // Set once, when all replicas have loaded.
+  int64_t read_ahead_frames_ = 0;
+  std::deque<Request> requests_;
+  std::deque<std::unique_ptr<Job>> ready_;
+  int64_t ready_frames_ = 0;
+
+  std::mutex joining_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace speechtok

@@ -1,0 +1,117 @@
+#include "engine/job.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "ops/tuning.h"
+
+namespace speechtok {
+namespace {
+
+/// Features that are given to the quantizer go in pieces of this many frames. Its context makes the cuts invisible.
+constexpr int64_t kFeaturePieceFrames = 2048;
+
+void standardize(std::span<float> samples, double epsilon) {
+  const auto count = static_cast<double>(samples.size());
+  const double mean = std::accumulate(samples.begin(), samples.end(), 0.0) / count;
+  double squares = 0;
+  for (const float sample : samples) squares += (sample - mean) * (sample - mean);
+  const double scale = 1 / std::sqrt(squares / count + epsilon);
+  for (float& sample : samples) sample = static_cast<float>((sample - mean) * scale);
+}
+
+Failure not_finite(Task task, c10::ScalarType precision) {
+  if (task == Task::kQuantize) return Failure("FEATURES_NOT_FINITE", "The features hold NaN, infinite or huge values.");
+  const char* cure = precision == c10::kFloat ? "Check that its samples lie in [-1, 1]." : "Use --precision fp32.";
+  return Failure("FEATURES_NOT_FINITE", "Its features overflowed to NaN or infinity. ", cure);
+}
+
+}  // namespace
+
+Job::Job(const Request& request, const ModelTraits& model, int64_t max_chunk)
+    : request_(request),
+      model_(model),
+      input_(request.read(model.encoder.sample_rate)),
+      values_per_frame_(request.task == Task::kQuantize ? model.encoder.width : model.encoder.hop) {
+  request_.read = nullptr;  // It may hold a copy of the encoded audio.
+  const auto size = static_cast<int64_t>(input_.size());
+  if (task() == Task::kQuantize) {
+    TORCH_CHECK(size > 0 && size % values_per_frame_ == 0, "the features are not whole frames");
+    chunk_values_ = kFeaturePieceFrames * values_per_frame_;
+    chunks_ = ops::divide_up(size, chunk_values_);
+    return;
+  }
+  const EncoderTraits& encoder = model.encoder;
+  if (size < encoder.min_samples) {
+    throw Failure("AUDIO_TOO_SHORT", "It has ", size, " samples at ", encoder.sample_rate, " Hz, but one frame takes ",
+                  encoder.min_samples, ". Pad it or leave it out.");
+  }
+  if (encoder.normalize_epsilon) standardize(input_.span(), *encoder.normalize_epsilon);
+  chunk_values_ = max_chunk == 0 ? size : max_chunk;
+  // A tail too short for a frame is dropped. The original scripts crash on it.
+  chunks_ = size / chunk_values_ + (size % chunk_values_ >= encoder.min_samples ? 1 : 0);
+}
+
+std::span<const float> Job::chunk(int64_t index) const {
+  const auto rest = input_.span().subspan((chunks_done_ + index) * chunk_values_);
+  return rest.first(std::min<size_t>(rest.size(), chunk_values_));
+}
+
+void Job::complete(int64_t chunks, const at::Tensor& output, TokenStream stream) {
+  chunks_done_ += chunks;
+  stream_ = std::move(stream);
+  Result result;
+  try {
+    if (output.defined()) append(output.contiguous());
+    if (chunks_left() > 0) return;
+    result = take_result();
+  } catch (...) {
+    fail(Error::current());
+    return;
+  }
+  request_.reply(std::move(result));
+}
+
+void Job::fail(Error error) {
+  chunks_done_ = chunks_;
+  request_.reply(std::move(error));
+}
+
+void Job::append(const at::Tensor& output) {
+  const auto count = static_cast<size_t>(output.numel());
+  bool finite = true;
+  if (task() == Task::kExtractFeatures) {
+    const std::span values(output.const_data_ptr<float>(), count);
+    finite = std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+    features_.append(values);
+  } else {
+    const std::span codes(output.const_data_ptr<int32_t>(), count);
+    finite = std::ranges::find(codes, ops::NearestCode::kNoCode) == codes.end();
+    tokens_.append(codes);
+  }
+  if (!finite) throw not_finite(task(), model_.target.precision);
+}
+
+Result Job::take_result() {
+  const int64_t samples = task() == Task::kQuantize ? 0 : static_cast<int64_t>(input_.size());
+  input_ = {};
+  if (features_.size() == 0 && tokens_.size() == 0) {
+    throw Failure("AUDIO_TOO_SHORT", "It is too short for one token of this model. Pad it or leave it out.");
+  }
+  if (task() == Task::kExtractFeatures) {
+    const int64_t frames = static_cast<int64_t>(features_.size()) / model_.encoder.width;
+    return {std::move(features_), frames, model_.encoder.width, samples};
+  }
+  const int64_t codebooks = model_.quantizer.value_or(QuantizerTraits{}).codebooks;
+  const int64_t frames = static_cast<int64_t>(tokens_.size()) / codebooks;
+  Buffer<int32_t> by_codebook;
+  for (int64_t codebook = 0; codebook < codebooks; ++codebook) {
+    const auto row = by_codebook.extend(frames);
+    for (int64_t frame = 0; frame < frames; ++frame) row[frame] = tokens_.span()[frame * codebooks + codebook];
+  }
+  return {std::move(by_codebook), codebooks, frames, samples};
+}
+
+}  // namespace speechtok

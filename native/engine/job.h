@@ -1,0 +1,55 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <span>
+
+#include "engine/model.h"
+#include "engine/request.h"
+#include "engine/token_stream.h"
+
+namespace speechtok {
+
+/// A request on its way through the engine: its input cut into chunks, and its result so far.
+class Job {
+ public:
+  /// Reads the input and does what needs the whole clip. max_chunk: in samples, or 0 for one chunk.
+  Job(const Request& request, const ModelTraits& model, int64_t max_chunk);
+
+  Task task() const { return request_.task; }
+  bool cancelled() const { return *request_.cancelled; }
+
+  /// The chunks still to run. The next is number 0.
+  int64_t chunks_left() const { return chunks_ - chunks_done_; }
+  std::span<const float> chunk(int64_t index) const;
+  /// Near enough for sizing batches.
+  int64_t frames_in_chunk(int64_t index) const { return std::ssize(chunk(index)) / values_per_frame_ + 1; }
+  int64_t frames() const { return static_cast<int64_t>(input_.size()) / values_per_frame_ + 1; }
+
+  const TokenStream& stream() const { return stream_; }
+
+  /// Takes the output of the next `chunks` chunks, on the CPU: features [frames, width] or tokens [frames, codebooks],
+  /// or undefined for none. Replies after the last.
+  void complete(int64_t chunks, const at::Tensor& output, TokenStream stream);
+  void fail(Error error);
+
+  /// Set after its batch failed for a reason that may have been a companion's.
+  bool runs_alone = false;
+
+ private:
+  void append(const at::Tensor& output);
+  Result take_result();
+
+  Request request_;
+  ModelTraits model_;
+  Buffer<float> input_;
+  int64_t values_per_frame_;
+  int64_t chunk_values_ = 0;
+  int64_t chunks_ = 0;
+  int64_t chunks_done_ = 0;
+  TokenStream stream_;
+  Buffer<float> features_;
+  Buffer<int32_t> tokens_;  // [frames, codebooks]
+};
+
+}  // namespace speechtok

@@ -1,0 +1,50 @@
+#include "engine/matrix_rate.h"
+
+#include <ATen/ops/randn.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "engine/device.h"
+#include "ops/conv.h"
+#include "ops/linear.h"
+
+namespace speechtok {
+namespace {
+
+/// The quickest of the runs that fit in a third of a second. Noise only ever slows a run.
+double best_seconds(const std::function<at::Tensor()>& product) {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + std::chrono::milliseconds(300);
+  std::chrono::duration<double> best = std::chrono::hours(1);
+  for (int run = 0; run < 3 || Clock::now() < deadline; ++run) {
+    const auto start = Clock::now();
+    product().select(0, 0).cpu();  // Waits for a GPU.
+    best = std::min<std::chrono::duration<double>>(best, Clock::now() - start);
+  }
+  return best.count();
+}
+
+}  // namespace
+
+double best_matrix_rate(const std::string& device_name, int threads) {
+  initialize_torch();
+  const c10::Device device = open_device(device_name);
+  prepare_compute_thread(threads);
+  double best = 0;
+  for (const int64_t width : {1024, 4096}) {
+    const int64_t rows = device.is_cuda() ? 32768 : std::clamp(threads * 384, 1536, 6144);
+    const auto input = at::randn({rows, 1024}, device);
+    const auto weight = at::randn({width, 1024}, device);
+    const ops::Linear plain(weight, {}, {.device = device, .tuned = false});
+    const ops::Linear packed(weight, {}, {.device = device});
+    const ops::Conv1d in_panels(weight.unsqueeze(2), {}, {}, {.device = device});
+    const double seconds =
+        std::min({best_seconds([&] { return plain(input); }), best_seconds([&] { return packed(input); }),
+                  best_seconds([&] { return in_panels(input); })});
+    best = std::max(best, 2.0 * static_cast<double>(rows * weight.numel()) / seconds);
+  }
+  return best;
+}
+
+}  // namespace speechtok

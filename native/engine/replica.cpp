@@ -1,0 +1,68 @@
+#include "engine/replica.h"
+
+#include <algorithm>
+
+#include "core/interrupt.h"
+
+namespace speechtok {
+
+void Replica::run() {
+  while (!stopping_) {
+    Plan batch = plan();
+    if (!batch.entries.empty()) execute(batch);
+    std::erase_if(jobs_, [](const auto& job) { return job->chunks_left() == 0; });
+  }
+}
+
+// Chunks in order of arrival, until the next would not fit. It never waits to fill a batch: while one runs, the readers
+// get ahead, so only the first of a corpus is small.
+Replica::Plan Replica::plan() {
+  Plan batch;
+  for (size_t index = 0; batch.frames < batch_frames_; ++index) {
+    if (index == jobs_.size()) {
+      auto next = next_job_(/*wait=*/jobs_.empty());
+      if (!next) break;
+      jobs_.push_back(std::move(next));
+    }
+    Job& job = *jobs_[index];
+    if (job.cancelled()) {
+      job.fail({"ABORTED", "The work was aborted."});
+      continue;
+    }
+    if (job.runs_alone && batch.chunks > 0) break;
+    int64_t taken = 0;
+    for (; taken < job.chunks_left(); ++taken, ++batch.chunks) {
+      if (batch.chunks > 0 && batch.frames + job.frames_in_chunk(taken) > batch_frames_) break;
+      batch.frames += job.frames_in_chunk(taken);
+    }
+    if (taken > 0) batch.entries.push_back({&job, taken, {}, {}});
+    if (taken < job.chunks_left() || job.runs_alone) break;
+  }
+  return batch;
+}
+
+void Replica::execute(Plan& batch) {
+  const InterruptScope scope([&] {
+    return stopping_ || std::ranges::all_of(batch.entries, [](const auto& entry) { return entry.job->cancelled(); });
+  });
+  try {
+    compute(model_, batch.entries);
+  } catch (...) {
+    // An interrupted batch needs nothing: the next plan drops its jobs.
+    if (!InterruptScope::interrupted()) recover(batch, Error::current());
+    return;
+  }
+  for (auto& entry : batch.entries) entry.job->complete(entry.chunks, entry.output, std::move(entry.stream));
+}
+
+void Replica::recover(const Plan& batch, const Error& error) {
+  if (error.code == "OUT_OF_MEMORY" && batch.chunks > 1) {
+    batch_frames_ = batch.frames / 2;
+  } else if (batch.entries.size() > 1) {
+    for (const auto& entry : batch.entries) entry.job->runs_alone = true;
+  } else {
+    batch.entries.front().job->fail(error);
+  }
+}
+
+}  // namespace speechtok

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "core/buffer.h"
+
+namespace speechtok {
+
+struct Error {
+  std::string code;
+  std::string message;
+
+  /// From inside a catch block.
+  static Error current();
+};
+
+template <typename Value>
+using Outcome = std::variant<Value, Error>;
+
+struct Result {
+  /// Tokens [codebooks, frames], or features [frames, width].
+  std::variant<Buffer<int32_t>, Buffer<float>> values;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t samples = 0;  // The audio's length at the model's rate; 0 where features were given.
+};
+
+enum class Task : uint8_t { kTokenize, kExtractFeatures, kQuantize };
+
+struct Request {
+  Task task = Task::kTokenize;
+  /// Runs on a reader thread. Gives mono samples at `sample_rate`, or for kQuantize features [frames, width].
+  std::function<Buffer<float>(int sample_rate)> read;
+  /// Called once, on one of the engine's threads, unless the engine is shut down first.
+  std::function<void(Outcome<Result>)> reply;
+  /// May be set from any thread. The reply is then soon ABORTED.
+  std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
+};
+
+}  // namespace speechtok

@@ -1,0 +1,169 @@
+#include "ops/attention.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/interrupt.h"
+#include "ops/tuning.h"
+
+namespace speechtok::ops {
+namespace {
+
+/// Returns [1, heads, queries, length] for the queries from `first` on of a segment that starts at row `offset`.
+at::Tensor expand(const RelativeBias& bias, int64_t offset, int64_t length, int64_t first, int64_t queries) {
+  const int64_t reach = bias.table.size(1) / 2;
+  const auto windows = bias.table.narrow(1, reach + first - (length - 1), queries + length - 1).unfold(1, length, 1);
+  return (windows.flip(2) * bias.gates.narrow(0, offset + first, queries).t().unsqueeze(2)).contiguous().unsqueeze(0);
+}
+
+at::Tensor plain(const Packed& qkv, int64_t heads, const std::optional<RelativeBias>& bias) {
+  std::vector<at::Tensor> tiles;
+  for (size_t index = 0; index < qkv.count(); ++index) {
+    const int64_t length = qkv.length(index);
+    // Each is [1, heads, length, head width].
+    const auto parts = qkv.segment(index).unflatten(1, {3, heads, -1}).permute({1, 2, 0, 3}).split(1);
+    const int64_t tile = std::max<int64_t>(1, scratch_elements(qkv.rows.device()) / (heads * length));
+    for (int64_t first = 0; first < length; first += tile) {
+      check_interrupt();
+      const int64_t queries = std::min(tile, length - first);
+      std::optional<at::Tensor> mask;
+      if (bias) mask = expand(*bias, qkv.offsets[index], length, first, queries);
+      const auto attended =
+          at::scaled_dot_product_attention(parts[0].narrow(2, first, queries), parts[1], parts[2], mask);
+      tiles.push_back(attended.squeeze(0).transpose(0, 1).flatten(1));
+    }
+  }
+  return Packed::join(tiles).rows;
+}
+
+/// A run of one segment's queries, for one head.
+struct Task {
+  int64_t offset;
+  int64_t length;
+  int64_t head;
+  int64_t first_query;
+  int64_t end_query;
+};
+
+/// Longest first, so that no thread is left with a large task at the end.
+std::vector<Task> plan(const Packed& qkv, int64_t heads) {
+  const bool few_heads = std::ssize(qkv.offsets) * heads < int64_t{8} * at::get_num_threads();
+  const int64_t run = few_heads ? 256 : 1024;
+  std::vector<Task> tasks;
+  for (size_t index = 0; index < qkv.count(); ++index) {
+    const int64_t length = qkv.length(index);
+    for (int64_t head = 0; head < heads; ++head) {
+      for (int64_t first = 0; first < length; first += run) {
+        tasks.push_back({qkv.offsets[index], length, head, first, std::min(first + run, length)});
+      }
+    }
+  }
+  std::ranges::stable_sort(tasks, std::greater<>(),
+                           [](const Task& task) { return task.length * (task.end_query - task.first_query); });
+  return tasks;
+}
+
+class TunedAttention {
+ public:
+  TunedAttention(const at::Tensor& qkv, int64_t heads, const std::optional<RelativeBias>& bias,
+                 const simd::Kernels& kernels)
+      : kernels_(kernels),
+        qkv_(qkv.contiguous()),
+        heads_(heads),
+        width_(qkv.size(1) / 3),
+        head_width_(width_ / heads),
+        output_(qkv.new_empty({qkv.size(0), width_})) {
+    if (!bias) return;
+    reach_ = bias->table.size(1) / 2;
+    gates_ = bias->gates.contiguous();
+    // The lanes past a segment's last query read past the table's end.
+    table_ = at::constant_pad_nd(bias->table, {0, kernels.panel_width}).contiguous();
+  }
+
+  void run(const Task& task) const {
+    check_interrupt();
+    const int64_t panel_elements = head_width_ * kernels_.panel_width;
+    const auto scratch = qkv_.new_empty({2 * panel_elements + 2 * task.length * head_width_});
+    float* queries = scratch.mutable_data_ptr<float>();
+    float* result = queries + panel_elements;
+    float* keys = result + panel_elements;
+    float* values = keys + task.length * head_width_;
+    // In place, a head's rows are a multiple of 4 KB apart and would all fight over the same few cache sets.
+    for (int64_t row = 0; row < task.length; ++row) {
+      std::copy_n(query_at(task, row) + width_, head_width_, keys + row * head_width_);
+      std::copy_n(query_at(task, row) + 2 * width_, head_width_, values + row * head_width_);
+    }
+    for (int64_t first = task.first_query; first < task.end_query; first += kernels_.panel_width) {
+      const int64_t columns = std::min(kernels_.panel_width, task.end_query - first);
+      simd::AttentionPanel panel{queries, keys, values, result, task.length, head_width_, columns, nullptr, nullptr};
+      float gates[simd::kWidestPanel] = {};
+      if (table_.defined()) {
+        const float* gate = gates_.const_data_ptr<float>() + (task.offset + first) * heads_ + task.head;
+        for (int64_t column = 0; column < columns; ++column) gates[column] = gate[column * heads_];
+        panel.gates = gates;
+        panel.bias = table_.const_data_ptr<float>() + task.head * table_.size(1) + reach_ + first;
+      }
+      gather_queries(task, first, columns, queries);
+      kernels_.attend(panel);
+      scatter_result(task, first, columns, result);
+    }
+  }
+
+  const at::Tensor& output() const { return output_; }
+
+ private:
+  const float* query_at(const Task& task, int64_t row) const {
+    return qkv_data_ + (task.offset + row) * 3 * width_ + task.head * head_width_;
+  }
+
+  void gather_queries(const Task& task, int64_t first, int64_t columns, float* panel) const {
+    const float scale = 1 / std::sqrt(static_cast<float>(head_width_));
+    const int64_t stride = kernels_.panel_width;
+    if (columns < stride) std::fill_n(panel, head_width_ * stride, 0.0F);
+    for (int64_t column = 0; column < columns; ++column) {
+      const float* query = query_at(task, first + column);
+      for (int64_t channel = 0; channel < head_width_; ++channel)
+        panel[channel * stride + column] = query[channel] * scale;
+    }
+  }
+
+  void scatter_result(const Task& task, int64_t first, int64_t columns, const float* panel) const {
+    const int64_t stride = kernels_.panel_width;
+    float* row = output_.mutable_data_ptr<float>() + (task.offset + first) * width_ + task.head * head_width_;
+    for (int64_t column = 0; column < columns; ++column, row += width_) {
+      for (int64_t channel = 0; channel < head_width_; ++channel) row[channel] = panel[channel * stride + column];
+    }
+  }
+
+  const simd::Kernels& kernels_;
+  at::Tensor qkv_;
+  const float* qkv_data_ = qkv_.const_data_ptr<float>();
+  int64_t heads_;
+  int64_t width_;
+  int64_t head_width_;
+  at::Tensor output_;
+  int64_t reach_ = 0;
+  at::Tensor table_;
+  at::Tensor gates_;
+};
+
+}  // namespace
+
+at::Tensor attention(const Packed& qkv, int64_t heads, const std::optional<RelativeBias>& bias, const Target& target) {
+  TORCH_CHECK(heads > 0 && qkv.rows.size(1) % (3 * heads) == 0, "the width is no multiple of the heads");
+  TORCH_CHECK(!bias || (bias->table.size(0) == heads && bias->table.size(1) >= 2 * qkv.longest() - 1 &&
+                        bias->gates.numel() == qkv.rows.size(0) * heads),
+              "the relative bias does not cover the batch");
+  const simd::Kernels* kernels = kernels_for(target);
+  if (kernels == nullptr) return plain(qkv, heads, bias);
+  const TunedAttention tuned(qkv.rows, heads, bias, *kernels);
+  const auto tasks = plan(qkv, heads);
+  parallel_tasks(std::ssize(tasks), [&](int64_t index) { tuned.run(tasks[index]); });
+  return tuned.output();
+}
+
+}  // namespace speechtok::ops

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "core/packed.h"
+#include "core/weights.h"
+#include "ops/tuning.h"
+
+namespace speechtok::ops {
+
+struct ConvShape {
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t groups = 1;
+  int64_t pad_before = 0;
+  int64_t pad_after = 0;
+};
+
+/// A convolution along time, channels last, always in float32. Each segment is padded with zeros on its own.
+class Conv1d {
+ public:
+  /// weight: [out, in / groups, kernel]. bias: [out], or undefined.
+  Conv1d(const at::Tensor& weight, at::Tensor bias, ConvShape shape, const Target& target);
+
+  /// input: [time, in] per segment. Returns [output_length(time), out] per segment.
+  Packed operator()(const Packed& input) const;
+  at::Tensor operator()(const at::Tensor& segment) const { return (*this)(Packed::single(segment)).rows; }
+
+  int64_t output_length(int64_t length) const;
+  /// The input frames from the first tap to the last.
+  int64_t span() const { return (kernel_ - 1) * shape_.dilation + 1; }
+  const ConvShape& shape() const { return shape_; }
+  int64_t in_width() const { return group_in_ * shape_.groups; }
+  int64_t out_width() const { return group_out_ * shape_.groups; }
+
+ private:
+  /// Returns [groups, time with each segment's padding, in / groups].
+  at::Tensor grouped_and_padded(const Packed& input) const;
+  at::Tensor plain(const at::Tensor& segment) const;
+  void tuned(const Packed& input, const Packed& output) const;
+  void multiply_windows(const float* windows, const float* panel, float* result, int64_t rows, int64_t columns) const;
+
+  ConvShape shape_;
+  int64_t kernel_;
+  int64_t group_in_;
+  int64_t group_out_;
+  const simd::Kernels* kernels_;
+  at::Tensor weight_;  // Plain: [groups, kernel * group_in, group_out]. Tuned: each group in panels; see Note [Panels].
+  at::Tensor bias_;
+};
+
+}  // namespace speechtok::ops

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "core/weights.h"
+#include "ops/activation.h"
+
+namespace speechtok::ops {
+
+/// input x weight^T + bias, in the target's precision. Inputs and results are float32.
+class Linear {
+ public:
+  /// weight: [out, in]. bias: [out], or undefined.
+  Linear(const at::Tensor& weight, const at::Tensor& bias, const Target& target);
+  explicit Linear(const Weights& weights)
+      : Linear(weights.read("weight"), weights.read_optional("bias"), weights.target()) {}
+
+  /// input: [rows, in]. Returns [rows, out].
+  at::Tensor operator()(const at::Tensor& input, Activation activation = Activation::kNone) const;
+  /// The product plus `residual`, [rows, out].
+  at::Tensor add_to(const at::Tensor& residual, const at::Tensor& input) const;
+
+  int64_t out_width() const { return weight_.size(0); }
+
+ private:
+  at::Tensor weight_;
+  at::Tensor bias_;
+};
+
+}  // namespace speechtok::ops

@@ -1,0 +1,41 @@
+#include "ops/nearest_code.h"
+
+#include <ATen/ops/stack.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/packed.h"
+#include "ops/tuning.h"
+
+namespace speechtok::ops {
+
+NearestCode::NearestCode(std::vector<at::Tensor> codebooks, const Target& target) : codebooks_(std::move(codebooks)) {
+  TORCH_CHECK(!codebooks_.empty(), "there is no codebook");
+  for (const auto& codebook : codebooks_) {
+    TORCH_CHECK(codebook.dim() == 2 && codebook.numel() > 0, "a codebook must be [codes, width]");
+    const auto squared_norms = codebook.to(c10::kDouble).square().sum(1).to(c10::kFloat);
+    distances_.emplace_back(codebook * -2, squared_norms, target.in_float32());
+  }
+}
+
+at::Tensor NearestCode::operator()(const at::Tensor& frames) const {
+  if (frames.size(0) == 0) return frames.new_empty({0, codebooks()}, c10::kInt);
+  std::vector<at::Tensor> tiles;
+  for (const auto& tile : frames.split(std::max<int64_t>(1, scratch_elements(frames.device()) / codebook_size()))) {
+    tiles.push_back(search(tile));
+  }
+  return Packed::join(tiles).rows;
+}
+
+at::Tensor NearestCode::search(at::Tensor remainder) const {
+  std::vector<at::Tensor> codes;
+  for (size_t stage = 0; stage < codebooks_.size(); ++stage) {
+    const auto [distance, nearest] = distances_[stage](remainder).min(/*dim=*/1);
+    codes.push_back(nearest.masked_fill(distance.isfinite().logical_not(), kNoCode));
+    if (stage + 1 < codebooks_.size()) remainder = remainder - codebooks_[stage].index_select(0, nearest);
+  }
+  return at::stack(codes, /*dim=*/1).to(c10::kInt);
+}
+
+}  // namespace speechtok::ops

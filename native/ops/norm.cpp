@@ -1,0 +1,50 @@
+#include "ops/norm.h"
+
+#include <ATen/ops/addcmul.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/layer_norm.h>
+
+#include <algorithm>
+
+namespace speechtok::ops {
+
+Norm::Norm(at::Tensor scale, at::Tensor shift, std::optional<double> epsilon, const Target& target)
+    : scale_(std::move(scale)), shift_(std::move(shift)), epsilon_(epsilon), kernels_(kernels_for(target)) {
+  if (scale_.defined() && !shift_.defined()) shift_ = scale_.new_zeros(scale_.sizes());
+}
+
+at::Tensor Norm::operator()(const at::Tensor& input, Activation activation) const {
+  if (kernels_ == nullptr) return activate(plain(input), activation);
+  if (activation == Activation::kGelu) return tuned(input.contiguous(), /*gelu=*/true);
+  return activate(tuned(input.contiguous(), /*gelu=*/false), activation);
+}
+
+at::Tensor Norm::plain(const at::Tensor& input) const {
+  if (epsilon_) return at::layer_norm(input, {input.size(1)}, scale_, shift_, *epsilon_);
+  return scale_.defined() ? at::addcmul(shift_, input, scale_) : input;
+}
+
+at::Tensor Norm::tuned(const at::Tensor& input, bool gelu) const {
+  constexpr int64_t kRowsPerTask = 64;
+  const int64_t rows = input.size(0);
+  const int64_t width = input.size(1);
+  TORCH_CHECK(!scale_.defined() || (scale_.numel() == width && shift_.numel() == width), "norm of another width");
+  auto output = at::empty_like(input);
+  parallel_tasks(divide_up(rows, kRowsPerTask), [&](int64_t task) {
+    const int64_t first = task * kRowsPerTask;
+    kernels_->normalize({
+        .input = input.const_data_ptr<float>() + first * width,
+        .output = output.mutable_data_ptr<float>() + first * width,
+        .rows = std::min(kRowsPerTask, rows - first),
+        .width = width,
+        .standardize = epsilon_.has_value(),
+        .epsilon = static_cast<float>(epsilon_.value_or(0)),
+        .scale = scale_.defined() ? scale_.const_data_ptr<float>() : nullptr,
+        .shift = scale_.defined() ? shift_.const_data_ptr<float>() : nullptr,
+        .gelu = gelu,
+    });
+  });
+  return output;
+}
+
+}  // namespace speechtok::ops

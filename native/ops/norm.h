@@ -1,0 +1,40 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <utility>
+
+#include "core/weights.h"
+#include "ops/activation.h"
+#include "ops/tuning.h"
+
+namespace speechtok::ops {
+
+/// Works on each row alone: an optional standardisation, an optional scale and shift per channel, an activation.
+class Norm {
+ public:
+  static constexpr double kUsualEpsilon = 1e-5;
+
+  /// LayerNorm. It has no scale and shift where `weights` holds none.
+  static Norm layer(const Weights& weights, double epsilon = kUsualEpsilon) {
+    return {weights.read_optional("weight"), weights.read_optional("bias"), epsilon, weights.target()};
+  }
+  /// scale, shift: [channels], both defined or neither. Without `epsilon`, rows are not standardised: that is any norm
+  /// whose statistics are known beforehand.
+  Norm(at::Tensor scale, at::Tensor shift, std::optional<double> epsilon, const Target& target);
+  static Norm none(const Target& target) { return {{}, {}, std::nullopt, target}; }
+
+  /// input: [rows, channels].
+  at::Tensor operator()(const at::Tensor& input, Activation activation = Activation::kNone) const;
+
+ private:
+  at::Tensor plain(const at::Tensor& input) const;
+  at::Tensor tuned(const at::Tensor& input, bool gelu) const;
+
+  at::Tensor scale_;
+  at::Tensor shift_;
+  std::optional<double> epsilon_;
+  const simd::Kernels* kernels_;
+};
+
+}  // namespace speechtok::ops

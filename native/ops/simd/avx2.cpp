@@ -1,0 +1,7 @@
+#include "ops/simd/kernel_bodies.h"
+
+namespace speechtok::ops::simd {
+
+const Kernels kAvx2{kPanel, multiply, attend, normalize};
+
+}  // namespace speechtok::ops::simd

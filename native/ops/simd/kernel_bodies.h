@@ -1,0 +1,163 @@
+#pragma once
+
+#include "ops/simd/kernels.h"
+#include "ops/simd/vector.h"
+
+namespace speechtok::ops::simd {
+namespace {
+
+// A tile of the result lives in registers: 24 of the 32 that AVX-512 has, or 12 of the 16 of AVX2.
+constexpr int kTileRows = 6;
+constexpr int kTileVectors = kLanes == 16 ? 4 : 2;
+constexpr int64_t kPanel = kTileVectors * kLanes;
+static_assert(kPanel <= kWidestPanel);
+
+template <int Rows, int Vectors>
+void multiply_tile(const Product& product, int64_t first_row) {
+  const int64_t row_stride = product.row_stride;
+  const int64_t depth_stride = product.depth_stride;
+  const float* left = product.left + first_row * row_stride;
+  const float* panel = product.panel;
+  Vector sums[Rows][Vectors] = {};
+  for (int64_t step = product.depth; step > 0; --step, left += depth_stride, panel += kPanel) {
+    Vector right[Vectors];
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Vectors; ++vector) right[vector] = load(panel + vector * kLanes);
+#pragma GCC unroll 6
+    for (int row = 0; row < Rows; ++row) {
+      const Vector factor = splat(left[row * row_stride]);
+#pragma GCC unroll 4
+      for (int vector = 0; vector < Vectors; ++vector) sums[row][vector] += factor * right[vector];
+    }
+  }
+  float* result = product.result + first_row * kPanel;
+  const bool accumulate = product.accumulate;
+#pragma GCC unroll 6
+  for (int row = 0; row < Rows; ++row) {
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Vectors; ++vector) {
+      float* place = result + row * kPanel + vector * kLanes;
+      store(place, accumulate ? load(place) + sums[row][vector] : sums[row][vector]);
+    }
+  }
+}
+
+/// Takes the largest tile that fits, then smaller ones for the rows that are left.
+template <int Rows, int Vectors>
+void multiply_from(const Product& product, int64_t row) {
+  if constexpr (Vectors > 1) {
+    if (product.columns <= (Vectors - 1) * kLanes) {
+      multiply_from<Rows, Vectors - 1>(product, row);
+      return;
+    }
+  }
+  for (; row + Rows <= product.rows; row += Rows) multiply_tile<Rows, Vectors>(product, row);
+  if constexpr (Rows > 1) {
+    if (row < product.rows) multiply_from<Rows - 1, Vectors>(product, row);
+  }
+}
+
+inline void multiply(const Product& product) {
+  multiply_from<kTileRows, kTileVectors>(product, 0);
+}
+
+/// The softmax of one vector of queries, as far as the keys seen so far.
+struct RunningSoftmax {
+  Vector peak = splat(-__builtin_inff());
+  Vector total = {};
+
+  /// Turns `scores` [count, panel] into weights. Returns the factor that brings earlier weights to the same scale.
+  Vector absorb(float* scores, int64_t count) {
+    const Vector earlier_peak = peak;
+    for (int64_t key = 0; key < count; ++key) peak = larger(load(scores + key * kPanel), peak);
+    const Vector top = peak;
+    Vector added = {};
+    for (int64_t key = 0; key < count; ++key) {
+      const Vector weight = exp_of_negative(load(scores + key * kPanel) - top);
+      store(scores + key * kPanel, weight);
+      added += weight;
+    }
+    const Vector fade = exp_of_negative(earlier_peak - top);
+    total = total * fade + added;
+    return fade;
+  }
+};
+
+inline void scale_column(float* panel, int64_t rows, Vector factor) {
+  for (int64_t row = 0; row < rows; ++row) store(panel + row * kPanel, load(panel + row * kPanel) * factor);
+}
+
+/// Scores are held transposed, a key to a row and a query to a lane. The softmax then needs no sums across lanes,
+/// and neither keys nor values need transposing. A block of scores never leaves the first-level cache.
+inline void attend(const AttentionPanel& task) {
+  constexpr int64_t kKeyBlock = 96;
+  alignas(64) float scores[kKeyBlock * kPanel];
+  RunningSoftmax softmax[kTileVectors];
+  const int64_t width = task.head_width;
+  for (int64_t first = 0; first < task.length; first += kKeyBlock) {
+    const int64_t count = smaller(kKeyBlock, task.length - first);
+    multiply({task.keys + first * width, width, 1, task.queries, scores, count, width, task.columns, false});
+    for (int64_t column = 0; column < task.columns; column += kLanes) {
+      if (task.gates != nullptr) {
+        const Vector gate = load(task.gates + column);
+        for (int64_t key = 0; key < count; ++key) {
+          float* score = scores + key * kPanel + column;
+          store(score, load(score) + gate * load(task.bias + column - first - key));
+        }
+      }
+      const Vector fade = softmax[column / kLanes].absorb(scores + column, count);
+      if (first > 0) scale_column(task.result + column, width, fade);
+    }
+    multiply({task.values + first * width, 1, width, scores, task.result, width, count, task.columns, first > 0});
+  }
+  for (int64_t column = 0; column < task.columns; column += kLanes) {
+    scale_column(task.result + column, width, 1.0F / softmax[column / kLanes].total);
+  }
+}
+
+/// Calls `visit(column, lanes)` for each vector of a row. Only the last may be partial.
+template <typename Visit>
+__attribute__((always_inline)) inline void for_each_vector(int64_t width, const Visit& visit) {
+  int64_t column = 0;
+  for (; column + kLanes <= width; column += kLanes) visit(column, kLanes);
+  if (column < width) visit(column, width - column);
+}
+
+struct Moments {
+  float mean = 0;
+  float inverse_deviation = 1;
+};
+
+inline Moments moments_of(const float* row, int64_t width, float epsilon) {
+  Vector sum = {};
+  for_each_vector(width, [&](int64_t column, int64_t lanes) { sum += load(row + column, lanes); });
+  const float mean = sum_of_lanes(sum) / static_cast<float>(width);
+  const int64_t whole = width - width % kLanes;
+  Vector squares = {};
+  for (int64_t column = 0; column < whole; column += kLanes) {
+    const Vector deviation = load(row + column) - mean;
+    squares += deviation * deviation;
+  }
+  float total = sum_of_lanes(squares);
+  for (int64_t column = whole; column < width; ++column) total += (row[column] - mean) * (row[column] - mean);
+  // An overflow must show as NaN. Dividing by infinity would turn the row into plausible zeros.
+  if (__builtin_isinf(total) != 0) total = __builtin_nanf("");
+  return {mean, 1.0F / __builtin_sqrtf(total / static_cast<float>(width) + epsilon)};
+}
+
+__attribute__((flatten)) inline void normalize(const RowNorm& given) {
+  const RowNorm task = given;  // A local copy, which the stores below can't be thought to change.
+  for (int64_t row = 0; row < task.rows; ++row) {
+    const float* input = task.input + row * task.width;
+    float* output = task.output + row * task.width;
+    const Moments moments = task.standardize ? moments_of(input, task.width, task.epsilon) : Moments{};
+    for_each_vector(task.width, [&](int64_t column, int64_t lanes) {
+      Vector value = (load(input + column, lanes) - moments.mean) * moments.inverse_deviation;
+      if (task.scale != nullptr) value = value * load(task.scale + column, lanes) + load(task.shift + column, lanes);
+      store(output + column, task.gelu ? gelu(value) : value, lanes);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace speechtok::ops::simd

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+
+namespace speechtok::ops::simd {
+
+// Note [Panels]
+// The right-hand matrix of a product is cut into panels of `Kernels::panel_width` columns, each stored row after row,
+// so that the inner loop reads it in order. The left-hand matrix is only ever read one number at a time, so it may have
+// any strides: a convolution's windows, which overlap, are multiplied where they lie.
+
+constexpr int64_t kWidestPanel = 64;
+
+/// result[rows, columns] = left[rows, depth] x panel[depth, columns]
+struct Product {
+  const float* left;
+  int64_t row_stride;
+  int64_t depth_stride;
+  const float* panel;
+  float* result;  // Laid out as a panel.
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;  // At most the panel width. Rounded up to whole vectors.
+  bool accumulate;
+};
+
+/// One panel of queries against all the keys of one head of one segment.
+struct AttentionPanel {
+  const float* queries;  // [head_width, panel], already scaled
+  const float* keys;     // [length, head_width]
+  const float* values;   // [length, head_width]
+  float* result;         // [head_width, panel]
+  int64_t length;
+  int64_t head_width;
+  int64_t columns;
+  const float* gates;  // [panel], or null for no bias
+  const float* bias;   // The score of (key, column) gains gates[column] * bias[column - key].
+};
+
+/// Per row: optionally zero mean and unit variance, then optionally scale and shift, then optionally GELU.
+struct RowNorm {
+  const float* input;
+  float* output;
+  int64_t rows;
+  int64_t width;
+  bool standardize;
+  float epsilon;
+  const float* scale;  // Null together with `shift`.
+  const float* shift;
+  bool gelu;
+};
+
+/// Single-threaded float32 kernels for one instruction set.
+struct Kernels {
+  int64_t panel_width;
+  void (*multiply)(const Product&);
+  void (*attend)(const AttentionPanel&);
+  void (*normalize)(const RowNorm&);
+};
+
+extern const Kernels kAvx2;
+extern const Kernels kAvx512;
+
+}  // namespace speechtok::ops::simd

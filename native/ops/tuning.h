@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "core/target.h"
+#include "ops/simd/kernels.h"
+
+namespace speechtok::ops {
+
+/// Our own kernels for this CPU, or null where the target takes plain ATen. The choice follows ATen's, so
+/// ATEN_CPU_CAPABILITY steers both.
+const simd::Kernels* kernels_for(const Target& target);
+
+/// Whether the target's matrix products go to oneDNN with prepacked weights.
+bool uses_onednn(const Target& target);
+
+/// The most float32 elements that an op spends on one temporary. It works in tiles past that.
+int64_t scratch_elements(c10::Device device);
+
+/// How many output frames a convolutional front end computes at a time: on a CPU, few enough to stay in its cache.
+int64_t front_end_tile_frames(c10::Device device);
+
+/// How many frames make a batch that keeps the device busy.
+int64_t batch_frames(c10::Device device, int threads);
+
+/// Runs `task(0)` to `task(count - 1)` on all threads, each taking the next as it comes free. Inside another such
+/// loop it runs on the calling thread.
+void parallel_tasks(int64_t count, const std::function<void(int64_t)>& task);
+
+/// Runs tiles that are made of ops: one to a thread where there are enough, else in turn with the ops in parallel.
+void for_each_tile(const Target& target, int64_t count, const std::function<void(int64_t)>& tile);
+
+inline int64_t divide_up(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+}  // namespace speechtok::ops

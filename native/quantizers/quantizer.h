@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "core/packed.h"
+#include "core/spec.h"
+#include "core/target.h"
+#include "core/weights.h"
+#include "ops/nearest_code.h"
+
+namespace speechtok {
+
+struct QuantizerTraits {
+  int64_t codebooks = 0;
+  int64_t codebook_size = 0;
+  int64_t stride = 1;  // Frames per token.
+  /// The frames on each side that a token depends on. Where that is unknown, an utterance is quantised in one piece.
+  std::optional<int64_t> context = 0;
+};
+
+/// Projects frames, then finds their nearest codes. With no projection, it is k-means.
+class Quantizer {
+ public:
+  Quantizer(std::vector<at::Tensor> codebooks, const Target& target) : search_(std::move(codebooks), target) {}
+  virtual ~Quantizer() = default;
+
+  virtual QuantizerTraits traits() const { return {search_.codebooks(), search_.codebook_size()}; }
+  /// The width of the frames that it takes.
+  virtual int64_t input_width() const { return search_.width(); }
+
+  /// frames: [time, input_width] per segment. Returns int32 [time / stride, codebooks] per segment.
+  Packed quantize(const Packed& frames) const {
+    const Packed projected = project(frames);
+    return projected.with(search_(projected.rows));
+  }
+
+ protected:
+  virtual Packed project(const Packed& frames) const { return frames; }
+
+ private:
+  ops::NearestCode search_;
+};
+
+inline std::vector<at::Tensor> read_codebooks(const Weights& weights) {
+  std::vector<at::Tensor> codebooks;
+  const auto next = [&] { return "codebook." + std::to_string(codebooks.size()); };
+  while (weights.has(next())) codebooks.push_back(weights.read(next()));
+  return codebooks;
+}
+
+std::unique_ptr<Quantizer> load_repcodec(const ModelSpec& spec, const Target& target);
+/// An export does not say what width it takes, so it is tried on frames of `input_width`.
+std::unique_ptr<Quantizer> load_torchscript_quantizer(const ModelSpec& spec, const Target& target, int64_t input_width);
+
+}  // namespace speechtok
