@@ -85,11 +85,11 @@ async function readInput(folder: string, { convNorm }: Network, warnings: string
       normalizeEps,
     };
   }
-  // Every released model with layer norms in its front end was trained on normalised audio, and no other was.
+  // In fairseq's recipes, the models with layer norms in the front end are those trained on normalised audio.
   const normalize = convNorm === "layer";
   warnings.push(
     `${folder} has no preprocessor_config.json. Assuming 16000 Hz and ${normalize ? "" : "no "}waveform normalisation, ` +
-      `as released ${convNorm}-norm models were trained. To be sure, add that file with do_normalize and sampling_rate.`,
+      `as fairseq trains ${convNorm}-norm models. To be sure, add that file with do_normalize and sampling_rate.`,
   );
   return { sampleRate: 16000, normalize, normalizeEps };
 }

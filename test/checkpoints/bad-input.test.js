@@ -1,0 +1,152 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { crc32, gzipSync } from "node:zlib";
+import fc from "fast-check";
+import { readEncoder, readQuantizer } from "../../dist/checkpoints/index.js";
+import { byteSpan } from "../../dist/checkpoints/spec.js";
+import { SpeechError } from "../../dist/errors.js";
+import { golden, scratch } from "../support/files.js";
+import { copyFolder, fixture, refuses, write, zipOf } from "./support.js";
+
+const ENCODER = golden("data2vec-repcodec/encoder.pt");
+const asEncoder = (path) => readEncoder(path, 1);
+
+describe("common mistakes with checkpoints", () => {
+  const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${"0".repeat(64)}\nsize 377667514\n`;
+
+  for (const [cause, contents] of [
+    ["git lfs pull", pointer],
+    ["web page", "<!DOCTYPE html><html><head><title>Google Drive - Virus scan warning</title>"],
+    ["it is empty", ""],
+    ["none of the formats", "fLaC and then some"],
+    ["is compressed", gzipSync("a tar archive")],
+  ]) {
+    it(`says so: ${cause}`, async () => {
+      const path = write("model.pt", contents);
+      await refuses(asEncoder(path), "MODEL_INVALID", path, cause);
+      await refuses(readQuantizer(path), "MODEL_INVALID", path, cause);
+    });
+  }
+
+  it("recognises a git-lfs pointer inside a folder", async () => {
+    const weights = join(copyFolder(golden("hf-hubert/model")), "model.safetensors");
+    writeFileSync(weights, pointer);
+    await refuses(asEncoder(dirname(weights)), "MODEL_INVALID", weights, "git lfs pull");
+  });
+
+  it("tells other zips from checkpoints", async () => {
+    await refuses(asEncoder(write("a.zip", zipOf({ "hubert/model.pt": "" }))), "MODEL_INVALID", "Unpack it");
+    await refuses(asEncoder(write("a.pt2", zipOf({ "a/archive_format": "pt2" }))), "MODEL_UNSUPPORTED", "torch.export");
+    await refuses(readQuantizer(golden("hf-hubert/features.npz")), "MODEL_UNSUPPORTED", ".npz");
+  });
+
+  it("names a path that does not exist, and does not wait on a pipe", async () => {
+    const path = join(scratch(), "model.pt");
+    await refuses(asEncoder(path), "MODEL_NOT_FOUND", path);
+    await refuses(readQuantizer(path), "MODEL_NOT_FOUND", path);
+    execFileSync("mkfifo", [path]);
+    await refuses(asEncoder(path), "MODEL_INVALID", "pipe");
+  });
+
+  it("recognises an encoder and a quantizer that are swapped", async () => {
+    const folder = golden("hf-hubert/model");
+    for (const path of [ENCODER, folder, join(folder, "model.safetensors"), fixture("data2vec-l3.ts.pt")]) {
+      await refuses(readQuantizer(path), "MODEL_MISMATCH", path, "Give it as --encoder");
+    }
+    for (const name of ["repcodec/strided.pkl", "kmeans/joblib.bin", "kmeans/v1.npy", "repcodec.ts.pt"]) {
+      await refuses(asEncoder(fixture(name)), "MODEL_MISMATCH", name, "Give it as --quantizer");
+    }
+  });
+
+  it("takes the first and the last layer, and no other number", async () => {
+    for (const layer of [1, 4]) assert.equal((await readEncoder(ENCODER, layer)).settings.blocks, layer);
+    for (const layer of [-1, 0, 5]) await refuses(readEncoder(ENCODER, layer), "LAYER_OUT_OF_RANGE", ENCODER, "1 to 4");
+    for (const layer of [undefined, 1.5, Number.NaN])
+      await refuses(readEncoder(ENCODER, layer), "INVALID_ARGUMENT", ENCODER);
+  });
+});
+
+/** Makes the checksums of a stored zip's pickle and JSON agree with their bytes, so that a mutation reaches the parsers. */
+function checksumRepairer(original) {
+  const members = [];
+  for (let at = original.indexOf("PK\x01\x02"); at >= 0; at = original.indexOf("PK\x01\x02", at + 4)) {
+    if (!/\.(pkl|json)$/.test(original.toString("latin1", at + 46, at + 46 + original.readUInt16LE(at + 28)))) continue;
+    const header = original.readUInt32LE(at + 42);
+    const start = header + 30 + original.readUInt16LE(header + 26) + original.readUInt16LE(header + 28);
+    if (original.readUInt16LE(at + 10) === 0) members.push([at + 16, start, start + original.readUInt32LE(at + 20)]);
+  }
+  return (bytes) => {
+    for (const [at, start, end] of members) bytes.writeUInt32LE(crc32(bytes.subarray(start, end)), at);
+  };
+}
+
+describe("damaged checkpoints", () => {
+  const runs = { seed: 2, numRuns: Number(process.env.SPEECHTOK_FUZZ_RUNS ?? 40) };
+  const inFolder = (folder, name) => [name, () => join(copyFolder(folder), name), (path) => asEncoder(dirname(path))];
+  const alone = (source, read) => [
+    source.split("/").slice(-2).join("/"),
+    () => write("model", readFileSync(source)),
+    read,
+  ];
+  const quantizers = ["joblib.bin", "joblib-fortran64.bin", "joblib-zlib.bin", "pickle2.bin", "pickle5.bin", "v1.npy"];
+
+  const binaries = [
+    alone(fixture("encoders/hubert-omegaconf.pt"), asEncoder),
+    alone(fixture("encoders/wavlm-microsoft.pt"), asEncoder),
+    alone(golden("wav2vec2-legacy/encoder.pt"), asEncoder),
+    alone(fixture("data2vec-l3.ts.pt"), (path) => readEncoder(path, 3)),
+    alone(fixture("repcodec/two-codebooks.pkl"), readQuantizer),
+    ...quantizers.map((name) => alone(fixture("kmeans", name), readQuantizer)),
+    inFolder(golden("hf-hubert/model"), "model.safetensors"),
+    inFolder(fixture("encoders/wavlm"), "pytorch_model-00003-of-00003.bin"),
+  ];
+  const texts = [
+    inFolder(golden("hf-wavlm/model"), "config.json"),
+    inFolder(fixture("encoders/hubert"), "model.safetensors.index.json"),
+    alone(fixture("repcodec/strided.yaml"), (path) => readQuantizer(fixture("repcodec/strided.pkl"), path)),
+  ];
+
+  for (const [name, copy, read] of binaries) {
+    it(`refuses ${name} by name wherever it is cut short`, async () => {
+      const path = copy();
+      const whole = readFileSync(path);
+      const isRefused = (length) => {
+        writeFileSync(path, whole.subarray(0, length));
+        return refuses(read(path), "MODEL_INVALID", path);
+      };
+      const lengths = fc.nat(whole.length - 1);
+      await fc.assert(fc.asyncProperty(lengths, isRefused), { ...runs, examples: [[whole.length - 1]] });
+    });
+  }
+
+  for (const [name, copy, read] of [...binaries, ...texts]) {
+    it(`gives a SpeechError or references within the file for a mutated ${name}`, async () => {
+      const path = copy();
+      const whole = readFileSync(path);
+      const repairChecksums = checksumRepairer(whole);
+      // The structure is at the two ends; between them lie weights, which are never read.
+      const [head, tail] = [Math.min(whole.length, 12_000), Math.min(whole.length, 2000)];
+      const place = fc.noBias(
+        fc.oneof(fc.nat(head - 1), fc.integer({ min: whole.length - tail, max: whole.length - 1 })),
+      );
+      const isSafe = async (changes) => {
+        const bytes = Buffer.from(whole);
+        for (const [at, value] of changes) bytes[at] = value;
+        repairChecksums(bytes);
+        writeFileSync(path, bytes);
+        const spec = await read(path).catch((error) => assert.ok(error instanceof SpeechError, error));
+        for (const ref of Object.values(spec?.tensors ?? {})) {
+          const size = typeof ref.source === "string" ? statSync(ref.source).size : ref.source.length;
+          assert.ok([ref.byteOffset, ...ref.shape, ...ref.strides].every((n) => Number.isSafeInteger(n) && n >= 0));
+          assert.ok(ref.byteOffset + byteSpan(ref) <= size);
+        }
+      };
+      await fc.assert(
+        fc.asyncProperty(fc.array(fc.tuple(place, fc.nat(255)), { minLength: 1, maxLength: 3 }), isSafe),
+        runs,
+      );
+    });
+  }
+});
