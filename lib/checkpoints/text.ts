@@ -13,14 +13,20 @@ export function isJsonObject(value: unknown): value is JsonObject {
 /** @param part - Names the JSON where it is only a part of the file. */
 export async function readJson(source: ByteSource, part = "JSON"): Promise<JsonObject> {
   const text = await readText(source, `bytes of ${part}`, LIMITS.jsonBytes);
-  return parseMapping(source.path, part, () => JSON.parse(text));
+  return parseMapping(source.path, part, () => JSON.parse(quoteNonFinite(text)));
+}
+
+/** Python writes NaN and Infinity bare. As text they parse, and still fail where a number is needed. */
+function quoteNonFinite(json: string): string {
+  if (!/NaN|Infinity/.test(json)) return json;
+  return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|(NaN|-?Infinity)/g, (token, bare) => (bare ? `"${bare}"` : token));
 }
 
 export async function readYaml(source: ByteSource): Promise<JsonObject> {
   const text = await readText(source, "bytes of YAML", LIMITS.yamlBytes);
   return parseMapping(source.path, "YAML", () => {
     // Version 1.1 is what PyYAML reads: `yes` is true and `<<` merges.
-    const document = parseDocument(text, { version: "1.1", logLevel: "error" });
+    const document = parseDocument(text.replace(/\r\n?/g, "\n"), { version: "1.1", logLevel: "error" });
     if (document.errors[0]) throw document.errors[0];
     return document.toJS({ maxAliasCount: LIMITS.yamlAliases });
   });

@@ -91,6 +91,15 @@ describe("Hugging Face folders", () => {
     }
   });
 
+  it("allows Python's NaN and Infinity, except in a field that it needs", async () => {
+    const folder = copyFolder(HUBERT);
+    const path = join(folder, "preprocessor_config.json");
+    writeFileSync(path, '{"note": "a NaN", "padding_value": NaN, "floor": -Infinity, "sampling_rate": 8000}');
+    assert.equal((await readEncoder(folder, 1)).settings.sampleRate, 8000);
+    writeFileSync(path, '{"sampling_rate": Infinity}');
+    await refuses(readEncoder(folder, 1), "MODEL_INVALID", path, "sampling_rate");
+  });
+
   it("goes by the front end, with a warning, when there is no preprocessor_config.json", async () => {
     for (const [name, normalize] of Object.entries({ "hf-hubert": false, "hf-wav2vec2": true, "hf-data2vec": true })) {
       const { settings, warnings } = await readEncoder(without(golden(name, "model"), "preprocessor_config.json"), 1);

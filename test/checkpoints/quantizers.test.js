@@ -103,7 +103,7 @@ describe("RepCodec checkpoints", () => {
 
   it("reads YAML as PyYAML does, and as Windows saves it", async () => {
     const merged = `shared: &shared\n${YAML.replace("true", "yes").replace(/^/gm, "  ")}\nmodel_params:\n  <<: *shared\n`;
-    for (const text of [merged, `\ufeff${YAML.replaceAll("\n", "\r\n")}`]) {
+    for (const text of [merged, YAML.replaceAll("\n", "\r"), `\ufeff${YAML.replaceAll("\n", "\r\n")}`]) {
       assert.deepEqual(await withYaml(text), await withYaml(YAML));
     }
   });
