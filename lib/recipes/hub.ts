@@ -1,10 +1,11 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 import type { DownloadProgress } from "../download/download.js";
 import { isAbort } from "../download/http.js";
 import { SpeechError } from "../errors.js";
 import { HubCache, hubCacheFolder, isCommit, staysInside } from "./hub-cache.js";
 import { HubClient, type Listing } from "./hub-client.js";
+import { soleQuantizer } from "./quantizer-names.js";
 
 export type { DownloadProgress };
 
@@ -17,6 +18,10 @@ export interface HubOptions {
 
 const CONFIG = "config.json";
 const PREPROCESSOR = "preprocessor_config.json";
+/** Where transformers 5 keeps the preprocessor's settings, for a model that was saved with a processor. */
+const PROCESSOR = "processor_config.json";
+/** Recorded as absent once a listing has shown it. One cached quantizer may otherwise be one of several. */
+const SECOND_QUANTIZER = "a-second-quantizer";
 /** In order of preference. */
 const WEIGHTS = [
   "model.safetensors",
@@ -43,6 +48,7 @@ export async function fetchHubEncoder(name: string, options: HubOptions = {}): P
       const weights = WEIGHTS.find((file) => listing.has(file));
       if (!weights) throw model.lacks("model.safetensors or pytorch_model.bin");
       await model.fetch(commit, CONFIG, listing);
+      if (listing.has(PROCESSOR)) await model.fetch(commit, PROCESSOR, listing);
       if (listing.has(PREPROCESSOR)) await model.fetch(commit, PREPROCESSOR, listing);
       else await model.cache.recordAbsence(commit, PREPROCESSOR);
       await model.fetch(commit, weights, listing);
@@ -61,6 +67,21 @@ export async function fetchHubFile(name: string, file: string, options: HubOptio
     async (commit) => model.fetch(commit, file, await model.list(commit, posix.parse(file).dir)),
   );
   return model.cache.snapshot(commit, file);
+}
+
+/** The local path of the one quantizer in a Hub repository, fetched if need be. */
+export async function fetchHubQuantizer(name: string, options: HubOptions = {}): Promise<string> {
+  const model = new HubModel(name, options);
+  const choose = (files: string[]) => soleQuantizer(files, name, `hf://${name}/`);
+  const commit = await model.obtain(
+    (commit) => model.cache.isKnownAbsent(commit, SECOND_QUANTIZER) && existsSync(model.cache.snapshot(commit)),
+    async (commit) => {
+      const listing = await model.list(commit, "");
+      await model.fetch(commit, choose([...listing.keys()]), listing);
+      await model.cache.recordAbsence(commit, SECOND_QUANTIZER);
+    },
+  );
+  return model.cache.snapshot(commit, choose(readdirSync(model.cache.snapshot(commit))));
 }
 
 export function isHubEncoderCached(name: string, revision: string): boolean {

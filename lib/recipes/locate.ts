@@ -2,8 +2,7 @@ import { existsSync } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { SpeechError } from "../errors.js";
-import { fetchHubEncoder, fetchHubFile, type HubOptions, isHubName } from "./hub.js";
-import { fetchHubQuantizer } from "./hub-quantizer.js";
+import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, type HubOptions, isHubName } from "./hub.js";
 import type { Role } from "./preset.js";
 import { soleQuantizer } from "./quantizer-names.js";
 

@@ -1,1 +1,39 @@
-int main(){}
+// Checks and times the engine on every device present, with libtorch alone: no Node, no audio library, no network.
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+#include <iostream>
+#include <vector>
+
+#include "check/checks.h"
+#include "engine/device.h"
+
+int main(int argc, char** argv) {
+  using namespace speechtok;
+  std::vector<std::string> arguments(argv + 1, argv + argc);
+  const bool timed = std::erase(arguments, "--time") > 0;
+  const bool needs_cuda = std::erase(arguments, "--require-cuda") > 0;
+  if (arguments.size() != 1) {
+    std::cerr << "Usage: speechtok-check PACK [--time] [--require-cuda]\nPACK is a folder from test/native/pack.js.\n";
+    return 2;
+  }
+  initialize_torch();
+  const int threads = at::get_num_threads();
+  check::Checks checks;
+  std::vector<std::string> devices{"cpu"};
+  if (cuda_status().devices > 0 || needs_cuda) {
+    devices.emplace_back("cuda");
+  } else {
+    std::cout << "skipped CUDA: " << cuda_status().problem << '\n';
+  }
+  for (const auto& device : devices) {
+    checks.run(device + ": opens", [&] { check::check_ops(checks, open_device(device)); });
+    check::check_engine(checks, device, threads);
+    checks.run(device + ": the pack is read", [&] { check::check_golden(checks, arguments[0], device, threads); });
+  }
+  if (timed) check::time_engine(checks, arguments[0], devices.back(), threads);
+  std::cout << "native checks: " << checks.passed() << " ok, " << checks.failed() << " FAILED\n";
+  return checks.failed() == 0 ? 0 : 1;
+}

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { fetchHubEncoder, fetchHubFile, isHubName } from "../../dist/recipes/hub.js";
+import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, isHubName } from "../../dist/recipes/hub.js";
 import { sendFile, sendJson, sha256, useLoopback } from "../download/server.js";
 import { scratch } from "../support/files.js";
 
@@ -61,7 +61,22 @@ describe("the Hub", () => {
     assert.equal(readFileSync(join(folder, "refs/main"), "utf8"), COMMIT);
   });
 
+  it("fetches a repository's one quantizer, and finds it again when the Hub is down", async () => {
+    const hub = await startHub({ "README.md": "words", "km.npy": "codes" });
+    const path = await fetchHubQuantizer(NAME);
+    assert.equal(readFileSync(path, "utf8"), "codes");
+    hub.answer = (response) => response.writeHead(503).end();
+    assert.equal(await fetchHubQuantizer(NAME), path);
+  });
+
+  it("does not choose among several quantizers, even if only one is cached", async () => {
+    await startHub({ "km100.npy": "few", "km500.npy": "many" });
+    await fetchHubFile(NAME, "km100.npy");
+    await assert.rejects(fetchHubQuantizer(NAME), /km100.npy, km500.npy.*hf:\/\/lab\/model\/km100.npy/);
+  });
+
   for (const [title, files] of Object.entries({
+    "a processor": { "config.json": "{}", "processor_config.json": "{}", "model.safetensors": "safe" },
     shards: {
       ...CONFIGS,
       "model.safetensors.index.json": index("1.bin", "2.bin", "1.bin"),

@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import { ROOT, scratch } from "./files.js";
 
 export const BIN = join(ROOT, "bin/speechtok.js");
-const API = JSON.stringify(pathToFileURL(join(ROOT, "dist/index.js")));
+export const API_URL = JSON.stringify(pathToFileURL(join(ROOT, "dist/index.js")));
 const cache = scratch();
 
 /** Starts Node with a cache of its own. `ended` resolves to its status, signal and output. */
@@ -32,7 +32,7 @@ export async function succeed(args, options) {
 
 /** Runs an ES module in a process of its own, with the API as `speechtok`. */
 export const runScript = (source, options) =>
-  startNode(["--expose-gc", "--input-type=module", "-e", `import * as speechtok from ${API};\n${source}`], options)
+  startNode(["--expose-gc", "--input-type=module", "-e", `import * as speechtok from ${API_URL};\n${source}`], options)
     .ended;
 
 export const jsonLines = (output) =>

@@ -1,0 +1,84 @@
+#!/usr/bin/env python3
+"""Measures the peak memory of `speechtok tokenize` as the corpus grows, and as one recording does.
+
+The models have the base size's widths and random weights, and stop at block 1: later blocks reuse its memory.
+"""
+
+import argparse
+import json
+import multiprocessing
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from command import ROOT, speechtok
+
+RATE = 16000
+# Two whole chunks: the working memory is all there, and the samples are still few.
+SHORT_RECORDING_SECONDS = 200
+FAMILIES = {"wav2vec2": "group norm", "wavlm": "WavLM, group norm", "data2vec-audio": "layer norm"}
+
+
+def save_models(folder: Path) -> None:
+    # A child's peak starts at its parent's size, so torch is imported only in the process that does this.
+    from transformers import AutoConfig, AutoModel, Wav2Vec2FeatureExtractor
+
+    for family in FAMILIES:
+        AutoModel.from_config(AutoConfig.for_model(family, num_hidden_layers=1)).save_pretrained(folder / family)
+        Wav2Vec2FeatureExtractor().save_pretrained(folder / family)
+
+
+def write_speech(path: Path, samples: int) -> None:
+    clip = soundfile.read(ROOT / "examples/speech.flac", dtype="int16")[0]
+    path.parent.mkdir(exist_ok=True)
+    with soundfile.SoundFile(path, "w", RATE, 1) as file:
+        for start in range(0, samples, len(clip)):
+            file.write(clip[: samples - start])
+
+
+def peak_megabytes(folder: Path, family: str, inputs: Sequence[object]) -> int:
+    model = ["--encoder", folder / family, "--layer", 1, "--quantizer", ROOT / "models/wav2vec2_base_l9_km500.npy"]
+    return round(speechtok("tokenize", *inputs, *model, "--out", folder / "tokens.npz").peak_bytes / 1e6)
+
+
+def by_corpus_size(folder: Path, utterances: int) -> dict[int, int]:
+    """Nearly every length is new, so a cache that is keyed by shape would show."""
+    for index, seconds in enumerate(np.random.default_rng(0).uniform(0.5, 2.5, utterances)):
+        write_speech(folder / f"corpus/{index:06}.flac", int(seconds * RATE))
+    sizes = sorted({100, max(100, utterances // 10), utterances})
+    return {size: peak_megabytes(folder, "wav2vec2", [folder / "corpus", "--limit", size]) for size in sizes}
+
+
+def by_recording_length(folder: Path, seconds: int) -> dict[str, dict[int, int]]:
+    lengths = (SHORT_RECORDING_SECONDS, seconds)
+    for length in lengths:
+        write_speech(folder / f"{length}.flac", length * RATE)
+    return {
+        f"{family} ({note})": {
+            length: peak_megabytes(folder, family, [folder / f"{length}.flac"]) for length in lengths
+        }
+        for family, note in FAMILIES.items()
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--utterances", type=int, default=10_000)
+    parser.add_argument("--seconds", type=int, default=3600, help="the length of the long recording")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with multiprocessing.Pool(1) as pool:
+            pool.apply(save_models, [folder])
+        report = {
+            "peakMegabytesByUtterances": by_corpus_size(folder, options.utterances),
+            "peakMegabytesBySeconds": by_recording_length(folder, options.seconds),
+            "addedSampleMegabytes": round((options.seconds - SHORT_RECORDING_SECONDS) * RATE * 4 / 1e6),
+        }
+    print(json.dumps(report, indent=2))
+
+
+if __name__ == "__main__":
+    main()

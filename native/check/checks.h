@@ -1,0 +1,33 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+namespace speechtok::check {
+
+/// Runs named checks, prints a line for each, and counts them.
+class Checks {
+ public:
+  void run(const std::string& name, const std::function<void()>& check);
+
+  int passed() const { return passed_; }
+  int failed() const { return failed_; }
+
+ private:
+  int passed_ = 0;
+  int failed_ = 0;
+};
+
+/// Throws unless the shapes are equal and every element is within `tolerance`.
+void expect_close(const at::Tensor& actual, const at::Tensor& expected, double tolerance);
+
+void check_ops(Checks& checks, c10::Device device);
+void check_engine(Checks& checks, const std::string& device, int threads);
+/// `pack` is a folder that test/native/pack.js wrote.
+void check_golden(Checks& checks, const std::filesystem::path& pack, const std::string& device, int threads);
+void time_engine(Checks& checks, const std::filesystem::path& pack, const std::string& device, int threads);
+
+}  // namespace speechtok::check

@@ -1,0 +1,165 @@
+// The engine's scheduling, on a stand-in encoder whose right answer is plain to see.
+
+#include <ATen/ops/randn.h>
+
+#include <chrono>
+#include <thread>
+
+#include "check/checks.h"
+#include "check/session.h"
+
+namespace speechtok::check {
+namespace {
+
+constexpr int64_t kWidth = 4;
+
+/// Each four samples become one frame, unchanged. `before` sees every batch, and may throw.
+class Framer final : public Encoder {
+ public:
+  explicit Framer(std::function<void(const Packed&)> before) : before_(std::move(before)) {}
+
+  EncoderTraits traits() const override { return {16000, kWidth, kWidth, kWidth, std::nullopt}; }
+
+  Packed encode(const Packed& chunks) const override {
+    before_(chunks);
+    std::vector<at::Tensor> frames(chunks.count());
+    for (size_t index = 0; index < chunks.count(); ++index)
+      frames[index] = chunks.segment(index).unfold(0, kWidth, kWidth);
+    return Packed::join(frames);
+  }
+
+ private:
+  std::function<void(const Packed&)> before_;
+};
+
+/// Long enough for the readers to queue everything, so that the next batch is a full one.
+void pause() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+}
+
+std::function<Model(c10::Device)> framer(const std::function<void(const Packed&)>& before) {
+  return [before](c10::Device device) { return Model{{device}, std::make_unique<Framer>(before), nullptr}; };
+}
+
+std::vector<at::Tensor> random_clips(size_t count, int64_t frames) {
+  std::vector<at::Tensor> clips(count);
+  for (auto& clip : clips) clip = at::randn({frames, kWidth});
+  return clips;
+}
+
+void expect_unchanged(Session& session, const std::vector<at::Tensor>& clips) {
+  const auto features = session.run(Task::kExtractFeatures, clips);
+  for (size_t index = 0; index < clips.size(); ++index) expect_close(features[index], clips[index], 0);
+}
+
+void check_out_of_memory(EngineOptions options) {
+  std::atomic<int> refusals = 0;
+  options.load = framer([&](const Packed& chunks) {
+    pause();
+    const bool fits = chunks.rows.size(0) <= 250 * kWidth;
+    if (!fits) ++refusals;
+    TORCH_CHECK_WITH(OutOfMemoryError, fits, "out of memory");
+  });
+  Session session(options);
+  expect_unchanged(session, random_clips(12, 100));
+  TORCH_CHECK(refusals > 0, "no batch was large enough to be refused");
+
+  const auto too_large = session.submit(Task::kExtractFeatures, at::randn({300, kWidth})).get();
+  TORCH_CHECK(std::get<Error>(too_large).code == "OUT_OF_MEMORY");
+  expect_unchanged(session, random_clips(2, 100));
+}
+
+void check_culprit_fails_alone(EngineOptions options) {
+  constexpr int64_t kCulpritFrames = 13;
+  std::atomic<bool> had_company = false;
+  options.load = framer([&](const Packed& chunks) {
+    pause();
+    for (size_t index = 0; index < chunks.count(); ++index) {
+      if (chunks.length(index) != kCulpritFrames * kWidth) continue;
+      if (chunks.count() > 1) had_company = true;
+      throw Failure("MODEL_INVALID", "the culprit");
+    }
+  });
+  Session session(options);
+  auto earlier = session.submit(Task::kExtractFeatures, at::randn({5, kWidth}));
+  auto culprit = session.submit(Task::kExtractFeatures, at::randn({kCulpritFrames, kWidth}));
+  expect_unchanged(session, random_clips(6, 20));
+  TORCH_CHECK(to_tensor(earlier.get()).size(0) == 5);
+  TORCH_CHECK(std::get<Error>(culprit.get()).message == "the culprit");
+  TORCH_CHECK(had_company, "the culprit was never batched with others");
+}
+
+void check_two_replicas(EngineOptions options) {
+  std::atomic<int> running = 0;
+  std::atomic<bool> overlapped = false;
+  options.devices.push_back(options.devices.front());
+  options.load = framer([&](const Packed& /*chunks*/) {
+    if (++running == 2) overlapped = true;
+    pause();
+    --running;
+  });
+  Session session(options);
+  expect_unchanged(session, random_clips(12, 40000));
+  TORCH_CHECK(overlapped, "the replicas never ran at the same time");
+}
+
+ModelSpec random_repcodec(const std::vector<int64_t>& strides, const std::vector<int64_t>& dilations) {
+  ModelSpec spec{"repcodec", "random", {}, {}};
+  spec.settings.set("strides", strides);
+  spec.settings.set("dilations", dilations);
+  const auto add = [&](const std::string& name, at::IntArrayRef shape) {
+    const auto values = at::randn(shape) * 0.4;
+    const auto* bytes = static_cast<const uint8_t*>(values.const_data_ptr());
+    spec.tensors[name] = {"",          std::make_shared<std::vector<uint8_t>>(bytes, bytes + values.nbytes()),
+                          0,           "float32",
+                          shape.vec(), values.strides().vec()};
+  };
+  add("input.weight", {kWidth, kWidth, 3});
+  for (size_t block = 0; block < strides.size(); ++block) {
+    for (size_t unit = 0; unit < dilations.size(); ++unit) {
+      add(c10::str("blocks.", block, ".units.", unit, ".conv1.weight"), {kWidth, kWidth, 3});
+      add(c10::str("blocks.", block, ".units.", unit, ".conv2.weight"), {kWidth, kWidth, 1});
+    }
+    add(c10::str("blocks.", block, ".conv.weight"), {kWidth, kWidth, strides[block] == 1 ? 3 : 2 * strides[block]});
+  }
+  add("projector.weight", {kWidth, kWidth, 3});
+  add("codebook.0", {50, kWidth});
+  add("codebook.1", {50, kWidth});
+  return spec;
+}
+
+void check_streamed_equals_whole(const ModelSpec& spec, c10::Device device) {
+  const auto quantizer = load_repcodec(spec, {device});
+  for (const int64_t length : {6, 7, 61, 200}) {
+    const auto frames = at::randn({length, kWidth}, device);
+    const auto whole = quantizer->quantize(Packed::single(frames)).rows;
+    for (const int64_t piece : {1, 5, 37}) {
+      TokenStream stream;
+      std::vector<at::Tensor> tokens;
+      for (int64_t start = 0; start < length; start += piece) {
+        auto step = stream.advance(frames.slice(0, start, start + piece), start + piece >= length, quantizer->traits());
+        stream = step.next;
+        if (!step.window.defined()) continue;
+        const auto codes = quantizer->quantize(Packed::single(step.window)).rows;
+        tokens.push_back(codes.slice(0, step.first_token, step.end_token));
+      }
+      expect_close(Packed::join(tokens).rows, whole, 0);
+    }
+  }
+}
+
+}  // namespace
+
+void check_engine(Checks& checks, const std::string& device, int threads) {
+  at::manual_seed(2);
+  const EngineOptions options{{device}, threads, /*max_chunk=*/0, nullptr};
+  checks.run(device + ": a batch that runs out of memory is retried smaller", [&] { check_out_of_memory(options); });
+  checks.run(device + ": an input that fails takes no companion along", [&] { check_culprit_fails_alone(options); });
+  checks.run(device + ": two replicas share one queue", [&] { check_two_replicas(options); });
+  checks.run(device + ": RepCodec streamed equals whole",
+             [&] { check_streamed_equals_whole(random_repcodec({1, 1}, {1, 1}), device); });
+  checks.run(device + ": RepCodec with strides and dilations streamed equals whole",
+             [&] { check_streamed_equals_whole(random_repcodec({2, 3}, {1, 3}), device); });
+}
+
+}  // namespace speechtok::check

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <future>
+#include <vector>
+
+#include "engine/engine.h"
+
+namespace speechtok::check {
+
+/// An engine that takes and gives tensors, and waits for them.
+class Session {
+ public:
+  explicit Session(EngineOptions options);
+
+  std::future<Outcome<Result>> submit(Task task, const at::Tensor& input);
+  /// Submits all the inputs at once, so that they are batched. Throws if any fails.
+  std::vector<at::Tensor> run(Task task, const std::vector<at::Tensor>& inputs);
+
+ private:
+  std::promise<Outcome<ModelTraits>> loaded_;
+  Engine engine_;
+};
+
+/// Throws if the outcome is an error.
+at::Tensor to_tensor(Outcome<Result> outcome);
+
+}  // namespace speechtok::check

@@ -1,0 +1,215 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { progressLine } from "../dist/cli/job-display.js";
+import { BIN, flagsOf, jsonLines, speechtok, startNode, succeed } from "./support/cli.js";
+import { golden, scratch, sharedData, skip } from "./support/files.js";
+import { assertClose, CHUNKED, checkNamed, DEVICES, EXPORT_CHECKS, WHOLE } from "./support/golden.js";
+import { readNpy, readNpz } from "./support/npy.js";
+
+const MODEL = flagsOf(WHOLE.options);
+const IDS = WHOLE.audio.map((path) => basename(path, ".flac"));
+const expectedTokens = async (check = WHOLE) => (await readNpz(check.tokens)).map(({ data }) => data);
+const tokensOf = ({ stdout }) => jsonLines(stdout).map(({ tokens }) => tokens);
+
+describe("speechtok tokenize and features", () => {
+  it("prints JSON Lines on stdout, and nothing else with --quiet", async () => {
+    const { stdout, stderr } = await succeed(["tokenize", golden("audio"), ...MODEL, "--quiet"]);
+    assert.deepEqual(
+      jsonLines(stdout),
+      (await expectedTokens()).map((tokens, index) => ({ id: IDS[index], tokens })),
+    );
+    assert.equal(stderr, "");
+  });
+
+  it("writes a file for each LibriSpeech split, and needs no config for a released RepCodec", async () => {
+    const folder = scratch();
+    for (const [index, id] of IDS.entries()) {
+      const path = join(
+        folder,
+        "LibriSpeech",
+        index < 1 ? "test-other" : "dev-clean",
+        ...id.split("-", 2),
+        `${id}.flac`,
+      );
+      mkdirSync(dirname(path), { recursive: true });
+      copyFileSync(WHOLE.audio[index], path);
+    }
+    writeFileSync(join(folder, "LibriSpeech/LICENSE.TXT"), "text");
+    copyFileSync(WHOLE.options.quantizer, join(folder, "data2vec_large_l18.pkl"));
+    const model = flagsOf({ ...WHOLE.options, quantizer: "data2vec_large_l18.pkl", quantizerConfig: undefined });
+    const { stdout, stderr } = await succeed(["tokenize", "LibriSpeech/", ...model, "--out", "tkns/{split}.npz"], {
+      cwd: folder,
+    });
+    const tokens = async (split) => (await readNpz(join(folder, `tkns/${split}.npz`))).map(({ data }) => data);
+    assert.deepEqual([...(await tokens("test-other")), ...(await tokens("dev-clean"))], await expectedTokens());
+    assert.equal(readFileSync(join(folder, "tkns/dev-clean.ids"), "utf8"), `${IDS.slice(1).join("\n")}\n`);
+    assert.equal(stdout, "");
+    assert.match(stderr, /4 utterances.*Skipped 1 file/);
+    assert.match(stderr, /trained on layer 18, but --layer is 3/);
+  });
+
+  it("stacks features in a .npy, with their lengths", async () => {
+    const out = join(scratch(), "features.npy");
+    await succeed(["features", ...WHOLE.audio, ...MODEL, "--out", out]);
+    const expected = await readNpz(WHOLE.features);
+    assertClose(
+      readNpy(out).data,
+      expected.flatMap(({ data }) => [...data]),
+    );
+    assert.equal(
+      readFileSync(out.replace(".npy", ".len"), "utf8"),
+      expected.map(({ shape }) => `${shape[0]}\n`).join(""),
+    );
+  });
+
+  it("gives shards that join to the whole, empty ones too", async () => {
+    const folder = scratch();
+    const shards = [0, 1, 2, 3, 4];
+    const out = join(folder, "{shard}.km");
+    await Promise.all(
+      shards.map((index) => succeed(["tokenize", golden("audio"), ...MODEL, "--shard", `${index}/5`, "--out", out])),
+    );
+    const joined = shards.map((index) => readFileSync(join(folder, `${index}.km`), "utf8")).join("");
+    assert.equal(joined, (await expectedTokens()).map((tokens) => `${tokens.join(" ")}\n`).join(""));
+  });
+
+  it("ends quietly when its reader goes away", async () => {
+    const script = `const child = require("node:child_process").spawn(process.execPath, process.argv.slice(1), { stdio: ["ignore", "pipe", "inherit"] });
+      child.stdout.destroy(); child.on("exit", (status) => process.exit(status));`;
+    const run = await startNode(["-e", script, BIN, "tokenize", golden("audio"), ...MODEL, "--quiet"]).ended;
+    assert.deepEqual([run.status, run.stderr], [0, ""]);
+  });
+
+  for (const [signal, status] of [
+    ["SIGINT", 130],
+    ["SIGTERM", 143],
+  ]) {
+    it(`leaves an earlier result as it was on ${signal}`, async () => {
+      const [corpus, folder] = [scratch(), scratch()];
+      for (let index = 0; index < 500; index++) copyFileSync(WHOLE.audio[3], join(corpus, `${index}.flac`));
+      writeFileSync(join(folder, "out.npz"), "earlier");
+      const { child, ended } = startNode([BIN, "tokenize", corpus, ...MODEL, "--out", join(folder, "out.npz")]);
+      await once(child.stderr, "readable");
+      child.kill(signal);
+      assert.equal((await ended).status, status);
+      assert.deepEqual(readdirSync(folder), ["out.npz"]);
+      assert.equal(readFileSync(join(folder, "out.npz"), "utf8"), "earlier");
+    });
+  }
+
+  it("words progress as audio done, speed and time left", () => {
+    const tally = { done: 90, setAside: 10, skipped: 0, audioSeconds: 7200, total: 400 };
+    assert.equal(progressLine(tally, 600), "100/400, 2.0 h of audio, 12.0x real time, 30.0 min left");
+  });
+});
+
+describe("speechtok's refusals", () => {
+  const [clip] = WHOLE.audio;
+  const withModel = (options) => ["tokenize", clip, ...flagsOf({ ...WHOLE.options, ...options })];
+
+  async function refuses(args, status, message) {
+    const run = await speechtok(args, { cwd: scratch() });
+    assert.deepEqual([run.status, run.stdout], [status, ""], run.stderr);
+    assert.match(run.stderr, message);
+    assert.doesNotMatch(run.stderr, /^\s+at /m);
+  }
+
+  for (const [title, args, status, message] of [
+    ["an unknown flag", ["tokenize", clip, "--layr", 3], 2, /--layer/],
+    ["no input", ["tokenize"], 2, /input/],
+    ["features without --out", ["features", clip], 2, /--out/],
+    ["an unknown preset", ["tokenize", clip, "--model", "hubert"], 2, /hubert_base_l9_km500/],
+    ["a preset at another layer", ["tokenize", clip, "--layer", 3], 2, /for layer 9, not 3/],
+    ["a preset with other files", withModel({ model: "data2vec_large_l18" }), 2, /models add/],
+    ["no layer", withModel({ layer: undefined }), 2, /--layer/],
+    ["no quantizer", withModel({ quantizer: undefined, quantizerConfig: undefined }), 2, /--quantizer/],
+    ["a chunk in seconds", withModel({ maxChunk: 30 }), 2, /samples, not seconds/],
+    ["an unknown precision", withModel({ precision: "fp8" }), 2, /fp32, bf16 or fp16/],
+    ["a shard with no place in the name", withModel({ shard: "0/2", out: "x.npz" }), 2, /\{shard\}/],
+    ["layer 0", withModel({ layer: 0 }), 1, /layer/],
+    ["a layer past the last", withModel({ layer: 5 }), 1, /\b4\b/],
+    ["a missing checkpoint", withModel({ encoder: "absent.pt" }), 1, /absent\.pt/],
+    ["another layer of an export", withModel({ encoder: EXPORT_CHECKS[0].options.encoder, layer: 2 }), 1, /layer 3/],
+  ]) {
+    it(`${title}: status ${status}`, () => refuses(args, status, message));
+  }
+
+  it("--device cuda without a GPU: status 1", function () {
+    if (DEVICES.includes("cuda")) skip(this, "this machine has a GPU");
+    return refuses(withModel({ device: "cuda" }), 1, /no NVIDIA GPU.*--device cpu/);
+  });
+
+  it("a quantizer of another width: status 1", function () {
+    const quantizer = sharedData(this, "upstream/kmeans/km_feat_layer_22");
+    return refuses(withModel({ quantizer, quantizerConfig: undefined }), 1, /width 1024.*width 48/);
+  });
+
+  it("a checkpoint that is cut short: status 1, and no output", async () => {
+    const [encoder, out] = ["cut.pt", "out.npz"].map((name) => join(scratch(), name));
+    writeFileSync(encoder, readFileSync(WHOLE.options.encoder).subarray(0, 500_000));
+    await refuses(withModel({ encoder, out }), 1, /cut\.pt/);
+    assert.ok(!existsSync(out));
+  });
+});
+
+describe("a result's recipe", () => {
+  async function recipeFrom(options) {
+    const folder = scratch();
+    await succeed(["tokenize", WHOLE.audio[0], ...flagsOf(options), "--out", join(folder, "x.npz")]);
+    const path = join(folder, "x.recipe.json");
+    return { path, text: readFileSync(path, "utf8") };
+  }
+
+  it("follows the weights and what decides tokens, not paths or threads", async () => {
+    const encoder = join(scratch(), "renamed.bin");
+    copyFileSync(WHOLE.options.encoder, encoder);
+    const changes = [{}, { encoder, threads: 1 }, { layer: 2 }, { maxChunk: 0 }, { precision: "bf16" }];
+    const otherQuantizer = {
+      quantizer: checkNamed("hubert-base-kmeans #1").options.quantizer,
+      quantizerConfig: undefined,
+    };
+    const [first, moved, ...others] = await Promise.all(
+      [...changes, otherQuantizer].map((change) => recipeFrom({ ...WHOLE.options, ...change })),
+    );
+    assert.equal(moved.text, first.text);
+    assert.equal(new Set([first, ...others].map(({ text }) => JSON.parse(text).fingerprint)).size, 5);
+  });
+
+  it("repeats the job as --model", async () => {
+    const { path } = await recipeFrom(CHUNKED.options);
+    assert.deepEqual(
+      tokensOf(await succeed(["tokenize", ...WHOLE.audio, "--model", path])),
+      await expectedTokens(CHUNKED),
+    );
+  });
+
+  describe("of version 1, on another machine", () => {
+    const stored = join(golden(), "../../fixtures/recipes/v1.recipe.json");
+    const run = (options, model = stored) =>
+      speechtok(["tokenize", ...WHOLE.audio, ...flagsOf({ model, ...options })], {
+        env: { SPEECHTOK_CACHE: scratch() },
+      });
+
+    it("asks for its files, and takes the right ones", async () => {
+      assert.match((await run({})).stderr, /--encoder and --quantizer/);
+      assert.deepEqual(tokensOf(await run({ ...WHOLE.options, layer: undefined })), await expectedTokens(CHUNKED));
+    });
+
+    it("refuses other weights", async () => {
+      const { status, stderr } = await run({ ...WHOLE.options, encoder: golden("hubert-large/encoder.pt") });
+      assert.equal(status, 1);
+      assert.match(stderr, /is not the encoder of .* weights differ/);
+    });
+
+    it("refuses an edit, but not a byte order mark and CRLF", async () => {
+      const copy = join(scratch(), "copy.json");
+      const text = readFileSync(stored, "utf8");
+      writeFileSync(copy, `\ufeff${text.replaceAll("\n", "\r\n")}`);
+      assert.equal((await run(WHOLE.options, copy)).status, 0);
+      writeFileSync(copy, text.replace("32000", "48000"));
+      assert.match((await run(WHOLE.options, copy)).stderr, /was edited/);
+    });
+  });
+});

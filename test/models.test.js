@@ -1,0 +1,120 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { operationsFor, weightBytes } from "../dist/bench/arithmetic.js";
+import { randomModel } from "../dist/bench/random-model.js";
+import { readEncoder, readQuantizer } from "../dist/checkpoints/index.js";
+import { Engine } from "../dist/engine/engine.js";
+import { loadTokenizer } from "../dist/index.js";
+import { flagsOf, succeed } from "./support/cli.js";
+import { golden, ROOT, sharedData } from "./support/files.js";
+import { assertClose, DEVICES, EXPORT_CHECKS, WHOLE } from "./support/golden.js";
+import { readNpy, readNpz } from "./support/npy.js";
+
+const fixture = (path) => join(ROOT, "test/fixtures/checkpoints", path);
+
+async function runOnce(options, task, source) {
+  const engine = await Engine.open({ maxChunk: 0, precision: "fp32", threads: 2, ...options });
+  return engine.run(task, source).finally(() => engine.close());
+}
+
+/** Quantizes given features. The engine wants an encoder of their width, so it gets one convolution that never runs. */
+function quantize(quantizer, { data, shape: [, width] }, device) {
+  const tensor = (...shape) => ({
+    source: new Uint8Array(4),
+    byteOffset: 0,
+    dtype: "float32",
+    shape,
+    strides: [0, 0, 0],
+  });
+  const { settings } = randomModel().encoder;
+  const encoder = {
+    family: "wav2vec2",
+    path: "unused",
+    settings: { ...settings, convStrides: [1], positionStages: 0, blocks: 0 },
+    tensors: { "conv.0.weight": tensor(width, 1, 1) },
+  };
+  return runOnce({ encoder, quantizer, device }, "quantize", data);
+}
+
+function nearestCentres({ source, byteOffset, shape: [codes, width] }, { data, shape: [frames] }) {
+  const bytes = readFileSync(source).subarray(byteOffset, byteOffset + 4 * codes * width);
+  const centres = new Float32Array(Uint8Array.from(bytes).buffer);
+  return Array.from({ length: frames }, (_, frame) => {
+    const distances = Array.from({ length: codes }, (_, code) => {
+      let sum = 0;
+      for (let at = 0; at < width; at++) sum += (data[frame * width + at] - centres[code * width + at]) ** 2;
+      return sum;
+    });
+    return distances.indexOf(Math.min(...distances));
+  });
+}
+
+for (const device of DEVICES) {
+  describe(`model variants, on ${device}`, () => {
+    for (const [title, encoder, expected] of [
+      ["HuBERT with batch-norm positions, in sharded safetensors", "hubert", "hubert-layer1.npy"],
+      ["the same in fairseq's layout", "hubert-omegaconf.pt", "hubert-layer1.npy"],
+      ["pre-norm WavLM, in sharded .bin files", "wavlm", "wavlm-layer1.npy"],
+      ["the same in Microsoft's layout", "wavlm-microsoft.pt", "wavlm-layer1.npy"],
+    ]) {
+      it(`${title} agrees with transformers`, async () => {
+        const spec = await readEncoder(fixture(`encoders/${encoder}`), 1);
+        // transformers was given the clip as it is, whatever rate and normalisation these files ask for.
+        Object.assign(spec.settings, { normalize: false, sampleRate: 16000 });
+        const { data } = await runOnce({ encoder: spec, device }, "features", WHOLE.audio[3]);
+        assertClose(data, readNpy(fixture(`encoders/${expected}`)).data);
+      });
+    }
+
+    it("RepCodec with two codebooks, strides and dilations gives the original's tokens", async () => {
+      const arrays = Object.fromEntries(
+        (await readNpz(fixture("repcodec/strided.npz"))).map((array) => [array.name, array]),
+      );
+      const spec = await readQuantizer(fixture("repcodec/strided.pkl"), fixture("repcodec/strided.yaml"));
+      const { data, rows, columns } = await quantize(spec, arrays.features, device);
+      assert.deepEqual([rows, columns], arrays.tokens.shape);
+      assert.deepEqual([...data], arrays.tokens.data);
+    });
+
+    for (const [kmeans, sample] of [
+      ["mhubert.km1000.layer11.pt", "sample.base.L9.npy"],
+      ["km_feat_layer_22", "sample.large.L20.npy"],
+    ]) {
+      it(`the real ${kmeans} labels real HuBERT features as a float64 search does`, async function () {
+        const spec = await readQuantizer(sharedData(this, "upstream/kmeans", kmeans));
+        const features = readNpy(sharedData(this, "upstream/fairseq_hubert", sample));
+        const { data } = await quantize(spec, features, device);
+        assert.deepEqual([...data], nearestCentres(spec.tensors["codebook.0"], features));
+      });
+    }
+
+    it("an exported RepCodec refuses an encoder of another width", async () => {
+      const options = { encoder: fixture("encoders/hubert"), layer: 1, quantizer: EXPORT_CHECKS[0].options.quantizer };
+      await assert.rejects(loadTokenizer({ ...options, device }), {
+        code: "MODEL_MISMATCH",
+        message: /repcodec\.ts\.pt/,
+      });
+    });
+  });
+}
+
+describe("speechtok bench", () => {
+  it("counts the arithmetic and the weights of data2vec large and RepCodec", () => {
+    const width = 1024;
+    const perFrame = 512 * width + 5 * width * 64 * 19 + 18 * (12 * width ** 2 + 2 * 49 * width) + 29 * width ** 2;
+    const frontEnd = 3199 * 10 * 512 + (3 * (1599 + 799 + 399 + 199) + 2 * (99 + 49)) * 512 ** 2;
+    assert.equal(operationsFor(randomModel(), 16000), 2 * (frontEnd + 49 * perFrame));
+    assert.equal(Math.round(weightBytes(randomModel()) / 1e7), 107);
+  });
+
+  it("reports on a named model and named speech", async () => {
+    const { stdout } = await succeed(["bench", golden("audio"), ...flagsOf(WHOLE.options), "--threads", 1, "--json"]);
+    const figures = JSON.parse(stdout);
+    assert.deepEqual([figures.utterances, figures.threads], [4, 1]);
+    assertClose([figures.audioSeconds], [(46560 + 31680 + 80720 + 123200) / 16000], 1e-9);
+    for (const name of ["timesRealTime", "gflops", "shareOfBestMatrixRate", "loadSeconds", "peakMemoryBytes"]) {
+      assert.ok(figures[name] > 0, name);
+    }
+  });
+});

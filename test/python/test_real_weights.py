@@ -1,0 +1,78 @@
+"""Checks the command line against transformers and fairseq's own sample, on released weights from the Hub."""
+
+import json
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import torch
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+from transformers import Wav2Vec2FeatureExtractor, Wav2Vec2Model
+
+ROOT = Path(__file__).resolve().parents[2]
+CLIPS = sorted((ROOT / "test/golden/ssl/audio").glob("*.flac"))
+FAIRSEQ_SAMPLES = ROOT.parent / "shared/data/upstream/fairseq_hubert"
+WAV2VEC2 = "facebook/wav2vec2-base-960h"
+
+
+def speechtok(*arguments):
+    command = ["node", ROOT / "bin/speechtok.js", *map(str, arguments), "--quiet"]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def relative_error(actual, expected):
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+class RealWeights(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        extractor = Wav2Vec2FeatureExtractor.from_pretrained(WAV2VEC2)
+        model = Wav2Vec2Model.from_pretrained(WAV2VEC2)
+        states = []
+        with torch.inference_mode():
+            for clip in CLIPS:
+                inputs = extractor(soundfile.read(clip, dtype="float32")[0], sampling_rate=16000, return_tensors="pt")
+                states.append(model(inputs.input_values, output_hidden_states=True).hidden_states)
+        cls.layers = [torch.cat(layer, 1)[0].numpy() for layer in zip(*states, strict=True)]
+
+    def setUp(self):
+        self.out = Path(self.enterContext(tempfile.TemporaryDirectory())) / "out.npy"
+
+    def test_every_layer_of_wav2vec2_base_agrees_with_transformers(self):
+        errors = []
+        for layer in range(1, 13):
+            run = speechtok("features", *CLIPS, "--encoder", WAV2VEC2, "--layer", layer, "--out", self.out)
+            self.assertEqual(run.returncode, 0, run.stderr)
+            errors.append(relative_error(np.load(self.out), self.layers[layer]))
+        print("relative L2 error by layer:", *(f"{error:.1e}" for error in errors))
+        self.assertLess(np.max(errors), 1e-4)
+
+    def test_the_default_preset_gives_the_nearest_codes_of_layer_9(self):
+        run = speechtok("tokenize", *CLIPS)
+        self.assertEqual(run.returncode, 0, run.stderr)
+        tokens = [token for line in run.stdout.splitlines() for token in json.loads(line)["tokens"]]
+        centres = torch.from_numpy(np.load(ROOT / "models/wav2vec2_base_l9_km500.npy"))
+        nearest = torch.cdist(torch.from_numpy(self.layers[9]).double(), centres.double()).argmin(1)
+        self.assertEqual(tokens, nearest.tolist())
+
+    def test_hubert_base_gives_fairseqs_own_sample(self):
+        if not FAIRSEQ_SAMPLES.exists():
+            self.skipTest("../shared/data/upstream/fairseq_hubert is absent")
+        name = "facebook/hubert-base-ls960"
+        try:
+            hf_hub_download(name, "config.json")
+        except (HfHubHTTPError, LocalEntryNotFoundError):
+            self.skipTest(f"the Hub does not give {name} to this machine")
+        clip = FAIRSEQ_SAMPLES / "6313-76958-0021.flac"
+        run = speechtok("features", clip, "--encoder", name, "--layer", 9, "--out", self.out)
+        self.assertEqual(run.returncode, 0, run.stderr)
+        self.assertLess(relative_error(np.load(self.out), np.load(FAIRSEQ_SAMPLES / "sample.base.L9.npy")), 1e-4)
+
+
+if __name__ == "__main__":
+    unittest.main()
