@@ -84,11 +84,12 @@ def our_outputs(clips: Sequence[Path], flags: Sequence[object], folder: Path) ->
     return np.load(folder / "features.npy"), np.load(folder / "tokenize.npy")
 
 
-def agreement(ours: Output, theirs: Sequence[Output]) -> dict[str, float]:
+def agreement(ours: Output, theirs: Sequence[Output], exact: NDArray[np.int64]) -> dict[str, float]:
     features, tokens = (np.concatenate(part) for part in zip(*theirs, strict=True))
     return {
         "featureError": float(np.linalg.norm(ours[0] - features) / np.linalg.norm(features)),
         "tokenAgreement": float(np.mean(ours[1] == tokens)),
+        "tokensOffFloat64Search": int(np.sum(tokens != exact)),
     }
 
 
@@ -112,12 +113,14 @@ def compare(clips: Sequence[Path], threads: int, rounds: int, folder: Path) -> b
 
     ours = our_outputs(clips, flags, folder)
     our_speeds = [figures["timesRealTime"] for figures in our_rounds]
-    agreements = {name: agreement(ours, outputs[name]) for name in peers}
+    exact = np.concatenate([workload.exact_tokens(features) for features, _ in outputs["PyTorch eager"]])
+    agreements = {name: agreement(ours, outputs[name], exact) for name in peers}
     report = {
         "versions": {"torch": torch.__version__, "onnxruntime": onnxruntime.__version__},
         "speechtok": sorted(our_rounds, key=lambda figures: figures["timesRealTime"])[rounds // 2],
         "frames": len(ours[1]),
         "distinctTokens": len(np.unique(ours[1])),
+        "tokensOffFloat64Search": int(np.sum(ours[1] != exact)),
         "peers": {
             name: {
                 "timesRealTime": statistics.median(speeds[name]),

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
 import type { Utterance } from "../corpus/utterance.js";
 import type { DownloadProgress } from "../download/download.js";
@@ -50,7 +51,7 @@ export async function runBenchmark(
   const loadSeconds = secondsSince(loadStart);
   const { device } = engine.traits;
   const { operations, ...timing } = await time(engine, model, speech).finally(() => engine.close());
-  const peakMemoryBytes = process.resourceUsage().maxRSS * 1024;
+  const peakMemoryBytes = peakMemory();
 
   const best = await binding().matrixRate(device, threads);
   if (best.error) throw toSpeechError(best.error);
@@ -88,6 +89,11 @@ async function time(engine: Engine, model: Model, speech: AsyncIterable<Utteranc
     totals.operations += operationsFor(model, result.samples) ?? Number.NaN;
   }
   return { ...totals, seconds: secondsSince(start) };
+}
+
+/** Not getrusage, whose figure starts at the size of the parent process. */
+function peakMemory(): number {
+  return 1024 * Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"))?.[1]);
 }
 
 function secondsSince(start: number): number {

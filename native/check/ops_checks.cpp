@@ -140,9 +140,11 @@ void check_attention(const Target& target, bool biased) {
 }
 
 void check_nearest_code(const Target& target) {
+  constexpr double kSharedOffset = 1000;
   const auto codebooks = at::randn({3, 101, 37}, target.device).unbind(0);
+  codebooks[0].add_(kSharedOffset);
   codebooks[0].select(0, 60).copy_(codebooks[0].select(0, 5));
-  const auto frames = at::randn({200, 37}, target.device);
+  const auto frames = at::randn({200, 37}, target.device) + kSharedOffset;
   frames.select(0, 0).copy_(codebooks[0].select(0, 5));
   const ops::NearestCode nearest(codebooks, target);
   const auto codes = nearest(frames).cpu();

@@ -14,8 +14,12 @@ NearestCode::NearestCode(std::vector<at::Tensor> codebooks, const Target& target
   TORCH_CHECK(!codebooks_.empty(), "there is no codebook");
   for (const auto& codebook : codebooks_) {
     TORCH_CHECK(codebook.dim() == 2 && codebook.numel() > 0, "a codebook must be [codes, width]");
-    const auto squared_norms = codebook.to(c10::kDouble).square().sum(1).to(c10::kFloat);
-    distances_.emplace_back(codebook * -2, squared_norms, target.in_float32());
+    // Distances are measured from the codebook's mean. Features share a large offset, and its square would take
+    // the digits that tell two close codes apart.
+    centres_.push_back(codebook.mean(0));
+    const auto centred = codebook - centres_.back();
+    const auto squared_norms = centred.to(c10::kDouble).square().sum(1).to(c10::kFloat);
+    distances_.emplace_back(centred * -2, squared_norms, target.in_float32());
   }
 }
 
@@ -31,7 +35,7 @@ at::Tensor NearestCode::operator()(const at::Tensor& frames) const {
 at::Tensor NearestCode::search(at::Tensor remainder) const {
   std::vector<at::Tensor> codes;
   for (size_t stage = 0; stage < codebooks_.size(); ++stage) {
-    const auto [distance, nearest] = distances_[stage](remainder).min(/*dim=*/1);
+    const auto [distance, nearest] = distances_[stage](remainder - centres_[stage]).min(/*dim=*/1);
     codes.push_back(nearest.masked_fill(distance.isfinite().logical_not(), kNoCode));
     if (stage + 1 < codebooks_.size()) remainder = remainder - codebooks_[stage].index_select(0, nearest);
   }

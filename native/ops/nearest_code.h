@@ -29,6 +29,7 @@ class NearestCode {
   at::Tensor search(at::Tensor remainder) const;
 
   std::vector<at::Tensor> codebooks_;
+  std::vector<at::Tensor> centres_;
   std::vector<Linear> distances_;  // |code|^2 - 2 frame . code. The frame's own norm is the same for every code.
 };
 
