@@ -1,7 +1,6 @@
 // Each op, tuned and plain, against its textbook form in float64, at sizes that fit no tile.
 
 #include <ATen/Context.h>
-#include <ATen/ops/cdist.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/conv1d.h>
 #include <ATen/ops/gelu.h>
@@ -44,7 +43,7 @@ Packed random_segments(const std::vector<int64_t>& lengths, int64_t width, const
 }
 
 void check_linear(const Target& target, double tolerance) {
-  for (const auto& [rows, in, out] : {std::array<int64_t, 3>{1, 1, 1}, {7, 48, 144}, {131, 515, 67}}) {
+  for (const auto& [rows, in, out] : {std::array<int64_t, 3>{1, 1, 1}, {7, 48, 144}, {131, 515, 67}, {301, 257, 799}}) {
     const auto weight = random_weight({out, in}, target);
     const auto bias = at::randn({out}, target.device);
     const auto input = at::randn({rows, in}, target.device);
@@ -153,7 +152,8 @@ void check_nearest_code(const Target& target) {
   for (int64_t stage = 0; stage < std::ssize(codebooks); ++stage) {
     const auto codebook = exact(codebooks[stage]);
     const auto chosen = codebook.index_select(0, codes.select(1, stage));
-    expect_close((remainder - chosen).norm(2, {1}), at::cdist(remainder, codebook).amin({1}), 1e-5);
+    const auto distances = (remainder.unsqueeze(1) - codebook).norm(2, {2});
+    expect_close((remainder - chosen).norm(2, {1}), distances.amin({1}), 1e-5);
     remainder -= chosen;
   }
   for (const float bad : {std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::infinity()}) {

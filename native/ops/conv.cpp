@@ -1,7 +1,6 @@
 #include "ops/conv.h"
 
 #include <ATen/ops/cat.h>
-#include <ATen/ops/constant_pad_nd.h>
 
 #include <algorithm>
 #include <utility>
@@ -9,38 +8,20 @@
 #include "core/interrupt.h"
 
 namespace speechtok::ops {
-namespace {
-
-constexpr int64_t kRowsPerTask = 192;
-constexpr int64_t kDepthPerPass = 256;
-
-/// matrices: [groups, depth, columns]. Returns [groups, panels, depth, panel_width].
-at::Tensor in_panels(const at::Tensor& matrices, int64_t panel_width) {
-  const int64_t panels = divide_up(matrices.size(2), panel_width);
-  const int64_t missing = panels * panel_width - matrices.size(2);
-  const auto whole = missing == 0 ? matrices : at::constant_pad_nd(matrices, {0, missing});
-  return whole.unflatten(2, {panels, panel_width}).transpose(1, 2).contiguous();
-}
-
-struct RowBlock {
-  int64_t input_row;
-  int64_t output_row;
-  int64_t rows;
-};
-
-}  // namespace
 
 Conv1d::Conv1d(const at::Tensor& weight, at::Tensor bias, ConvShape shape, const Target& target)
     : shape_(shape),
       kernel_(weight.size(2)),
       group_in_(weight.size(1)),
       group_out_(weight.size(0) / shape.groups),
-      kernels_(kernels_for(target)),
       bias_(std::move(bias)) {
   TORCH_CHECK(shape.stride > 0 && shape.dilation > 0 && weight.numel() > 0, "empty convolution");
-  TORCH_CHECK(!bias_.defined() || bias_.numel() == out_width(), "convolution bias of another width");
   const auto matrices = weight.transpose(1, 2).reshape({shape.groups, group_out_, -1}).transpose(1, 2);
-  weight_ = kernels_ == nullptr ? matrices : in_panels(matrices, kernels_->panel_width);
+  if (const simd::Kernels* kernels = kernels_for(target)) {
+    panels_.emplace(matrices, bias_, *kernels);
+  } else {
+    weight_ = matrices;
+  }
 }
 
 int64_t Conv1d::output_length(int64_t length) const {
@@ -51,7 +32,7 @@ int64_t Conv1d::output_length(int64_t length) const {
 Packed Conv1d::operator()(const Packed& input) const {
   check_interrupt();
   TORCH_CHECK(input.rows.size(1) == in_width(), "expected ", in_width(), " channels, got ", input.rows.size(1));
-  if (kernels_ == nullptr) {
+  if (!panels_) {
     std::vector<at::Tensor> segments(input.count());
     for (size_t index = 0; index < input.count(); ++index) segments[index] = plain(input.segment(index));
     return Packed::join(segments);
@@ -61,7 +42,7 @@ Packed Conv1d::operator()(const Packed& input) const {
     output.offsets.push_back(output.offsets.back() + output_length(input.length(index)));
   }
   output.rows = input.rows.new_empty({output.offsets.back(), out_width()});
-  tuned(input, output);
+  tuned(*panels_, input, output);
   return output;
 }
 
@@ -94,64 +75,22 @@ at::Tensor Conv1d::plain(const at::Tensor& segment) const {
   return bias_.defined() ? output + bias_ : output;
 }
 
-void Conv1d::multiply_windows(const float* windows, const float* panel, float* result, int64_t rows,
-                              int64_t columns) const {
-  // Without dilation a window is one run of memory; with it, each tap is.
-  const int64_t run = shape_.dilation == 1 ? kernel_ * group_in_ : group_in_;
-  for (int64_t done = 0; done < kernel_ * group_in_;) {
-    const int64_t depth = std::min(kDepthPerPass, run - done % run);
-    kernels_->multiply({
-        .left = windows + done / run * shape_.dilation * group_in_ + done % run,
-        .row_stride = shape_.stride * group_in_,
-        .depth_stride = 1,
-        .panel = panel + done * kernels_->panel_width,
-        .result = result,
-        .rows = rows,
-        .depth = depth,
-        .columns = columns,
-        .accumulate = done > 0,
-    });
-    done += depth;
-  }
-}
-
-void Conv1d::tuned(const Packed& input, const Packed& output) const {
+void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed& output) const {
   const auto source = grouped_and_padded(input);
-  std::vector<RowBlock> blocks;
+  PanelMatrix::Rows windows{
+      .data = source.const_data_ptr<float>(),
+      .group_stride = source.size(1) * group_in_,
+      .row_stride = shape_.stride * group_in_,
+      // Without dilation a window is one run of memory; with it, each tap is.
+      .run_length = shape_.dilation == 1 ? kernel_ * group_in_ : group_in_,
+      .run_stride = shape_.dilation * group_in_,
+      .stretches = {},
+  };
   for (size_t index = 0; index < input.count(); ++index) {
     const int64_t start = input.offsets[index] + static_cast<int64_t>(index) * (shape_.pad_before + shape_.pad_after);
-    for (int64_t row = 0; row < output.length(index); row += kRowsPerTask) {
-      blocks.push_back({start + row * shape_.stride, output.offsets[index] + row,
-                        std::min(kRowsPerTask, output.length(index) - row)});
-    }
+    windows.stretches.push_back({start * group_in_, output.offsets[index], output.length(index)});
   }
-
-  const int64_t panel_width = kernels_->panel_width;
-  const int64_t group_panels = weight_.size(1);
-  const int64_t panels = shape_.groups * group_panels;
-  const int64_t group_elements = source.size(1) * group_in_;
-  const int64_t width = out_width();
-  parallel_tasks(std::ssize(blocks) * panels, [&](int64_t task) {
-    const RowBlock& block = blocks[task / panels];
-    const int64_t panel = task % panels;
-    const int64_t group = panel / group_panels;
-    const int64_t column_in_group = panel % group_panels * panel_width;
-    const int64_t first_column = group * group_out_ + column_in_group;
-    const int64_t columns = std::min(panel_width, group_out_ - column_in_group);
-
-    alignas(64) float sums[kRowsPerTask * simd::kWidestPanel];
-    multiply_windows(source.const_data_ptr<float>() + group * group_elements + block.input_row * group_in_,
-                     weight_.const_data_ptr<float>() + panel * kernel_ * group_in_ * panel_width, sums, block.rows,
-                     columns);
-
-    float bias[simd::kWidestPanel] = {};
-    if (bias_.defined()) std::copy_n(bias_.const_data_ptr<float>() + first_column, columns, bias);
-    float* result = output.rows.mutable_data_ptr<float>() + block.output_row * width + first_column;
-    for (int64_t row = 0; row < block.rows; ++row) {
-      const float* sum = sums + row * panel_width;
-      std::transform(sum, sum + columns, bias, result + row * width, std::plus<>());
-    }
-  });
+  weights.multiply(windows, output.rows);
 }
 
 }  // namespace speechtok::ops

@@ -4,6 +4,7 @@
 
 #include "core/packed.h"
 #include "core/weights.h"
+#include "ops/panel_matrix.h"
 #include "ops/tuning.h"
 
 namespace speechtok::ops {
@@ -37,15 +38,14 @@ class Conv1d {
   /// Returns [groups, time with each segment's padding, in / groups].
   at::Tensor grouped_and_padded(const Packed& input) const;
   at::Tensor plain(const at::Tensor& segment) const;
-  void tuned(const Packed& input, const Packed& output) const;
-  void multiply_windows(const float* windows, const float* panel, float* result, int64_t rows, int64_t columns) const;
+  void tuned(const PanelMatrix& weights, const Packed& input, const Packed& output) const;
 
   ConvShape shape_;
   int64_t kernel_;
   int64_t group_in_;
   int64_t group_out_;
-  const simd::Kernels* kernels_;
-  at::Tensor weight_;  // Plain: [groups, kernel * group_in, group_out]. Tuned: each group in panels; see Note [Panels].
+  std::optional<PanelMatrix> panels_;  // The tuned path's weights.
+  at::Tensor weight_;                  // The plain path's: [groups, kernel * group_in, group_out]
   at::Tensor bias_;
 };
 

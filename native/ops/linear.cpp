@@ -9,22 +9,49 @@
 namespace speechtok::ops {
 
 Linear::Linear(const at::Tensor& weight, const at::Tensor& bias, const Target& target)
-    : weight_(uses_onednn(target) ? onednn::pack(weight.contiguous()) : weight.to(target.precision)),
-      bias_(bias.defined() ? bias.to(target.precision) : bias) {}
+    : in_width_(weight.size(1)), out_width_(weight.size(0)), bias_(bias.defined() ? bias.to(target.precision) : bias) {
+  const simd::Kernels* kernels = target.precision == c10::kFloat ? kernels_for(target) : nullptr;
+  if (prefers_onednn(target)) {
+    weight_ = onednn::pack(weight.contiguous());
+  } else if (kernels != nullptr) {
+    panels_.emplace(weight.t().unsqueeze(0), bias, *kernels);
+  } else {
+    weight_ = weight.to(target.precision);
+  }
+}
 
 at::Tensor Linear::operator()(const at::Tensor& input, Activation activation) const {
   check_interrupt();
-  if (!weight_.is_mkldnn()) {
+  if (!panels_ && !weight_.is_mkldnn()) {
     return activate(at::linear(input.to(weight_.scalar_type()), weight_, bias_), activation).to(c10::kFloat);
   }
-  if (activation == Activation::kGelu) return onednn::linear(input, weight_, bias_, "gelu", "none");
-  return activate(onednn::linear(input, weight_, bias_, "none", ""), activation);
+  const bool gelu = activation == Activation::kGelu;
+  const auto output = panels_ ? by_panels(*panels_, input, gelu, {}) : onednn::linear(input, weight_, bias_, gelu);
+  return gelu ? output : activate(output, activation);
 }
 
 at::Tensor Linear::add_to(const at::Tensor& residual, const at::Tensor& input) const {
-  if (!weight_.is_mkldnn()) return residual + (*this)(input);
   check_interrupt();
-  return onednn::linear_add(input, weight_, bias_, residual);
+  if (panels_) return by_panels(*panels_, input, /*gelu=*/false, residual.contiguous());
+  return weight_.is_mkldnn() ? onednn::linear_add(input, weight_, bias_, residual) : residual + (*this)(input);
+}
+
+at::Tensor Linear::by_panels(const PanelMatrix& weights, const at::Tensor& input, bool gelu,
+                             const at::Tensor& residual) const {
+  const auto rows = input.contiguous();
+  auto output = rows.new_empty({rows.size(0), out_width_});
+  TORCH_CHECK(rows.size(1) == in_width_ && (!residual.defined() || residual.sizes() == output.sizes()),
+              "a product of mismatched shapes");
+  const PanelMatrix::Rows left{
+      .data = rows.const_data_ptr<float>(),
+      .group_stride = 0,
+      .row_stride = in_width_,
+      .run_length = in_width_,
+      .run_stride = 0,
+      .stretches = {{0, 0, rows.size(0)}},
+  };
+  weights.multiply(left, output, gelu, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
+  return output;
 }
 
 }  // namespace speechtok::ops

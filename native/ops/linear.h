@@ -4,6 +4,7 @@
 
 #include "core/weights.h"
 #include "ops/activation.h"
+#include "ops/panel_matrix.h"
 
 namespace speechtok::ops {
 
@@ -20,10 +21,16 @@ class Linear {
   /// The product plus `residual`, [rows, out].
   at::Tensor add_to(const at::Tensor& residual, const at::Tensor& input) const;
 
-  int64_t out_width() const { return weight_.size(0); }
+  int64_t out_width() const { return out_width_; }
 
  private:
-  at::Tensor weight_;
+  at::Tensor by_panels(const PanelMatrix& weights, const at::Tensor& input, bool gelu,
+                       const at::Tensor& residual) const;
+
+  int64_t in_width_;
+  int64_t out_width_;
+  std::optional<PanelMatrix> panels_;
+  at::Tensor weight_;  // Without panels: packed by oneDNN, or plain.
   at::Tensor bias_;
 };
 

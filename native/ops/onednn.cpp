@@ -3,7 +3,6 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include <cstdlib>
-#include <string>
 
 namespace speechtok::ops::onednn {
 namespace {
@@ -35,11 +34,10 @@ at::Tensor pack(const at::Tensor& weight) {
   return call(op, {weight, kTypicalRows});
 }
 
-at::Tensor linear(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias,
-                  std::string_view activation, std::string_view algorithm) {
+at::Tensor linear(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias, bool gelu) {
   static const auto op = find("mkldnn::_linear_pointwise");
   const c10::List<std::optional<at::Scalar>> no_scalars;
-  return call(op, {input, packed, or_none(bias), std::string(activation), no_scalars, std::string(algorithm)});
+  return call(op, {input, packed, or_none(bias), gelu ? "gelu" : "none", no_scalars, /*algorithm=*/"none"});
 }
 
 at::Tensor linear_add(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias,

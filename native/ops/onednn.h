@@ -2,8 +2,6 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <string_view>
-
 /// oneDNN's own symbols are hidden in libtorch, so these go through the dispatcher.
 namespace speechtok::ops::onednn {
 
@@ -14,9 +12,8 @@ void limit_kernel_caches();
 /// weight: [out, in]. Returns it in oneDNN's blocked layout.
 at::Tensor pack(const at::Tensor& weight);
 
-/// `activation` and `algorithm` are oneDNN's names, such as "gelu" and "tanh". `bias` may be undefined.
-at::Tensor linear(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias,
-                  std::string_view activation, std::string_view algorithm);
+/// `bias` may be undefined.
+at::Tensor linear(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias, bool gelu);
 
 at::Tensor linear_add(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias,
                       const at::Tensor& residual);

@@ -71,7 +71,7 @@ ScriptModule::ScriptModule(std::string path, const Target& target, const std::st
       module.eval();
       module = jit::freeze_module(module);
     }
-    if (uses_onednn(target)) prepack_linears(module);
+    if (allows_onednn(target)) prepack_linears(module);
     program_ = std::make_unique<Program>(Program{std::move(module)});
   } catch (const Failure&) {
     throw;

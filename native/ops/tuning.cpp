@@ -21,8 +21,12 @@ const simd::Kernels* kernels_for(const Target& target) {
   return nullptr;
 }
 
-bool uses_onednn(const Target& target) {
+bool allows_onednn(const Target& target) {
   return kernels_for(target) != nullptr && target.precision == c10::kFloat && at::hasMKLDNN();
+}
+
+bool prefers_onednn(const Target& target) {
+  return allows_onednn(target) && kernels_for(target)->panel_width == simd::kWidestPanel;
 }
 
 int64_t scratch_elements(c10::Device device) {

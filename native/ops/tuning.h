@@ -12,8 +12,11 @@ namespace speechtok::ops {
 /// ATEN_CPU_CAPABILITY steers both.
 const simd::Kernels* kernels_for(const Target& target);
 
-/// Whether the target's matrix products go to oneDNN with prepacked weights.
-bool uses_onednn(const Target& target);
+/// Whether the target's matrix products may go to oneDNN with prepacked weights.
+bool allows_onednn(const Target& target);
+
+/// Whether oneDNN is also the best for a Linear. With AVX2 alone our panels beat it, by a quarter where GELU is fused.
+bool prefers_onednn(const Target& target);
 
 /// The most float32 elements that an op spends on one temporary. It works in tiles past that.
 int64_t scratch_elements(c10::Device device);

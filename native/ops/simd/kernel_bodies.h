@@ -11,6 +11,8 @@ constexpr int kTileRows = 6;
 constexpr int kTileVectors = kLanes == 16 ? 4 : 2;
 constexpr int64_t kPanel = kTileVectors * kLanes;
 static_assert(kPanel <= kWidestPanel);
+constexpr int64_t kShares = 8;
+constexpr int64_t kFetchStep = kPanel / kShares;
 
 template <int Rows, int Vectors>
 void multiply_tile(const Product& product, int64_t first_row) {
@@ -19,7 +21,13 @@ void multiply_tile(const Product& product, int64_t first_row) {
   const float* left = product.left + first_row * row_stride;
   const float* panel = product.panel;
   Vector sums[Rows][Vectors] = {};
-  for (int64_t step = product.depth; step > 0; --step, left += depth_stride, panel += kPanel) {
+  // Weights come from main memory. Each tile of rows fetches a share of the next panel, a few bytes a step.
+  const float* ahead = product.next_panel == nullptr
+                           ? panel
+                           : product.next_panel + first_row / kTileRows % kShares * product.depth * kFetchStep;
+#pragma GCC unroll 4
+  for (int64_t step = product.depth; step > 0; --step, left += depth_stride, panel += kPanel, ahead += kFetchStep) {
+    __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
     Vector right[Vectors];
 #pragma GCC unroll 4
     for (int vector = 0; vector < Vectors; ++vector) right[vector] = load(panel + vector * kLanes);
@@ -123,6 +131,20 @@ __attribute__((always_inline)) inline void for_each_vector(int64_t width, const 
   if (column < width) visit(column, width - column);
 }
 
+__attribute__((flatten)) inline void finish(const Epilogue& given) {
+  const Epilogue task = given;  // A local copy, which the stores below can't be thought to change.
+  for (int64_t row = 0; row < task.rows; ++row) {
+    const int64_t offset = row * task.output_stride;
+    for_each_vector(task.columns, [&](int64_t column, int64_t lanes) {
+      const float* sum = task.sums + column / kPanel * task.panel_stride + row * kPanel + column % kPanel;
+      Vector value = load(sum) + load(task.bias + column, lanes);
+      if (task.gelu) value = gelu(value);
+      if (task.residual != nullptr) value += load(task.residual + offset + column, lanes);
+      store(task.output + offset + column, value, lanes);
+    });
+  }
+}
+
 struct Moments {
   float mean = 0;
   float inverse_deviation = 1;
@@ -146,7 +168,7 @@ inline Moments moments_of(const float* row, int64_t width, float epsilon) {
 }
 
 __attribute__((flatten)) inline void normalize(const RowNorm& given) {
-  const RowNorm task = given;  // A local copy, which the stores below can't be thought to change.
+  const RowNorm task = given;
   for (int64_t row = 0; row < task.rows; ++row) {
     const float* input = task.input + row * task.width;
     float* output = task.output + row * task.width;

@@ -20,8 +20,22 @@ struct Product {
   float* result;  // Laid out as a panel.
   int64_t rows;
   int64_t depth;
-  int64_t columns;  // At most the panel width. Rounded up to whole vectors.
+  int64_t columns;  // Rounded up to whole vectors, and down to the panel's width.
   bool accumulate;
+  const float* next_panel = nullptr;  // Fetched into the cache meanwhile, as far as `depth`.
+};
+
+/// output = sums + bias, then optionally GELU, then optionally plus the residual.
+struct Epilogue {
+  const float* sums;  // In panels, `panel_stride` apart.
+  int64_t panel_stride;
+  const float* bias;
+  const float* residual;  // Laid out as the output, or null.
+  float* output;
+  int64_t output_stride;
+  int64_t rows;
+  int64_t columns;
+  bool gelu;
 };
 
 /// One panel of queries against all the keys of one head of one segment.
@@ -54,6 +68,7 @@ struct RowNorm {
 struct Kernels {
   int64_t panel_width;
   void (*multiply)(const Product&);
+  void (*finish)(const Epilogue&);
   void (*attend)(const AttentionPanel&);
   void (*normalize)(const RowNorm&);
 };
