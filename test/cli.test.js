@@ -146,6 +146,18 @@ describe("speechtok's refusals", () => {
     return refuses(withModel({ quantizer, quantizerConfig: undefined }), 1, /width 1024.*width 48/);
   });
 
+  it("TorchScript from the Hub: status 1", async () => {
+    const [cache, commit] = [scratch(), "a".repeat(40)];
+    const snapshot = join(cache, "models--lab--model/snapshots", commit);
+    for (const folder of [snapshot, join(snapshot, "../../refs")]) mkdirSync(folder, { recursive: true });
+    writeFileSync(join(snapshot, "../../refs/main"), commit);
+    copyFileSync(EXPORT_CHECKS[0].options.encoder, join(snapshot, "encoder.pt"));
+    const env = { HF_HUB_CACHE: cache, HF_HUB_OFFLINE: "1" };
+    const { status, stderr } = await speechtok(withModel({ encoder: "hf://lab/model/encoder.pt" }), { env });
+    assert.equal(status, 1);
+    assert.match(stderr, /TorchScript program, never run from a download/);
+  });
+
   it("a checkpoint that is cut short: status 1, and no output", async () => {
     const [encoder, out] = ["cut.pt", "out.npz"].map((name) => join(scratch(), name));
     writeFileSync(encoder, readFileSync(WHOLE.options.encoder).subarray(0, 500_000));

@@ -13,7 +13,7 @@ export interface TensorRef {
 
 export type Setting = number | boolean | string | number[];
 
-/** A model in neutral terms, whatever file it came from. docs/architecture.md lists each family's names. */
+/** A model in neutral terms, whatever file it came from. Each family names its own settings and tensors. */
 export interface ModelSpec {
   family: "wav2vec2" | "repcodec" | "kmeans" | "torchscript";
   /** Everything that decides the output and that tensor shapes do not tell. Never a path. */

@@ -55,7 +55,10 @@ export interface NativeEngine {
 
 /** What native/addon exports. It trusts its arguments, so they are checked before they get here. */
 interface Binding {
-  Engine: new (options: EngineOptions, onOutcome: (request: number, outcome: Outcome<unknown>) => void) => NativeEngine;
+  Engine: new (
+    options: EngineOptions & { gpuVisible: boolean },
+    onOutcome: (request: number, outcome: Outcome<unknown>) => void,
+  ) => NativeEngine;
   readAudio(source: Audio, sampleRate: number): { outcome: Promise<Outcome<Samples>>; cancel(): void };
   matrixRate(device: string, threads: number): Promise<Outcome<number>>;
 }

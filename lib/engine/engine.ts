@@ -1,6 +1,7 @@
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
 import type { Audio } from "../corpus/utterance.js";
 import { SpeechError } from "../errors.js";
+import { gpuDriverPresent } from "../setup/addon.js";
 import {
   binding,
   type EngineOptions,
@@ -35,7 +36,9 @@ export class Engine {
   #lastRequest = LOADING;
 
   private constructor(options: EngineOptions) {
-    this.#native = new (binding().Engine)(options, (request, outcome) => this.#waiting.get(request)?.settle(outcome));
+    this.#native = new (binding().Engine)({ ...options, gpuVisible: gpuDriverPresent() }, (request, outcome) =>
+      this.#waiting.get(request)?.settle(outcome),
+    );
     if (openEngines.size === 0) process.on("exit", closeOpenEngines);
     openEngines.add(this.#native);
   }

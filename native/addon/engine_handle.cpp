@@ -14,6 +14,7 @@ EngineOptions to_engine_options(const Napi::Object& given) {
   EngineOptions options;
   options.devices = {given.Get("device").ToString()};
   options.threads = given.Get("threads").ToNumber().Int32Value();
+  options.gpu_visible = given.Get("gpuVisible").ToBoolean();
   options.max_chunk = given.Get("maxChunk").ToNumber().Int64Value();
   std::optional<ModelSpec> quantizer;
   if (given.Get("quantizer").IsObject()) quantizer = to_model_spec(given.Get("quantizer").ToObject());

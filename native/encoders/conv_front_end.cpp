@@ -28,10 +28,16 @@ ConvFrontEnd::ConvFrontEnd(const Weights& weights, const Settings& settings)
 ops::Norm ConvFrontEnd::first_norm(const at::Tensor& chunk) const {
   if (!time_norm_) return norms_.front();
   const auto& filters = time_norm_->filters;
-  const auto windows = chunk.unfold(0, filters.size(1), convs_.front().shape().stride).to(c10::kDouble);
-  const auto mean_window = windows.mean(0);
-  const auto centred = windows - mean_window;
-  const auto covariance = centred.t().mm(centred) / windows.size(0);
+  const auto windows = chunk.unfold(0, filters.size(1), convs_.front().shape().stride);
+  auto sum = filters.new_zeros({windows.size(1)});
+  auto products = sum.outer(sum);
+  for (const auto& tile : windows.split(ops::divide_up(ops::scratch_elements(target_.device), 8 * windows.size(1)))) {
+    const auto exact = tile.to(c10::kDouble);
+    sum += exact.sum(0);
+    products += exact.t().mm(exact);
+  }
+  const auto mean_window = sum / windows.size(0);
+  const auto covariance = products / windows.size(0) - mean_window.outer(mean_window);
   const auto variance = (filters.mm(covariance) * filters).sum(1).clamp_min(0);
   const auto scale = time_norm_->scale * (variance + ops::Norm::kUsualEpsilon).rsqrt();
   const auto shift = time_norm_->shift - filters.mv(mean_window) * scale;

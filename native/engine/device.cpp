@@ -22,11 +22,8 @@ std::filesystem::path torch_library_folder() {
   return std::filesystem::path(library.dli_fname).parent_path();
 }
 
-// Loading the library registers the CUDA kernels. libtorch remembers its first answer to "is there CUDA?", so this
-// must come before anything asks.
-CudaStatus load_cuda() {
-  const auto library = torch_library_folder() / "libtorch_cuda.so";
-  if (dlopen(library.c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr) return {0, dlerror()};
+CudaStatus find_gpus() {
+  if (const std::string& problem = load_cuda_library(); !problem.empty()) return {0, problem};
   try {
     if (!at::hasCUDA()) return {0, "libtorch finds no GPU, or the NVIDIA driver is too old for it"};
     // TF32 keeps ten bits of each factor, which changes tokens.
@@ -48,8 +45,16 @@ void initialize_torch() {
   });
 }
 
+const std::string& load_cuda_library() {
+  static const std::string problem = [] {
+    const auto library = torch_library_folder() / "libtorch_cuda.so";
+    return dlopen(library.c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr ? dlerror() : "";
+  }();
+  return problem;
+}
+
 const CudaStatus& cuda_status() {
-  static const CudaStatus status = load_cuda();
+  static const CudaStatus status = find_gpus();
   return status;
 }
 

@@ -15,7 +15,12 @@ struct CudaStatus {
   std::string problem;  // Why CUDA could not be used, if that is known.
 };
 
-/// Opens libtorch's CUDA half, which takes seconds, and counts the GPUs.
+/// Registers libtorch's CUDA kernels, which takes seconds. Returns why it could not, or "". libtorch keeps its first
+/// answer to "is there CUDA?", and even a convolution on the CPU asks. So a process that may ever use a GPU must call
+/// this before it runs any model.
+const std::string& load_cuda_library();
+
+/// Loads that library and counts the GPUs.
 const CudaStatus& cuda_status();
 
 /// name: "cpu", "cuda" or "cuda:N". Throws if it can't be used.

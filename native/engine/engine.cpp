@@ -69,6 +69,7 @@ void Engine::run_replica(const std::string& device_name) {
   Model model;
   try {
     const InterruptScope scope([this] { return stopping_.load(); });
+    if (options_.gpu_visible) load_cuda_library();
     const c10::Device device = open_device(device_name);
     prepare_compute_thread(options_.threads);
     current_device.reset_device(device);

@@ -24,6 +24,8 @@ struct EngineOptions {
   int64_t max_chunk = 0;
   /// Runs once per device, on that replica's thread.
   std::function<Model(c10::Device)> load;
+  /// Keeps CUDA usable for a later engine, though this one may run on the CPU.
+  bool gpu_visible = false;
 };
 
 /// Requests go to reader threads, which decode them a bounded way ahead, and then to the replicas, which run them in

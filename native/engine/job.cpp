@@ -104,7 +104,7 @@ Result Job::take_result() {
     const int64_t frames = static_cast<int64_t>(features_.size()) / model_.encoder.width;
     return {std::move(features_), frames, model_.encoder.width, samples};
   }
-  const int64_t codebooks = model_.quantizer.value_or(QuantizerTraits{}).codebooks;
+  const int64_t codebooks = model_.quantizer ? model_.quantizer->codebooks : 1;
   const int64_t frames = static_cast<int64_t>(tokens_.size()) / codebooks;
   Buffer<int32_t> by_codebook;
   for (int64_t codebook = 0; codebook < codebooks; ++codebook) {

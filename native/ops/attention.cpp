@@ -62,8 +62,8 @@ std::vector<Task> plan(const Packed& qkv, int64_t heads) {
       }
     }
   }
-  std::ranges::stable_sort(tasks, std::greater<>(),
-                           [](const Task& task) { return task.length * (task.end_query - task.first_query); });
+  std::ranges::sort(tasks, std::greater<>(),
+                    [](const Task& task) { return task.length * (task.end_query - task.first_query); });
   return tasks;
 }
 

@@ -25,7 +25,7 @@ struct alignas(64) Header {
 
 /// Four sizes to an octave, so that batches of nearly the same length share their blocks.
 size_t size_class(size_t bytes) {
-  const size_t step = std::bit_floor(bytes) / 4;
+  const size_t step = std::max(kPage, std::bit_floor(bytes) / 4);
   return (bytes + step - 1) / step * step;
 }
 
