@@ -25,6 +25,7 @@ def save_models(folder: Path) -> None:
     # A child's peak starts at its parent's size, so torch is imported only in the process that does this.
     from transformers import AutoConfig, AutoModel, Wav2Vec2FeatureExtractor
 
+    np.save(folder / "codes.npy", np.random.default_rng(0).standard_normal((500, 768), np.float32))
     for family in FAMILIES:
         AutoModel.from_config(AutoConfig.for_model(family, num_hidden_layers=1)).save_pretrained(folder / family)
         Wav2Vec2FeatureExtractor().save_pretrained(folder / family)
@@ -39,7 +40,7 @@ def write_speech(path: Path, samples: int) -> None:
 
 
 def peak_megabytes(folder: Path, family: str, inputs: Sequence[object]) -> int:
-    model = ["--encoder", folder / family, "--layer", 1, "--quantizer", ROOT / "models/wav2vec2_base_l9_km500.npy"]
+    model = ["--encoder", folder / family, "--layer", 1, "--quantizer", folder / "codes.npy"]
     return round(speechtok("tokenize", *inputs, *model, "--out", folder / "tokens.npz").peak_bytes / 1e6)
 
 

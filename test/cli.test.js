@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { progressLine } from "../dist/cli/job-display.js";
+import { openEngine } from "../dist/jobs/open-engine.js";
+import { resolveModel } from "../dist/recipes/resolve.js";
 import { BIN, flagsOf, jsonLines, speechtok, startNode, succeed } from "./support/cli.js";
 import { golden, scratch, sharedData, skip } from "./support/files.js";
 import { assertClose, CHUNKED, checkNamed, DEVICES, EXPORT_CHECKS, WHOLE } from "./support/golden.js";
@@ -98,6 +100,25 @@ describe("speechtok tokenize and features", () => {
       assert.equal(readFileSync(join(folder, "out.npz"), "utf8"), "earlier");
     });
   }
+
+  it("keeps an earlier result when no input exists", async () => {
+    const out = join(scratch(), "out.km");
+    writeFileSync(out, "earlier");
+    const { status, stderr } = await speechtok(["tokenize", "mistyped/", ...MODEL, "--out", out]);
+    assert.deepEqual([status, readFileSync(out, "utf8"), readdirSync(dirname(out))], [1, "earlier", ["out.km"]]);
+    assert.match(stderr, /None of the inputs exists/);
+  });
+
+  it("counts progress inside a long recording", async () => {
+    const { engine } = await openEngine({}, () => resolveModel(CHUNKED.options, {}));
+    const call = engine.run("tokenize", { samples: new Float32Array(600 * 16000), sampleRate: 16000 });
+    const seen = new Set();
+    const timer = setInterval(() => seen.add(engine.secondsDone), 1);
+    await call.finally(() => clearInterval(timer));
+    assert.equal(engine.secondsDone, 600);
+    assert.ok([...seen].some((seconds) => seconds > 0 && seconds < 600));
+    await engine.close();
+  });
 
   it("words progress as audio done, speed and time left", () => {
     const tally = { done: 90, setAside: 10, skipped: 0, audioSeconds: 7200, total: 400 };
@@ -207,6 +228,12 @@ describe("a result's recipe", () => {
     it("asks for its files, and takes the right ones", async () => {
       assert.match((await run({})).stderr, /--encoder and --quantizer/);
       assert.deepEqual(tokensOf(await run({ ...WHOLE.options, layer: undefined })), await expectedTokens(CHUNKED));
+    });
+
+    it("refuses other settings", async () => {
+      const { status, stderr } = await run({ ...WHOLE.options, maxChunk: 0 });
+      assert.equal(status, 2);
+      assert.match(stderr, /is for --max-chunk 32000/);
     });
 
     it("refuses other weights", async () => {

@@ -86,7 +86,7 @@ function noAudio(inputs: readonly string[]): SpeechError {
 }
 
 function duplicate({ id, source }: Entry, first: string): SpeechError {
-  const cure = "Rename or leave out one of them; files that are named directly can be told apart with --ids path.";
+  const cure = "Rename or move one of them. If you named both, from different folders, --ids path tells them apart.";
   return new SpeechError("DUPLICATE_ID", `${source}: The id "${id}" is already that of ${first}. ${cure}`);
 }
 

@@ -48,6 +48,7 @@ export interface Result<Kind extends Task = Task> {
 export interface NativeEngine {
   submit(request: number, task: Task, source: Audio | Float32Array): void;
   cancel(request: number): void;
+  samplesDone(): number;
   keepAlive(alive: boolean): void;
   close(): Promise<unknown>;
   closeNow(): void;

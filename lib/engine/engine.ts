@@ -60,6 +60,11 @@ export class Engine {
     return this.#closing.signal;
   }
 
+  /** The audio encoded so far. It moves with each chunk, so it shows progress inside a long recording. */
+  get secondsDone(): number {
+    return this.#native.samplesDone() / this.traits.sampleRate;
+  }
+
   /** Copies the source before it returns. */
   async run<Kind extends Task>(task: Kind, source: Audio | Float32Array, signal?: AbortSignal): Promise<Result<Kind>> {
     this.require(task);

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { type CorpusOptions, openCorpus, parseShard } from "../corpus/index.js";
 import type { Utterance } from "../corpus/utterance.js";
 import type { DownloadProgress } from "../download/download.js";
@@ -25,7 +26,8 @@ export interface Tally {
   setAside: number;
   /** Files in folders that are not audio by their name. */
   skipped: number;
-  audioSeconds: number;
+  /** Encoded so far, unfinished utterances included. */
+  readonly audioSeconds: number;
   /** Known once the listing, which runs beside the work, has ended. */
   total?: number;
 }
@@ -47,7 +49,15 @@ export async function runCorpusJob(job: CorpusJob, observer: JobObserver): Promi
   for await (const _ of listing) break;
 
   const { engine, model, threads } = await openEngine(job.tokenizer, () => describeModel(job, observer));
-  const tally: Tally = { done: 0, setAside: 0, skipped: 0, audioSeconds: 0 };
+  const tally: Tally = {
+    done: 0,
+    setAside: 0,
+    skipped: 0,
+    get audioSeconds() {
+      return engine.secondsDone;
+    },
+  };
+  let missing = 0;
   let sink: Sink | undefined;
   try {
     // Hashed now, not at the end: the checkpoint may be gone or retrained by then.
@@ -62,12 +72,13 @@ export async function runCorpusJob(job: CorpusJob, observer: JobObserver): Promi
       await sink.write({ id: utterance.id, split: utterance.split, data: result?.data });
       if (error) {
         tally.setAside++;
+        if (error.code === "AUDIO_NOT_FOUND") missing++;
         observer.setAside(utterance, error);
       } else {
         tally.done++;
-        tally.audioSeconds += result.samples / engine.traits.sampleRate;
       }
     }
+    if (missing > 0 && missing === tally.done + tally.setAside) refuseToReplace(sink);
     const files = await sink.commit();
     if (recipe && !model.preset) await remember(recipe.fingerprint, model.whereabouts);
     return { tally, files };
@@ -88,6 +99,13 @@ async function describeModel({ task, tokenizer }: CorpusJob, observer: JobObserv
   if (task === "tokenize" && !model.quantizer) throw needQuantizer();
   for (const warning of model.warnings) observer.warn(warning);
   return model;
+}
+
+/** When no input exists, a path was mistyped or a disk is not mounted. That must not cost an earlier result. */
+function refuseToReplace(sink: Sink): void {
+  const earlier = sink.destinations().find((path) => existsSync(path));
+  if (earlier === undefined) return;
+  throw new SpeechError("NO_INPUT", `None of the inputs exists, so ${earlier} was left as it is. Check their paths.`);
 }
 
 function layoutOf(task: AudioTask, { traits }: Engine): Layout {

@@ -55,6 +55,10 @@ export class FileSink implements Sink {
     // No earlier output is replaced until every new file is whole on the disk.
     for (const result of this.#results.values()) await result.seal(content);
     for (const result of this.#results.values()) await result.publish(warn);
+    return this.destinations();
+  }
+
+  destinations(): string[] {
     return [...this.#results.keys()];
   }
 

@@ -43,10 +43,10 @@ function chooseFormat(out: string, kind: Layout["kind"], shard: number | undefin
   const extension = extname(out).toLowerCase();
   const format = FORMATS.get(extension);
   if (out.endsWith("/") || isFolder(fillName(out, SPLIT, shard))) {
-    throw refuse(`This is a folder, and writing a store is not available yet. ${cure}`);
+    throw refuse(`This is a folder, not a file. ${cure}`);
   }
   if (extension === ".parquet") throw refuse(`Parquet output is not available yet. ${cure}`);
-  if (!format) throw refuse(`This names no file format, and writing a store is not available yet. ${cure}`);
+  if (!format) throw refuse(`This names no file format. ${cure}`);
   if (!format.holds.includes(kind)) throw refuse(`A ${extension} file can't hold ${kind}. ${cure}`);
   if (shard !== undefined && !out.includes(SHARD)) {
     throw refuse(`Every shard would write this same file. Put ${SHARD} in the name, as in part-${SHARD}${extension}.`);

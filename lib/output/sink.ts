@@ -12,6 +12,8 @@ export type Layout = { kind: "tokens"; codebooks: number } | { kind: "features";
 /** Takes rows in input order. Nothing appears under its final name before `commit`. */
 export interface Sink {
   write(row: Row): Promise<void>;
+  /** The data files that the rows so far go to. */
+  destinations(): string[];
   /** Resolves to the data files that now exist. */
   commit(): Promise<string[]>;
   /** Removes what was written so far and leaves earlier outputs as they were. Safe after any failure. */

@@ -19,6 +19,7 @@ export function openStdoutSink(layout: Layout): Sink {
         throw outputFailure("to standard output", error);
       }
     },
+    destinations: () => [],
     commit: async () => [],
     discard: async () => {},
   };

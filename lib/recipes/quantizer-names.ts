@@ -11,5 +11,5 @@ export function soleQuantizer(files: readonly string[], place: string, prefix: s
   const problem = first
     ? `holds several files that may be the quantizer: ${candidates.slice(0, 10).join(", ")}`
     : "holds no .pkl, .bin, .npy, .joblib or .pt file";
-  throw new SpeechError("MODEL_NOT_FOUND", `${place} ${problem}. Name the file, as in ${prefix}${first ?? "FILE"}.`);
+  throw new SpeechError("MODEL_NOT_FOUND", `${place} ${problem}. Name the file, as in ${prefix}FILE.`);
 }

@@ -4,7 +4,7 @@ import { readEncoder, readQuantizer } from "../checkpoints/index.js";
 import type { ModelSpec } from "../checkpoints/spec.js";
 import { SpeechError } from "../errors.js";
 import type { ModelOptions } from "../options.js";
-import type { HubOptions } from "./hub.js";
+import { type HubOptions, isHubName } from "./hub.js";
 import { type Located, locate } from "./locate.js";
 import { DEFAULT_PRESET, findPreset, type Preset, presetFiles, requirePreset } from "./presets.js";
 import { type Model, readRecipe, requireSameParts } from "./recipe.js";
@@ -31,6 +31,9 @@ export async function resolveModel(options: ModelOptions, how: ResolveOptions): 
   if (model === undefined || findPreset(model)) return fromPreset(requirePreset(model ?? DEFAULT_PRESET), options, how);
   if (existsSync(model)) return fromRecipe(model, options, how);
   if (model.endsWith(".json")) throw new SpeechError("MODEL_NOT_FOUND", `The recipe ${model} does not exist.`);
+  if (isHubName(model)) {
+    throw new SpeechError("INVALID_ARGUMENT", `${model} is no preset. A Hub model goes to --encoder, with a --layer.`);
+  }
   return fromPreset(requirePreset(model), options, how);
 }
 
@@ -93,7 +96,11 @@ async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOpt
 async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
   const recipe = await readRecipe(path);
   requireLayer(options, recipe.layer, path);
-  const { maxChunk = recipe.maxChunk, precision = recipe.precision } = options;
+  const { maxChunk, precision } = recipe;
+  if ((options.maxChunk ?? maxChunk) !== maxChunk || (options.precision ?? precision) !== precision) {
+    const problem = `${path} is for --max-chunk ${maxChunk} and --precision ${precision}; others give other tokens.`;
+    throw new SpeechError("INVALID_ARGUMENT", `${problem} Leave them out, or name the model with --encoder instead.`);
+  }
   const known = await recall(recipe.fingerprint);
   const encoder = options.encoder ?? known.encoder;
   const { quantizer, quantizerConfig = options.quantizerConfig } = options.quantizer ? options : known;
@@ -105,7 +112,8 @@ async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptio
   } else if (encoder && (quantizer || !recipe.quantizer || how.only)) {
     model = await fromFiles({ encoder, layer: recipe.layer, quantizer, quantizerConfig, maxChunk, precision }, how);
   } else {
-    const cure = "Name them beside it with --encoder and --quantizer, and they will be checked against it.";
+    const flags = recipe.quantizer && !how.only ? "--encoder and --quantizer" : "--encoder";
+    const cure = `Name them beside it with ${flags}, and they will be checked against it.`;
     throw new SpeechError("MODEL_NOT_FOUND", `${path} has no paths, and its files are not known here. ${cure}`);
   }
   await requireSameParts(recipe, path, model, how.signal);

@@ -98,7 +98,7 @@ function examineLibtorch(choices: Choices): { libtorch?: Libtorch; finding: Find
 function addonFinding(probe: Probe, libtorch: Libtorch | undefined, { prefix }: Choices): Finding {
   const { torchVersion, cpuCapability, onednn, sndfileVersion, soxrVersion } = probe;
   const kernels = `${cpuCapability}, ${onednn ? "oneDNN" : "no oneDNN"}`;
-  const found = `loads: libtorch ${torchVersion}, ${kernels}, ${sndfileVersion}, ${soxrVersion}`;
+  const found = `loads: libtorch ${torchVersion}, ${kernels}, libsndfile ${sndfileVersion}, soxr ${soxrVersion}`;
   const stale = libtorch && existsSync(ADDON_FILE) && !isBuilt(buildStamp(libtorch, prefix));
   if (!stale) return { name: "addon", status: "ok", found };
   return { name: "addon", status: "note", found, cure: `Its sources have changed since set-up built it. ${RUN_SETUP}` };

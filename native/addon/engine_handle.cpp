@@ -85,6 +85,7 @@ class EngineHandle::Link {
 
   void submit(int64_t number, Request request) {
     request.reply = reporter<Result>(number);
+    request.advanced = [this](int64_t samples) { samples_done_ += samples; };
     cancel_flags_[number] = request.cancelled;
     engine_->submit(std::move(request));
   }
@@ -92,6 +93,8 @@ class EngineHandle::Link {
   void cancel(int64_t number) {
     if (const auto found = cancel_flags_.find(number); found != cancel_flags_.end()) *found->second = true;
   }
+
+  int64_t samples_done() const { return samples_done_; }
 
   void keep_alive(Napi::Env env, bool alive) const {
     if (!channel_open_) return;
@@ -131,6 +134,7 @@ class EngineHandle::Link {
 
   Napi::ThreadSafeFunction channel_;
   bool channel_open_ = true;
+  std::atomic<int64_t> samples_done_ = 0;
   std::mutex sending_;
   bool channel_closing_ = false;
   std::unordered_map<int64_t, std::shared_ptr<std::atomic<bool>>> cancel_flags_;
@@ -141,6 +145,7 @@ Napi::Function EngineHandle::define(Napi::Env env) {
   return DefineClass(
       env, "Engine",
       {InstanceMethod<&EngineHandle::submit>("submit"), InstanceMethod<&EngineHandle::cancel>("cancel"),
+       InstanceMethod<&EngineHandle::samples_done>("samplesDone"),
        InstanceMethod<&EngineHandle::keep_alive>("keepAlive"), InstanceMethod<&EngineHandle::close>("close"),
        InstanceMethod<&EngineHandle::close_now>("closeNow")});
 }
@@ -154,6 +159,10 @@ void EngineHandle::submit(const Napi::CallbackInfo& info) {
 
 void EngineHandle::cancel(const Napi::CallbackInfo& info) {
   link_->cancel(info[0].ToNumber().Int64Value());
+}
+
+Napi::Value EngineHandle::samples_done(const Napi::CallbackInfo& info) {
+  return Napi::Number::New(info.Env(), static_cast<double>(link_->samples_done()));
 }
 
 void EngineHandle::keep_alive(const Napi::CallbackInfo& info) {

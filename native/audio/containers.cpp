@@ -56,7 +56,8 @@ std::vector<Stream> find_streams(Source& source) {
     throw Failure("AUDIO_UNREADABLE", "This is a Git LFS pointer, not audio. Fetch the audio with `git lfs pull`.");
   }
   throw Failure("AUDIO_UNREADABLE", "This is not WAV, FLAC, Ogg, Opus, MP3, AIFF, CAF, AU or SPHERE audio. ",
-                "If it is audio of another kind, convert it with `ffmpeg -i INPUT -vn OUTPUT.flac`.");
+                "Manifests are not read: name the audio's folder. If it is audio of another kind, convert it with "
+                "`ffmpeg -i INPUT -vn OUTPUT.flac`.");
 }
 
 }  // namespace speechtok::audio

@@ -41,7 +41,7 @@ class PositionalConvs {
   static at::Tensor read_filters(const Weights& stage) {
     if (stage.has("weight")) return stage.read("weight");
     const auto direction = stage.read("weight_v");
-    return direction * (stage.read("weight_g") / direction.square().sum({0, 1}, /*keepdim=*/true).sqrt());
+    return direction * (stage.read("weight_g") / direction.square().flatten(0, 1).sum(0).sqrt());
   }
 
   static ops::Norm read_batch_norm(const Weights& norm) {

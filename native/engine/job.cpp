@@ -60,6 +60,9 @@ std::span<const float> Job::chunk(int64_t index) const {
 }
 
 void Job::complete(int64_t chunks, const at::Tensor& output, TokenStream stream) {
+  if (request_.advanced && task() != Task::kQuantize) {
+    for (int64_t index = 0; index < chunks; ++index) request_.advanced(std::ssize(chunk(index)));
+  }
   chunks_done_ += chunks;
   stream_ = std::move(stream);
   Result result;

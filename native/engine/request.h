@@ -38,6 +38,8 @@ struct Request {
   std::function<Buffer<float>(int sample_rate)> read;
   /// Called once, on one of the engine's threads, unless the engine is shut down first.
   std::function<void(Outcome<Result>)> reply;
+  /// Optional. Told of the samples of each chunk as it is done, on one of the engine's threads.
+  std::function<void(int64_t samples)> advanced;
   /// May be set from any thread. The reply is then soon ABORTED.
   std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
 };

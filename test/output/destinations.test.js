@@ -17,7 +17,7 @@ describe("checking --out", () => {
     ["x.jsonl", "features", undefined, /can't hold features/],
     ["x.km", "features", undefined, /can't hold features/],
     ["x.parquet", "tokens", undefined, /Parquet output is not available yet/],
-    ["store", "tokens", undefined, /store is not available yet/],
+    ["store", "tokens", undefined, /names no file format/],
     ["x.npz/", "tokens", undefined, /folder/],
     ["x.npz", "tokens", 0, /Put \{shard\} in the name/],
     ["x-{shard}.npz", "tokens", undefined, /Give --shard/],

@@ -72,7 +72,7 @@ describe("the Hub", () => {
   it("does not choose among several quantizers, even if only one is cached", async () => {
     await startHub({ "km100.npy": "few", "km500.npy": "many" });
     await fetchHubFile(NAME, "km100.npy");
-    await assert.rejects(fetchHubQuantizer(NAME), /km100.npy, km500.npy.*hf:\/\/lab\/model\/km100.npy/);
+    await assert.rejects(fetchHubQuantizer(NAME), /km100.npy, km500.npy.*hf:\/\/lab\/model\/FILE/);
   });
 
   for (const [title, files] of Object.entries({
