@@ -32,7 +32,8 @@ double best_matrix_rate(const std::string& device_name, int threads) {
   const c10::Device device = open_device(device_name);
   prepare_compute_thread(threads);
   double best = 0;
-  for (const int64_t width : {1024, 4096}) {
+  // Each size twice: on a shared machine, a slow spell can last seconds.
+  for (const int64_t width : {1024, 4096, 1024, 4096}) {
     const int64_t rows = device.is_cuda() ? 32768 : std::clamp(threads * 384, 1536, 6144);
     const auto input = at::randn({rows, 1024}, device);
     const auto weight = at::randn({width, 1024}, device);
