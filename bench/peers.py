@@ -27,8 +27,8 @@ Output = tuple[NDArray[np.float32], NDArray[np.int64]]
 Peer = Callable[[NDArray[np.float32]], Output]
 
 MOST_FEATURE_ERROR = 1e-4
-# Frames that lie within rounding of two codes may fall either way, between the peers too.
-LEAST_TOKEN_AGREEMENT = 0.999
+# Two programs may give a frame different tokens only if both codes are this near, relative to the distance.
+MOST_TIE_GAP = 1e-4
 
 
 def eager_peer(workload: Workload) -> Peer:
@@ -84,12 +84,14 @@ def our_outputs(clips: Sequence[Path], flags: Sequence[object], folder: Path) ->
     return np.load(folder / "features.npy"), np.load(folder / "tokenize.npy")
 
 
-def agreement(ours: Output, theirs: Sequence[Output], exact: NDArray[np.int64]) -> dict[str, float]:
+def agreement(ours: Output, theirs: Sequence[Output], distances: NDArray[np.float64]) -> dict[str, float]:
     features, tokens = (np.concatenate(part) for part in zip(*theirs, strict=True))
+    frames = np.arange(len(tokens))
     return {
         "featureError": float(np.linalg.norm(ours[0] - features) / np.linalg.norm(features)),
         "tokenAgreement": float(np.mean(ours[1] == tokens)),
-        "tokensOffFloat64Search": int(np.sum(tokens != exact)),
+        "widestTieGap": float(np.abs(distances[frames, ours[1]] / distances[frames, tokens] - 1).max()),
+        "tokensOffFloat64Search": int(np.sum(tokens != distances.argmin(1))),
     }
 
 
@@ -113,14 +115,14 @@ def compare(clips: Sequence[Path], threads: int, rounds: int, folder: Path) -> b
 
     ours = our_outputs(clips, flags, folder)
     our_speeds = [figures["timesRealTime"] for figures in our_rounds]
-    exact = np.concatenate([workload.exact_tokens(features) for features, _ in outputs["PyTorch eager"]])
-    agreements = {name: agreement(ours, outputs[name], exact) for name in peers}
+    distances = np.concatenate([workload.exact_distances(features) for features, _ in outputs["PyTorch eager"]])
+    agreements = {name: agreement(ours, outputs[name], distances) for name in peers}
     report = {
         "versions": {"torch": torch.__version__, "onnxruntime": onnxruntime.__version__},
         "speechtok": sorted(our_rounds, key=lambda figures: figures["timesRealTime"])[rounds // 2],
         "frames": len(ours[1]),
         "distinctTokens": len(np.unique(ours[1])),
-        "tokensOffFloat64Search": int(np.sum(ours[1] != exact)),
+        "tokensOffFloat64Search": int(np.sum(ours[1] != distances.argmin(1))),
         "peers": {
             name: {
                 "timesRealTime": statistics.median(speeds[name]),
@@ -133,7 +135,7 @@ def compare(clips: Sequence[Path], threads: int, rounds: int, folder: Path) -> b
     }
     print(json.dumps(report, indent=2))
     return all(
-        found["featureError"] < MOST_FEATURE_ERROR and found["tokenAgreement"] >= LEAST_TOKEN_AGREEMENT
+        found["featureError"] < MOST_FEATURE_ERROR and found["widestTieGap"] < MOST_TIE_GAP
         for found in agreements.values()
     )
 

@@ -97,10 +97,10 @@ class Workload(nn.Module):
         distances = frames.pow(2).sum(1, keepdim=True) - 2 * frames @ self.embed + self.embed.pow(2).sum(0)
         return features, distances.argmin(1)
 
-    def exact_tokens(self, features: NDArray[np.float32]) -> NDArray[np.int64]:
-        """With the search in float64, which tells whose rounding made two programs differ."""
+    def exact_distances(self, features: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Returns [frames, codes] in float64, which tells whose rounding made two programs differ."""
         frames = self.projection(torch.from_numpy(features).T[None])[0].T
-        return torch.cdist(frames.double(), self.embed.T.double()).argmin(1).numpy()
+        return torch.cdist(frames.double(), self.embed.T.double()).numpy()
 
     def save(self, folder: Path) -> list[object]:
         """Returns the flags that name the saved model."""
