@@ -1,16 +1,18 @@
 import { SpeechError } from "../errors.js";
+import { listManifest } from "./fairseq.js";
 import { listInputs } from "./inputs.js";
 import { DEFAULT_SPLIT, type Entry } from "./listing.js";
 import { type CorpusOptions, checkSelection, type Selection } from "./options.js";
 import { SeenIds } from "./seen-ids.js";
-import { shardRange } from "./shard.js";
+import { type Shard, shardRange } from "./shard.js";
 import type { Utterance } from "./utterance.js";
 
+export { rootOf as manifestRoot } from "./fairseq.js";
 export type { CorpusOptions } from "./options.js";
 export { parseShard } from "./shard.js";
 
 /**
- * Lists audio files and folders as utterances. Nothing is read before iteration, and each iteration lists afresh.
+ * Lists audio files, folders and fairseq manifests as utterances. Nothing is read before iteration, and each iteration lists afresh.
  * @param inputs - Paths, taken in order. A folder gives the audio under it, sorted by the UTF-8 bytes of the paths.
  * @returns Utterances. One that can't be used, such as the second with an id, keeps its place and has an `error`.
  * @throws {@link SpeechError} `INVALID_ARGUMENT` at once; `NO_INPUT` from the iteration, before any utterance, if there
@@ -22,9 +24,31 @@ export function openCorpus(inputs: string | readonly string[], options: CorpusOp
   return { [Symbol.asyncIterator]: () => utterances(selection) };
 }
 
+/**
+ * Lists a fairseq manifest as the drop-ins need it: whatever the file's name, and by position, so that a path may
+ * repeat. A manifest without rows is an empty listing. Each iteration reads the file afresh.
+ * @throws {@link SpeechError} from the iteration: `NO_INPUT` if the file can't be read, `MANIFEST_INVALID` if it does
+ * not start like a manifest.
+ */
+export function openManifest(path: string, shard?: Shard): AsyncIterable<Utterance> {
+  const rows = () => listManifest(path, { ids: "name" });
+  return {
+    async *[Symbol.asyncIterator]() {
+      const [start, end] = shard ? shardRange(shard, await count(rows())) : [0, Number.POSITIVE_INFINITY];
+      if (start === end) return;
+      let ordinal = 0;
+      for await (const entry of rows()) {
+        if (ordinal >= start) yield { ...entry, ordinal };
+        if (++ordinal === end) return;
+      }
+    },
+  };
+}
+
 async function* utterances(selection: Selection): AsyncGenerator<Utterance> {
   await requireSplits(selection);
-  const [start, end] = selection.shard ? shardRange(selection.shard, await count(selection)) : [0, selection.limit];
+  const total = () => count(select({ ...selection, onSkipped: undefined }), selection.limit);
+  const [start, end] = selection.shard ? shardRange(selection.shard, await total()) : [0, selection.limit];
   if (start === end) return;
 
   // Earlier shards are listed too, so that what is a duplicate does not depend on the sharding.
@@ -49,10 +73,10 @@ async function* select(selection: Selection): AsyncGenerator<Entry & { split: st
   if (empty) throw noAudio(selection.inputs);
 }
 
-async function count(selection: Selection): Promise<number> {
+async function count(entries: AsyncIterable<Entry>, limit?: number): Promise<number> {
   let total = 0;
-  for await (const _ of select({ ...selection, onSkipped: undefined })) {
-    if (++total === selection.limit) break;
+  for await (const _ of entries) {
+    if (++total === limit) break;
   }
   return total;
 }

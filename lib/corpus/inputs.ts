@@ -1,10 +1,21 @@
 import { stat } from "node:fs/promises";
 import { basename, normalize } from "node:path";
-import { withoutExtension } from "./audio-names.js";
+import { hasAudioExtension, withoutExtension } from "./audio-names.js";
+import { isManifest, listManifest } from "./fairseq.js";
 import { listFolder } from "./folder.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "./listing.js";
 
 type Kind = "folder" | "file" | "missing";
+
+/** A kind of file that lists utterances. */
+interface ListFormat {
+  /** Judges by content. */
+  matches(path: string): Promise<boolean>;
+  list(path: string, options: ListingOptions): AsyncIterable<Entry>;
+}
+
+/** The first that matches reads the file. */
+const LIST_FORMATS: readonly ListFormat[] = [{ matches: isManifest, list: listManifest }];
 
 /** Hands each input to its reader, in the order given. */
 export async function* listInputs(inputs: readonly string[], options: ListingOptions): AsyncGenerator<Entry> {
@@ -13,13 +24,25 @@ export async function* listInputs(inputs: readonly string[], options: ListingOpt
   const severalFolders = kinds.filter((kind) => kind === "folder").length > 1;
 
   for (const [index, input] of inputs.entries()) {
+    const format = kinds[index] === "file" ? await listFormatOf(input) : undefined;
     if (kinds[index] === "folder") {
       yield* listFolder(input, severalFolders, options);
+    } else if (format) {
+      yield* format.list(input, options);
     } else {
       const id = withoutExtension(options.ids === "path" ? normalize(input) : basename(input));
       yield { id, split: kinds[index] === "file" ? DEFAULT_SPLIT : undefined, source: input };
     }
   }
+}
+
+async function listFormatOf(path: string): Promise<ListFormat | undefined> {
+  if (hasAudioExtension(path)) return undefined;
+  for (const format of LIST_FORMATS) {
+    // What can't be read goes to the decoder, which meets the same error and reports it.
+    if (await format.matches(path).catch(() => false)) return format;
+  }
+  return undefined;
 }
 
 async function kindOf(path: string): Promise<Kind> {

@@ -1,17 +1,13 @@
-import type { SpeechError } from "../errors.js";
+import type { Utterance } from "./utterance.js";
 
 /** The split of input that has none. */
 export const DEFAULT_SPLIT = "train";
 
 /** What a reader knows of an utterance, before filters and numbering. */
-export interface Entry {
-  id: string;
+export interface Entry extends Omit<Utterance, "split" | "ordinal" | "source"> {
   /** Undefined for something unreadable that might have held any split. */
   split: string | undefined;
   source: string;
-  text?: string;
-  speaker?: string;
-  error?: SpeechError;
 }
 
 export interface ListingOptions {

@@ -18,6 +18,10 @@ export interface Utterance {
   source: Audio;
   text?: string;
   speaker?: string;
+  /** The number of samples that its manifest states. */
+  expectedSamples?: number;
+  /** For a row of a fairseq manifest: the root line and the row's path, as written. */
+  manifest?: { root: string; path: string };
   /** Set where the listing already shows that it can't be used, such as a repeated id. It keeps its place. */
   error?: SpeechError;
 }

@@ -1,0 +1,156 @@
+// A fairseq manifest: a line with the root folder, then a row of "path<TAB>sample count" for each utterance.
+
+import { stat } from "node:fs/promises";
+import { dirname, extname, isAbsolute, normalize, parse } from "node:path";
+import { SpeechError } from "../errors.js";
+import { hasAudioExtension, withoutExtension } from "./audio-names.js";
+import { type Line, MAX_LINE_LENGTH, readLines } from "./lines.js";
+import type { Entry, ListingOptions } from "./listing.js";
+
+/** Enough to see past a few malformed rows. */
+const SNIFFED_ROWS = 32;
+
+interface Row {
+  line: number;
+  path: string;
+  samples?: number;
+  /** Why it is malformed, as a sentence without its full stop. */
+  problem?: string;
+}
+
+/** Judges by the first lines. */
+export async function isManifest(file: string): Promise<boolean> {
+  const sample: Row[] = [];
+  for await (const row of readRows(file)) {
+    if (sample.length === 0 && row.problem && !isUtterance(row)) return false;
+    if (sample.push(row) > SNIFFED_ROWS) break;
+  }
+  const [first, ...rest] = sample;
+  if (!first) return false;
+  if (sample.some(({ samples }) => samples !== undefined)) return true;
+
+  // With no count column, little sets it apart from other text.
+  const root = await rootOf(file);
+  if (extname(file).toLowerCase() === ".tsv" && (rest.length === 0 || sample.some(isUtterance))) return true;
+  const folders = await foldersOf(root, file);
+  if (root !== "") return (await kindOf(folders[0] ?? root)) === "folder";
+  return (await kindOf((await locate(first.path, folders)).found)) === "file";
+}
+
+/** The root line as written. It is empty where the manifest starts with a row. */
+export async function rootOf(file: string): Promise<string> {
+  for await (const first of readRows(file)) {
+    if (isUtterance(first)) {
+      const named = first.samples === undefined && !first.problem;
+      const [folder = ""] = await foldersOf(first.path, file);
+      return named && (await kindOf(folder)) === "folder" ? first.path : "";
+    }
+    if (!first.problem) return first.path;
+    const cure =
+      "A fairseq manifest has the audio's folder on its first line, then rows of path, tab and sample count.";
+    throw new SpeechError("MANIFEST_INVALID", `${file}, line ${first.line}: This is not a root folder. ${cure}`);
+  }
+  return "";
+}
+
+export async function* listManifest(file: string, options: ListingOptions): AsyncGenerator<Entry & { split: string }> {
+  const split = parse(file).name;
+  if (options.splits && !options.splits.has(split)) return;
+  const root = await rootOf(file);
+  const folders = await foldersOf(root, file);
+
+  let atRootLine = root !== "";
+  for await (const row of readRows(file)) {
+    if (atRootLine) {
+      atRootLine = false;
+      continue;
+    }
+    const { spelling, found } = await locate(row.path, folders);
+    const stray = !row.problem && !isUtterance(row) && (await kindOf(found)) !== "file";
+    const problem = stray ? `${quote(row.path)} is no file, and no tab and sample count follow it` : row.problem;
+    const name = normalize(options.ids === "path" ? found : spelling);
+    yield {
+      id: problem && !isUtterance(row) ? `${split}:${row.line}` : withoutExtension(name),
+      split,
+      source: found,
+      manifest: { root, path: row.path },
+      ...(row.samples !== undefined && { expectedSamples: row.samples }),
+      ...(problem && { error: malformed(file, row.line, problem) }),
+    };
+  }
+}
+
+/** Every line that is not blank, the root line included. */
+async function* readRows(file: string): AsyncGenerator<Row, void> {
+  for await (const line of readLines(file)) {
+    if (line.tooLong || line.text.trim() !== "") yield parseRow(line);
+  }
+}
+
+function parseRow({ number: line, text, tooLong }: Line): Row {
+  if (tooLong) return { line, path: "", problem: `The row is longer than ${MAX_LINE_LENGTH} characters` };
+  const fields = text.trimEnd().split("\t").map(unquote);
+  const [path = "", count] = fields;
+  if (/\p{Cc}/u.test(path)) return { line, path: "", problem: "The path holds a control character" };
+  if (path.trim() === "") return { line, path: "", problem: "The path is empty" };
+  if (fields.length > 2) return { line, path, problem: `The row has ${fields.length} fields, not 2` };
+  if (count === undefined) return { line, path };
+  // A column that went through floating point, as in pandas, ends in ".0".
+  if (/^\d{1,15}(\.0*)?$/.test(count.trim())) return { line, path, samples: Number(count) };
+  return { line, path, problem: `The sample count is ${quote(count)}, not a whole number` };
+}
+
+/** Spreadsheets and CSV writers put quotes around some fields, or all. */
+function unquote(field: string): string {
+  const quoted = field.length > 1 && field.startsWith('"') && field.endsWith('"');
+  return quoted ? field.slice(1, -1).replaceAll('""', '"') : field;
+}
+
+/** Whether its text alone shows that a line is meant as a row. */
+function isUtterance({ path, samples }: Row): boolean {
+  return samples !== undefined || hasAudioExtension(path.trim());
+}
+
+/** Where relative rows may start from, fairseq's choice first. Only an empty root leaves more than one. */
+async function foldersOf(root: string, file: string): Promise<string[]> {
+  if (root === "") return ["/", ".", dirname(file)];
+  if (isAbsolute(root) || (await kindOf(root)) === "folder") return [root];
+  const beside = under(dirname(file), root);
+  return [(await kindOf(beside)) === "folder" ? beside : root];
+}
+
+/**
+ * fairseq's dump scripts put the root before every path, even an absolute one, and that reading comes first. Only if
+ * it names nothing are others tried: the absolute path alone, as fairseq's training reads it, and the path without
+ * padding and with Windows' separators turned. An ordinary row has one reading, and costs no look at the disk.
+ */
+async function locate(path: string, folders: string[]): Promise<{ spelling: string; found: string }> {
+  const readings = [...new Set([path, path.trim().replaceAll("\\", "/")])].flatMap((spelling) => {
+    const rooted = folders.map((folder) => under(folder, spelling));
+    const places = isAbsolute(spelling) ? [...new Set([rooted[0] ?? spelling, spelling])] : rooted;
+    return places.map((found) => ({ spelling, found }));
+  });
+  for (const reading of readings.length > 1 ? readings : []) {
+    if (await kindOf(reading.found)) return reading;
+  }
+  return readings[0] ?? { spelling: path, found: path };
+}
+
+/** Not `join`, which would cancel ".." against a folder that may be a link. */
+function under(folder: string, path: string): string {
+  return `${folder.replace(/\/$/, "")}/${path.replace(/^\//, "")}`;
+}
+
+async function kindOf(path: string): Promise<"folder" | "file" | undefined> {
+  const status = await stat(path).catch(() => undefined);
+  return status && (status.isDirectory() ? "folder" : "file");
+}
+
+function malformed(file: string, line: number, problem: string): SpeechError {
+  const cure = "Write the row as a path, a tab and the number of samples.";
+  return new SpeechError("MANIFEST_INVALID", `${file}, line ${line}: ${problem}. ${cure}`);
+}
+
+function quote(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+}
