@@ -7,6 +7,7 @@ import { addBenchCommand } from "./bench.js";
 import { addDoctorCommand } from "./doctor.js";
 import { EXIT } from "./exit.js";
 import { addFeaturesCommand } from "./features.js";
+import { addManifestCommand } from "./manifest.js";
 import { addModelsCommand } from "./models.js";
 import { addSetupCommand } from "./setup.js";
 import { addTokenizeCommand } from "./tokenize.js";
@@ -16,6 +17,7 @@ export async function main(argv: string[]): Promise<void> {
   const program = new Command("speechtok").description(description).version(version).exitOverride();
   addTokenizeCommand(program);
   addFeaturesCommand(program);
+  addManifestCommand(program);
   addModelsCommand(program);
   addBenchCommand(program);
   addSetupCommand(program);

@@ -6,9 +6,16 @@ import { SpeechError } from "../errors.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 import { type Line, MAX_LINE_LENGTH, readLines } from "./lines.js";
 import type { Entry, ListingOptions } from "./listing.js";
+import { type ByteRange, placeOf } from "./utterance.js";
 
 /** Enough to see past a few malformed rows. */
 const SNIFFED_ROWS = 32;
+/** Linux opens no longer one. */
+const MAX_PATH_LENGTH = 4096;
+
+/** A member of an uncompressed archive: "a.zip:offset:length". */
+const ZIP_RANGE = /^(.+\.zip):(\d{1,15}):(\d{1,15}) *$/is;
+const ZIP_RANGE_ATTEMPT = /\.zip:[^/.]*$/i;
 
 interface Row {
   line: number;
@@ -34,7 +41,7 @@ export async function isManifest(file: string): Promise<boolean> {
   if (extname(file).toLowerCase() === ".tsv" && (rest.length === 0 || sample.some(isUtterance))) return true;
   const folders = await foldersOf(root, file);
   if (root !== "") return (await kindOf(folders[0] ?? root)) === "folder";
-  return (await kindOf((await locate(first.path, folders)).found)) === "file";
+  return (await kindOf((await locate(splitRange(first.path).path, folders)).found)) === "file";
 }
 
 /** The root line as written. It is empty where the manifest starts with a row. */
@@ -65,14 +72,16 @@ export async function* listManifest(file: string, options: ListingOptions): Asyn
       atRootLine = false;
       continue;
     }
-    const { spelling, found } = await locate(row.path, folders);
+    const { path, range } = splitRange(row.path);
+    const { spelling, found } = await locate(path, folders);
     const stray = !row.problem && !isUtterance(row) && (await kindOf(found)) !== "file";
     const problem = stray ? `${quote(row.path)} is no file, and no tab and sample count follow it` : row.problem;
     const name = normalize(options.ids === "path" ? found : spelling);
+    const id = range ? placeOf({ path: name, ...range }) : withoutExtension(name);
     yield {
-      id: problem && !isUtterance(row) ? `${split}:${row.line}` : withoutExtension(name),
+      id: problem && !isUtterance(row) ? `${split}:${row.line}` : id,
       split,
-      source: found,
+      source: range ? { path: found, ...range } : found,
       manifest: { root, path: row.path },
       ...(row.samples !== undefined && { expectedSamples: row.samples }),
       ...(problem && { error: malformed(file, row.line, problem) }),
@@ -91,13 +100,23 @@ function parseRow({ number: line, text, tooLong }: Line): Row {
   if (tooLong) return { line, path: "", problem: `The row is longer than ${MAX_LINE_LENGTH} characters` };
   const fields = text.trimEnd().split("\t").map(unquote);
   const [path = "", count] = fields;
+  if (path.length > MAX_PATH_LENGTH)
+    return { line, path: "", problem: `The path is longer than ${MAX_PATH_LENGTH} characters` };
   if (/\p{Cc}/u.test(path)) return { line, path: "", problem: "The path holds a control character" };
   if (path.trim() === "") return { line, path: "", problem: "The path is empty" };
   if (fields.length > 2) return { line, path, problem: `The row has ${fields.length} fields, not 2` };
+  if (ZIP_RANGE_ATTEMPT.test(path) && !ZIP_RANGE.test(path)) {
+    return { line, path, problem: `${quote(path)} is not of the form ARCHIVE.zip:OFFSET:LENGTH, in whole bytes` };
+  }
   if (count === undefined) return { line, path };
   // A column that went through floating point, as in pandas, ends in ".0".
   if (/^\d{1,15}(\.0*)?$/.test(count.trim())) return { line, path, samples: Number(count) };
   return { line, path, problem: `The sample count is ${quote(count)}, not a whole number` };
+}
+
+function splitRange(text: string): { path: string; range?: Omit<ByteRange, "path"> } {
+  const [, path, offset, length] = ZIP_RANGE.exec(text) ?? [];
+  return path === undefined ? { path: text } : { path, range: { offset: Number(offset), length: Number(length) } };
 }
 
 /** Spreadsheets and CSV writers put quotes around some fields, or all. */
@@ -108,7 +127,7 @@ function unquote(field: string): string {
 
 /** Whether its text alone shows that a line is meant as a row. */
 function isUtterance({ path, samples }: Row): boolean {
-  return samples !== undefined || hasAudioExtension(path.trim());
+  return samples !== undefined || hasAudioExtension(path.trim()) || ZIP_RANGE_ATTEMPT.test(path);
 }
 
 /** Where relative rows may start from, fairseq's choice first. Only an empty root leaves more than one. */

@@ -5,7 +5,7 @@ import { DEFAULT_SPLIT, type Entry } from "./listing.js";
 import { type CorpusOptions, checkSelection, type Selection } from "./options.js";
 import { SeenIds } from "./seen-ids.js";
 import { type Shard, shardRange } from "./shard.js";
-import type { Utterance } from "./utterance.js";
+import { placeOf, type Utterance } from "./utterance.js";
 
 export { rootOf as manifestRoot } from "./fairseq.js";
 export type { CorpusOptions } from "./options.js";
@@ -55,7 +55,7 @@ async function* utterances(selection: Selection): AsyncGenerator<Utterance> {
   const seen = new SeenIds();
   let ordinal = 0;
   for await (const entry of select(selection)) {
-    const first = entry.error ? undefined : seen.claim(entry.id, entry.source);
+    const first = entry.error ? undefined : seen.claim(entry.id, placeOf(entry.source));
     if (ordinal >= start) yield { ...entry, ordinal, ...(first !== undefined && { error: duplicate(entry, first) }) };
     if (++ordinal === end) return;
   }
@@ -92,7 +92,7 @@ async function requireSplits({ inputs, ids, splits }: Selection): Promise<void> 
   const found = new Set<string>();
   let unreadable: string | undefined;
   for await (const { split, source } of listInputs(inputs, { ids })) {
-    if (split === undefined) unreadable ??= source;
+    if (split === undefined) unreadable ??= placeOf(source);
     else found.add(split);
   }
   if (found.size === 0 && unreadable === undefined) throw noAudio(inputs);
@@ -109,9 +109,11 @@ function noAudio(inputs: readonly string[]): SpeechError {
   return new SpeechError("NO_INPUT", `There is no audio in ${nameInputs(inputs)}. ${cure}`);
 }
 
-function duplicate({ id, source }: Entry, first: string): SpeechError {
-  const cure = "Rename or move one of them. If you named both, from different folders, --ids path tells them apart.";
-  return new SpeechError("DUPLICATE_ID", `${source}: The id "${id}" is already that of ${first}. ${cure}`);
+function duplicate({ id, source, manifest }: Entry, first: string): SpeechError {
+  const cure = manifest
+    ? "Remove one of the rows. If their manifests have different roots, --ids path tells them apart."
+    : "Rename or move one of them. If you named both, from different folders, --ids path tells them apart.";
+  return new SpeechError("DUPLICATE_ID", `${placeOf(source)}: The id "${id}" is already that of ${first}. ${cure}`);
 }
 
 function nameInputs(inputs: readonly string[]): string {

@@ -1,4 +1,4 @@
-import type { Utterance } from "./utterance.js";
+import type { ByteRange, Utterance } from "./utterance.js";
 
 /** The split of input that has none. */
 export const DEFAULT_SPLIT = "train";
@@ -7,7 +7,7 @@ export const DEFAULT_SPLIT = "train";
 export interface Entry extends Omit<Utterance, "split" | "ordinal" | "source"> {
   /** Undefined for something unreadable that might have held any split. */
   split: string | undefined;
-  source: string;
+  source: string | ByteRange;
 }
 
 export interface ListingOptions {

@@ -8,7 +8,10 @@ export interface CorpusOptions {
   split?: string | readonly string[];
   /** Keeps the first so many utterances, counted after `split`. */
   limit?: number;
-  /** The id of a file that is named directly: its base name (the default) or its path, without the extension. */
+  /**
+   * The id of a file that is named directly: its base name (the default) or its path, without the extension. For a
+   * manifest's row, `"path"` puts the root in front.
+   */
   ids?: "name" | "path";
   /** `"I/N"`: the I-th of N contiguous parts, counted from 0, of what `split` and `limit` leave. */
   shard?: string;

@@ -6,8 +6,23 @@ export interface Samples {
   sampleRate: number;
 }
 
-/** A path, the bytes of an audio file, or decoded samples. */
-export type Audio = string | Uint8Array | Samples;
+/** An audio file that lies inside another file, such as a member of an uncompressed zip archive. In bytes. */
+export interface ByteRange {
+  path: string;
+  offset: number;
+  length: number;
+}
+
+/** A path, the bytes of an audio file, where those bytes lie, or decoded samples. */
+export type Audio = string | Uint8Array | ByteRange | Samples;
+
+/** How messages name audio that lies on a disk. A range is written as in a fairseq manifest. */
+export function placeOf(source: string | ByteRange): string;
+export function placeOf(source: Audio | Float32Array): string | undefined;
+export function placeOf(source: Audio | Float32Array): string | undefined {
+  if (typeof source === "string") return source;
+  return "path" in source ? `${source.path}:${source.offset}:${source.length}` : undefined;
+}
 
 /** What every corpus reader yields. It describes audio; nothing is decoded until the engine takes it. */
 export interface Utterance {

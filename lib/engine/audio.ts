@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
 import { onAbort, throwIfAborted } from "../abort.js";
-import type { Audio, Samples } from "../corpus/utterance.js";
+import { type Audio, type ByteRange, placeOf, type Samples } from "../corpus/utterance.js";
 import {
   checkOptions,
   invalidArgument,
@@ -15,7 +15,7 @@ const OWN_RATE = 0;
 
 /**
  * Decodes audio to one channel, off the main thread. The format is told from the content.
- * @param audio - A path, the bytes of a file, or samples to resample.
+ * @param audio - A path, the bytes of a file, a range of bytes in a file, or samples to resample.
  * @throws {@link SpeechError} with an `AUDIO_` code.
  * @example `const { samples, sampleRate } = await readAudio("hello.flac");`
  */
@@ -27,24 +27,41 @@ export async function readAudio(audio: Audio, options?: ReadAudioOptions): Promi
   const stopListening = onAbort(signal, call.cancel);
   const outcome = await call.outcome.finally(stopListening);
   throwIfAborted(signal);
-  if (outcome.error) throw toSpeechError(outcome.error, source);
+  if (outcome.error) throw toSpeechError(outcome.error, placeOf(source));
   return outcome.value;
 }
 
-/** Gives the audio in one of the three forms that the addon takes. */
+/** Samples per channel at the file's own rate. Where a header tells, nothing is decoded, and damage may go unseen. */
+export async function countFrames(path: string): Promise<number> {
+  const outcome = await binding().countFrames(path);
+  if (outcome.error) throw toSpeechError(outcome.error, path);
+  return outcome.value;
+}
+
+/** Gives the audio in one of the forms that the addon takes. */
 export function checkAudio(audio: unknown): Audio {
   // A NUL would end the path early in native code, which would then open another file.
   if (typeof audio === "string" && !audio.includes("\0")) return audio;
   if (types.isUint8Array(audio)) return audio;
   if (types.isAnyArrayBuffer(audio)) return new Uint8Array(audio);
   if (audio instanceof URL && audio.protocol === "file:") return checkAudio(fileURLToPath(audio));
-  if (typeof audio !== "object" || audio === null || !("samples" in audio)) {
-    throw invalidArgument("The audio", "a path, the bytes of a file, or { samples, sampleRate }", audio);
+  if (typeof audio !== "object" || audio === null || !("samples" in audio || "offset" in audio)) {
+    const forms = "a path, the bytes of a file, { path, offset, length }, or { samples, sampleRate }";
+    throw invalidArgument("The audio", forms, audio);
   }
+  if (!("samples" in audio)) return checkRange(audio as ByteRange);
   const { samples, sampleRate } = audio as Samples;
   if (!types.isFloat32Array(samples)) throw invalidArgument("samples", "a Float32Array", samples);
   if (!sampleRateSchema.safeParse(sampleRate).success) {
     throw invalidArgument("sampleRate", "a whole number of samples a second", sampleRate);
   }
   return { samples, sampleRate };
+}
+
+function checkRange({ path, offset, length }: ByteRange): ByteRange {
+  if (typeof path !== "string" || path.includes("\0")) throw invalidArgument("path", "a path", path);
+  for (const [name, value] of Object.entries({ offset, length })) {
+    if (!Number.isSafeInteger(value) || value < 0) throw invalidArgument(name, "a whole number of bytes", value);
+  }
+  return { path, offset, length };
 }

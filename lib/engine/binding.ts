@@ -61,6 +61,7 @@ interface Binding {
     onOutcome: (request: number, outcome: Outcome<unknown>) => void,
   ) => NativeEngine;
   readAudio(source: Audio, sampleRate: number): { outcome: Promise<Outcome<Samples>>; cancel(): void };
+  countFrames(path: string): Promise<Outcome<number>>;
   matrixRate(device: string, threads: number): Promise<Outcome<number>>;
 }
 

@@ -1,5 +1,5 @@
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
-import type { Audio } from "../corpus/utterance.js";
+import { type Audio, placeOf } from "../corpus/utterance.js";
 import { SpeechError } from "../errors.js";
 import { gpuDriverPresent } from "../setup/addon.js";
 import {
@@ -71,7 +71,7 @@ export class Engine {
     throwIfAborted(signal);
     const request = ++this.#lastRequest;
     this.#native.submit(request, task, source);
-    return this.#outcomeOf(request, typeof source === "string" ? source : undefined, signal);
+    return this.#outcomeOf(request, placeOf(source), signal);
   }
 
   /** Throws unless the engine can do this kind of work now. */

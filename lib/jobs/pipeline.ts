@@ -69,5 +69,6 @@ export async function* processAll<Kind extends AudioTask>(
 
 async function bytesOf(source: Audio): Promise<number> {
   if (typeof source === "string") return (await stat(source).catch(() => undefined))?.size ?? 0;
+  if ("path" in source) return source.length;
   return "samples" in source ? source.samples.byteLength : source.byteLength;
 }

@@ -32,6 +32,15 @@ Napi::Value read_audio(const Napi::CallbackInfo& info) {
   return call;
 }
 
+/// (path)
+Napi::Value count_frames(const Napi::CallbackInfo& info) {
+  auto work = [path = info[0].ToString().Utf8Value()]() -> Deferred {
+    const auto frames = static_cast<double>(audio::count_frames(path));
+    return [frames](Napi::Env env) { return Napi::Number::New(env, frames); };
+  };
+  return Background::run(info.Env(), std::move(work));
+}
+
 /// (device, threads)
 Napi::Value matrix_rate(const Napi::CallbackInfo& info) {
   auto work = [device = info[0].ToString().Utf8Value(), threads = info[1].ToNumber().Int32Value()]() -> Deferred {
@@ -55,6 +64,7 @@ Napi::Value probe(const Napi::CallbackInfo& info) {
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("Engine", EngineHandle::define(env));
   exports.Set("readAudio", Napi::Function::New<read_audio>(env));
+  exports.Set("countFrames", Napi::Function::New<count_frames>(env));
   exports.Set("matrixRate", Napi::Function::New<matrix_rate>(env));
   exports.Set("probe", Napi::Function::New<probe>(env));
   return exports;

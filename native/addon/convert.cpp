@@ -85,6 +85,13 @@ std::function<audio::Waveform(int)> to_audio_reader(const Napi::Value& source) {
     return [bytes = to_bytes(source.As<Napi::Uint8Array>())](int rate) { return audio::decode_bytes(*bytes, rate); };
   }
   const auto given = source.As<Napi::Object>();
+  if (given.Has("path")) {
+    const auto number = [&](const char* name) {
+      return static_cast<uint64_t>(given.Get(name).ToNumber().Int64Value());
+    };
+    return [path = given.Get("path").ToString().Utf8Value(), offset = number("offset"),
+            length = number("length")](int rate) { return audio::decode_range(path, offset, length, rate); };
+  }
   const auto waveform = std::make_shared<audio::Waveform>(audio::Waveform{
       to_buffer(given.Get("samples").As<Napi::Float32Array>()), given.Get("sampleRate").ToNumber().Int32Value()});
   return [waveform](int rate) { return audio::conform(std::move(*waveform), rate); };

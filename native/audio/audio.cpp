@@ -3,17 +3,21 @@
 #include <sndfile.h>
 #include <soxr.h>
 
+#include <string_view>
+#include <vector>
+
 #include "audio/conformer.h"
 #include "audio/containers.h"
 #include "audio/decoder.h"
 #include "audio/source.h"
+#include "core/failure.h"
 
 namespace speechtok::audio {
 namespace {
 
-Waveform decode(Source& source, int sample_rate) {
+Waveform decode(Source& source, const std::vector<Stream>& streams, int sample_rate) {
   Conformer conformer(sample_rate);
-  for (const Stream& stream : find_streams(source)) decode_stream(source, stream, conformer);
+  for (const Stream& stream : streams) decode_stream(source, stream, conformer);
   return conformer.finish();
 }
 
@@ -26,16 +30,35 @@ std::string without_name(const std::string& version) {
 
 Waveform decode_file(const std::string& path, int sample_rate) {
   FileSource source(path);
-  return decode(source, sample_rate);
+  return decode(source, find_streams(source), sample_rate);
+}
+
+Waveform decode_range(const std::string& path, uint64_t offset, uint64_t length, int sample_rate) {
+  FileSource source(path, offset, length);
+  return decode(source, find_member_streams(source), sample_rate);
 }
 
 Waveform decode_bytes(std::span<const uint8_t> bytes, int sample_rate) {
   MemorySource source(bytes);
-  return decode(source, sample_rate);
+  return decode(source, find_streams(source), sample_rate);
 }
 
 Waveform conform(Waveform waveform, int sample_rate) {
   return Conformer(sample_rate).convert(std::move(waveform));
+}
+
+uint64_t count_frames(const std::string& path) {
+  FileSource source(path);
+  // Checking a FLAC container takes a pass over the file, which is too much for a whole corpus.
+  if (const uint64_t frames = stated_flac_frames(source); frames > 0) return frames;
+  uint64_t frames = 0;
+  try {
+    for (const Stream& stream : find_streams(source)) frames += count_frames(source, stream);
+  } catch (const Failure& failure) {
+    // A header with no samples after it has a length all the same.
+    if (source.size() == 0 || std::string_view(failure.code()) != "AUDIO_TOO_SHORT") throw;
+  }
+  return frames;
 }
 
 std::string sndfile_version() {

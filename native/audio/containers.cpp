@@ -1,7 +1,9 @@
 #include "audio/containers.h"
 
 #include <array>
+#include <optional>
 #include <string_view>
+#include <utility>
 
 #include "audio/failures.h"
 #include "audio/tags.h"
@@ -31,9 +33,8 @@ constexpr auto kForeignFormats = std::to_array<ForeignFormat>({
     {0, "wvpk", "WavPack"},
 });
 
-}  // namespace
-
-std::vector<Stream> find_streams(Source& source) {
+/// Nothing if the format is none that we know.
+std::optional<std::vector<Stream>> recognise(Source& source) {
   if (source.size() == 0) throw no_samples();
   const uint64_t start = skip_id3v2(source, 0);
   if (start > source.size()) throw damaged("it ends inside its ID3 tag");
@@ -42,11 +43,11 @@ std::vector<Stream> find_streams(Source& source) {
   if (has(0, "fLaC")) return flac_streams(source, start);
   if (has(0, "OggS")) return ogg_streams(source, start);
   if ((has(0, "RIFF") || has(0, "RIFX") || has(0, "RF64")) && has(8, "WAVE")) return wav_streams(source, start);
-  if (has(0, "riff") && has(24, "wave")) return {wave64_stream(source, start)};
-  if (has(0, "FORM") && (has(8, "AIFF") || has(8, "AIFC"))) return {aiff_stream(source, start)};
-  if (has(0, "caff")) return {caf_stream(source, start)};
-  if (has(0, ".snd") || has(0, "dns.")) return {au_stream(source, start)};
-  if (has(0, "NIST_1A")) return {sphere_stream(source, start)};
+  if (has(0, "riff") && has(24, "wave")) return std::vector{wave64_stream(source, start)};
+  if (has(0, "FORM") && (has(8, "AIFF") || has(8, "AIFC"))) return std::vector{aiff_stream(source, start)};
+  if (has(0, "caff")) return std::vector{caf_stream(source, start)};
+  if (has(0, ".snd") || has(0, "dns.")) return std::vector{au_stream(source, start)};
+  if (has(0, "NIST_1A")) return std::vector{sphere_stream(source, start)};
   for (const auto& [offset, signature, name] : kForeignFormats) {
     if (has(offset, signature)) throw needs_conversion("This is ", name, ", which speechtok does not read");
   }
@@ -55,9 +56,28 @@ std::vector<Stream> find_streams(Source& source) {
   if (has(0, "version https://git-lfs")) {
     throw Failure("AUDIO_UNREADABLE", "This is a Git LFS pointer, not audio. Fetch the audio with `git lfs pull`.");
   }
-  throw Failure("AUDIO_UNREADABLE", "This is not WAV, FLAC, Ogg, Opus, MP3, AIFF, CAF, AU or SPHERE audio. ",
-                "Manifests are not read: name the audio's folder. If it is audio of another kind, convert it with "
-                "`ffmpeg -i INPUT -vn OUTPUT.flac`.");
+  return std::nullopt;
+}
+
+constexpr auto kKnownFormats = "WAV, FLAC, Ogg, Opus, MP3, AIFF, CAF, AU or SPHERE audio"sv;
+
+}  // namespace
+
+std::vector<Stream> find_streams(Source& source) {
+  if (auto streams = recognise(source)) return std::move(*streams);
+  throw Failure("AUDIO_UNREADABLE", "This is not ", kKnownFormats,
+                ". If it is audio of another kind, convert it with `ffmpeg -i INPUT -vn OUTPUT.flac`. If it is a list, "
+                "write it as a fairseq manifest: the audio's folder, then rows of path, tab and sample count.");
+}
+
+std::vector<Stream> find_member_streams(Source& source) {
+  if (source.has(0, "\x93NUMPY")) return {npy_stream(source)};
+  // An offset that points at the member's header would give an MP3 without its end, and no error.
+  if (!source.has(0, "PK\x03\x04")) {
+    if (auto streams = recognise(source)) return std::move(*streams);
+  }
+  throw Failure("AUDIO_UNREADABLE", "These bytes are not ", kKnownFormats,
+                ", nor npy. The offset must be that of a member's data, in an archive without compression (`zip -0`).");
 }
 
 }  // namespace speechtok::audio

@@ -27,6 +27,12 @@ struct Stream {
 /// Recognises the format by content. Throws if there is none, or if the container shows damage.
 std::vector<Stream> find_streams(Source& source);
 
+/// The same for a member of an archive, which may also be an npy waveform.
+std::vector<Stream> find_member_streams(Source& source);
+
+/// The length in a FLAC file's header. 0 if it states none, or is no FLAC file.
+uint64_t stated_flac_frames(Source& source);
+
 // One per format. `start` is the offset of its signature.
 std::vector<Stream> wav_streams(Source& source, uint64_t start);
 Stream wave64_stream(Source& source, uint64_t start);
@@ -36,6 +42,7 @@ Stream au_stream(Source& source, uint64_t start);
 Stream sphere_stream(Source& source, uint64_t start);
 std::vector<Stream> flac_streams(Source& source, uint64_t start);
 std::vector<Stream> ogg_streams(Source& source, uint64_t start);
+Stream npy_stream(Source& source);
 /// MPEG audio has no signature: this is empty if no frames are found near `start`.
 std::vector<Stream> mpeg_streams(Source& source, uint64_t start, uint64_t end);
 

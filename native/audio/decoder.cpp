@@ -53,8 +53,14 @@ class SoundFile {
     return static_cast<size_t>(std::max<sf_count_t>(count, 0));
   }
 
-  /// Of the last read only: the next one clears it.
-  int error() const { return sf_error(file_.get()); }
+  /// Like `read`, but throws if decoding fails. `done` is the number of frames before these, for the message.
+  size_t read_checked(float* interleaved, size_t frames, uint64_t done) {
+    check_interrupt();
+    const size_t count = read(interleaved, frames);
+    const int error = sf_error(file_.get());
+    if (error != SF_ERR_NO_ERROR) throw damaged("decoding fails after sample ", done, " (", describe(error), ")");
+    return count;
+  }
 
  private:
   struct Close {
@@ -107,11 +113,7 @@ void decode_stream(Source& source, const Stream& stream, Conformer& conformer) {
   const uint64_t limit = expected.value_or(UINT64_MAX);
   uint64_t decoded = 0;
   while (decoded < limit) {
-    check_interrupt();
-    const size_t frames = file.read(block.data(), std::min<uint64_t>(block_frames, limit - decoded));
-    if (file.error() != SF_ERR_NO_ERROR) {
-      throw damaged("decoding fails after sample ", decoded, " (", describe(file.error()), ")");
-    }
+    const size_t frames = file.read_checked(block.data(), std::min<uint64_t>(block_frames, limit - decoded), decoded);
     if (frames == 0) break;
     conformer.add(std::span(block).first(frames * channels), channels);
     decoded += frames;
@@ -119,6 +121,18 @@ void decode_stream(Source& source, const Stream& stream, Conformer& conformer) {
   if (expected && decoded < limit) throw damaged("it ends after ", decoded, " of its ", limit, " samples");
   if (stream.refuse_excess && file.read(block.data(), 1) > 0) {
     throw damaged("it goes on after the ", limit, " samples that its header promises");
+  }
+}
+
+uint64_t count_frames(Source& source, const Stream& stream) {
+  SoundFile file(source, stream.bytes);
+  if (const auto stated = stream.frames ? stream.frames : file.frames()) return *stated;
+
+  std::vector<float> block(Conformer::kBlockSamples * static_cast<size_t>(file.channels()));
+  for (uint64_t counted = 0;;) {
+    const size_t frames = file.read_checked(block.data(), Conformer::kBlockSamples, counted);
+    if (frames == 0) return counted;
+    counted += frames;
   }
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr auto kStreamInfoSize = "\0\0\x22"sv;
+
 uint64_t skip_metadata(Source& source, uint64_t offset) {
   for (bool last = false; !last;) {
     check_interrupt();
@@ -35,16 +37,20 @@ bool holds_whole_frames(Source& source, uint64_t begin, uint64_t end) {
 
 /// Where another FLAC file starts, if one was joined on; otherwise the end.
 uint64_t find_next_file(Source& source, uint64_t offset) {
-  constexpr auto kStreamInfoSize = "\0\0\x22"sv;
   while ((offset = source.find(offset, "fLaC")) < source.size() && !source.has(offset + 5, kStreamInfoSize)) ++offset;
   return offset;
 }
 
+/// The low 36 bits of this part of STREAMINFO count the samples; 0 means unknown.
+Field length_field_of(uint64_t start) {
+  return {start + 21, 5, std::endian::big};
+}
+constexpr uint64_t kLengthMask = (uint64_t{1} << 36) - 1;
+
 Stream flac_stream(Source& source, uint64_t start, uint64_t first_frame, uint64_t end) {
-  // The low 36 bits of this part of STREAMINFO count the samples; 0 means unknown.
-  const Field length_field = {start + 21, 5, std::endian::big};
+  const Field length_field = length_field_of(start);
   const uint64_t packed = length_field.read(source);
-  const uint64_t frames = packed & ((uint64_t{1} << 36) - 1);
+  const uint64_t frames = packed & kLengthMask;
 
   Stream stream;
   if (frames == 0) {
@@ -62,6 +68,13 @@ Stream flac_stream(Source& source, uint64_t start, uint64_t first_frame, uint64_
 }
 
 }  // namespace
+
+uint64_t stated_flac_frames(Source& source) {
+  const uint64_t start = skip_id3v2(source, 0);
+  if (!source.has(start, "fLaC") || !source.has(start + 5, kStreamInfoSize)) return 0;
+  skip_metadata(source, start + 4);
+  return length_field_of(start).read(source) & kLengthMask;
+}
 
 std::vector<Stream> flac_streams(Source& source, uint64_t start) {
   std::vector<Stream> streams;

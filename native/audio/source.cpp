@@ -62,6 +62,15 @@ FileSource::FileSource(const std::string& path) {
   if (descriptor_ < 0) throw system_failure(errno);
 }
 
+FileSource::FileSource(const std::string& path, uint64_t offset, uint64_t length) : FileSource(path) {
+  if (offset > size_ || length > size_ - offset) {
+    throw Failure("AUDIO_DAMAGED", "The range ends outside the file, which has ", size_,
+                  " bytes. Copy the archive again if it is cut short, or else make its manifest again.");
+  }
+  start_ = offset;
+  size_ = length;
+}
+
 FileSource::~FileSource() {
   ::close(descriptor_);
 }
@@ -79,7 +88,8 @@ void FileSource::move_window(uint64_t offset, size_t count) {
   window_offset_ = offset;
   window_.resize(count);
   for (size_t filled = 0; filled < count;) {
-    const ssize_t got = ::pread(descriptor_, &window_[filled], count - filled, static_cast<off_t>(offset + filled));
+    const ssize_t got =
+        ::pread(descriptor_, &window_[filled], count - filled, static_cast<off_t>(start_ + offset + filled));
     if (got > 0) {
       filled += static_cast<size_t>(got);
     } else if (got == 0 || errno != EINTR) {

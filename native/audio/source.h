@@ -51,6 +51,8 @@ class MemorySource final : public Source {
 class FileSource final : public Source {
  public:
   explicit FileSource(const std::string& path);
+  /// Shows only `length` bytes from `offset`, and reads no others. Throws AUDIO_DAMAGED if the file ends first.
+  FileSource(const std::string& path, uint64_t offset, uint64_t length);
   ~FileSource() override;
 
   uint64_t size() const override { return size_; }
@@ -60,6 +62,7 @@ class FileSource final : public Source {
   void move_window(uint64_t offset, size_t count);
 
   int descriptor_ = -1;
+  uint64_t start_ = 0;
   uint64_t size_ = 0;
   uint64_t window_offset_ = 0;
   std::string window_;

@@ -1,0 +1,43 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { type ManifestJob, runManifestJob } from "../jobs/manifest-job.js";
+import { EXIT, exitCleanlyOnSignals } from "./exit.js";
+
+const EXAMPLE = `
+Example:
+  speechtok manifest LibriSpeech/train-clean-100 --dest manifests --ext flac --valid-percent 0.01`;
+
+export function addManifestCommand(program: Command): void {
+  program
+    .command("manifest")
+    .description("list a folder in train.tsv and valid.tsv, as fairseq's wav2vec_manifest.py does")
+    .argument("<root>", "the folder to search")
+    .option("--dest <dir>", "the folder to write to", ".")
+    .option("--ext <ext>", "the extension to look for", "flac")
+    .option("--valid-percent <fraction>", "the share that goes to valid.tsv, from 0 to 1", fraction, 0.01)
+    .addOption(new Option("--seed <n>", "seeds the choice of that share").argParser(integer).default(42n, "42"))
+    .option("--path-must-contain <text>", "only files whose real path holds this text")
+    .addHelpText("after", EXAMPLE)
+    .action((root: string, flags: Omit<ManifestJob, "root">) => writeManifests({ root, ...flags }));
+}
+
+async function writeManifests(job: ManifestJob): Promise<void> {
+  exitCleanlyOnSignals();
+  // File names may hold control characters, which a terminal would obey.
+  const print = (line: string) => console.error(line.replace(/\p{Cc}/gu, "?"));
+  const { files, setAside } = await runManifestJob(job, (error) => print(`Set aside ${error.message}`));
+  const written = files.map(({ path, rows }) => `${path} (${rows} ${rows === 1 ? "row" : "rows"})`);
+  print(`Wrote ${written.join(" and ")}.${setAside > 0 ? ` ${setAside} set aside.` : ""}`);
+  process.exitCode = setAside > 0 ? EXIT.someSetAside : EXIT.done;
+}
+
+function fraction(text: string): number {
+  const value = text.trim() === "" ? Number.NaN : Number(text);
+  if (value >= 0 && value <= 1) return value;
+  throw new InvalidArgumentError("It must be a fraction from 0 to 1, such as 0.05 for 5%.");
+}
+
+/** Of any size, as in Python. */
+function integer(text: string): bigint {
+  if (!/^[-+]?\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
+  return BigInt(text);
+}
