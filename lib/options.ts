@@ -8,10 +8,12 @@ export type Precision = "fp32" | "bf16" | "fp16";
 export interface ModelOptions {
   /** A preset's name, or the `.recipe.json` that was written beside an earlier result. */
   model?: string;
-  /** A checkpoint, a TorchScript export, or a Hugging Face folder or name. */
+  /** A checkpoint, a TorchScript export, a Hugging Face folder or name, or an OpenAI Whisper name. */
   encoder?: string;
-  /** The block whose output is taken, from 1. */
-  layer?: number;
+  /** The block whose output is taken, from 1; or `final`, the model's own output with its final norm. */
+  layer?: number | "final";
+  /** Where OpenAI's Whisper models are kept, for an `encoder` such as `medium`. Default: OpenAI's own cache. */
+  whisperRoot?: string;
   /** RepCodec, k-means or a TorchScript export. Without one, there are features only. */
   quantizer?: string;
   /** RepCodec's YAML, for a layout other than the released one. */
@@ -50,6 +52,7 @@ const whole = (least: number, most: number) => {
 const DEVICES = "auto, cpu, cuda or cuda:N";
 
 export const sampleRateSchema = whole(1, 2 ** 31 - 1);
+export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
 export const precisionSchema = z.enum(["fp32", "bf16", "fp16"], "fp32, bf16 or fp16");
 export const callOptions = z.strictObject({ signal: z.instanceof(AbortSignal, { error: "an AbortSignal" }) }).partial();
 export const readAudioOptions = callOptions.extend({ sampleRate: sampleRateSchema }).partial();
@@ -57,7 +60,8 @@ export const tokenizerOptions = callOptions
   .extend({
     model: path,
     encoder: path,
-    layer: z.int("a whole number"),
+    layer: layerSchema,
+    whisperRoot: path,
     quantizer: path,
     quantizerConfig: path,
     maxChunk: whole(0, Number.MAX_SAFE_INTEGER),

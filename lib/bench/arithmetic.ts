@@ -25,7 +25,28 @@ export function weightBytes({ encoder, quantizer }: Model): number {
   return 4 * tensors.reduce((sum, tensor) => sum + elements(tensor), 0);
 }
 
-function encoderCost(spec: ModelSpec, samples: number): { multiplyAdds: number; frames: number } {
+interface Cost {
+  multiplyAdds: number;
+  frames: number;
+}
+
+function encoderCost(spec: ModelSpec, samples: number): Cost {
+  const { multiplyAdds, frames } =
+    spec.family === "whisper" ? whisperFrontEnd(spec, samples) : convFrontEnd(spec, samples);
+  const width = spec.tensors["blocks.0.query.weight"]?.shape[0] ?? 0;
+  const attention = Number(spec.settings.blocks) * 2 * frames * width;
+  return {
+    multiplyAdds: multiplyAdds + frames * (matrixElements(spec, /^(projection|position|blocks)\./) + attention),
+    frames,
+  };
+}
+
+function whisperFrontEnd({ tensors }: ModelSpec, samples: number): Cost {
+  const frames = Math.floor(samples / 320);
+  return { multiplyAdds: frames * (2 * elements(tensors["conv1.weight"]) + elements(tensors["conv2.weight"])), frames };
+}
+
+function convFrontEnd(spec: ModelSpec, samples: number): Cost {
   let frames = samples;
   let multiplyAdds = 0;
   for (const [index, stride] of (spec.settings.convStrides as number[]).entries()) {
@@ -33,12 +54,7 @@ function encoderCost(spec: ModelSpec, samples: number): { multiplyAdds: number; 
     frames = Math.max(0, Math.floor((frames - (filters?.shape[2] ?? 1)) / stride) + 1);
     multiplyAdds += frames * elements(filters);
   }
-  const width = spec.tensors["blocks.0.query.weight"]?.shape[0] ?? 0;
-  const attention = Number(spec.settings.blocks) * 2 * frames * width;
-  return {
-    multiplyAdds: multiplyAdds + frames * (matrixElements(spec, /^(projection|position|blocks)\./) + attention),
-    frames,
-  };
+  return { multiplyAdds, frames };
 }
 
 function quantizerCost(spec: ModelSpec, inputFrames: number): number {

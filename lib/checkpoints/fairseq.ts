@@ -4,8 +4,9 @@ import { LIMITS } from "./limits.js";
 import { ConfigTree } from "./omegaconf.js";
 import { invalid, quote, unsupportedEncoder } from "./problems.js";
 import { member, membersOf } from "./python.js";
+import type { Activation } from "./spec.js";
 import { stateDict } from "./torch-tensors.js";
-import type { Activation, Architecture, Naming, Wav2vec2Checkpoint } from "./wav2vec2.js";
+import type { Architecture, Naming, Wav2vec2Checkpoint } from "./wav2vec2.js";
 
 const NAMING: Naming = {
   conv: (index) => `feature_extractor.conv_layers.${index}.0`,

@@ -1,31 +1,12 @@
 import { join } from "node:path";
 import { SpeechError } from "../errors.js";
 import { Config } from "./config.js";
-import type { ConvLayer } from "./conv-layers.js";
 import { readFolderWeights, readJsonIfPresent } from "./huggingface-folder.js";
-import { LIMITS } from "./limits.js";
 import { invalid, quote, unsupportedEncoder } from "./problems.js";
-import type { Weights } from "./tensor.js";
+import type { Activation } from "./spec.js";
+import { under, type Weights } from "./tensor.js";
 import { isJsonObject } from "./text.js";
-import type { Activation, Architecture, Naming, Wav2vec2Checkpoint } from "./wav2vec2.js";
 
-const NAMING: Naming = {
-  conv: (index) => `feature_extractor.conv_layers.${index}.conv`,
-  convNorm: (index) => `feature_extractor.conv_layers.${index}.layer_norm`,
-  featureNorm: "feature_projection.layer_norm",
-  projection: "feature_projection.projection",
-  positionConv: (stage, style) => `encoder.pos_conv_embed.${style === "stacked" ? `layers.${stage}.` : ""}conv`,
-  positionBatchNorm: "encoder.pos_conv_embed.batch_norm",
-  attention: "attention",
-  attentionNorm: "layer_norm",
-  expand: "feed_forward.intermediate_dense",
-  contract: "feed_forward.output_dense",
-  gate: "gru_rel_pos_linear",
-  gateScale: "gru_rel_pos_const",
-  relativeBias: "rel_attn_embed",
-};
-
-const MODEL_TYPES = new Set(["wav2vec2", "hubert", "data2vec-audio", "wavlm"]);
 const ACTIVATIONS = new Map<string, Activation>([
   ["gelu", "gelu"],
   ["gelu_python", "gelu"],
@@ -35,140 +16,61 @@ const ACTIVATIONS = new Map<string, Activation>([
   ["gelu_pytorch_tanh", "gelu_tanh"],
   ["relu", "relu"],
 ]);
-const FIRST_KEY = `${NAMING.conv(0)}.weight`;
 
-type Input = Pick<Architecture, "sampleRate" | "normalize" | "normalizeEps">;
-type Network = Omit<Architecture, keyof Input>;
+/** A folder that `save_pretrained` wrote, whatever the model in it. */
+export class HuggingFaceModel {
+  /** The weights' file where the user named that, else the folder. */
+  readonly path: string;
 
-/** What leads the keys of each encoder among these weights: a model with a head has one, such as `hubert.`. */
-export function encoderPrefixes(weights: Weights): string[] {
-  const firstKeys = [...weights.keys()].filter((key) => key === FIRST_KEY || key.endsWith(`.${FIRST_KEY}`));
-  return firstKeys.map((key) => key.slice(0, -FIRST_KEY.length));
-}
+  private constructor(
+    readonly folder: string,
+    readonly config: Config,
+    private readonly named?: { path: string; weights: Weights },
+  ) {
+    this.path = named?.path ?? folder;
+  }
 
-/** @param named - The weights, where the user named their file and not the folder. */
-export async function readHuggingFace(
-  folder: string,
-  named?: { path: string; weights: Weights },
-): Promise<Wav2vec2Checkpoint> {
-  const configPath = join(folder, "config.json");
-  const fields = await readJsonIfPresent(configPath);
-  if (!fields) {
+  /** @param named - The weights, where the user named their file and not the folder. */
+  static async open(folder: string, named?: { path: string; weights: Weights }): Promise<HuggingFaceModel> {
+    const configPath = join(folder, "config.json");
+    const fields = await readJsonIfPresent(configPath);
+    if (fields) return new HuggingFaceModel(folder, Config.of(configPath, fields), named);
     const message = named
       ? `${named.path} holds weights with no config, and no config.json lies beside it. Keep the model's whole folder together.`
       : `${folder} has no config.json, so it is not a Hugging Face model. Name the folder that has one, or a checkpoint file.`;
     throw new SpeechError("MODEL_NOT_FOUND", message);
   }
-  const network = readNetwork(Config.of(configPath, fields));
-  const warnings: string[] = [];
-  const input = await readInput(folder, network, warnings);
 
-  const { path, weights } = named ?? { path: folder, weights: await readFolderWeights(folder) };
-  const [prefix = "", other] = encoderPrefixes(weights);
-  if (other !== undefined) {
-    throw invalid(
-      path,
-      `holds several encoders (under ${quote(prefix)} and ${quote(other)})`,
-      "Save the one to use alone",
-    );
+  /** The weights of the part that has `firstKey`, less what leads their keys in a model with a head, such as `hubert.`. */
+  async weights(firstKey: string): Promise<Weights> {
+    const weights = this.named?.weights ?? (await readFolderWeights(this.folder));
+    const [prefix = "", other] = prefixesOf(firstKey, weights);
+    if (other === undefined) return under(prefix, weights);
+    const cause = `holds several encoders (under ${quote(prefix)} and ${quote(other)})`;
+    throw invalid(this.path, cause, "Save the one to use alone");
   }
-  return { path, architecture: { ...input, ...network }, naming: NAMING, weights, prefix, warnings };
+
+  async featureExtractor(): Promise<Config | undefined> {
+    // transformers 5 saves a processor's feature extractor inside the processor's own file, and looks there first.
+    const processorPath = join(this.folder, "processor_config.json");
+    const nested = (await readJsonIfPresent(processorPath))?.feature_extractor;
+    if (isJsonObject(nested)) return Config.of(processorPath, nested);
+    const path = join(this.folder, "preprocessor_config.json");
+    const fields = await readJsonIfPresent(path);
+    return fields && Config.of(path, fields);
+  }
 }
 
-async function readInput(folder: string, { convNorm }: Network, warnings: string[]): Promise<Input> {
-  const normalizeEps = 1e-7;
-  const settings = await readFeatureExtractor(folder);
-  if (settings) {
-    return {
-      sampleRate: settings.integer("sampling_rate", 16000),
-      normalize: settings.boolean("do_normalize", true),
-      normalizeEps,
-    };
-  }
-  // In fairseq's recipes, the models with layer norms in the front end are those trained on normalised audio.
-  const normalize = convNorm === "layer";
-  warnings.push(
-    `${folder} has no preprocessor_config.json. Assuming 16000 Hz and ${normalize ? "" : "no "}waveform normalisation, ` +
-      `as fairseq trains ${convNorm}-norm models. To be sure, add that file with do_normalize and sampling_rate.`,
-  );
-  return { sampleRate: 16000, normalize, normalizeEps };
+/** What leads each key that ends in `key`. */
+export function prefixesOf(key: string, weights: Weights): string[] {
+  return [...weights.keys()]
+    .filter((name) => name === key || name.endsWith(`.${key}`))
+    .map((name) => name.slice(0, -key.length));
 }
 
-async function readFeatureExtractor(folder: string): Promise<Config | undefined> {
-  // transformers 5 saves a processor's feature extractor inside the processor's own file, and looks there first.
-  const processorPath = join(folder, "processor_config.json");
-  const nested = (await readJsonIfPresent(processorPath))?.feature_extractor;
-  if (isJsonObject(nested)) return Config.of(processorPath, nested);
-  const path = join(folder, "preprocessor_config.json");
-  const fields = await readJsonIfPresent(path);
-  return fields && Config.of(path, fields);
-}
-
-/** Each field counts only for the model types whose class reads it: converted configs carry others along. */
-function readNetwork(config: Config): Network {
-  const type = config.text("model_type");
-  if (!MODEL_TYPES.has(type)) throw unsupportedEncoder(config.path, `a ${quote(type)} model`);
-  if (config.has("adapter_attn_dim")) throw unsupportedEncoder(config.path, "blocks with adapters (adapter_attn_dim)");
-  if (config.boolean("add_adapter", false)) throw unsupportedEncoder(config.path, "an adapter (add_adapter)");
-  if (readActivation(config, "feat_extract_activation") !== "gelu") {
-    throw unsupportedEncoder(config.path, "a feat_extract_activation other than gelu");
-  }
-  const isData2vec = type === "data2vec-audio";
-  const convNorm = isData2vec ? "layer" : config.text("feat_extract_norm", "group");
-  if (convNorm !== "group" && convNorm !== "layer") {
-    throw invalid(config.path, `sets feat_extract_norm to ${quote(convNorm)}`, 'It must be "group" or "layer"');
-  }
-  return {
-    convLayers: readConvLayers(config),
-    convBias: config.boolean("conv_bias", false),
-    convNorm,
-    cropMultiple: 1,
-    featureNorm: type !== "hubert" || config.boolean("feat_proj_layer_norm", true),
-    projection: true,
-    position: readPosition(config, type),
-    blocks: config.integer("num_hidden_layers", 12, { max: LIMITS.repeats }),
-    width: config.integer("hidden_size", 768),
-    feedForwardWidth: config.integer("intermediate_size", 3072),
-    heads: config.integer("num_attention_heads", 12),
-    preNorm: !isData2vec && config.boolean("do_stable_layer_norm", false),
-    activation: readActivation(config, "hidden_act"),
-    normEps: config.epsilon("layer_norm_eps", 1e-5),
-    relativeBias:
-      type === "wavlm"
-        ? { buckets: config.integer("num_buckets", 320), maxDistance: config.integer("max_bucket_distance", 800) }
-        : undefined,
-  };
-}
-
-function readActivation(config: Config, field: string): Activation {
-  const name = config.text(field, "gelu");
+export function readActivation(config: Config, field: string, fallback = "gelu"): Activation {
+  const name = config.text(field, fallback);
   const activation = ACTIVATIONS.get(name);
   if (!activation) throw unsupportedEncoder(config.path, `the activation ${quote(name)} (${field})`);
   return activation;
-}
-
-function readConvLayers(config: Config): ConvLayer[] {
-  const widths = config.integers("conv_dim", [512, 512, 512, 512, 512, 512, 512], LIMITS.convLayers);
-  const kernels = config.integers("conv_kernel", [10, 3, 3, 3, 3, 2, 2], LIMITS.convLayers);
-  const strides = config.integers("conv_stride", [5, 2, 2, 2, 2, 2, 2], LIMITS.convLayers);
-  return Array.from({ length: Math.max(widths.length, kernels.length, strides.length) }, (_, index) => {
-    const [channels, kernel, stride] = [widths[index], kernels[index], strides[index]];
-    if (channels && kernel && stride) return { channels, kernel, stride };
-    throw invalid(
-      config.path,
-      "has conv_dim, conv_kernel and conv_stride of unequal lengths",
-      "Each needs one value a layer",
-    );
-  });
-}
-
-function readPosition(config: Config, type: string): Architecture["position"] {
-  const groups = config.integer("num_conv_pos_embedding_groups", 16);
-  if (type === "data2vec-audio") {
-    // Here this field counts the stages; for the other types it is the kernel.
-    const stages = config.integer("num_conv_pos_embeddings", 5, { max: LIMITS.repeats });
-    return { style: "stacked", stages, kernel: config.integer("conv_pos_kernel_size", 19), groups };
-  }
-  const style = type === "hubert" && config.boolean("conv_pos_batch_norm", false) ? "batchNorm" : "weightNorm";
-  return { style, stages: 1, kernel: config.integer("num_conv_pos_embeddings", 128), groups };
 }

@@ -2,31 +2,34 @@ import { basename, dirname, join, resolve } from "node:path";
 import { SpeechError } from "../errors.js";
 import { type Container, openContainer } from "./container.js";
 import { fairseqConfigOf, readFairseq } from "./fairseq.js";
-import { encoderPrefixes, readHuggingFace } from "./huggingface.js";
+import { HuggingFaceModel, prefixesOf } from "./huggingface.js";
 import { bareWeights, readShardsIncluding } from "./huggingface-folder.js";
+import { readWav2vec2Folder, WAV2VEC2_FIRST_KEY } from "./huggingface-wav2vec2.js";
 import { isKMeans, kmeansSpec, pickledCentres } from "./kmeans.js";
-import { invalid, swapped, unsupported, unsupportedEncoder } from "./problems.js";
-import { member } from "./python.js";
+import { invalid, quote, swapped, unsupported, unsupportedEncoder } from "./problems.js";
 import { repcodecSpec, repcodecWeights } from "./repcodec.js";
 import { statIfPresent } from "./source.js";
-import type { EncoderSpec, ModelSpec } from "./spec.js";
+import type { EncoderSpec, Layer, ModelSpec } from "./spec.js";
 import { torchScriptEncoderSpec, torchScriptQuantizerSpec } from "./torchscript.js";
 import { wav2vec2Spec } from "./wav2vec2.js";
+import { huggingFaceWhisperSpec, isOpenAiWhisper, openAiWhisperSpec, WHISPER_FIRST_KEY } from "./whisper.js";
+
+const ENCODER_KEYS = [WAV2VEC2_FIRST_KEY, `encoder.${WHISPER_FIRST_KEY}`];
 
 /**
  * Describes an encoder up to one layer, without reading its weights or running anything in it.
- * @param path - A fairseq or WavLM checkpoint, a TorchScript export, or a Hugging Face folder or a file in one.
+ * @param path - A fairseq, WavLM or Whisper checkpoint, a TorchScript export, or a Hugging Face folder or a file in one.
  * @param layer - From 1. Only a TorchScript export can do without.
  * @throws {@link SpeechError} with a `MODEL_` code, `LAYER_OUT_OF_RANGE` or `INVALID_ARGUMENT`.
  */
-export async function readEncoder(path: string, layer: number | undefined): Promise<EncoderSpec> {
-  if (layer !== undefined && !Number.isInteger(layer)) {
+export async function readEncoder(path: string, layer: Layer | undefined): Promise<EncoderSpec> {
+  if (layer !== undefined && layer !== "final" && !Number.isInteger(layer)) {
     throw new SpeechError("INVALID_ARGUMENT", `The layer of ${path} must be a whole number from 1, not ${layer}.`);
   }
   // Links are left as they are: in the Hub's cache, a file's siblings lie beside the link and not beside its target.
   const absolute = resolve(path);
   const stats = await statIfPresent(absolute);
-  if (stats?.isDirectory()) return wav2vec2Spec(await readHuggingFace(absolute), layer);
+  if (stats?.isDirectory()) return huggingFaceSpec(await HuggingFaceModel.open(absolute), layer);
   if (stats && /^config\.json$|\.index\.json$/.test(basename(absolute))) return readEncoder(dirname(absolute), layer);
   return readEncoderFile(absolute, layer);
 }
@@ -55,7 +58,7 @@ export async function readQuantizer(path: string, configPath?: string): Promise<
   return spec;
 }
 
-async function readEncoderFile(path: string, layer: number | undefined): Promise<EncoderSpec> {
+async function readEncoderFile(path: string, layer: Layer | undefined): Promise<EncoderSpec> {
   const container = await openContainer(path);
   switch (container.kind) {
     case "torchscript":
@@ -71,7 +74,7 @@ async function readEncoderFile(path: string, layer: number | undefined): Promise
       );
     case "torch":
       if (repcodecWeights(path, container.root)) throw swapped(path, "a RepCodec checkpoint", "quantizer");
-      if (isWhisper(container.root)) throw unsupportedEncoder(path, "a Whisper model");
+      if (isOpenAiWhisper(container.root)) return openAiWhisperSpec(path, container.root, layer);
       if (fairseqConfigOf(container.root)) return wav2vec2Spec(readFairseq(path, container.root), layer);
   }
   const weights = bareWeights(path, container);
@@ -81,7 +84,22 @@ async function readEncoderFile(path: string, layer: number | undefined): Promise
   }
   const folder = dirname(path);
   const named = { path, weights: (await readShardsIncluding(folder, basename(path))) ?? weights };
-  return wav2vec2Spec(await readHuggingFace(folder, named), layer);
+  return huggingFaceSpec(await HuggingFaceModel.open(folder, named), layer);
+}
+
+async function huggingFaceSpec(model: HuggingFaceModel, layer: Layer | undefined): Promise<EncoderSpec> {
+  const type = model.config.text("model_type");
+  switch (type) {
+    case "wav2vec2":
+    case "hubert":
+    case "data2vec-audio":
+    case "wavlm":
+      return wav2vec2Spec(await readWav2vec2Folder(model), layer);
+    case "whisper":
+      return huggingFaceWhisperSpec(model, layer);
+    default:
+      throw unsupportedEncoder(model.config.path, `a ${quote(type)} model`);
+  }
 }
 
 async function readOtherQuantizer(path: string, container: Container): Promise<ModelSpec> {
@@ -93,14 +111,12 @@ async function readOtherQuantizer(path: string, container: Container): Promise<M
     case "pickle":
       return kmeansSpec(path, pickledCentres(path, container.pickled));
     case "torch":
-      if (fairseqConfigOf(container.root) || isWhisper(container.root))
+      if (fairseqConfigOf(container.root) || isOpenAiWhisper(container.root))
         throw swapped(path, "an encoder checkpoint", "encoder");
   }
-  if (encoderPrefixes(bareWeights(path, container)).length > 0) throw swapped(path, "an encoder's weights", "encoder");
+  const weights = bareWeights(path, container);
+  if (ENCODER_KEYS.some((key) => prefixesOf(key, weights).length > 0))
+    throw swapped(path, "an encoder's weights", "encoder");
   const cure = "Use a RepCodec .pkl, k-means as joblib or .npy, or a TorchScript export";
   throw unsupported(path, "weights that are not RepCodec's", cure);
-}
-
-function isWhisper(root: unknown): boolean {
-  return member(member(root, "dims"), "n_audio_layer") !== undefined;
 }

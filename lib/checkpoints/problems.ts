@@ -14,7 +14,8 @@ export function unsupported(path: string, what: string, cure: string): SpeechErr
 }
 
 export function unsupportedEncoder(path: string, what: string): SpeechError {
-  const cure = "Use a wav2vec 2.0, HuBERT, data2vec-audio or WavLM checkpoint, or a TorchScript export of this one";
+  const cure =
+    "Use a wav2vec 2.0, HuBERT, data2vec-audio, WavLM or Whisper checkpoint, or a TorchScript export of this one";
   return unsupported(path, what, cure);
 }
 

@@ -11,11 +11,13 @@ export interface TensorRef {
   strides: number[];
 }
 
+export type Activation = "gelu" | "gelu_tanh" | "relu";
+
 export type Setting = number | boolean | string | number[];
 
 /** A model in neutral terms, whatever file it came from. Each family names its own settings and tensors. */
 export interface ModelSpec {
-  family: "wav2vec2" | "repcodec" | "kmeans" | "torchscript";
+  family: "wav2vec2" | "whisper" | "identity" | "repcodec" | "kmeans" | "torchscript";
   /** Everything that decides the output and that tensor shapes do not tell. Never a path. */
   settings: Record<string, Setting>;
   /** Only the tensors that will run. */
@@ -26,9 +28,11 @@ export interface ModelSpec {
   warnings: string[];
 }
 
+/** From 1: the output of this block. `final` is the model's own output: the last block's, after any final norm. */
+export type Layer = number | "final";
+
 export interface EncoderSpec extends ModelSpec {
-  /** From 1: the output of this block. */
-  layer: number;
+  layer: Layer;
 }
 
 /** The number of bytes from a tensor's first element to the end of its last. */

@@ -18,6 +18,12 @@ export interface StoredTensor {
 /** Tensors by the names that a checkpoint gives them. */
 export type Weights = ReadonlyMap<string, StoredTensor>;
 
+/** The tensors whose keys start with `prefix`, by the rest of their keys. */
+export function under(prefix: string, weights: Weights): Weights {
+  const scoped = [...weights].filter(([key]) => key.startsWith(prefix));
+  return new Map(scoped.map(([key, tensor]) => [key.slice(prefix.length), tensor]));
+}
+
 /** Checks that a shape or a list of strides from a file is one. */
 export function toAxes(path: string, value: unknown): number[] {
   if (!Array.isArray(value) || value.length > LIMITS.tensorAxes || !value.every(isCount)) {

@@ -3,7 +3,7 @@ import { Config } from "./config.js";
 import { LIMITS } from "./limits.js";
 import { invalid, swapped, unsupported } from "./problems.js";
 import { member } from "./python.js";
-import type { EncoderSpec, ModelSpec } from "./spec.js";
+import type { EncoderSpec, Layer, ModelSpec } from "./spec.js";
 import { locate, type StoredTensor } from "./tensor.js";
 import { readJson } from "./text.js";
 import { torchTensor } from "./torch-tensors.js";
@@ -12,7 +12,7 @@ import type { TorchZip } from "./torch-zip.js";
 const DESCRIPTION = "speechtok.json";
 const EXPORTER = "models/export_torchscript.py";
 
-export async function torchScriptEncoderSpec(archive: TorchZip, chosenLayer: number | undefined): Promise<EncoderSpec> {
+export async function torchScriptEncoderSpec(archive: TorchZip, chosenLayer: Layer | undefined): Promise<EncoderSpec> {
   const { path } = archive;
   const description = await readDescription(archive);
   if (!describesEncoder(description) && (await findCodebook(archive))) {
@@ -75,7 +75,12 @@ async function findCodebook(archive: TorchZip): Promise<StoredTensor | undefined
   return torchTensor(archive.path, member(await archive.load(), "codebook"));
 }
 
-function agreeOnLayer(path: string, description: Config, chosen: number | undefined): number {
+function agreeOnLayer(path: string, description: Config, chosen: Layer | undefined): Layer {
+  if (chosen === "final") {
+    if (!description.has("layer")) return chosen;
+    const problem = `${path} is an export of layer ${description.integer("layer")}, not of the final output.`;
+    throw new SpeechError("MODEL_MISMATCH", `${problem} Leave --layer out, or use the original checkpoint.`);
+  }
   if (chosen !== undefined && chosen < 1) {
     throw new SpeechError("LAYER_OUT_OF_RANGE", `${path} has no layer ${chosen}: layers are counted from 1.`);
   }

@@ -1,12 +1,10 @@
-import { SpeechError } from "../errors.js";
 import type { ConvLayer } from "./conv-layers.js";
+import { chooseLayer } from "./layer.js";
 import { LIMITS } from "./limits.js";
 import { invalid, overLimit, quote, unsupportedEncoder } from "./problems.js";
 import { Selection } from "./selection.js";
-import type { EncoderSpec } from "./spec.js";
-import type { Weights } from "./tensor.js";
-
-export type Activation = "gelu" | "gelu_tanh" | "relu";
+import type { Activation, EncoderSpec, Layer } from "./spec.js";
+import { under, type Weights } from "./tensor.js";
 
 /** The network that wav2vec 2.0, HuBERT, data2vec and WavLM share, as a checkpoint's config describes it. */
 export interface Architecture {
@@ -64,19 +62,19 @@ const FRONT_END_KEYS = /^(feature_extractor\.|feature_projection\.|post_extract_
 const GATE_OUTPUTS = 8;
 
 /** Checks the weights up to `layer` against the architecture, and gives them their neutral names. */
-export async function wav2vec2Spec(checkpoint: Wav2vec2Checkpoint, layer: number | undefined): Promise<EncoderSpec> {
+export async function wav2vec2Spec(checkpoint: Wav2vec2Checkpoint, wanted: Layer | undefined): Promise<EncoderSpec> {
   const { path, architecture: net, naming, prefix, warnings } = checkpoint;
   checkArchitecture(path, net);
-  checkLayer(path, layer, net.blocks);
+  const { layer, blocks } = chooseLayer(path, wanted, net.blocks);
 
-  const scoped = [...checkpoint.weights].filter(([key]) => key.startsWith(prefix));
-  const selection = new Selection(path, new Map(scoped.map(([key, tensor]) => [key.slice(prefix.length), tensor])));
+  const selection = new Selection(path, under(prefix, checkpoint.weights));
   takeFrontEnd(selection, net, naming);
   takePosition(selection, net, naming);
-  // A pre-norm model applies this norm after its last block, and never to a layer that is asked for.
+  // A pre-norm model applies this norm after its last block, and never to a layer that is asked for by number.
   if (!net.preNorm) selection.takeLayer("input_norm", "encoder.layer_norm", [net.width]);
-  for (let block = 0; block < layer; block++) takeBlock(selection, net, naming, block);
-  refuseLeftovers(selection, layer);
+  else if (layer === "final") selection.takeLayer("output_norm", "encoder.layer_norm", [net.width]);
+  for (let block = 0; block < blocks; block++) takeBlock(selection, net, naming, block);
+  refuseLeftovers(selection, blocks);
 
   const settings = {
     sampleRate: net.sampleRate,
@@ -91,23 +89,10 @@ export async function wav2vec2Spec(checkpoint: Wav2vec2Checkpoint, layer: number
     preNorm: net.preNorm,
     activation: net.activation,
     normEps: net.normEps,
-    blocks: layer,
+    blocks,
     maxDistance: net.relativeBias?.maxDistance ?? 0,
   };
   return { family: "wav2vec2", settings, tensors: await selection.locate(), path, warnings, layer };
-}
-
-function checkLayer(path: string, layer: number | undefined, blocks: number): asserts layer is number {
-  const cure = `Give --layer from 1 to ${blocks}.`;
-  if (layer === undefined) {
-    throw new SpeechError("INVALID_ARGUMENT", `${path} has ${blocks} layers and none was chosen. ${cure}`);
-  }
-  if (layer < 1 || layer > blocks) {
-    throw new SpeechError(
-      "LAYER_OUT_OF_RANGE",
-      `${path} has no layer ${layer}: it has ${blocks}, counted from 1. ${cure}`,
-    );
-  }
 }
 
 function checkArchitecture(path: string, { width, heads, position, relativeBias, convLayers }: Architecture): void {
@@ -182,12 +167,12 @@ function takeBlock(selection: Selection, net: Architecture, naming: Naming, bloc
 }
 
 /** Weights that would go unused inside the part that runs would give plausible features and no error. */
-function refuseLeftovers(selection: Selection, layer: number): void {
+function refuseLeftovers(selection: Selection, blocks: number): void {
   for (const key of selection.leftovers()) {
     if (FRONT_END_KEYS.test(key) && !key.endsWith(".num_batches_tracked")) {
       throw selection.disagreement(`has the tensor ${quote(key)}, for which its config has no place`);
     }
-    if (Number(/^encoder\.layers\.(\d+)\./.exec(key)?.[1]) < layer) {
+    if (Number(/^encoder\.layers\.(\d+)\./.exec(key)?.[1]) < blocks) {
       throw unsupportedEncoder(selection.path, `blocks with an adapter or another extra part (${quote(key)})`);
     }
   }

@@ -1,8 +1,19 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 
 export function wholeNumber(text: string): number {
   if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
   return Number(text);
+}
+
+export function layerFlag(text: string): number | "final" {
+  if (text === "final") return text;
+  if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number, or final.");
+  return Number(text);
+}
+
+/** A hidden second spelling of a flag, as the original scripts have it. */
+function spelledWithUnderscores(flags: string, name: string): Option {
+  return Object.assign(new Option(flags).hideHelp(), { attributeName: () => name });
 }
 
 /** Commander turns these into the API's option names. */
@@ -10,8 +21,10 @@ export function addTokenizerFlags(command: Command): Command {
   return command
     .optionsGroup("Model:")
     .option("--model <preset>", "a preset (see `speechtok models`), or the .recipe.json of an earlier result")
-    .option("--encoder <path>", "a checkpoint, a TorchScript export, or a Hugging Face folder or name")
-    .option("--layer <n>", "the block whose output is taken, from 1", wholeNumber)
+    .option("--encoder <path>", "a checkpoint, a TorchScript export, a Hugging Face folder or name, or a Whisper name")
+    .option("--layer <n>", "the block whose output is taken, from 1; or final", layerFlag)
+    .option("--whisper-root <folder>", "where Whisper models named as OpenAI does are kept (default: ~/.cache/whisper)")
+    .addOption(spelledWithUnderscores("--whisper_root <folder>", "whisperRoot"))
     .option("--quantizer <path>", "RepCodec, k-means or a TorchScript export")
     .option("--quantizer-config <yaml>", "RepCodec's config, for a layout other than the released one")
     .option("--max-chunk <samples>", "encode in chunks of this size; 0 for whole (default: 1600000)", wholeNumber)

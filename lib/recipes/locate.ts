@@ -5,6 +5,7 @@ import { SpeechError } from "../errors.js";
 import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, type HubOptions, isHubName } from "./hub.js";
 import type { Role } from "./preset.js";
 import { soleQuantizer } from "./quantizer-names.js";
+import { fetchWhisperModel, findWhisperModel } from "./whisper-models.js";
 
 export interface Located {
   path: string;
@@ -15,8 +16,18 @@ export interface Located {
 
 const HUB_FILE = /^hf:\/\/([^/]+\/[^/]+)\/(.+)$/;
 
-/** Finds a file, a folder, a Hub name, or one file on the Hub as `hf://owner/name/file`. A local path wins. */
-export async function locate(role: Role, given: string, options: HubOptions): Promise<Located> {
+/** Finds a file, a folder, a Hub name, one file on the Hub as `hf://owner/name/file`, or an OpenAI name. A local path wins. */
+export async function locate(
+  role: Role,
+  given: string,
+  options: HubOptions & { whisperRoot?: string },
+): Promise<Located> {
+  // A folder of audio or results may well be called `base` or `small`.
+  const whisper = role === "encoder" && !(await isModel(given)) ? findWhisperModel(given) : undefined;
+  if (whisper) {
+    const path = await fetchWhisperModel(whisper, options.whisperRoot, options);
+    return { path, address: path, downloaded: true };
+  }
   const [, repository, file] = HUB_FILE.exec(given) ?? [];
   if (repository && file)
     return { path: await fetchHubFile(repository, file, options), address: given, downloaded: true };
@@ -35,4 +46,8 @@ export async function locate(role: Role, given: string, options: HubOptions): Pr
     return locate(role, join(path, soleQuantizer(await readdir(path), given, `${path}/`)), options);
   }
   return { path, address: path, downloaded: false };
+}
+
+async function isModel(path: string): Promise<boolean> {
+  return (await stat(path).catch(() => undefined))?.isFile() || existsSync(join(path, "config.json"));
 }

@@ -21,7 +21,6 @@ async function problemWith(preset: Preset, role: Role, path: string): Promise<st
 }
 
 /** The size of the frames that an encoder gives or a quantizer takes. */
-function widthOf({ family, tensors }: ModelSpec): number | undefined {
-  const name = family === "wav2vec2" ? "blocks.0.query.weight" : family === "repcodec" ? "input.weight" : "codebook.0";
-  return tensors[name]?.shape[1];
+function widthOf({ tensors }: ModelSpec): number | undefined {
+  return (tensors["blocks.0.query.weight"] ?? tensors["input.weight"] ?? tensors["codebook.0"])?.shape[1];
 }

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { hashFile } from "../download/checksum.js";
 import { type DownloadProgress, download } from "../download/download.js";
 import { isAbort } from "../download/http.js";
@@ -8,6 +8,7 @@ import { cachePath, PACKAGE_ROOT } from "../paths.js";
 import { fetchHubEncoder, isHubEncoderCached } from "./hub.js";
 import type { BundledFile, Preset, PresetPart, PublishedFile, Role } from "./preset.js";
 import { checkContent } from "./preset-content.js";
+import { fetchWhisperModel, findWhisperModel, type WhisperModel, whisperPath } from "./whisper-models.js";
 
 export type { Preset };
 
@@ -15,6 +16,7 @@ export interface PresetFetchOptions {
   signal?: AbortSignal;
   onProgress?: DownloadProgress;
   only?: "encoder";
+  whisperRoot?: string;
 }
 
 export const DEFAULT_PRESET: string = "wav2vec2_base_l9_km500";
@@ -55,13 +57,27 @@ export async function presetFiles(
 }
 
 function isPresent(part: PresetPart): boolean {
-  return part.source === "hub" ? isHubEncoderCached(part.name, part.revision) : existsSync(localPath(part));
+  return part.source === "hub"
+    ? isHubEncoderCached(part.name, part.revision)
+    : existsSync(localPath(part)) || cachedByWhisper(part) !== undefined;
 }
 
-async function obtain(preset: Preset, role: Role, { signal, onProgress }: PresetFetchOptions): Promise<string> {
+/** Users of OpenAI's package have these gigabytes already. */
+function cachedByWhisper(part: PublishedFile | BundledFile, root?: string): WhisperModel | undefined {
+  const model = part.family === "whisper" ? findWhisperModel(basename(part.file, ".pt")) : undefined;
+  return model && existsSync(whisperPath(model, root)) ? model : undefined;
+}
+
+async function obtain(
+  preset: Preset,
+  role: Role,
+  { signal, onProgress, whisperRoot }: PresetFetchOptions,
+): Promise<string> {
   const part = preset[role];
   if (part.source === "hub") return fetchHubEncoder(part.name, { revision: part.revision, signal, onProgress });
   const path = localPath(part);
+  const whisper = cachedByWhisper(part, whisperRoot);
+  if (whisper && !existsSync(path)) return fetchWhisperModel(whisper, whisperRoot, { signal, onProgress });
   if (part.source === "bundled") {
     if (existsSync(path) && (!part.sha256 || part.sha256 === (await hashFile(path, "sha256")))) return path;
     throw new SpeechError("MODEL_INVALID", `${path} is missing or altered. Install speechtok again.`);

@@ -2,7 +2,7 @@ import { readFile, stat } from "node:fs/promises";
 import { z } from "zod";
 import type { EncoderSpec, ModelSpec } from "../checkpoints/spec.js";
 import { messageOf, SpeechError } from "../errors.js";
-import { type Precision, precisionSchema } from "../options.js";
+import { layerSchema, type Precision, precisionSchema } from "../options.js";
 import { hashJson, hashWeights } from "./fingerprint.js";
 
 const VERSION = 1;
@@ -29,7 +29,7 @@ const recipeSchema = z.object({
   version: z.literal(VERSION),
   fingerprint: z.hash("sha256"),
   preset: z.string().optional(),
-  layer: z.int(),
+  layer: layerSchema,
   maxChunk: z.int().min(0),
   precision: precisionSchema,
   resampler: z.literal(RESAMPLER),

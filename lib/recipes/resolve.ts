@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, extname, resolve } from "node:path";
 import { readEncoder, readQuantizer } from "../checkpoints/index.js";
-import type { ModelSpec } from "../checkpoints/spec.js";
+import type { Layer, ModelSpec } from "../checkpoints/spec.js";
 import { SpeechError } from "../errors.js";
 import type { ModelOptions } from "../options.js";
 import { type HubOptions, isHubName } from "./hub.js";
@@ -46,7 +46,7 @@ async function fromFiles(options: ModelOptions & { encoder: string }, how: Resol
   const quantizerFile =
     options.quantizer === undefined || how.only ? undefined : await locate("quantizer", options.quantizer, how);
   const quantizer = quantizerFile && dataOnly(await readQuantizer(quantizerFile.path, quantizerConfig), quantizerFile);
-  const encoderFile = await locate("encoder", options.encoder, how);
+  const encoderFile = await locate("encoder", options.encoder, { ...how, whisperRoot: options.whisperRoot });
   const encoder = dataOnly(await readEncoder(encoderFile.path, layer), encoderFile);
   return {
     encoder,
@@ -73,10 +73,10 @@ async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOpt
     throw new SpeechError("INVALID_ARGUMENT", `The preset ${preset.name} brings its own files. ${cure}`);
   }
   requireLayer(options, preset.layer, `The preset ${preset.name}`);
-  const files = await presetFiles(preset, how);
+  const files = await presetFiles(preset, { ...how, whisperRoot: options.whisperRoot });
   const downloaded = (path: string) => ({ address: path, downloaded: true });
   const encoder = dataOnly(await readEncoder(files.encoder, preset.layer), downloaded(files.encoder));
-  if (encoder.settings.normalize !== preset.normalize) {
+  if ((encoder.settings.normalize ?? false) !== preset.normalize) {
     const problem = `${files.encoder} is not the encoder of ${preset.name}: they differ in whether audio is normalised.`;
     throw new SpeechError("MODEL_MISMATCH", `${problem} Replace it with \`speechtok models add\`.`);
   }
@@ -110,7 +110,10 @@ async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptio
   if (preset) {
     model = await fromPreset(preset, { ...options, maxChunk, precision }, how);
   } else if (encoder && (quantizer || !recipe.quantizer || how.only)) {
-    model = await fromFiles({ encoder, layer: recipe.layer, quantizer, quantizerConfig, maxChunk, precision }, how);
+    model = await fromFiles(
+      { ...options, encoder, layer: recipe.layer, quantizer, quantizerConfig, maxChunk, precision },
+      how,
+    );
   } else {
     const flags = recipe.quantizer && !how.only ? "--encoder and --quantizer" : "--encoder";
     const cure = `Name them beside it with ${flags}, and they will be checked against it.`;
@@ -121,13 +124,13 @@ async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptio
 }
 
 /** A wrong layer gives plausible tokens and no error. */
-function requireLayer({ layer }: ModelOptions, pinned: number, owner: string): void {
+function requireLayer({ layer }: ModelOptions, pinned: Layer, owner: string): void {
   if (layer === undefined || layer === pinned) return;
   const cure = "Leave out --layer, or name the model with --encoder instead.";
   throw new SpeechError("INVALID_ARGUMENT", `${owner} is for layer ${pinned}, not ${layer}. ${cure}`);
 }
 
-function layerWarning(quantizer: ModelSpec, layer: number): string[] {
+function layerWarning(quantizer: ModelSpec, layer: Layer): string[] {
   const release = findPreset(basename(quantizer.path, extname(quantizer.path)));
   if (!release || release.layer === layer) return [];
   return [`The release named like ${quantizer.path} was trained on layer ${release.layer}, but --layer is ${layer}.`];

@@ -18,7 +18,7 @@ class Framer final : public Encoder {
  public:
   explicit Framer(std::function<void(const Packed&)> before) : before_(std::move(before)) {}
 
-  EncoderTraits traits() const override { return {16000, kWidth, kWidth, kWidth, std::nullopt}; }
+  EncoderTraits traits() const override { return {16000, kWidth, kWidth, kWidth}; }
 
   Packed encode(const Packed& chunks) const override {
     before_(chunks);

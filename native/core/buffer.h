@@ -40,6 +40,16 @@ class Buffer {
 
   void append(std::span<const Number> values) { std::ranges::copy(values, extend(values.size()).begin()); }
 
+  /// Keeps the first `count` elements and gives the rest of the memory back.
+  void truncate(size_t count) {
+    size_ = std::min(size_, count);
+    if (size_ == 0) return;
+    if (void* moved = std::realloc(data_, size_ * sizeof(Number))) {
+      data_ = static_cast<Number*>(moved);
+      capacity_ = size_;
+    }
+  }
+
   size_t size() const { return size_; }
   std::span<Number> span() { return {data_, size_}; }
   std::span<const Number> span() const { return {data_, size_}; }

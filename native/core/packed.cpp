@@ -12,6 +12,12 @@ Packed Packed::join(const std::vector<at::Tensor>& segments) {
   return {segments.size() == 1 ? segments.front() : at::cat(segments), std::move(offsets)};
 }
 
+Packed Packed::in_rows_of(int64_t width) const {
+  Packed shaped{rows.view({-1, width}), offsets};
+  for (int64_t& offset : shaped.offsets) offset /= width;
+  return shaped;
+}
+
 int64_t Packed::longest() const {
   int64_t longest = 0;
   for (size_t index = 0; index < count(); ++index) longest = std::max(longest, length(index));

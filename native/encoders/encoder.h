@@ -1,31 +1,37 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 
+#include "core/buffer.h"
 #include "core/packed.h"
 #include "core/spec.h"
 #include "core/target.h"
 
 namespace speechtok {
 
+/// How a clip lies in memory once it has become filterbank energies. Its chunks are then cut between frames.
+struct SpectralLayout {
+  int64_t values_per_frame = 0;
+  int64_t min_values = 0;  // A shorter chunk gives no frame.
+};
+
 /// What the engine must know to feed an encoder.
 struct EncoderTraits {
   int sample_rate = 0;
   int64_t hop = 0;          // Samples per frame.
-  int64_t min_samples = 0;  // A shorter chunk gives no frame.
+  int64_t min_samples = 0;  // A shorter clip gives no frame.
   int64_t width = 0;
-  /// Set where the whole clip is brought to zero mean and unit variance before it is cut into chunks.
-  std::optional<double> normalize_epsilon;
+  /// What the encoder needs of the whole clip before it is cut into chunks, done in place. Reader threads call it, so
+  /// it may use nothing that lives on the device. It may be empty.
+  std::function<void(Buffer<float>& clip)> prepare{};
+  /// Set where `prepare` leaves something other than samples.
+  std::optional<SpectralLayout> spectral{};
 
-  /// With the two traits that every family takes from its settings.
-  static EncoderTraits from(const Settings& settings) {
-    EncoderTraits traits;
-    traits.sample_rate = static_cast<int>(settings.integer("sampleRate"));
-    if (settings.flag("normalize")) traits.normalize_epsilon = settings.number("normalizeEps");
-    return traits;
-  }
+  /// For the families that take samples, normalised or not as their settings say.
+  static EncoderTraits for_waveform(const Settings& settings);
 };
 
 /// Turns chunks of audio into frames. Chunks are independent of each other.
@@ -34,11 +40,15 @@ class Encoder {
   virtual ~Encoder() = default;
 
   virtual EncoderTraits traits() const = 0;
-  /// chunks: [samples] per segment, none under `min_samples`. Returns [frames, width] per segment.
+  /// chunks: [values] per segment, as `prepare` left them, each enough for a frame. Returns [frames, width] per
+  /// segment.
   virtual Packed encode(const Packed& chunks) const = 0;
 };
 
 std::unique_ptr<Encoder> load_wav2vec2(const ModelSpec& spec, const Target& target);
+std::unique_ptr<Encoder> load_whisper(const ModelSpec& spec, const Target& target);
 std::unique_ptr<Encoder> load_torchscript_encoder(const ModelSpec& spec, const Target& target);
+/// For an engine whose inputs are features already.
+std::unique_ptr<Encoder> load_identity(const ModelSpec& spec);
 
 }  // namespace speechtok

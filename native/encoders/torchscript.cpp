@@ -11,7 +11,7 @@ namespace {
 class ScriptEncoder final : public Encoder {
  public:
   ScriptEncoder(const ModelSpec& spec, const Target& target)
-      : module_(spec.path, target), traits_(EncoderTraits::from(spec.settings)) {
+      : module_(spec.path, target), traits_(EncoderTraits::for_waveform(spec.settings)) {
     traits_.hop = spec.settings.integer("hop");
     traits_.min_samples = spec.settings.integer("minSamples");
     traits_.width = module_(at::zeros({1, traits_.min_samples}, target.device)).size(1);

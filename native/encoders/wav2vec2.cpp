@@ -1,12 +1,8 @@
 // wav2vec 2.0, HuBERT, data2vec and WavLM: one network, with the differences in its settings and tensors.
 
-#include <ATen/ops/cat.h>
-
 #include "encoders/conv_front_end.h"
 #include "encoders/encoder.h"
-#include "encoders/wavlm_bias.h"
-#include "ops/attention.h"
-#include "ops/linear.h"
+#include "encoders/transformer.h"
 
 namespace speechtok {
 namespace {
@@ -54,78 +50,19 @@ class PositionalConvs {
   ops::Norm stage_norm_;
 };
 
-class Block {
- public:
-  Block(const Weights& weights, const Settings& settings)
-      : target_(weights.target()),
-        heads_(settings.integer("heads")),
-        pre_norm_(settings.flag("preNorm")),
-        activation_(ops::activation_named(settings.text("activation"))),
-        query_key_value_(read_joined(weights, "weight"), read_joined(weights, "bias"), target_),
-        output_(weights.scope("output")),
-        expand_(weights.scope("expand")),
-        contract_(weights.scope("contract")),
-        attention_norm_(ops::Norm::layer(weights.scope("attention_norm"), settings.number("normEps"))),
-        feed_forward_norm_(ops::Norm::layer(weights.scope("feed_forward_norm"), settings.number("normEps"))) {
-    if (weights.has("gate_scale")) gate_.emplace(weights);
-  }
-
-  /// frames: [time, width] per segment. bias_table: WavLM's, else undefined. Returns [rows, width].
-  at::Tensor operator()(const Packed& frames, const at::Tensor& bias_table) const {
-    auto x = frames.rows;
-    if (pre_norm_) {
-      x = output_.add_to(x, attend(frames.with(attention_norm_(x)), bias_table));
-      return contract_.add_to(x, expand_(feed_forward_norm_(x), activation_));
-    }
-    x = attention_norm_(output_.add_to(x, attend(frames, bias_table)));
-    return feed_forward_norm_(contract_.add_to(x, expand_(x, activation_)));
-  }
-
- private:
-  static at::Tensor read_joined(const Weights& weights, const std::string& part) {
-    return at::cat({weights.read("query." + part), weights.read("key." + part), weights.read("value." + part)});
-  }
-
-  at::Tensor attend(const Packed& frames, const at::Tensor& bias_table) const {
-    std::optional<ops::RelativeBias> bias;
-    if (gate_) bias = {bias_table, (*gate_)(frames.rows)};
-    return ops::attention(frames.with(query_key_value_(frames.rows)), heads_, bias, target_);
-  }
-
-  Target target_;
-  int64_t heads_;
-  bool pre_norm_;
-  ops::Activation activation_;
-  ops::Linear query_key_value_;
-  ops::Linear output_;
-  ops::Linear expand_;
-  ops::Linear contract_;
-  ops::Norm attention_norm_;
-  ops::Norm feed_forward_norm_;
-  std::optional<BiasGate> gate_;
-};
-
-std::optional<ops::Norm> optional_norm(const Weights& weights, const Settings& settings) {
-  if (!weights.has("weight")) return std::nullopt;
-  return ops::Norm::layer(weights, settings.number("normEps"));
-}
-
 class Wav2Vec2 final : public Encoder {
  public:
   Wav2Vec2(const Weights& weights, const Settings& settings)
-      : traits_(EncoderTraits::from(settings)),
+      : traits_(EncoderTraits::for_waveform(settings)),
         front_end_(weights, settings),
-        feature_norm_(optional_norm(weights.scope("feature_norm"), settings)),
+        feature_norm_(ops::Norm::optional_layer(weights.scope("feature_norm"), settings.number("normEps"))),
         projection_(weights.has("projection.weight")
                         ? std::make_optional<ops::Linear>(weights.scope("projection").in_float32())
                         : std::nullopt),
         width_(projection_ ? projection_->out_width() : front_end_.width()),
         position_(weights, settings, width_),
-        input_norm_(optional_norm(weights.scope("input_norm"), settings)) {
-    if (weights.has("relative_bias")) buckets_.emplace(weights, settings.integer("maxDistance"));
-    for (int64_t index = 0; index < settings.integer("blocks"); ++index) {
-      blocks_.emplace_back(weights.scope("blocks", index), settings);
-    }
+        input_norm_(ops::Norm::optional_layer(weights.scope("input_norm"), settings.number("normEps"))),
+        transformer_(weights, settings) {
     traits_.hop = front_end_.hop();
     traits_.min_samples = front_end_.min_samples();
     traits_.width = width_;
@@ -139,9 +76,7 @@ class Wav2Vec2 final : public Encoder {
     if (projection_) frames.rows = (*projection_)(frames.rows);
     frames.rows = position_(frames);
     if (input_norm_) frames.rows = (*input_norm_)(frames.rows);
-    const auto bias_table = buckets_ ? buckets_->table(frames.longest()) : at::Tensor();
-    for (const auto& block : blocks_) frames.rows = block(frames, bias_table);
-    return frames;
+    return transformer_(frames);
   }
 
  private:
@@ -152,8 +87,7 @@ class Wav2Vec2 final : public Encoder {
   int64_t width_;
   PositionalConvs position_;
   std::optional<ops::Norm> input_norm_;
-  std::optional<DistanceBuckets> buckets_;
-  std::vector<Block> blocks_;
+  Transformer transformer_;
 };
 
 }  // namespace

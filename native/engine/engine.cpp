@@ -98,6 +98,7 @@ void Engine::report_loaded(const Outcome<ModelTraits>& outcome) {
 }
 
 void Engine::run_reader() {
+  prepare_compute_thread(/*threads=*/1);
   while (auto request = next_request()) {
     std::unique_ptr<Job> job;
     try {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "ops/tuning.h"
@@ -12,15 +11,6 @@ namespace {
 
 /// Features that are given to the quantizer go in pieces of this many frames. Its context makes the cuts invisible.
 constexpr int64_t kFeaturePieceFrames = 2048;
-
-void standardize(std::span<float> samples, double epsilon) {
-  const auto count = static_cast<double>(samples.size());
-  const double mean = std::accumulate(samples.begin(), samples.end(), 0.0) / count;
-  double squares = 0;
-  for (const float sample : samples) squares += (sample - mean) * (sample - mean);
-  const double scale = 1 / std::sqrt(squares / count + epsilon);
-  for (float& sample : samples) sample = static_cast<float>((sample - mean) * scale);
-}
 
 Failure not_finite(Task task, c10::ScalarType precision) {
   if (task == Task::kQuantize) return Failure("FEATURES_NOT_FINITE", "The features hold NaN, infinite or huge values.");
@@ -36,22 +26,39 @@ Job::Job(const Request& request, const ModelTraits& model, int64_t max_chunk)
       input_(request.read(model.encoder.sample_rate)),
       values_per_frame_(request.task == Task::kQuantize ? model.encoder.width : model.encoder.hop) {
   request_.read = nullptr;  // It may hold a copy of the encoded audio.
-  const auto size = static_cast<int64_t>(input_.size());
-  if (task() == Task::kQuantize) {
-    TORCH_CHECK(size > 0 && size % values_per_frame_ == 0, "the features are not whole frames");
-    chunk_values_ = kFeaturePieceFrames * values_per_frame_;
-    chunks_ = ops::divide_up(size, chunk_values_);
+  if (task() != Task::kQuantize) {
+    cut_clip(max_chunk);
     return;
   }
-  const EncoderTraits& encoder = model.encoder;
-  if (size < encoder.min_samples) {
-    throw Failure("AUDIO_TOO_SHORT", "It has ", size, " samples at ", encoder.sample_rate, " Hz, but one frame takes ",
-                  encoder.min_samples, ". Pad it or leave it out.");
+  const auto size = static_cast<int64_t>(input_.size());
+  TORCH_CHECK(size > 0 && size % values_per_frame_ == 0, "the features are not whole frames");
+  chunk_values_ = kFeaturePieceFrames * values_per_frame_;
+  chunks_ = ops::divide_up(size, chunk_values_);
+}
+
+void Job::cut_clip(int64_t max_chunk) {
+  const EncoderTraits& encoder = model_.encoder;
+  samples_ = static_cast<int64_t>(input_.size());
+  if (samples_ < encoder.min_samples) {
+    throw Failure("AUDIO_TOO_SHORT", "It has ", samples_, " samples at ", encoder.sample_rate,
+                  " Hz, but one frame takes ", encoder.min_samples, ". Pad it or leave it out.");
   }
-  if (encoder.normalize_epsilon) standardize(input_.span(), *encoder.normalize_epsilon);
-  chunk_values_ = max_chunk == 0 ? size : max_chunk;
+  if (encoder.prepare) encoder.prepare(input_);
+  const auto size = static_cast<int64_t>(input_.size());
+  int64_t min_values = encoder.min_samples;
+  chunk_values_ = max_chunk;
+  if (encoder.spectral) {
+    values_per_frame_ = encoder.spectral->values_per_frame;
+    min_values = encoder.spectral->min_values;
+    chunk_values_ = max_chunk / encoder.hop * values_per_frame_;
+  }
+  if (max_chunk == 0) chunk_values_ = size;
   // A tail too short for a frame is dropped. The original scripts crash on it.
-  chunks_ = size / chunk_values_ + (size % chunk_values_ >= encoder.min_samples ? 1 : 0);
+  chunks_ = size / chunk_values_ + (size % chunk_values_ >= min_values ? 1 : 0);
+}
+
+int64_t Job::samples_in(int64_t chunks) const {
+  return chunks == chunks_ ? samples_ : chunks * chunk_values_ * model_.encoder.hop / values_per_frame_;
 }
 
 std::span<const float> Job::chunk(int64_t index) const {
@@ -60,9 +67,8 @@ std::span<const float> Job::chunk(int64_t index) const {
 }
 
 void Job::complete(int64_t chunks, const at::Tensor& output, TokenStream stream) {
-  if (request_.advanced && task() != Task::kQuantize) {
-    for (int64_t index = 0; index < chunks; ++index) request_.advanced(std::ssize(chunk(index)));
-  }
+  if (request_.advanced && samples_ > 0)
+    request_.advanced(samples_in(chunks_done_ + chunks) - samples_in(chunks_done_));
   chunks_done_ += chunks;
   stream_ = std::move(stream);
   Result result;
@@ -98,14 +104,13 @@ void Job::append(const at::Tensor& output) {
 }
 
 Result Job::take_result() {
-  const int64_t samples = task() == Task::kQuantize ? 0 : static_cast<int64_t>(input_.size());
   input_ = {};
   if (features_.size() == 0 && tokens_.size() == 0) {
     throw Failure("AUDIO_TOO_SHORT", "It is too short for one token of this model. Pad it or leave it out.");
   }
   if (task() == Task::kExtractFeatures) {
     const int64_t frames = static_cast<int64_t>(features_.size()) / model_.encoder.width;
-    return {std::move(features_), frames, model_.encoder.width, samples};
+    return {std::move(features_), frames, model_.encoder.width, samples_};
   }
   const int64_t codebooks = model_.quantizer ? model_.quantizer->codebooks : 1;
   const int64_t frames = static_cast<int64_t>(tokens_.size()) / codebooks;
@@ -114,7 +119,7 @@ Result Job::take_result() {
     const auto row = by_codebook.extend(frames);
     for (int64_t frame = 0; frame < frames; ++frame) row[frame] = tokens_.span()[frame * codebooks + codebook];
   }
-  return {std::move(by_codebook), codebooks, frames, samples};
+  return {std::move(by_codebook), codebooks, frames, samples_};
 }
 
 }  // namespace speechtok

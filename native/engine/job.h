@@ -37,12 +37,16 @@ class Job {
   bool runs_alone = false;
 
  private:
+  void cut_clip(int64_t max_chunk);
+  /// The share of the clip's samples that its first `chunks` chunks stand for.
+  int64_t samples_in(int64_t chunks) const;
   void append(const at::Tensor& output);
   Result take_result();
 
   Request request_;
   ModelTraits model_;
   Buffer<float> input_;
+  int64_t samples_ = 0;  // The clip's length before it was prepared.
   int64_t values_per_frame_;
   int64_t chunk_values_ = 0;
   int64_t chunks_ = 0;

@@ -7,6 +7,8 @@ namespace {
 
 std::unique_ptr<Encoder> load_encoder(const ModelSpec& spec, const Target& target) {
   if (spec.family == "wav2vec2") return load_wav2vec2(spec, target);
+  if (spec.family == "whisper") return load_whisper(spec, target);
+  if (spec.family == "identity") return load_identity(spec);
   if (spec.family == "torchscript") return load_torchscript_encoder(spec, target);
   throw Failure("INTERNAL", "There is no encoder family named ", spec.family, ".");
 }
@@ -27,8 +29,8 @@ Model load_model(const ModelSpec& encoder, const std::optional<ModelSpec>& quant
     model.quantizer = load_quantizer(*quantizer, target, width);
     if (model.quantizer->input_width() != width) {
       throw Failure("MODEL_MISMATCH", "The quantizer ", quantizer->path, " takes frames of width ",
-                    model.quantizer->input_width(), ", but the encoder ", encoder.path, " gives width ", width,
-                    ". Use the encoder that the quantizer was trained on.");
+                    model.quantizer->input_width(), ", but ", encoder.family == "identity" ? "" : "the encoder ",
+                    encoder.path, " gives width ", width, ". Use the encoder that the quantizer was trained on.");
     }
   }
   ops::drain_memory_pool();

@@ -29,12 +29,13 @@ int64_t Conv1d::output_length(int64_t length) const {
   return slack < 0 ? 0 : slack / shape_.stride + 1;
 }
 
-Packed Conv1d::operator()(const Packed& input) const {
+Packed Conv1d::operator()(const Packed& input, Activation activation) const {
   check_interrupt();
   TORCH_CHECK(input.rows.size(1) == in_width(), "expected ", in_width(), " channels, got ", input.rows.size(1));
   if (!panels_) {
     std::vector<at::Tensor> segments(input.count());
-    for (size_t index = 0; index < input.count(); ++index) segments[index] = plain(input.segment(index));
+    for (size_t index = 0; index < input.count(); ++index)
+      segments[index] = activate(plain(input.segment(index)), activation);
     return Packed::join(segments);
   }
   Packed output{{}, {0}};
@@ -42,8 +43,9 @@ Packed Conv1d::operator()(const Packed& input) const {
     output.offsets.push_back(output.offsets.back() + output_length(input.length(index)));
   }
   output.rows = input.rows.new_empty({output.offsets.back(), out_width()});
-  tuned(*panels_, input, output);
-  return output;
+  const bool gelu = activation == Activation::kGelu;
+  tuned(*panels_, input, output, gelu);
+  return gelu ? output : output.with(activate(output.rows, activation));
 }
 
 at::Tensor Conv1d::grouped_and_padded(const Packed& input) const {
@@ -75,7 +77,7 @@ at::Tensor Conv1d::plain(const at::Tensor& segment) const {
   return bias_.defined() ? output + bias_ : output;
 }
 
-void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed& output) const {
+void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, bool gelu) const {
   const auto source = grouped_and_padded(input);
   PanelMatrix::Rows windows{
       .data = source.const_data_ptr<float>(),
@@ -90,7 +92,7 @@ void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed
     const int64_t start = input.offsets[index] + static_cast<int64_t>(index) * (shape_.pad_before + shape_.pad_after);
     windows.stretches.push_back({start * group_in_, output.offsets[index], output.length(index)});
   }
-  weights.multiply(windows, output.rows);
+  weights.multiply(windows, output.rows, gelu);
 }
 
 }  // namespace speechtok::ops

@@ -19,6 +19,10 @@ class Norm {
   static Norm layer(const Weights& weights, double epsilon = kUsualEpsilon) {
     return {weights.read_optional("weight"), weights.read_optional("bias"), epsilon, weights.target()};
   }
+  /// For a LayerNorm that only some models of a family have.
+  static std::optional<Norm> optional_layer(const Weights& weights, double epsilon) {
+    return weights.has("weight") ? std::optional(layer(weights, epsilon)) : std::nullopt;
+  }
   /// scale, shift: [channels], both defined or neither. Without `epsilon`, rows are not standardised: that is any norm
   /// whose statistics are known beforehand.
   Norm(at::Tensor scale, at::Tensor shift, std::optional<double> epsilon, const Target& target);

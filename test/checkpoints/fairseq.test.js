@@ -151,8 +151,6 @@ describe("fairseq checkpoints", () => {
     it(`refuses by name: ${name}`, () => refuses(read(cfg(fields)), "MODEL_UNSUPPORTED", "checkpoint.pt", name));
   }
 
-  it("refuses Whisper by name", () => refuses(read({ dims: { n_audio_layer: 4 } }), "MODEL_UNSUPPORTED", "Whisper"));
-
   it("refuses a block with weights that it would not use", () => {
     const model = { ...weights(), "encoder.layers.0.self_attn.q_proj.lora_A": tensor([2, 4]) };
     return refuses(read({ ...cfg(), model }), "MODEL_UNSUPPORTED", "lora_A");

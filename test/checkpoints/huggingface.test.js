@@ -129,7 +129,7 @@ describe("Hugging Face folders", () => {
   });
 
   for (const [name, fields] of [
-    ["whisper", { model_type: "whisper" }],
+    ["speech_to_text", { model_type: "speech_to_text" }],
     ["wav2vec2-conformer", { model_type: "wav2vec2-conformer" }],
     ["adapter_attn_dim", { adapter_attn_dim: 16 }],
     ["add_adapter", { add_adapter: true }],

@@ -1,34 +1,18 @@
 """Checks the command line against transformers and fairseq's own sample, on released weights from the Hub."""
 
 import json
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
 import numpy as np
-import soundfile
 import torch
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
-from transformers import Wav2Vec2FeatureExtractor, Wav2Vec2Model
+from support import CLIPS, ROOT, CommandTest, read, relative_error, speechtok
+from transformers import AutoModel, Wav2Vec2FeatureExtractor, Wav2Vec2Model
 
-ROOT = Path(__file__).resolve().parents[2]
-CLIPS = sorted((ROOT / "test/golden/ssl/audio").glob("*.flac"))
 FAIRSEQ_SAMPLES = ROOT.parent / "shared/data/upstream/fairseq_hubert"
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
 
-def speechtok(*arguments):
-    command = ["node", ROOT / "bin/speechtok.js", *map(str, arguments), "--quiet"]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
-
-
-def relative_error(actual, expected):
-    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
-
-
-class RealWeights(unittest.TestCase):
+class RealWeights(CommandTest):
     @classmethod
     def setUpClass(cls):
         extractor = Wav2Vec2FeatureExtractor.from_pretrained(WAV2VEC2)
@@ -36,12 +20,13 @@ class RealWeights(unittest.TestCase):
         states = []
         with torch.inference_mode():
             for clip in CLIPS:
-                inputs = extractor(soundfile.read(clip, dtype="float32")[0], sampling_rate=16000, return_tensors="pt")
+                inputs = extractor(read(clip), sampling_rate=16000, return_tensors="pt")
                 states.append(model(inputs.input_values, output_hidden_states=True).hidden_states)
         cls.layers = [torch.cat(layer, 1)[0].numpy() for layer in zip(*states, strict=True)]
 
     def setUp(self):
-        self.out = Path(self.enterContext(tempfile.TemporaryDirectory())) / "out.npy"
+        super().setUp()
+        self.out = self.folder / "out.npy"
 
     def test_every_layer_of_wav2vec2_base_agrees_with_transformers(self):
         errors = []
@@ -64,14 +49,28 @@ class RealWeights(unittest.TestCase):
         if not FAIRSEQ_SAMPLES.exists():
             self.skipTest("../shared/data/upstream/fairseq_hubert is absent")
         name = "facebook/hubert-base-ls960"
-        try:
-            hf_hub_download(name, "config.json")
-        except (HfHubHTTPError, LocalEntryNotFoundError):
-            self.skipTest(f"the Hub does not give {name} to this machine")
+        self.require_on_hub(name)
         clip = FAIRSEQ_SAMPLES / "6313-76958-0021.flac"
         run = speechtok("features", clip, "--encoder", name, "--layer", 9, "--out", self.out)
         self.assertEqual(run.returncode, 0, run.stderr)
         self.assertLess(relative_error(np.load(self.out), np.load(FAIRSEQ_SAMPLES / "sample.base.L9.npy")), 1e-4)
+
+
+class FinalLayer(CommandTest):
+    def test_final_is_the_last_hidden_state_of_pre_norm_and_post_norm_models(self):
+        pre_norms = set()
+        for case in ("hf-hubert", "hf-wav2vec2", "hf-data2vec", "hf-wavlm"):
+            folder = ROOT / "test/golden/ssl" / case / "model"
+            model = AutoModel.from_pretrained(folder)
+            pre_norms.add(getattr(model.config, "do_stable_layer_norm", False))
+            inputs = Wav2Vec2FeatureExtractor.from_pretrained(folder)(
+                read(CLIPS[0]), sampling_rate=16000, return_tensors="pt"
+            )
+            with torch.inference_mode():
+                expected = model(inputs.input_values).last_hidden_state[0].numpy()
+            [actual] = self.arrays("features", CLIPS[0], "--encoder", folder, "--layer", "final")
+            np.testing.assert_allclose(actual, expected, atol=1e-4, err_msg=case)
+        self.assertEqual(pre_norms, {True, False})
 
 
 if __name__ == "__main__":

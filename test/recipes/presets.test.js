@@ -21,8 +21,8 @@ const KMEANS = golden("hubert-base-kmeans/km.bin");
 
 describe("models/presets.json", () => {
   it("pins every preset's recipe, sources and licences", () => {
-    const weights = { family: z.enum(["wav2vec2", "repcodec", "kmeans"]), licence: z.string().min(1) };
-    const file = { file: z.string().regex(/^\w[\w.]*$/), sha256: z.hash("sha256").nullable() };
+    const weights = { family: z.enum(["wav2vec2", "whisper", "repcodec", "kmeans"]), licence: z.string().min(1) };
+    const file = { file: z.string().regex(/^\w[\w.-]*$/), sha256: z.hash("sha256").nullable() };
     const https = z.url({ protocol: /^https$/ });
     const part = z.discriminatedUnion("source", [
       z.strictObject({ source: z.literal("hub"), ...weights, name: z.string(), revision: z.hash("sha1") }),

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gpuDriverPresent } from "../../dist/setup/addon.js";
 import { golden, ROOT } from "./files.js";
@@ -10,7 +10,7 @@ export const FEATURE_TOLERANCE = 1e-4;
 
 /** Every entry of `checks`, with whole paths: `options` for the API, and the files that hold what is expected. */
 export const CHECKS = readdirSync(golden())
-  .filter((name) => name !== "audio")
+  .filter((name) => existsSync(golden(name, "case.json")))
   .flatMap((name) =>
     JSON.parse(readFileSync(golden(name, "case.json"), "utf8")).checks.map((check, index) => {
       const file = (key) => check[key] && golden(name, check[key]);

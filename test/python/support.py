@@ -1,0 +1,51 @@
+"""What the tests against other implementations share."""
+
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+ROOT = Path(__file__).resolve().parents[2]
+CLIPS = sorted((ROOT / "test/golden/ssl/audio").glob("*.flac"))
+
+
+def speechtok(*arguments):
+    command = ["node", ROOT / "bin/speechtok.js", *map(str, arguments), "--quiet"]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def read(clip):
+    return soundfile.read(clip, dtype="float32")[0]
+
+
+def relative_error(actual, expected):
+    assert actual.shape == expected.shape, (actual.shape, expected.shape)
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+class CommandTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def arrays(self, *arguments):
+        """Runs a command into an .npz, and returns an array for each input."""
+        run = speechtok(*arguments, "--out", self.folder / "out.npz")
+        self.assertEqual(run.returncode, 0, run.stderr)
+        with np.load(self.folder / "out.npz") as saved:
+            return [saved[f"arr_{index}"] for index in range(len(saved))]
+
+    def wav(self, samples, rate=16000):
+        path = self.folder / f"{len(samples)}.wav"
+        soundfile.write(path, samples, rate, subtype="FLOAT")
+        return path
+
+    def require_on_hub(self, name):
+        try:
+            hf_hub_download(name, "config.json")
+        except (HfHubHTTPError, LocalEntryNotFoundError):
+            self.skipTest(f"the Hub does not give {name} to this machine")
