@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Measures the peak memory of `speechtok tokenize` as the corpus grows, and as one recording does.
+"""Measures the peak memory of `speechtok tokenize` as the corpus grows, and as one recording does; and of dumping
+and labelling as the shard grows.
 
 The models have the base size's widths and random weights, and stop at block 1: later blocks reuse its memory.
 """
@@ -44,12 +45,31 @@ def peak_megabytes(folder: Path, family: str, inputs: Sequence[object]) -> int:
     return round(speechtok("tokenize", *inputs, *model, "--out", folder / "tokens.npz").peak_bytes / 1e6)
 
 
+def corpus_sizes(utterances: int) -> list[int]:
+    return sorted({100, max(100, utterances // 10), utterances})
+
+
 def by_corpus_size(folder: Path, utterances: int) -> dict[int, int]:
     """Nearly every length is new, so a cache that is keyed by shape would show."""
     for index, seconds in enumerate(np.random.default_rng(0).uniform(0.5, 2.5, utterances)):
         write_speech(folder / f"corpus/{index:06}.flac", int(seconds * RATE))
-    sizes = sorted({100, max(100, utterances // 10), utterances})
+    sizes = corpus_sizes(utterances)
     return {size: peak_megabytes(folder, "wav2vec2", [folder / "corpus", "--limit", size]) for size in sizes}
+
+
+def by_shard_size(folder: Path, utterances: int) -> dict[str, dict[int, int]]:
+    """Dumps and labels shards of the corpus that `by_corpus_size` wrote."""
+    rows = [f"{path.name}\t{soundfile.info(path).frames}\n" for path in sorted((folder / "corpus").iterdir())]
+    report: dict[str, dict[int, int]] = {"dump-w2v2-feature": {}, "dump-km-label": {}, "(the dump's size)": {}}
+    for size in corpus_sizes(utterances):
+        (folder / "train.tsv").write_text(f"{folder / 'corpus'}\n{''.join(rows[:size])}")
+        for command, model in (
+            ("dump-w2v2-feature", [folder / "wav2vec2", "1"]),
+            ("dump-km-label", [folder / "codes.npy"]),
+        ):
+            report[command][size] = round(speechtok(command, folder, "train", *model, 1, 0, folder).peak_bytes / 1e6)
+        report["(the dump's size)"][size] = round((folder / "train_0_1.npy").stat().st_size / 1e6)
+    return report
 
 
 def by_recording_length(folder: Path, seconds: int) -> dict[str, dict[int, int]]:
@@ -75,6 +95,7 @@ def main() -> None:
             pool.apply(save_models, [folder])
         report = {
             "peakMegabytesByUtterances": by_corpus_size(folder, options.utterances),
+            "peakMegabytesByShardSize": by_shard_size(folder, options.utterances),
             "peakMegabytesBySeconds": by_recording_length(folder, options.seconds),
             "addedSampleMegabytes": round((options.seconds - SHORT_RECORDING_SECONDS) * RATE * 4 / 1e6),
         }

@@ -20,6 +20,7 @@ export type ErrorCode =
   | "AUDIO_TOO_LONG"
   | "AUDIO_NOT_FINITE"
   | "FEATURES_NOT_FINITE"
+  | "FEATURES_INVALID"
   | "MANIFEST_INVALID"
   | "DUPLICATE_ID"
   | "NO_INPUT"

@@ -127,6 +127,8 @@ function readNetwork({ model, type }: Run): Omit<Architecture, "sampleRate" | "n
   if (!activation) throw unsupportedEncoder(model.path, `the activation ${quote(activationName)}`);
 
   return {
+    // Microsoft's WavLM files state no type.
+    lineage: type.replace("_audio", "") || "wavlm",
     convLayers,
     convBias: model.boolean("conv_bias", false),
     convNorm: mode === "layer_norm" ? "layer" : "group",

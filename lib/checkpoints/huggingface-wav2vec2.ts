@@ -67,6 +67,7 @@ function readNetwork(config: Config): Network {
     throw invalid(config.path, `sets feat_extract_norm to ${quote(convNorm)}`, 'It must be "group" or "layer"');
   }
   return {
+    lineage: isData2vec ? "data2vec" : type,
     convLayers: readConvLayers(config),
     convBias: config.boolean("conv_bias", false),
     convNorm,

@@ -33,6 +33,8 @@ export type Layer = number | "final";
 
 export interface EncoderSpec extends ModelSpec {
   layer: Layer;
+  /** Which model of its family the checkpoint says it is: `wav2vec2`, `hubert`, `data2vec` or `wavlm`. */
+  lineage?: string;
 }
 
 /** The number of bytes from a tensor's first element to the end of its last. */

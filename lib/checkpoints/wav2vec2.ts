@@ -8,6 +8,7 @@ import { under, type Weights } from "./tensor.js";
 
 /** The network that wav2vec 2.0, HuBERT, data2vec and WavLM share, as a checkpoint's config describes it. */
 export interface Architecture {
+  lineage: string;
   sampleRate: number;
   normalize: boolean;
   normalizeEps: number;
@@ -92,7 +93,15 @@ export async function wav2vec2Spec(checkpoint: Wav2vec2Checkpoint, wanted: Layer
     blocks,
     maxDistance: net.relativeBias?.maxDistance ?? 0,
   };
-  return { family: "wav2vec2", settings, tensors: await selection.locate(), path, warnings, layer };
+  return {
+    family: "wav2vec2",
+    settings,
+    tensors: await selection.locate(),
+    path,
+    warnings,
+    layer,
+    lineage: net.lineage,
+  };
 }
 
 function checkArchitecture(path: string, { width, heads, position, relativeBias, convLayers }: Architecture): void {

@@ -1,7 +1,6 @@
-import type { Utterance } from "../corpus/utterance.js";
 import type { DownloadProgress } from "../download/download.js";
 import type { SpeechError } from "../errors.js";
-import type { JobObserver, Tally } from "../jobs/corpus-job.js";
+import type { JobObserver, Tally } from "../jobs/job.js";
 import { showDownloads } from "./download-progress.js";
 
 const BAR_INTERVAL_MS = 250;
@@ -9,30 +8,41 @@ const LOG_INTERVAL_MS = 15_000;
 const BAR_WIDTH = 16;
 const CLEAR_LINE = "\r\x1b[K";
 
+/** Words a line for the log, or leaves it out. */
+export type LineStyle = (level: "INFO" | "WARNING" | "ERROR", message: string) => string | undefined;
+
+const PLAIN: LineStyle = (level, message) => (level === "WARNING" ? `Warning: ${message}` : message);
+
 /** Shows a job on stderr: a bar on a terminal, a line now and then in a log. */
 export class JobDisplay implements JobObserver {
   readonly download: DownloadProgress | undefined;
   readonly #quiet: boolean;
   readonly #bar: boolean;
+  readonly #style: LineStyle;
   #startedAt = 0;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor({ quiet = false, bar }: { quiet?: boolean; bar: boolean }) {
+  constructor({ quiet = false, bar, style = PLAIN }: { quiet?: boolean; bar: boolean; style?: LineStyle }) {
+    this.#style = style;
     this.#quiet = quiet;
     this.#bar = bar && !quiet;
     this.download = quiet ? undefined : showDownloads();
   }
 
-  warn = (message: string): void => this.#print(`Warning: ${message}`);
+  warn = (message: string): void => this.#print("WARNING", message);
 
-  setAside({ id }: Utterance, error: SpeechError): void {
-    this.#print(`Set aside ${id}: ${error.message}`);
+  inform(message: string): void {
+    if (!this.#quiet) this.#print("INFO", message);
+  }
+
+  setAside(id: string, error: SpeechError): void {
+    this.#print("ERROR", `Set aside ${id}: ${error.message}`);
   }
 
   started(device: string, threads: number, tally: Readonly<Tally>): void {
     this.#startedAt = performance.now();
     if (this.#quiet) return;
-    this.#print(device === "cpu" ? `Running on the CPU with ${count(threads, "thread")}.` : `Running on ${device}.`);
+    this.inform(device === "cpu" ? `Running on the CPU with ${count(threads, "thread")}.` : `Running on ${device}.`);
     this.#timer = setInterval(() => this.#show(tally), this.#bar ? BAR_INTERVAL_MS : LOG_INTERVAL_MS).unref();
   }
 
@@ -42,22 +52,24 @@ export class JobDisplay implements JobObserver {
   }
 
   summarize({ done, setAside, skipped, audioSeconds }: Tally, files: string[]): void {
-    if (this.#quiet) return;
     const elapsed = this.#elapsed();
-    const speed = (audioSeconds / elapsed).toFixed(1);
+    const work =
+      audioSeconds === undefined
+        ? ` in ${span(elapsed)}`
+        : `, ${span(audioSeconds)} of audio in ${span(elapsed)} (${(audioSeconds / elapsed).toFixed(1)}x real time)`;
     const sentences = [
-      `Done: ${count(done, "utterance")}, ${span(audioSeconds)} of audio in ${span(elapsed)} (${speed}x real time).`,
+      `Done: ${count(done, "utterance")}${work}.`,
       setAside > 0 && `${setAside} set aside.`,
       skipped > 0 && `Skipped ${count(skipped, "file")} not named as audio.`,
       files.length > 0 && `Wrote ${files.join(", ")}`,
     ];
-    this.#print(sentences.filter(Boolean).join(" "));
+    this.inform(sentences.filter(Boolean).join(" "));
   }
 
   #show(tally: Readonly<Tally>): void {
     const line = progressLine(tally, this.#elapsed());
     if (!this.#bar) {
-      this.#print(line);
+      this.inform(line);
       return;
     }
     const share = tally.total ? Math.min(1, (tally.done + tally.setAside) / tally.total) : 0;
@@ -65,7 +77,9 @@ export class JobDisplay implements JobObserver {
     process.stderr.write(CLEAR_LINE + `[${bar}] ${line}`.slice(0, (process.stderr.columns || 80) - 1));
   }
 
-  #print(line: string): void {
+  #print(...entry: Parameters<LineStyle>): void {
+    const line = this.#style(...entry);
+    if (line === undefined) return;
     // File names may hold control characters, which a terminal would obey.
     process.stderr.write(`${this.#bar ? CLEAR_LINE : ""}${line.replace(/\p{Cc}/gu, "?")}\n`);
   }
@@ -79,8 +93,7 @@ export function progressLine({ done, setAside, audioSeconds, total }: Readonly<T
   const finished = done + setAside;
   const parts = [
     total === undefined ? `${finished}` : `${finished}/${total}`,
-    `${span(audioSeconds)} of audio`,
-    `${(audioSeconds / elapsed).toFixed(1)}x real time`,
+    audioSeconds !== undefined && `${span(audioSeconds)} of audio, ${(audioSeconds / elapsed).toFixed(1)}x real time`,
     total !== undefined && finished > 0 && `${span((Math.max(0, total - finished) * elapsed) / finished)} left`,
   ];
   return parts.filter(Boolean).join(", ");

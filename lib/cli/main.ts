@@ -5,9 +5,9 @@ import { SpeechError } from "../errors.js";
 import { PACKAGE_ROOT } from "../paths.js";
 import { addBenchCommand } from "./bench.js";
 import { addDoctorCommand } from "./doctor.js";
+import { addDropIns } from "./drop-ins/index.js";
 import { EXIT } from "./exit.js";
 import { addFeaturesCommand } from "./features.js";
-import { addManifestCommand } from "./manifest.js";
 import { addModelsCommand } from "./models.js";
 import { addSetupCommand } from "./setup.js";
 import { addTokenizeCommand } from "./tokenize.js";
@@ -15,13 +15,15 @@ import { addTokenizeCommand } from "./tokenize.js";
 export async function main(argv: string[]): Promise<void> {
   const { description, version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8"));
   const program = new Command("speechtok").description(description).version(version).exitOverride();
+  // With their arguments, the drop-ins would leave no room for the descriptions.
+  program.configureHelp({ subcommandTerm: (command) => command.name() });
   addTokenizeCommand(program);
   addFeaturesCommand(program);
-  addManifestCommand(program);
   addModelsCommand(program);
   addBenchCommand(program);
   addSetupCommand(program);
   addDoctorCommand(program);
+  addDropIns(program);
   try {
     await program.parseAsync(argv);
   } catch (error) {

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { type ManifestJob, runManifestJob } from "../jobs/manifest-job.js";
+import { addArgparseCommand } from "./drop-ins/argparse.js";
 import { EXIT, exitCleanlyOnSignals } from "./exit.js";
 
 const EXAMPLE = `
@@ -7,8 +8,7 @@ Example:
   speechtok manifest LibriSpeech/train-clean-100 --dest manifests --ext flac --valid-percent 0.01`;
 
 export function addManifestCommand(program: Command): void {
-  program
-    .command("manifest")
+  addArgparseCommand(program, "manifest")
     .description("list a folder in train.tsv and valid.tsv, as fairseq's wav2vec_manifest.py does")
     .argument("<root>", "the folder to search")
     .option("--dest <dir>", "the folder to write to", ".")

@@ -16,6 +16,7 @@ export function addTokenizeCommand(program: Command): void {
     .description("turn speech into discrete tokens")
     .argument("<input...>", "audio files and folders")
     .option("--out <file>", ".npz, .jsonl, .km or .npy; may hold {split} and {shard} (default: JSON Lines on stdout)")
+    .option("--fairseq", "write a .tsv and dict.km.txt beside each .km, for HuBERT's training")
     .addHelpText("after", EXAMPLES)
     .action((inputs: string[], flags: CorpusFlags) => runCorpusCommand("tokenize", inputs, flags));
   addCorpusFlags(addTokenizerFlags(command));

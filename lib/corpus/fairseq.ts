@@ -60,6 +60,12 @@ export async function rootOf(file: string): Promise<string> {
   return "";
 }
 
+/** The folder that the rows' paths start from. */
+export async function audioFolderOf(file: string): Promise<string> {
+  const [folder = "/"] = await foldersOf(await rootOf(file), file);
+  return folder;
+}
+
 export async function* listManifest(file: string, options: ListingOptions): AsyncGenerator<Entry & { split: string }> {
   const split = parse(file).name;
   if (options.splits && !options.splits.has(split)) return;

@@ -1,14 +1,19 @@
 import { stat } from "node:fs/promises";
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
 import type { Audio, Utterance } from "../corpus/utterance.js";
-import type { Result } from "../engine/binding.js";
+import type { Result, Task } from "../engine/binding.js";
 import { closedError, type Engine } from "../engine/engine.js";
 import { type ErrorCode, SpeechError } from "../errors.js";
 import { Window } from "./window.js";
 
 export type AudioTask = "tokenize" | "features";
 
-export type Processed<Kind extends AudioTask> = { utterance: Utterance } & (
+/** What a task takes: an utterance, which for "quantize" holds its features `[frames, width]` in place of audio. */
+export type Item<Kind extends Task> = Omit<Utterance, "source"> & {
+  source: Kind extends "quantize" ? Float32Array : Utterance["source"];
+};
+
+export type Processed<Kind extends Task> = { utterance: Item<Kind> } & (
   | { result: Result<Kind>; error?: undefined }
   | { result?: undefined; error: SpeechError }
 );
@@ -20,10 +25,10 @@ const FATAL: ReadonlySet<ErrorCode> = new Set(["ABORTED", "CLOSED", "INTERNAL"])
  * The one loop from utterances to results, in their order. It keeps enough of them in the engine to fill its batches,
  * and no more: a slow consumer slows the reading. A result is yielded when ready, even while the source is stalled.
  */
-export async function* processAll<Kind extends AudioTask>(
+export async function* processAll<Kind extends Task>(
   engine: Engine,
   task: Kind,
-  utterances: AsyncIterable<Utterance>,
+  utterances: AsyncIterable<Item<Kind>>,
   signal?: AbortSignal,
 ): AsyncGenerator<Processed<Kind>, void> {
   engine.require(task);
@@ -35,7 +40,7 @@ export async function* processAll<Kind extends AudioTask>(
     onAbort(engine.closing, () => stop.abort(closedError())),
   ];
 
-  const start = async (utterance: Utterance): Promise<Processed<Kind>> => {
+  const start = async (utterance: Item<Kind>): Promise<Processed<Kind>> => {
     if (utterance.error) return { utterance, error: utterance.error };
     try {
       return { utterance, result: await engine.run(task, utterance.source, stop.signal) };
@@ -67,7 +72,7 @@ export async function* processAll<Kind extends AudioTask>(
   }
 }
 
-async function bytesOf(source: Audio): Promise<number> {
+async function bytesOf(source: Audio | Float32Array): Promise<number> {
   if (typeof source === "string") return (await stat(source).catch(() => undefined))?.size ?? 0;
   if ("path" in source) return source.length;
   return "samples" in source ? source.samples.byteLength : source.byteLength;

@@ -1,5 +1,6 @@
 import { SpeechError } from "../errors.js";
 import type { Format } from "./format.js";
+import type { Training } from "./hubert-labels.js";
 import { fillName, SPLIT } from "./names.js";
 import { PendingFile } from "./pending-file.js";
 import { ResultFiles } from "./result-files.js";
@@ -9,29 +10,39 @@ export interface SinkOptions {
   layout: Layout;
   /** The index that fills `{shard}`. */
   shard?: number;
-  /** Called once, by `commit`, and only for formats that keep the recipe. */
-  recipe: () => Promise<object>;
-  /** Told what the user should know though nothing failed. By default it goes to stderr. */
-  warn?: (message: string) => void;
+  /** Makes a .km come with its .tsv and dictionary. */
+  training?: Training;
+  /** Called once, by `commit`, and only for formats that keep the recipe. Without it, no ids are written either. */
+  recipe?: () => Promise<object>;
+  /** Told what the user should know though nothing failed. */
+  warn: (message: string) => void;
 }
 
 /** Writes to one file, or to one per split. */
 export class FileSink implements Sink {
-  readonly #template: string;
+  readonly #pathOf: (split: string) => string;
   readonly #format: Format;
   readonly #options: SinkOptions;
   readonly #results = new Map<string, ResultFiles>();
   /** False during a step and for good if it fails, so that half a row can never be committed. */
   #usable = true;
 
-  private constructor(template: string, format: Format, options: SinkOptions) {
-    this.#template = template;
+  private constructor(pathOf: (split: string) => string, format: Format, options: SinkOptions) {
+    format.checkLayout?.(options.layout, pathOf(SPLIT));
+    this.#pathOf = pathOf;
     this.#format = format;
     this.#options = options;
   }
 
+  /** Opens one file, in whose path nothing is a placeholder. */
+  static async at(path: string, format: Format, options: SinkOptions): Promise<FileSink> {
+    const sink = new FileSink(() => path, format, options);
+    await sink.#resultFor("");
+    return sink;
+  }
+
   static async open(template: string, format: Format, options: SinkOptions): Promise<FileSink> {
-    const sink = new FileSink(template, format, options);
+    const sink = new FileSink((split) => fillName(template, split, options.shard), format, options);
     if (template.includes(SPLIT)) {
       // No name is known before the first row, but the last folder that all of them share can be tried.
       const sharedStart = fillName(template.slice(0, template.indexOf(SPLIT)), "", options.shard);
@@ -50,8 +61,8 @@ export class FileSink implements Sink {
 
   async commit(): Promise<string[]> {
     this.#beginStep();
-    const { recipe, warn = (message) => console.error(`Warning: ${message}`) } = this.#options;
-    const content = this.#format.positional && this.#results.size > 0 ? await recipe() : undefined;
+    const { recipe, warn } = this.#options;
+    const content = this.#format.positional && this.#results.size > 0 ? await recipe?.() : undefined;
     // No earlier output is replaced until every new file is whole on the disk.
     for (const result of this.#results.values()) await result.seal(content);
     for (const result of this.#results.values()) await result.publish(warn);
@@ -68,13 +79,16 @@ export class FileSink implements Sink {
   }
 
   #beginStep(): void {
-    if (!this.#usable) throw new SpeechError("INTERNAL", `The output ${this.#template} is busy, failed or closed.`);
+    if (!this.#usable)
+      throw new SpeechError("INTERNAL", `The output ${this.#pathOf(SPLIT)} is busy, failed or closed.`);
     this.#usable = false;
   }
 
   async #resultFor(split: string): Promise<ResultFiles> {
-    const path = fillName(this.#template, split, this.#options.shard);
-    const result = this.#results.get(path) ?? (await ResultFiles.create(path, this.#format, this.#options.layout));
+    const path = this.#pathOf(split);
+    const { layout, recipe } = this.#options;
+    const described = this.#format.positional && recipe !== undefined;
+    const result = this.#results.get(path) ?? (await ResultFiles.create(path, this.#format, layout, described));
     this.#results.set(path, result);
     return result;
   }

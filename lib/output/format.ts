@@ -10,17 +10,24 @@ export interface FormatWriter {
 
 export interface Format {
   holds: readonly Layout["kind"][];
-  /** Whether a row is known by its position alone. Such files get their ids and recipe beside them. */
+  /** Whether a row is known by its position alone. Given a recipe, such files get it and their ids beside them. */
   positional: boolean;
   /** Throws if rows of this layout don't fit the format. */
   checkLayout?(layout: Layout, out: string): void;
-  /** `sidecar` makes a file of the same stem with another extension. */
-  open(file: PendingFile, layout: Layout, sidecar: (extension: string) => Promise<PendingFile>): Promise<FormatWriter>;
+  /** `sidecar` makes another file, which appears together with this one. */
+  open(file: PendingFile, layout: Layout, sidecar: (path: string) => Promise<PendingFile>): Promise<FormatWriter>;
 }
 
 /** How many numbers make one frame. */
 export function frameSize(layout: Layout): number {
   return layout.kind === "tokens" ? layout.codebooks : layout.width;
+}
+
+/** A row's tokens, a list for each codebook. */
+export function codebookRows(row: Row, layout: Layout): (Int32Array | Float32Array)[] {
+  const { data = new Int32Array() } = row;
+  const frames = frameCount(row, layout);
+  return Array.from({ length: frameSize(layout) }, (_, index) => data.subarray(index * frames, (index + 1) * frames));
 }
 
 export function frameCount({ data }: Row, layout: Layout): number {

@@ -4,6 +4,8 @@ import { SpeechError } from "../errors.js";
 import { FileSink, type SinkOptions } from "./file-sink.js";
 import type { Format } from "./format.js";
 import { FORMATS } from "./formats.js";
+import { hubertLabels } from "./hubert-labels.js";
+import { km } from "./km.js";
 import { fillName, SHARD, SPLIT } from "./names.js";
 import type { Layout, Sink } from "./sink.js";
 import { openStdoutSink } from "./stdout-sink.js";
@@ -14,10 +16,17 @@ export type { SinkOptions } from "./file-sink.js";
  * Checks the use of --out, before a model is loaded.
  * @throws {@link SpeechError} `INVALID_ARGUMENT`
  */
-export function checkOutput(out: string | undefined, kind: Layout["kind"], shard: number | undefined): void {
-  if (out !== undefined) {
-    chooseFormat(out, kind, shard);
-  } else if (kind === "features") {
+export function checkOutput(
+  out: string | undefined,
+  kind: Layout["kind"],
+  shard: number | undefined,
+  fairseq = false,
+): void {
+  const format = out === undefined ? undefined : chooseFormat(out, kind, shard);
+  if (fairseq && format !== km) {
+    throw new SpeechError("INVALID_ARGUMENT", `--fairseq adds files to a .km. Give --out 'labels/${SPLIT}.km'.`);
+  }
+  if (!format && kind === "features") {
     throw new SpeechError("INVALID_ARGUMENT", `Features are too large to print. Give --out ${choices(kind)}.`);
   }
 }
@@ -27,14 +36,13 @@ export function checkOutput(out: string | undefined, kind: Layout["kind"], shard
  * @throws {@link SpeechError} `INVALID_ARGUMENT`, or `OUTPUT_FAILED` if the destination can't be written.
  */
 export async function openSink(out: string | undefined, options: SinkOptions): Promise<Sink> {
-  const { layout, shard } = options;
+  const { layout, shard, training, warn } = options;
   if (out === undefined) {
     checkOutput(out, layout.kind, shard);
     return openStdoutSink(layout);
   }
   const format = chooseFormat(out, layout.kind, shard);
-  format.checkLayout?.(layout, out);
-  return FileSink.open(out, format, options);
+  return FileSink.open(out, training ? hubertLabels(training, warn) : format, options);
 }
 
 function chooseFormat(out: string, kind: Layout["kind"], shard: number | undefined): Format {

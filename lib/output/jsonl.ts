@@ -1,14 +1,11 @@
-import { type Format, frameCount, frameSize } from "./format.js";
+import { codebookRows, type Format } from "./format.js";
 import type { Layout, Row } from "./sink.js";
 
 /** One line of JSON, or nothing for a row that was set aside. */
 export function jsonLine(row: Row, layout: Layout): string {
   const { id, data } = row;
   if (!data) return "";
-  const frames = frameCount(row, layout);
-  const lists = Array.from({ length: frameSize(layout) }, (_, codebook) => {
-    return `[${data.subarray(codebook * frames, (codebook + 1) * frames).join(",")}]`;
-  });
+  const lists = codebookRows(row, layout).map((tokens) => `[${tokens.join(",")}]`);
   return `{"id":${JSON.stringify(id)},"tokens":${lists.length === 1 ? lists[0] : `[${lists.join(",")}]`}}\n`;
 }
 

@@ -8,7 +8,7 @@ export const km: Format = {
   checkLayout(layout, out) {
     if (frameSize(layout) === 1) return;
     const cause = `A .km file holds one codebook, but this model has ${frameSize(layout)}`;
-    throw new SpeechError("INVALID_ARGUMENT", `--out ${out}: ${cause}. Write .npz or .jsonl instead.`);
+    throw new SpeechError("INVALID_ARGUMENT", `${out}: ${cause}. Have \`tokenize\` write .npz or .jsonl instead.`);
   },
   open: async (file) => ({ write: ({ data }) => file.append(`${data?.join(" ") ?? ""}\n`) }),
 };

@@ -1,4 +1,5 @@
 import { type Format, frameCount, frameSize } from "./format.js";
+import { withExtension } from "./names.js";
 import { arrayBlocks, arrayHeader } from "./numpy.js";
 
 /** fairseq's features: the frames of all utterances stacked, and each utterance's count of them in FILE.len. */
@@ -6,7 +7,7 @@ export const npy: Format = {
   holds: ["tokens", "features"],
   positional: true,
   async open(file, layout, sidecar) {
-    const lengths = await sidecar(".len");
+    const lengths = await sidecar(withExtension(file.path, ".len"));
     const flat = layout.kind === "tokens" && layout.codebooks === 1;
     let total = 0;
     const header = () => arrayHeader(layout.kind, flat ? [total] : [total, frameSize(layout)]);

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { rmSync } from "node:fs";
-import { type FileHandle, mkdir, open, rename, rm, stat } from "node:fs/promises";
+import { existsSync, renameSync, rmSync } from "node:fs";
+import { type FileHandle, mkdir, open, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { SpeechError } from "../errors.js";
 import { outputFailure } from "./failure.js";
@@ -88,14 +88,24 @@ export class PendingFile {
     }
   }
 
-  /** Gives a sealed file its name. */
-  async publish(): Promise<void> {
-    try {
-      await rename(this.temporaryPath, this.path);
-    } catch (error) {
-      throw outputFailure(this.path, error);
+  /**
+   * Gives a sealed file and its sealed sidecars their names. An earlier file of this name leaves first and this one
+   * comes last, so whoever finds a data file finds its own sidecars, even after a kill. The renames are synchronous,
+   * so that no signal handler can run between them.
+   */
+  async publish(sidecars: readonly PendingFile[] = []): Promise<void> {
+    const earlier = sidecars.length > 0 && existsSync(this.path) ? `${this.temporaryPath}.old` : undefined;
+    if (earlier) move(this.path, earlier, this.path);
+    for (const file of [...sidecars, this]) {
+      try {
+        move(file.temporaryPath, file.path);
+      } catch (error) {
+        if (earlier && file === sidecars[0]) move(earlier, this.path);
+        throw error;
+      }
+      untrack(file.temporaryPath);
     }
-    untrack(this.temporaryPath);
+    if (earlier) await Promise.allSettled([rm(earlier)]);
     await syncFolder(dirname(this.path));
   }
 
@@ -121,6 +131,14 @@ export class PendingFile {
     } catch (error) {
       throw outputFailure(this.path, error);
     }
+  }
+}
+
+function move(from: string, to: string, output = to): void {
+  try {
+    renameSync(from, to);
+  } catch (error) {
+    throw outputFailure(output, error);
   }
 }
 

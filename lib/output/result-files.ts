@@ -5,13 +5,11 @@ import { sharedStemWarning } from "./shared-stem.js";
 import type { Layout, Row } from "./sink.js";
 
 interface Parts {
-  format: Format;
   writer: FormatWriter;
   data: PendingFile;
   /** For positional formats. */
   description?: { ids: PendingFile; recipe: PendingFile };
-  /** In the order of publishing: the data file is last, so whoever finds it finds its sidecars. */
-  files: PendingFile[];
+  sidecars: PendingFile[];
 }
 
 /** One data file and its sidecars. */
@@ -22,21 +20,25 @@ export class ResultFiles {
     this.#parts = parts;
   }
 
-  static async create(path: string, format: Format, layout: Layout): Promise<ResultFiles> {
+  /** @param described - Whether the ids and the recipe go beside it. */
+  static async create(path: string, format: Format, layout: Layout, described: boolean): Promise<ResultFiles> {
     const data = await PendingFile.create(path);
-    const files = [data];
-    const sidecar = async (extension: string) => {
-      const file = await PendingFile.create(withExtension(path, extension));
-      files.unshift(file);
+    const sidecars: PendingFile[] = [];
+    const sidecar = async (sidecarPath: string) => {
+      const file = await PendingFile.create(sidecarPath);
+      sidecars.push(file);
       return file;
     };
     try {
-      const description = format.positional
-        ? { ids: await sidecar(".ids"), recipe: await sidecar(".recipe.json") }
+      const description = described
+        ? {
+            ids: await sidecar(withExtension(path, ".ids")),
+            recipe: await sidecar(withExtension(path, ".recipe.json")),
+          }
         : undefined;
-      return new ResultFiles({ format, data, description, files, writer: await format.open(data, layout, sidecar) });
+      return new ResultFiles({ data, description, sidecars, writer: await format.open(data, layout, sidecar) });
     } catch (error) {
-      for (const file of files) await file.discard();
+      for (const file of [data, ...sidecars]) await file.discard();
       throw error;
     }
   }
@@ -50,18 +52,22 @@ export class ResultFiles {
   async seal(recipe: object | undefined): Promise<void> {
     await this.#parts.writer.finish?.();
     await this.#parts.description?.recipe.append(`${JSON.stringify(recipe, null, 2)}\n`);
-    for (const file of this.#parts.files) await file.seal();
+    for (const file of this.#files()) await file.seal();
   }
 
   async publish(warn: (message: string) => void): Promise<void> {
-    const { data, format, description, files } = this.#parts;
-    const warning = await sharedStemWarning(data.path, format, Object.values(description ?? {}));
-    for (const file of files) await file.publish();
+    const { data, description, sidecars } = this.#parts;
+    const warning = await sharedStemWarning(data.path, Object.values(description ?? {}));
+    await data.publish(sidecars);
     if (warning) warn(warning);
   }
 
   async discard(): Promise<void> {
-    for (const file of this.#parts.files) await file.discard();
+    for (const file of this.#files()) await file.discard();
+  }
+
+  #files(): PendingFile[] {
+    return [this.#parts.data, ...this.#parts.sidecars];
   }
 }
 

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
-import type { Format } from "./format.js";
+import { extname } from "node:path";
 import { FORMATS } from "./formats.js";
 import { withExtension } from "./names.js";
 import type { PendingFile } from "./pending-file.js";
@@ -10,13 +10,9 @@ import type { PendingFile } from "./pending-file.js";
  * leaves the older file with sidecars that are not its own.
  * @returns A warning, if publishing the sealed `sidecars` of `path` will do that.
  */
-export async function sharedStemWarning(
-  path: string,
-  format: Format,
-  sidecars: readonly PendingFile[],
-): Promise<string | undefined> {
+export async function sharedStemWarning(path: string, sidecars: readonly PendingFile[]): Promise<string | undefined> {
   const siblings = [...FORMATS]
-    .filter(([, other]) => other.positional && other !== format)
+    .filter(([extension, { positional }]) => positional && extension !== extname(path).toLowerCase())
     .map(([extension]) => withExtension(path, extension))
     .filter((sibling) => existsSync(sibling));
   if (siblings.length === 0) return undefined;

@@ -1,7 +1,10 @@
+import type { Utterance } from "../corpus/utterance.js";
+
 /** One utterance's result. An utterance that was set aside has no `data`. */
-export interface Row {
-  id: string;
-  split: string;
+export interface Row extends Pick<Utterance, "id" | "split" | "manifest"> {
+  source?: Utterance["source"] | Float32Array;
+  /** The audio's length at the model's rate. */
+  samples?: number;
   /** Row-major: tokens `[codebooks, frames]`, or features `[frames, width]`. */
   data?: Int32Array | Float32Array;
 }

@@ -77,6 +77,7 @@ describe("fairseq checkpoints", () => {
         path,
         warnings: [],
         layer: 2,
+        lineage: name.split("-")[0],
       });
       assert.equal(await digest(tensors["blocks.1.query.weight"]), expected.golden[name]);
       assert.equal("blocks.2.query.weight" in tensors, false);

@@ -10,7 +10,8 @@ export const RECIPE = { layer: 18 };
 /** A row of tokens; without them, one that was set aside. */
 export const row = (id, tokens, split = "train") => ({ id, split, data: tokens && Int32Array.from(tokens) });
 
-export const open = (out, options) => openSink(out, { layout: TOKENS, recipe: async () => RECIPE, ...options });
+export const open = (out, options) =>
+  openSink(out, { layout: TOKENS, recipe: async () => RECIPE, warn() {}, ...options });
 
 export async function writeAll(out, rows, options) {
   const sink = await open(out, options);

@@ -1,0 +1,88 @@
+import { type Command, Option } from "commander";
+import type { EncoderSpec } from "../../checkpoints/spec.js";
+import { SpeechError } from "../../errors.js";
+import type { ModelOptions } from "../../options.js";
+import { DEFAULT_MAX_CHUNK } from "../../recipes/resolve.js";
+import { addArgparseCommand, intFrom } from "./argparse.js";
+import { addExtras, type Extras, layerArgument, runDropIn, shardOf } from "./drop-in.js";
+import { dumpJob } from "./dump-job.js";
+
+const MODEL_TYPES = ["data2vec", "hubert", "whisper"];
+
+interface Flags extends Extras {
+  model_type: string;
+  tsv_path: string;
+  ckpt_path?: string;
+  whisper_root?: string;
+  whisper_name?: string;
+  layer: ModelOptions["layer"];
+  feat_dir: string;
+  nshard: number;
+  rank: number;
+  max_chunk: number;
+  use_cpu?: boolean;
+}
+
+const VOICE = {
+  logger: "dump_feature",
+  lastWords: "finished successfully",
+  names: { "--max-chunk": "--max_chunk", "--out": "--feat_dir" },
+};
+
+export function addDumpFeatureCommand(program: Command): void {
+  const command = addArgparseCommand(program, "dump-feature")
+    .description("write one shard's features, as RepCodec's dump_feature.py")
+    .addOption(new Option("--model_type <type>", "the kind of encoder").choices(MODEL_TYPES).makeOptionMandatory())
+    .requiredOption("--tsv_path <file>", "the manifest")
+    .option("--ckpt_path <file>", "the encoder, for hubert and data2vec")
+    .option("--whisper_root <folder>", "where Whisper models are kept once fetched")
+    .option("--whisper_name <name>", "the encoder, for whisper: a name such as large-v2, or a file")
+    .requiredOption(
+      "--layer <n>",
+      "the block whose output is taken, from 1, or final for the model's output",
+      layerArgument,
+    )
+    .requiredOption("--feat_dir <folder>", "gets {rank}_{nshard}.npy and .len")
+    .option("--nshard <n>", "the number of shards", intFrom(1), 1)
+    .option("--rank <i>", "this shard, from 0", intFrom(0), 0)
+    .option("--max_chunk <samples>", "encode in chunks of this size; not for whisper", intFrom(0), DEFAULT_MAX_CHUNK)
+    .addOption(new Option("--use_cpu", "run on the CPU even if there is a GPU").implies({ device: "cpu" }))
+    .action(dump);
+  addExtras(command);
+}
+
+function dump(flags: Flags): Promise<void> {
+  if (flags.use_cpu && flags.device !== "cpu") {
+    throw new SpeechError("INVALID_ARGUMENT", `--use_cpu contradicts --device ${flags.device}. Leave one out.`);
+  }
+  const request = {
+    manifest: flags.tsv_path,
+    shard: shardOf(flags.rank, flags.nshard),
+    model: modelOf(flags),
+    out: `${flags.feat_dir}/${flags.rank}_${flags.nshard}.npy`,
+  };
+  return runDropIn(VOICE, flags, (extras, log) => {
+    const checkEncoder = (encoder: EncoderSpec) => checkType(encoder, flags.model_type, log.warn);
+    return dumpJob({ ...request, checkEncoder }, extras, log);
+  });
+}
+
+function modelOf({ model_type: type, layer, ...flags }: Flags): ModelOptions {
+  const name = type === "whisper" ? "whisper_name" : "ckpt_path";
+  const encoder = flags[name];
+  if (!encoder) throw new SpeechError("INVALID_ARGUMENT", `--model_type ${type} needs --${name}.`);
+  return type === "whisper"
+    ? { encoder, layer, maxChunk: 0, whisperRoot: flags.whisper_root || undefined }
+    : { encoder, layer, maxChunk: flags.max_chunk };
+}
+
+/** Another of the three types means a wrong flag or a wrong file. For an encoder of none of them, no flag is right. */
+function checkType({ path, family, lineage }: EncoderSpec, asked: string, warn: (message: string) => void): void {
+  const found = lineage ?? family;
+  if (found === asked) return;
+  const problem = `${path} is a ${found} model, but --model_type is ${asked}.`;
+  if (MODEL_TYPES.includes(found) || asked === "whisper") {
+    throw new SpeechError("MODEL_MISMATCH", `${problem} Correct the type or the path.`);
+  }
+  warn(`${problem} It is run as what it is.`);
+}

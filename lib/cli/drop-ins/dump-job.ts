@@ -1,0 +1,38 @@
+import type { EncoderSpec } from "../../checkpoints/spec.js";
+import { openManifest } from "../../corpus/index.js";
+import type { Shard } from "../../corpus/shard.js";
+import type { Job } from "../../jobs/job.js";
+import type { ModelOptions } from "../../options.js";
+import { FileSink } from "../../output/file-sink.js";
+import { npy } from "../../output/npy.js";
+import { resolveModel } from "../../recipes/resolve.js";
+import type { JobDisplay } from "../job-display.js";
+import type { Extras } from "./drop-in.js";
+
+export interface Dump {
+  manifest: string;
+  shard: Shard;
+  model: ModelOptions;
+  /** Throws if this is not the kind of encoder that was asked for. */
+  checkEncoder?(encoder: EncoderSpec): void;
+  /** The .npy. Its .len goes beside it. */
+  out: string;
+}
+
+/** One shard of a manifest, through an encoder, into a .npy and its .len. */
+export function dumpJob(dump: Dump, extras: Extras, log: JobDisplay): Job<"features"> {
+  const { manifest, shard, model: options } = dump;
+  return {
+    task: "features",
+    list: () => openManifest(manifest, shard),
+    run: extras,
+    async model(onProgress) {
+      const model = await resolveModel({ ...options, precision: extras.precision }, { onProgress });
+      dump.checkEncoder?.(model.encoder);
+      const what = `layer ${options.layer} of ${options.encoder}, max_chunk = ${model.maxChunk}`;
+      log.inform(`Dumping ${what}, for rank ${shard.index} of ${shard.count} of ${manifest}.`);
+      return model;
+    },
+    sink: (layout) => FileSink.at(dump.out, npy, { layout, warn: log.warn }),
+  };
+}

@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import { openDumpedFeatures } from "../../corpus/dumped-features.js";
+import { km } from "../../output/km.js";
+import { addArgparseCommand, intFrom } from "./argparse.js";
+import { addExtras, type Extras, runDropIn, shardOf } from "./drop-in.js";
+import { labelJob } from "./label-job.js";
+
+const VOICE = { logger: "dump_km_label", lastWords: "finished successfully", names: { "--out": "lab_dir" } };
+
+export function addDumpKmLabelCommand(program: Command): void {
+  const command = addArgparseCommand(program, "dump-km-label")
+    .description("label one shard's features, as fairseq's dump_km_label.py")
+    .argument("<feat_dir>", "holds {split}_{rank}_{nshard}.npy and .len")
+    .argument("<split>", "the start of those names")
+    .argument("<km_path>", "the k-means model")
+    .argument("<nshard>", "the number of shards", intFrom(1))
+    .argument("<rank>", "this shard, from 0", intFrom(0))
+    .argument("<lab_dir>", "gets {split}_{rank}_{nshard}.km")
+    .action(label);
+  addExtras(command);
+}
+
+function label(
+  featDir: string,
+  split: string,
+  quantizer: string,
+  nshard: number,
+  rank: number,
+  labDir: string,
+  flags: Extras,
+) {
+  const { index, count } = shardOf(rank, nshard);
+  const stem = `${split}_${index}_${count}`;
+  return runDropIn(VOICE, flags, async (extras, log) => {
+    const features = await openDumpedFeatures([`${featDir}/${stem}`]);
+    return labelJob({ features, quantizer, out: `${labDir}/${stem}.km`, format: km }, extras, log);
+  });
+}

@@ -1,0 +1,34 @@
+import { identityEncoder } from "../../checkpoints/identity.js";
+import { readQuantizer } from "../../checkpoints/index.js";
+import type { DumpedFeatures } from "../../corpus/dumped-features.js";
+import type { Job } from "../../jobs/job.js";
+import { FileSink } from "../../output/file-sink.js";
+import type { Format } from "../../output/format.js";
+import type { JobDisplay } from "../job-display.js";
+import type { Extras } from "./drop-in.js";
+
+export interface Labelling {
+  features: DumpedFeatures;
+  quantizer: string;
+  quantizerConfig?: string;
+  out: string;
+  format: Format;
+}
+
+/** Dumped features, through a quantizer, into one file. */
+export function labelJob(labelling: Labelling, extras: Extras, log: JobDisplay): Job<"quantize"> {
+  const { features, out, format } = labelling;
+  return {
+    task: "quantize",
+    list: () => features,
+    total: features.count,
+    run: extras,
+    async model() {
+      const quantizer = await readQuantizer(labelling.quantizer, labelling.quantizerConfig);
+      const encoder = identityEncoder(features.width, features.path);
+      const precision = extras.precision ?? "fp32";
+      return { encoder, quantizer, maxChunk: 0, precision, whereabouts: {}, warnings: quantizer.warnings };
+    },
+    sink: (layout) => FileSink.at(out, format, { layout, warn: log.warn }),
+  };
+}

@@ -1,0 +1,12 @@
+import type { JobOutcome, Tally } from "../jobs/job.js";
+import { EXIT, exitCleanlyOnSignals } from "./exit.js";
+import type { JobDisplay } from "./job-display.js";
+
+/** Runs a job as the whole of a command: its summary is shown, and it decides the exit status. */
+export async function watchJob(display: JobDisplay, run: () => Promise<JobOutcome>): Promise<Tally> {
+  exitCleanlyOnSignals();
+  const { tally, files } = await run().finally(() => display.stop());
+  display.summarize(tally, files);
+  process.exitCode = tally.setAside > 0 ? EXIT.someSetAside : EXIT.done;
+  return tally;
+}

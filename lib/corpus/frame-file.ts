@@ -1,0 +1,100 @@
+import { NPY_MAGIC, readNpy } from "../checkpoints/npy.js";
+import { ByteSource } from "../checkpoints/source.js";
+import { SpeechError } from "../errors.js";
+
+/** A long utterance is converted in pieces, so that it is not held twice. */
+const BLOCK_VALUES = 1 << 20;
+
+interface FloatType {
+  bytes: number;
+  decode(buffer: ArrayBufferLike, byteOffset: number, count: number): ArrayLike<number>;
+}
+
+const FLOAT_TYPES = new Map<string, FloatType>([
+  ["float16", { bytes: 2, decode: (...view) => widenHalves(new Uint16Array(...view)) }],
+  ["float32", { bytes: 4, decode: (...view) => new Float32Array(...view) }],
+  ["float64", { bytes: 8, decode: (...view) => new Float64Array(...view) }],
+]);
+
+/** A .npy of floats `[rows, width]`, read a few rows at a time. */
+export class FrameFile {
+  private constructor(
+    readonly path: string,
+    readonly rows: number,
+    readonly width: number,
+    private readonly type: FloatType,
+    private readonly byColumn: boolean,
+    private readonly data: ByteSource,
+  ) {}
+
+  /** @throws {@link SpeechError} `NO_INPUT` or `FEATURES_INVALID`. */
+  static open(path: string): Promise<FrameFile> {
+    return FrameFile.#open(path).catch(rethrowForFeatures);
+  }
+
+  static async #open(path: string): Promise<FrameFile> {
+    const refuse = (cause: string, cure = "Dump the shard again") =>
+      new SpeechError("FEATURES_INVALID", `${path} ${cause}. ${cure}.`);
+    const file = await ByteSource.ofFile(path);
+    if ((await file.head(NPY_MAGIC.length)).toString("latin1") !== NPY_MAGIC) throw refuse("is not a .npy file");
+    const { dtype, shape, strides, storage } = await readNpy(file);
+    const type = FLOAT_TYPES.get(dtype);
+    if (!type) throw refuse(`holds ${dtype}`, "Features must be little-endian float16, float32 or float64");
+    const [rows = 0, width = 0] = shape;
+    if (shape.length !== 2 || width === 0) {
+      throw refuse(`has the shape [${shape.join(", ")}]`, "Features must be [frames, width]");
+    }
+    const data = await storage();
+    // Bytes past the end are let be, as NumPy lets them.
+    const lack = rows * width * type.bytes - data.size;
+    if (lack > 0) throw refuse(`is cut short: it lacks the last ${lack} bytes of its ${rows} frames`);
+    return new FrameFile(path, rows, width, type, rows > 1 && strides[1] !== 1, data);
+  }
+
+  /** Gives `[count, width]` in row-major order, whatever the file's. */
+  async read(start: number, count: number): Promise<Float32Array> {
+    const { rows, width } = this;
+    const frames = new Float32Array(count * width);
+    if (this.byColumn) {
+      for (let column = 0; column < width && count > 0; column++) {
+        const values = await this.#values(column * rows + start, count);
+        for (let row = 0; row < count; row++) frames[row * width + column] = values[row] as number;
+      }
+    } else {
+      for (let done = 0; done < frames.length; done += BLOCK_VALUES) {
+        frames.set(await this.#values(start * width + done, Math.min(BLOCK_VALUES, frames.length - done)), done);
+      }
+    }
+    return frames;
+  }
+
+  async #values(first: number, count: number): Promise<ArrayLike<number>> {
+    const { bytes, decode } = this.type;
+    // Node aligns even a pooled buffer to 8 bytes.
+    const block = await this.data.read(first * bytes, count * bytes, "its data").catch(rethrowForFeatures);
+    return decode(block.buffer, block.byteOffset, count);
+  }
+}
+
+/** The readers of checkpoints have the right words for a bad .npy, but a model's codes. */
+function rethrowForFeatures(error: unknown): never {
+  if (!(error instanceof SpeechError) || !error.code.startsWith("MODEL_")) throw error;
+  const code = error.code === "MODEL_NOT_FOUND" ? "NO_INPUT" : "FEATURES_INVALID";
+  throw new SpeechError(code, error.message, { cause: error });
+}
+
+let halfValues: Float32Array | undefined;
+
+/** Node 20 has no Float16Array. */
+function widenHalves(halves: Uint16Array): Float32Array {
+  halfValues ??= Float32Array.from({ length: 1 << 16 }, (_, bits) => halfValue(bits));
+  const values = new Float32Array(halves.length);
+  for (let index = 0; index < halves.length; index++) values[index] = halfValues[halves[index] as number] as number;
+  return values;
+}
+
+function halfValue(bits: number): number {
+  const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, (bits & 1023) / 1024];
+  if (exponent === 31) return fraction === 0 ? sign * Number.POSITIVE_INFINITY : Number.NaN;
+  return sign * (exponent === 0 ? fraction * 2 ** -14 : (1 + fraction) * 2 ** (exponent - 15));
+}

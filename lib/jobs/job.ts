@@ -1,0 +1,132 @@
+import { existsSync } from "node:fs";
+import type { Utterance } from "../corpus/utterance.js";
+import type { DownloadProgress } from "../download/download.js";
+import type { ModelTraits, Task } from "../engine/binding.js";
+import { SpeechError } from "../errors.js";
+import type { TokenizerOptions } from "../options.js";
+import type { Layout, Sink } from "../output/sink.js";
+import type { ResolvedModel } from "../recipes/resolve.js";
+import { openEngine } from "./open-engine.js";
+import { type Item, processAll } from "./pipeline.js";
+
+/** fairseq's allowance for a manifest's sample count: 10 ms at 16 kHz. */
+const SAMPLE_COUNT_SLACK = 160;
+
+/** A listing, a model and a sink. Each command that writes results is one of these. */
+export interface Job<Kind extends Task = Task> {
+  task: Kind;
+  /** Lists afresh at each call. Only the call that does the work has `onSkipped`. */
+  list(onSkipped?: () => void): AsyncIterable<Item<Kind>>;
+  /** The length of the listing. Without it, a second listing counts beside the work. */
+  total?: number;
+  run: Pick<TokenizerOptions, "device" | "threads">;
+  model(onProgress: DownloadProgress | undefined): Promise<ResolvedModel>;
+  sink(layout: Layout, model: ResolvedModel, traits: ModelTraits): Promise<Sink>;
+}
+
+export interface Tally {
+  done: number;
+  setAside: number;
+  /** Files in folders that are not audio by their name. */
+  skipped: number;
+  /** Encoded so far, unfinished utterances included. Undefined where the input is features. */
+  readonly audioSeconds: number | undefined;
+  /** Known once the listing, which runs beside the work, has ended. */
+  total?: number;
+}
+
+export interface JobObserver {
+  download?: DownloadProgress;
+  warn(message: string): void;
+  /** The tally is live: it changes as the job goes on. */
+  started(device: string, threads: number, tally: Readonly<Tally>): void;
+  setAside(id: string, error: SpeechError): void;
+}
+
+export interface JobOutcome {
+  tally: Tally;
+  files: string[];
+}
+
+/** Takes a listing through the pipeline into its sink. If it throws, no output has been touched. */
+export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObserver): Promise<JobOutcome> {
+  // A mistake in the inputs shows with the first utterance, and should not wait for the model.
+  for await (const _ of job.list()) break;
+
+  const { engine, model, threads } = await openEngine(job.run, async () => {
+    const model = await job.model(observer.download);
+    for (const warning of model.warnings) observer.warn(warning);
+    return model;
+  });
+  const tally: Tally = {
+    done: 0,
+    setAside: 0,
+    skipped: 0,
+    total: job.total,
+    get audioSeconds() {
+      return job.task === "quantize" ? undefined : engine.secondsDone;
+    },
+  };
+  let missing = 0;
+  let sink: Sink | undefined;
+  try {
+    sink = await job.sink(layoutOf(job.task, engine.traits), model, engine.traits);
+    observer.started(engine.traits.device, threads, tally);
+    if (job.total === undefined) void countInto(tally, job.list(), engine.closing);
+
+    const listing = job.list(() => tally.skipped++);
+    for await (const { utterance, result, error } of processAll(engine, job.task, listing)) {
+      const { id, split, source, manifest } = utterance;
+      await sink.write({ id, split, source, manifest, data: result?.data, samples: result?.samples });
+      if (error) {
+        tally.setAside++;
+        if (error.code === "AUDIO_NOT_FOUND") missing++;
+        observer.setAside(id, error);
+      } else {
+        tally.done++;
+        checkSampleCount(utterance, result.samples, observer);
+      }
+    }
+    if (missing > 0 && missing === tally.done + tally.setAside) refuseToReplace(sink);
+    return { tally, files: await sink.commit() };
+  } catch (error) {
+    await sink?.discard();
+    throw error;
+  } finally {
+    await engine.close();
+  }
+}
+
+/** The first words are fairseq's, for those who search their logs for them. */
+function checkSampleCount(utterance: Omit<Utterance, "source">, samples: number, observer: JobObserver): void {
+  const { expectedSamples = samples, manifest, id } = utterance;
+  if (Math.abs(expectedSamples - samples) <= SAMPLE_COUNT_SLACK) return;
+  const path = manifest ? `${manifest.root}/${manifest.path}` : id;
+  const meaning =
+    "The manifest's sample count is not that of the audio at the model's rate. All of the audio was used.";
+  observer.warn(`ref ${expectedSamples} != read ${samples} (${path}). ${meaning}`);
+}
+
+/** When no input exists, a path was mistyped or a disk is not mounted. That must not cost an earlier result. */
+function refuseToReplace(sink: Sink): void {
+  const earlier = sink.destinations().find((path) => existsSync(path));
+  if (earlier === undefined) return;
+  throw new SpeechError("NO_INPUT", `None of the inputs exists, so ${earlier} was left as it is. Check their paths.`);
+}
+
+function layoutOf(task: Task, { width, codebooks }: ModelTraits): Layout {
+  return task === "features" ? { kind: "features", width } : { kind: "tokens", codebooks };
+}
+
+async function countInto(tally: Tally, listing: AsyncIterable<unknown>, stop: AbortSignal): Promise<void> {
+  let total = 0;
+  try {
+    for await (const _ of listing) {
+      if (stop.aborted) return;
+      total++;
+    }
+    tally.total = total;
+  } catch {
+    // The job's own listing meets the same error, and reports it.
+  }
+}

@@ -1,0 +1,86 @@
+import { stat } from "node:fs/promises";
+import { dirname, join, relative, resolve } from "node:path";
+import { placeOf } from "../corpus/utterance.js";
+import { SpeechError } from "../errors.js";
+import type { Format } from "./format.js";
+import { km } from "./km.js";
+import { withExtension } from "./names.js";
+import type { Row } from "./sink.js";
+
+/** What it takes to write the files of HuBERT's training beside a .km. */
+export interface Training {
+  /** An absolute folder above all the audio. */
+  root: string;
+  /** The job's inputs, which must not be written over. */
+  inputs: readonly string[];
+  codebookSize: number;
+}
+
+/** Python ends a line at either of the last two. */
+const SEPARATORS = /[\t\r\n]/g;
+
+/**
+ * A .km, the .tsv whose row i belongs to its line i, and dict.km.txt. fairseq pairs the two by position and then drops
+ * rows below `task.min_sample_size`, so a row that it can't use stays in place with a count of 0.
+ */
+export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (message: string) => void): Format {
+  return {
+    ...km,
+    async open(file, layout, sidecar) {
+      const manifestPath = withExtension(file.path, ".tsv");
+      await refuseInput(manifestPath, inputs);
+      if (root.search(SEPARATORS) >= 0) {
+        throw new SpeechError(
+          "OUTPUT_FAILED",
+          `${manifestPath} can't name ${root}: a tab or line break is in it. Rename it.`,
+        );
+      }
+      const manifest = await sidecar(manifestPath);
+      await manifest.append(`${root}\n`);
+      const dictionary = await sidecar(join(dirname(file.path), "dict.km.txt"));
+      for (let code = 0; code < codebookSize; code++) await dictionary.append(`${code} 1\n`);
+      const labels = await km.open(file, layout, sidecar);
+      let unusable = 0;
+      return {
+        async write(row) {
+          const path = pathUnder(root, row);
+          const written = path.replace(SEPARATORS, "?");
+          if (written !== path) warn(`${manifestPath} can't name ${path}: a tab or line break is in it. Rename it.`);
+          const samples = written === path ? (row.samples ?? 0) : 0;
+          if (samples === 0) unusable++;
+          await labels.write(row);
+          await manifest.append(`${written}\t${samples}\n`);
+        },
+        async finish() {
+          if (unusable === 0) return;
+          const cure = "Train with task.min_sample_size of 1 or more, which leaves them out.";
+          warn(`${manifestPath} has a count of 0 on ${unusable} of its rows, whose audio can't be used. ${cure}`);
+        },
+      };
+    },
+  };
+}
+
+function pathUnder(root: string, { id, source }: Row): string {
+  const place = (source && placeOf(source)) || id;
+  const path = relative(root, place);
+  // fairseq's training takes an absolute path as it is, whereas ".." would be wrong under a root that is a link.
+  if (path.startsWith("../")) return resolve(place);
+  // fairseq strips each line.
+  return /^\s|^$/.test(path) ? `./${path}` : path;
+}
+
+async function refuseInput(path: string, inputs: readonly string[]): Promise<void> {
+  const identity = (file: string) =>
+    stat(file, { bigint: true }).then(
+      ({ dev, ino }) => `${dev}:${ino}`,
+      () => undefined,
+    );
+  const existing = await identity(path);
+  if (existing === undefined) return;
+  for (const input of inputs) {
+    if ((await identity(input)) !== existing) continue;
+    const cure = "Give --out another folder.";
+    throw new SpeechError("INVALID_ARGUMENT", `--fairseq would write ${path} over the input ${input}. ${cure}`);
+  }
+}
