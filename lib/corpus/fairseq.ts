@@ -116,7 +116,7 @@ function parseRow({ number: line, text, tooLong }: Line): Row {
   }
   if (count === undefined) return { line, path };
   // A column that went through floating point, as in pandas, ends in ".0".
-  if (/^\d{1,15}(\.0*)?$/.test(count.trim())) return { line, path, samples: Number(count) };
+  if (/^\d{1,15}(\.0)?$/.test(count.trim())) return { line, path, samples: Number(count) };
   return { line, path, problem: `The sample count is ${quote(count)}, not a whole number` };
 }
 

@@ -66,6 +66,7 @@ describe("a fairseq manifest", () => {
     const bad = {
       "a.wav\tmany": /"many", not a whole number/,
       "a.wav\t-5": /not a whole number/,
+      "a.wav\t225.000": /not a whole number/,
       "a.wav\t5\t6": /3 fields/,
       "\t5": /path is empty/,
       "a\0.wav\t5": /control character/,
