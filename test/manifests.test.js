@@ -131,6 +131,7 @@ describe("speechtok manifest", () => {
       [["none"], 1, /none: .*does not exist/],
       [[golden("audio"), "--ext", "wav"], 1, /no \*\.wav file/],
       [[golden("audio"), "--valid-percent", "5"], 2, /from 0 to 1/],
+      [[golden("audio"), "--dest", "train.tsv"], 1, /another --dest/],
     ]) {
       const run = await speechtok(["manifest", ...args], { cwd });
       assert.equal(run.status, status);

@@ -10,7 +10,7 @@ export function addFeaturesCommand(program: Command): void {
   const command = program
     .command("features")
     .description("write the output of one encoder layer")
-    .argument("<input...>", "audio files and folders")
+    .argument("<input...>", "audio files, folders and fairseq manifests")
     .requiredOption("--out <file>", ".npz, or .npy with its .len; may hold {split} and {shard}")
     .addHelpText("after", EXAMPLE)
     .action((inputs: string[], flags: CorpusFlags) => runCorpusCommand("features", inputs, flags));

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { SpeechError } from "../errors.js";
 import { type ManifestJob, runManifestJob } from "../jobs/manifest-job.js";
 import { addArgparseCommand } from "./drop-ins/argparse.js";
 import { EXIT, exitCleanlyOnSignals } from "./exit.js";
@@ -24,10 +25,18 @@ async function writeManifests(job: ManifestJob): Promise<void> {
   exitCleanlyOnSignals();
   // File names may hold control characters, which a terminal would obey.
   const print = (line: string) => console.error(line.replace(/\p{Cc}/gu, "?"));
-  const { files, setAside } = await runManifestJob(job, (error) => print(`Set aside ${error.message}`));
+  const { files, setAside } = await runManifestJob(job, (error) => print(`Set aside ${error.message}`)).catch(
+    nameOwnFlag,
+  );
   const written = files.map(({ path, rows }) => `${path} (${rows} ${rows === 1 ? "row" : "rows"})`);
   print(`Wrote ${written.join(" and ")}.${setAside > 0 ? ` ${setAside} set aside.` : ""}`);
   process.exitCode = setAside > 0 ? EXIT.someSetAside : EXIT.done;
+}
+
+/** The cure for a failed write names the flag that other commands have. */
+function nameOwnFlag(error: unknown): never {
+  if (!(error instanceof SpeechError) || error.code !== "OUTPUT_FAILED") throw error;
+  throw new SpeechError(error.code, error.message.replace(/--out\.$/, "--dest."), { cause: error.cause });
 }
 
 function fraction(text: string): number {
