@@ -20,6 +20,8 @@ RATE = 16000
 # Two whole chunks: the working memory is all there, and the samples are still few.
 SHORT_RECORDING_SECONDS = 200
 FAMILIES = {"wav2vec2": "group norm", "wavlm": "WavLM, group norm", "data2vec-audio": "layer norm"}
+# Frames of the full width for little arithmetic: what could pile up in a dump is its features.
+LIGHT = {"conv_dim": [32] * 7, "intermediate_size": 64, "num_conv_pos_embeddings": 16}
 
 
 def save_models(folder: Path) -> None:
@@ -27,9 +29,11 @@ def save_models(folder: Path) -> None:
     from transformers import AutoConfig, AutoModel, Wav2Vec2FeatureExtractor
 
     np.save(folder / "codes.npy", np.random.default_rng(0).standard_normal((500, 768), np.float32))
-    for family in FAMILIES:
-        AutoModel.from_config(AutoConfig.for_model(family, num_hidden_layers=1)).save_pretrained(folder / family)
-        Wav2Vec2FeatureExtractor().save_pretrained(folder / family)
+    configs = {family: AutoConfig.for_model(family, num_hidden_layers=1) for family in FAMILIES}
+    configs["light"] = AutoConfig.for_model("wav2vec2", num_hidden_layers=1, **LIGHT)
+    for name, config in configs.items():
+        AutoModel.from_config(config).save_pretrained(folder / name)
+        Wav2Vec2FeatureExtractor().save_pretrained(folder / name)
 
 
 def write_speech(path: Path, samples: int) -> None:
@@ -64,7 +68,7 @@ def by_shard_size(folder: Path, utterances: int) -> dict[str, dict[int, int]]:
     for size in corpus_sizes(utterances):
         (folder / "train.tsv").write_text(f"{folder / 'corpus'}\n{''.join(rows[:size])}")
         for command, model in (
-            ("dump-w2v2-feature", [folder / "wav2vec2", "1"]),
+            ("dump-w2v2-feature", [folder / "light", "1"]),
             ("dump-km-label", [folder / "codes.npy"]),
         ):
             report[command][size] = round(speechtok(command, folder, "train", *model, 1, 0, folder).peak_bytes / 1e6)
