@@ -41,3 +41,8 @@ export class SpeechError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Whether an error concerns one file or row. Any other, such as the network's, must end the job. */
+export function isBadInput(error: SpeechError): boolean {
+  return error.code.startsWith("AUDIO_");
+}

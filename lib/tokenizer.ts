@@ -36,7 +36,7 @@ export interface Features {
 export type Input = Audio | (Pick<Utterance, "source"> & Partial<Utterance>);
 
 /** What `tokenizeAll` yields: an utterance's labels, and its tokens or the reason that it was set aside. */
-export type Tokenized = Omit<Utterance, "source" | "error" | "expectedSamples" | "manifest"> &
+export type Tokenized = Omit<Utterance, "source" | "error" | "expectedSamples" | "statedDuration" | "manifest"> &
   ((Tokens & { /** In seconds. */ duration: number; error?: undefined }) | { error: SpeechError });
 
 /** A loaded model. Its calls may overlap, are batched together, and never block the event loop. */
@@ -105,7 +105,7 @@ function tokenizerOver(lease: { engine: Engine }): Tokenizer {
     async *tokenizeAll(inputs, options) {
       const processed = processAll(lease.engine, "tokenize", toUtterances(inputs), signalOf(options));
       for await (const { utterance, result, error } of processed) {
-        const { source, error: _, expectedSamples, manifest, ...labels } = utterance;
+        const { source, error: _, expectedSamples, statedDuration, manifest, ...labels } = utterance;
         yield error ? { ...labels, error } : { ...labels, ...toTokens(result), duration: result.samples / sampleRate };
       }
     },

@@ -1,3 +1,4 @@
+import { throwIfAborted } from "../abort.js";
 import { SpeechError } from "../errors.js";
 import { listManifest } from "./fairseq.js";
 import { listInputs } from "./inputs.js";
@@ -5,14 +6,14 @@ import { DEFAULT_SPLIT, type Entry } from "./listing.js";
 import { type CorpusOptions, checkSelection, type Selection } from "./options.js";
 import { SeenIds } from "./seen-ids.js";
 import { type Shard, shardRange } from "./shard.js";
-import { placeOf, type Utterance } from "./utterance.js";
+import { isDeferred, placeOf, type Utterance } from "./utterance.js";
 
 export { rootOf as manifestRoot } from "./fairseq.js";
 export type { CorpusOptions } from "./options.js";
 export { parseShard } from "./shard.js";
 
 /**
- * Lists audio files, folders and fairseq manifests as utterances. Nothing is read before iteration, and each iteration lists afresh.
+ * Lists audio files, folders, fairseq manifests and Parquet files as utterances. Nothing is read before iteration, and each iteration lists afresh.
  * @param inputs - Paths, taken in order. A folder gives the audio under it, sorted by the UTF-8 bytes of the paths.
  * @returns Utterances. One that can't be used, such as the second with an id, keeps its place and has an `error`.
  * @throws {@link SpeechError} `INVALID_ARGUMENT` at once; `NO_INPUT` from the iteration, before any utterance, if there
@@ -45,10 +46,23 @@ export function openManifest(path: string, shard?: Shard): AsyncIterable<Utteran
   };
 }
 
+/** The number of utterances that `openCorpus` gives. Of a Parquet file, only the footer is read. */
+export async function countCorpus(
+  inputs: readonly string[],
+  options: CorpusOptions,
+  signal?: AbortSignal,
+): Promise<number> {
+  const selection = { ...checkSelection(inputs, options), signal };
+  const total = await countSelected(selection);
+  const [start, end] = selection.shard ? shardRange(selection.shard, total) : [0, total];
+  return end - start;
+}
+
 async function* utterances(selection: Selection): AsyncGenerator<Utterance> {
   await requireSplits(selection);
-  const total = () => count(select({ ...selection, onSkipped: undefined }), selection.limit);
-  const [start, end] = selection.shard ? shardRange(selection.shard, await total()) : [0, selection.limit];
+  const [start, end] = selection.shard
+    ? shardRange(selection.shard, await countSelected(selection))
+    : [0, selection.limit];
   if (start === end) return;
 
   // Earlier shards are listed too, so that what is a duplicate does not depend on the sharding.
@@ -73,25 +87,32 @@ async function* select(selection: Selection): AsyncGenerator<Entry & { split: st
   if (empty) throw noAudio(selection.inputs);
 }
 
-async function count(entries: AsyncIterable<Entry>, limit?: number): Promise<number> {
+function countSelected(selection: Selection): Promise<number> {
+  return count(select({ ...selection, detail: "rows", onSkipped: undefined }), selection.limit, selection.signal);
+}
+
+async function count(entries: AsyncIterable<Entry>, limit?: number, signal?: AbortSignal): Promise<number> {
   let total = 0;
   for await (const _ of entries) {
+    throwIfAborted(signal);
     if (++total === limit) break;
   }
   return total;
 }
 
 /** A misspelt split must fail before the others are worked on, and also when `limit` ends the listing early. */
-async function requireSplits({ inputs, ids, splits }: Selection): Promise<void> {
+async function requireSplits(selection: Selection): Promise<void> {
+  const { inputs, splits } = selection;
+  const outline = { ...selection, detail: "splits", onSkipped: undefined } as const;
   if (!splits) return;
   const missing = new Set(splits);
-  for await (const { split } of listInputs(inputs, { ids, splits })) {
+  for await (const { split } of listInputs(inputs, outline)) {
     if (split !== undefined && missing.delete(split) && missing.size === 0) return;
   }
 
   const found = new Set<string>();
   let unreadable: string | undefined;
-  for await (const { split, source } of listInputs(inputs, { ids })) {
+  for await (const { split, source } of listInputs(inputs, { ...outline, splits: undefined })) {
     if (split === undefined) unreadable ??= placeOf(source);
     else found.add(split);
   }
@@ -110,9 +131,11 @@ function noAudio(inputs: readonly string[]): SpeechError {
 }
 
 function duplicate({ id, source, manifest }: Entry, first: string): SpeechError {
-  const cure = manifest
-    ? "Remove one of the rows. If their manifests have different roots, --ids path tells them apart."
-    : "Rename or move one of them. If you named both, from different folders, --ids path tells them apart.";
+  const cure = isDeferred(source)
+    ? "--ids path gives each row an id from its file and its number."
+    : manifest
+      ? "Remove one of the rows. If their manifests have different roots, --ids path tells them apart."
+      : "Rename or move one of them. If you named both, from different folders, --ids path tells them apart.";
   return new SpeechError("DUPLICATE_ID", `${placeOf(source)}: The id "${id}" is already that of ${first}. ${cure}`);
 }
 

@@ -1,9 +1,10 @@
 import { stat } from "node:fs/promises";
 import { basename, normalize } from "node:path";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
+import { listAnyFolder, listParquetFile } from "./dataset/local.js";
 import { isManifest, listManifest } from "./fairseq.js";
-import { listFolder } from "./folder.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "./listing.js";
+import { isParquet } from "./parquet/file.js";
 
 type Kind = "folder" | "file" | "missing";
 
@@ -15,7 +16,10 @@ interface ListFormat {
 }
 
 /** The first that matches reads the file. */
-const LIST_FORMATS: readonly ListFormat[] = [{ matches: isManifest, list: listManifest }];
+const LIST_FORMATS: readonly ListFormat[] = [
+  { matches: isParquet, list: listParquetFile },
+  { matches: isManifest, list: listManifest },
+];
 
 /** Hands each input to its reader, in the order given. */
 export async function* listInputs(inputs: readonly string[], options: ListingOptions): AsyncGenerator<Entry> {
@@ -26,7 +30,7 @@ export async function* listInputs(inputs: readonly string[], options: ListingOpt
   for (const [index, input] of inputs.entries()) {
     const format = kinds[index] === "file" ? await listFormatOf(input) : undefined;
     if (kinds[index] === "folder") {
-      yield* listFolder(input, severalFolders, options);
+      yield* listAnyFolder(input, severalFolders, options);
     } else if (format) {
       yield* format.list(input, options);
     } else {

@@ -1,4 +1,5 @@
-import type { ByteRange, Utterance } from "./utterance.js";
+import type { DownloadProgress } from "../download/download.js";
+import type { ByteRange, DeferredAudio, Utterance } from "./utterance.js";
 
 /** The split of input that has none. */
 export const DEFAULT_SPLIT = "train";
@@ -7,12 +8,19 @@ export const DEFAULT_SPLIT = "train";
 export interface Entry extends Omit<Utterance, "split" | "ordinal" | "source"> {
   /** Undefined for something unreadable that might have held any split. */
   split: string | undefined;
-  source: string | ByteRange;
+  source: string | ByteRange | DeferredAudio;
 }
 
 export interface ListingOptions {
   ids: "name" | "path";
   /** A hint: readers may leave out other splits where that saves work. */
   splits?: ReadonlySet<string>;
+  /** A hint that the caller only looks at which splits there are, or only counts the rows of each. */
+  detail?: "splits" | "rows";
   onSkipped?: (path: string) => void;
+  config?: string;
+  downloadTo?: string;
+  onDownload?: DownloadProgress;
+  /** Ends the listing's own requests. */
+  signal?: AbortSignal;
 }

@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
 import type { ListingOptions } from "./listing.js";
 import { parseShard, type Shard } from "./shard.js";
@@ -10,13 +11,19 @@ export interface CorpusOptions {
   limit?: number;
   /**
    * The id of a file that is named directly: its base name (the default) or its path, without the extension. For a
-   * manifest's row, `"path"` puts the root in front.
+   * manifest's row, `"path"` puts the root in front. For a Parquet row, it gives the file's path and the row's number.
    */
   ids?: "name" | "path";
   /** `"I/N"`: the I-th of N contiguous parts, counted from 0, of what `split` and `limit` leave. */
   shard?: string;
   /** Told of each file in a folder that is not audio by its name, every time the corpus is iterated. */
   onSkipped?: (path: string) => void;
+  /** @internal The config of a dataset that has any: a card's, or else the name of a folder of Parquet files. */
+  config?: string;
+  /** @internal The cache folder for files from the Hub, in place of `HF_HUB_CACHE`. */
+  downloadTo?: string;
+  /** @internal */
+  onDownload?: DownloadProgress;
 }
 
 /** The arguments of `openCorpus`, checked and copied. */
@@ -28,7 +35,7 @@ export interface Selection extends ListingOptions {
 
 export function checkSelection(inputs: string | readonly string[], options: CorpusOptions): Selection {
   if (typeof options !== "object" || options === null) throw invalid("options", "an object", options);
-  const { split = [], limit, ids = "name", shard, onSkipped } = options;
+  const { split = [], limit, ids = "name", shard, onSkipped, config, downloadTo, onDownload } = options;
   const paths = toNames(inputs);
   if (!paths?.length) throw invalid("inputs", "a path or a list of one or more paths", inputs);
   const splits = toNames(split);
@@ -45,6 +52,9 @@ export function checkSelection(inputs: string | readonly string[], options: Corp
     ids,
     shard: shard === undefined ? undefined : parseShard(shard),
     onSkipped,
+    config,
+    downloadTo,
+    onDownload,
   };
 }
 

@@ -13,14 +13,32 @@ export interface ByteRange {
   length: number;
 }
 
+/** Audio that is read, and downloaded if need be, only when it is asked for: that of a row of a Parquet file. */
+export interface DeferredAudio {
+  /** How messages name it. */
+  place: string;
+  /**
+   * Gives the bytes of an audio file, or a path.
+   * @throws {@link SpeechError} with an `AUDIO_` code if this audio is at fault. Any other code concerns the corpus.
+   */
+  load(signal?: AbortSignal): Promise<Uint8Array | string>;
+}
+
 /** A path, the bytes of an audio file, where those bytes lie, or decoded samples. */
-export type Audio = string | Uint8Array | ByteRange | Samples;
+export type ReadyAudio = string | Uint8Array | ByteRange | Samples;
+
+export type Audio = ReadyAudio | DeferredAudio;
+
+export function isDeferred(source: unknown): source is DeferredAudio {
+  return typeof (source as Partial<DeferredAudio> | null | undefined)?.load === "function";
+}
 
 /** How messages name audio that lies on a disk. A range is written as in a fairseq manifest. */
-export function placeOf(source: string | ByteRange): string;
+export function placeOf(source: string | ByteRange | DeferredAudio): string;
 export function placeOf(source: Audio | Float32Array): string | undefined;
 export function placeOf(source: Audio | Float32Array): string | undefined {
   if (typeof source === "string") return source;
+  if (isDeferred(source)) return source.place;
   return "path" in source ? `${source.path}:${source.offset}:${source.length}` : undefined;
 }
 
@@ -35,6 +53,8 @@ export interface Utterance {
   speaker?: string;
   /** The number of samples that its manifest states. */
   expectedSamples?: number;
+  /** In seconds: the end time less the begin time, where the corpus has both. The audio is cut already. */
+  statedDuration?: number;
   /** For a row of a fairseq manifest: the root line and the row's path, as written. */
   manifest?: { root: string; path: string };
   /** Set where the listing already shows that it can't be used, such as a repeated id. It keeps its place. */

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
 import { onAbort, throwIfAborted } from "../abort.js";
-import { type Audio, type ByteRange, placeOf, type Samples } from "../corpus/utterance.js";
+import { type Audio, type ByteRange, isDeferred, placeOf, type Samples } from "../corpus/utterance.js";
 import {
   checkOptions,
   invalidArgument,
@@ -15,19 +15,20 @@ const OWN_RATE = 0;
 
 /**
  * Decodes audio to one channel, off the main thread. The format is told from the content.
- * @param audio - A path, the bytes of a file, a range of bytes in a file, or samples to resample.
+ * @param audio - A path, the bytes of a file, a range of bytes in a file, samples to resample, or an utterance's `source`.
  * @throws {@link SpeechError} with an `AUDIO_` code.
  * @example `const { samples, sampleRate } = await readAudio("hello.flac");`
  */
 export async function readAudio(audio: Audio, options?: ReadAudioOptions): Promise<Samples> {
   const { sampleRate = OWN_RATE, signal } = checkOptions(readAudioOptions, options);
-  const source = checkAudio(audio);
+  const given = checkAudio(audio);
+  const source = isDeferred(given) ? await given.load(signal) : given;
   throwIfAborted(signal);
   const call = binding().readAudio(source, sampleRate);
   const stopListening = onAbort(signal, call.cancel);
   const outcome = await call.outcome.finally(stopListening);
   throwIfAborted(signal);
-  if (outcome.error) throw toSpeechError(outcome.error, placeOf(source));
+  if (outcome.error) throw toSpeechError(outcome.error, placeOf(source) ?? placeOf(given));
   return outcome.value;
 }
 
@@ -38,11 +39,11 @@ export async function countFrames(path: string): Promise<number> {
   return outcome.value;
 }
 
-/** Gives the audio in one of the forms that the addon takes. */
+/** Gives the audio in one of the forms that the engine takes. */
 export function checkAudio(audio: unknown): Audio {
   // A NUL would end the path early in native code, which would then open another file.
   if (typeof audio === "string" && !audio.includes("\0")) return audio;
-  if (types.isUint8Array(audio)) return audio;
+  if (types.isUint8Array(audio) || isDeferred(audio)) return audio;
   if (types.isAnyArrayBuffer(audio)) return new Uint8Array(audio);
   if (audio instanceof URL && audio.protocol === "file:") return checkAudio(fileURLToPath(audio));
   if (typeof audio !== "object" || audio === null || !("samples" in audio || "offset" in audio)) {

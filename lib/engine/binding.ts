@@ -1,5 +1,5 @@
 import type { ModelSpec } from "../checkpoints/spec.js";
-import type { Audio, Samples } from "../corpus/utterance.js";
+import type { ReadyAudio, Samples } from "../corpus/utterance.js";
 import { type ErrorCode, SpeechError } from "../errors.js";
 import type { Precision } from "../options.js";
 import { loadAddon } from "../setup/addon.js";
@@ -46,7 +46,7 @@ export interface Result<Kind extends Task = Task> {
 }
 
 export interface NativeEngine {
-  submit(request: number, task: Task, source: Audio | Float32Array): void;
+  submit(request: number, task: Task, source: ReadyAudio | Float32Array): void;
   cancel(request: number): void;
   samplesDone(): number;
   keepAlive(alive: boolean): void;
@@ -60,7 +60,7 @@ interface Binding {
     options: EngineOptions & { gpuVisible: boolean },
     onOutcome: (request: number, outcome: Outcome<unknown>) => void,
   ) => NativeEngine;
-  readAudio(source: Audio, sampleRate: number): { outcome: Promise<Outcome<Samples>>; cancel(): void };
+  readAudio(source: ReadyAudio, sampleRate: number): { outcome: Promise<Outcome<Samples>>; cancel(): void };
   countFrames(path: string): Promise<Outcome<number>>;
   matrixRate(device: string, threads: number): Promise<Outcome<number>>;
 }

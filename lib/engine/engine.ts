@@ -1,5 +1,5 @@
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
-import { type Audio, placeOf } from "../corpus/utterance.js";
+import { type Audio, type DeferredAudio, isDeferred, placeOf, type ReadyAudio } from "../corpus/utterance.js";
 import { SpeechError } from "../errors.js";
 import { gpuDriverPresent } from "../setup/addon.js";
 import {
@@ -31,6 +31,7 @@ export class Engine {
   traits!: ModelTraits;
   readonly #native: NativeEngine;
   readonly #waiting = new Map<number, { settle(outcome: Outcome<unknown>): void; settled: Promise<unknown> }>();
+  readonly #loading = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
   #closed?: Promise<void>;
   #lastRequest = LOADING;
@@ -69,9 +70,11 @@ export class Engine {
   async run<Kind extends Task>(task: Kind, source: Audio | Float32Array, signal?: AbortSignal): Promise<Result<Kind>> {
     this.require(task);
     throwIfAborted(signal);
+    const ready = isDeferred(source) ? await this.#load(source, signal) : source;
+    throwIfAborted(signal);
     const request = ++this.#lastRequest;
-    this.#native.submit(request, task, source);
-    return this.#outcomeOf(request, placeOf(source), signal);
+    this.#native.submit(request, task, ready);
+    return this.#outcomeOf(request, placeOf(ready) ?? placeOf(source), signal);
   }
 
   /** Throws unless the engine can do this kind of work now. */
@@ -92,7 +95,16 @@ export class Engine {
     return this.#closed;
   }
 
+  #load(source: DeferredAudio, signal: AbortSignal | undefined): Promise<ReadyAudio> {
+    const loading: Promise<ReadyAudio> = Promise.resolve(source.load(signal)).finally(() =>
+      this.#loading.delete(loading),
+    );
+    this.#loading.add(loading);
+    return loading;
+  }
+
   async #finishAndFree(): Promise<void> {
+    await Promise.allSettled(this.#loading);
     await Promise.allSettled(Array.from(this.#waiting.values(), ({ settled }) => settled));
     await this.#native.close();
     openEngines.delete(this.#native);

@@ -1,5 +1,5 @@
 import { commonRoot } from "../corpus/common-root.js";
-import { type CorpusOptions, openCorpus, parseShard } from "../corpus/index.js";
+import { type CorpusOptions, countCorpus, openCorpus, parseShard } from "../corpus/index.js";
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
@@ -28,7 +28,8 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   let used: { fingerprint: string; whereabouts: Whereabouts } | undefined;
   const job: Job<AudioTask> = {
     task,
-    list: (onSkipped) => openCorpus(inputs, { ...corpus, onSkipped }),
+    list: (onSkipped) => openCorpus(inputs, { ...corpus, onSkipped, onDownload: observer.download }),
+    count: (stop) => countCorpus(inputs, corpus, stop),
     run: request.tokenizer,
     model: (onProgress) => describeModel(request, onProgress),
     async sink(layout, model, { codebookSize }) {

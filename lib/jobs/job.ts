@@ -19,6 +19,8 @@ export interface Job<Kind extends Task = Task> {
   list(onSkipped?: () => void): AsyncIterable<Item<Kind>>;
   /** The length of the listing. Without it, a second listing counts beside the work. */
   total?: number;
+  /** Counts more cheaply than a second listing would. */
+  count?(stop: AbortSignal): Promise<number>;
   run: Pick<TokenizerOptions, "device" | "threads">;
   model(onProgress: DownloadProgress | undefined): Promise<ResolvedModel>;
   sink(layout: Layout, model: ResolvedModel, traits: ModelTraits): Promise<Sink>;
@@ -72,7 +74,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
   try {
     sink = await job.sink(layoutOf(job.task, engine.traits), model, engine.traits);
     observer.started(engine.traits.device, threads, tally);
-    if (job.total === undefined) void countInto(tally, job.list(), engine.closing);
+    if (job.total === undefined) void countInto(tally, job, engine.closing);
 
     const listing = job.list(() => tally.skipped++);
     for await (const { utterance, result, error } of processAll(engine, job.task, listing)) {
@@ -118,13 +120,15 @@ function layoutOf(task: Task, { width, codebooks }: ModelTraits): Layout {
   return task === "features" ? { kind: "features", width } : { kind: "tokens", codebooks };
 }
 
-async function countInto(tally: Tally, listing: AsyncIterable<unknown>, stop: AbortSignal): Promise<void> {
+async function countInto(tally: Tally, job: Job, stop: AbortSignal): Promise<void> {
   let total = 0;
   try {
-    for await (const _ of listing) {
-      if (stop.aborted) return;
-      total++;
-    }
+    if (job.count) total = await job.count(stop);
+    else
+      for await (const _ of job.list()) {
+        if (stop.aborted) return;
+        total++;
+      }
     tally.total = total;
   } catch {
     // The job's own listing meets the same error, and reports it.

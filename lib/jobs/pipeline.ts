@@ -1,9 +1,9 @@
 import { stat } from "node:fs/promises";
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
-import type { Audio, Utterance } from "../corpus/utterance.js";
+import { isDeferred, placeOf, type ReadyAudio, type Utterance } from "../corpus/utterance.js";
 import type { Result, Task } from "../engine/binding.js";
 import { closedError, type Engine } from "../engine/engine.js";
-import { type ErrorCode, SpeechError } from "../errors.js";
+import { type ErrorCode, isBadInput, SpeechError } from "../errors.js";
 import { Window } from "./window.js";
 
 export type AudioTask = "tokenize" | "features";
@@ -17,6 +17,8 @@ export type Processed<Kind extends Task> = { utterance: Item<Kind> } & (
   | { result: Result<Kind>; error?: undefined }
   | { result?: undefined; error: SpeechError }
 );
+
+type Source = ReadyAudio | Float32Array;
 
 /** These are no fault of one utterance, so they end the job instead of setting it aside. */
 const FATAL: ReadonlySet<ErrorCode> = new Set(["ABORTED", "CLOSED", "INTERNAL"]);
@@ -40,17 +42,21 @@ export async function* processAll<Kind extends Task>(
     onAbort(engine.closing, () => stop.abort(closedError())),
   ];
 
-  const start = async (utterance: Item<Kind>): Promise<Processed<Kind>> => {
-    if (utterance.error) return { utterance, error: utterance.error };
+  const start = async (utterance: Item<Kind>, source: Source | SpeechError): Promise<Processed<Kind>> => {
+    if (source instanceof SpeechError) return { utterance, error: source };
+    // The engine names the audio in its messages, and bytes have no name.
+    const named = isDeferred(utterance.source) && source instanceof Uint8Array;
+    const audio = named ? { place: placeOf(utterance.source) ?? "", load: async () => source } : source;
     try {
-      return { utterance, result: await engine.run(task, utterance.source, stop.signal) };
+      return { utterance, result: await engine.run(task, audio, stop.signal) };
     } catch (error) {
       return { utterance, error: error instanceof SpeechError ? error : new SpeechError("INTERNAL", String(error)) };
     }
   };
   const feed = async () => {
     for await (const utterance of utterances) {
-      await window.add(start(utterance), utterance.error ? 0 : await bytesOf(utterance.source));
+      const source = utterance.error ?? (await load(utterance.source, stop.signal));
+      await window.add(start(utterance, source), source instanceof SpeechError ? 0 : await bytesOf(source));
       if (stop.signal.aborted) return;
     }
   };
@@ -72,7 +78,17 @@ export async function* processAll<Kind extends Task>(
   }
 }
 
-async function bytesOf(source: Audio | Float32Array): Promise<number> {
+/** Gives the error of bad audio. Any other, such as a download that failed, is thrown and ends the job. */
+async function load(source: Utterance["source"] | Float32Array, signal: AbortSignal): Promise<Source | SpeechError> {
+  try {
+    return isDeferred(source) ? await source.load(signal) : source;
+  } catch (error) {
+    if (error instanceof SpeechError && isBadInput(error)) return error;
+    throw error;
+  }
+}
+
+async function bytesOf(source: Source): Promise<number> {
   if (typeof source === "string") return (await stat(source).catch(() => undefined))?.size ?? 0;
   if ("path" in source) return source.length;
   return "samples" in source ? source.samples.byteLength : source.byteLength;

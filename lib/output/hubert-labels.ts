@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
-import { placeOf } from "../corpus/utterance.js";
+import { isDeferred, placeOf } from "../corpus/utterance.js";
 import { SpeechError } from "../errors.js";
 import type { Format } from "./format.js";
 import { km } from "./km.js";
@@ -62,6 +62,10 @@ export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (me
 }
 
 function pathUnder(root: string, { id, source }: Row): string {
+  if (isDeferred(source)) {
+    const cure = "Leave out --fairseq, or write the audio out as files and name their folder.";
+    throw new SpeechError("INVALID_ARGUMENT", `${source.place}: fairseq can't train on a Parquet row. ${cure}`);
+  }
   const place = (source && placeOf(source)) || id;
   const path = relative(root, place);
   // fairseq's training takes an absolute path as it is, whereas ".." would be wrong under a root that is a link.

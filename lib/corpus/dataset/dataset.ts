@@ -1,0 +1,42 @@
+import { isBadInput, SpeechError } from "../../errors.js";
+import { withoutExtension } from "../audio-names.js";
+import type { Entry, ListingOptions } from "../listing.js";
+import { AudioLoader } from "../parquet/audio-loader.js";
+import { NoAudioColumn } from "../parquet/columns.js";
+import type { ParquetFile } from "../parquet/file.js";
+import { listRows, openTable, type Table } from "../parquet/rows.js";
+import type { DataFile } from "./layout.js";
+
+/** The Parquet files of one config, wherever they lie. */
+export interface Dataset {
+  files: DataFile[];
+  placeOf(path: string): string;
+  /** The name of a file in the ids of rows that have none, extension included. */
+  nameOf(path: string): string;
+  open(path: string): Promise<ParquetFile>;
+  /** Whether a table without audio is passed over, like any other file in a folder. Otherwise it is set aside. */
+  skipsOtherTables?: boolean;
+}
+
+/** Opens only the files of the wanted splits, each when the listing reaches it. */
+export async function* listDataset(dataset: Dataset, options: ListingOptions): AsyncGenerator<Entry> {
+  const loader = new AudioLoader();
+  for (const { path, split } of dataset.files) {
+    const whole = { id: withoutExtension(dataset.nameOf(path)), split, source: dataset.placeOf(path) };
+    if (options.detail === "splits" || options.splits?.has(split) === false) {
+      yield whole;
+      continue;
+    }
+    let table: Table;
+    try {
+      table = await openTable(await dataset.open(path));
+    } catch (error) {
+      if (!(error instanceof SpeechError && isBadInput(error))) throw error;
+      // Without a footer the number of rows is unknown, so the file takes one place.
+      if (dataset.skipsOtherTables && error.cause instanceof NoAudioColumn) options.onSkipped?.(whole.source);
+      else yield { ...whole, error };
+      continue;
+    }
+    yield* listRows(table, { stem: whole.id, split, loader, ids: options.ids, detail: options.detail });
+  }
+}

@@ -1,0 +1,77 @@
+import { open, stat } from "node:fs/promises";
+import { messageOf, SpeechError } from "../../errors.js";
+
+const MAGIC = "PAR1";
+
+/** Gives exactly so many bytes, in an array of their own, or throws. */
+export type ReadBytes = (offset: number, length: number) => Promise<Uint8Array>;
+
+/** A Parquet file, on a disk or not yet. */
+export interface ParquetFile {
+  /** How messages name it. */
+  place: string;
+  size: number;
+  /** For the footer and the labels. It fetches no more than it is asked for. */
+  peek: ReadBytes;
+  /** For the audio. It fetches the whole file, if that is not here yet. */
+  fetch(signal?: AbortSignal): Promise<ReadBytes>;
+  /** The local path of an audio file that a row names. */
+  locate(path: string, signal?: AbortSignal): Promise<string>;
+}
+
+export function hasParquetExtension(path: string): boolean {
+  return /\.parquet$/i.test(path);
+}
+
+/** The extension counts too, so that a file that lost its start is reported as what it was meant to be. */
+export async function isParquet(path: string): Promise<boolean> {
+  const { size, read } = await openBytes(path);
+  return hasParquetExtension(path) || (size >= MAGIC.length && Buffer.from(MAGIC).equals(await read(0, MAGIC.length)));
+}
+
+/** Each read opens the file anew, because nothing tells when the last row's audio has been asked for. */
+export async function openBytes(path: string): Promise<{ size: number; read: ReadBytes }> {
+  const unreadable = (cause: unknown) => {
+    const code = (cause as NodeJS.ErrnoException).code === "ENOENT" ? "AUDIO_NOT_FOUND" : "AUDIO_UNREADABLE";
+    throw new SpeechError(code, `${path}: The file can't be read (${messageOf(cause)}).`, { cause });
+  };
+  const listed = await stat(path).catch(unreadable);
+  if (!listed.isFile()) unreadable("it is not a regular file");
+  const read: ReadBytes = async (offset, length) => {
+    requireInside(offset, length, listed.size);
+    const file = await open(path).catch(unreadable);
+    try {
+      const { size, mtimeMs } = await file.stat();
+      if (size !== listed.size || mtimeMs !== listed.mtimeMs) throw new Error("it has changed since it was listed");
+      const bytes = new Uint8Array(length);
+      for (let done = 0; done < length; ) {
+        const { bytesRead } = await file.read(bytes, done, length - done, offset + done);
+        if (bytesRead === 0) throw new Error("it ends early");
+        done += bytesRead;
+      }
+      return bytes;
+    } catch (cause) {
+      return unreadable(cause);
+    } finally {
+      await file.close();
+    }
+  };
+  return { size: listed.size, read };
+}
+
+export function requireInside(offset: number, length: number, size: number): void {
+  const whole = Number.isSafeInteger(offset) && Number.isSafeInteger(length);
+  if (!whole || offset < 0 || length < 0 || offset + length > size) throw new Error("a part of it is out of bounds");
+}
+
+/** Whatever the decoders throw means damage. */
+export function asDamage(place: string, cause: unknown): SpeechError {
+  if (cause instanceof SpeechError) return cause;
+  const message = `${place}: The Parquet data is damaged (${messageOf(cause)}). Download or write the file again.`;
+  return new SpeechError("AUDIO_DAMAGED", message, { cause });
+}
+
+export function overLimit(place: string, what: string, limit: number): SpeechError {
+  const cure = "Write the file again with smaller row groups, such as row_group_size=100.";
+  return new SpeechError("AUDIO_UNREADABLE", `${place}: ${what} is over the limit of ${limit / 2 ** 20} MiB. ${cure}`);
+}

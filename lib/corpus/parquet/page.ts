@@ -1,0 +1,81 @@
+import { crc32 } from "node:zlib";
+import type { DataReader, DecodedArray } from "hyparquet";
+import { type parquetHeader, readPage } from "hyparquet/src/column.js";
+import { convert, DEFAULT_PARSERS } from "hyparquet/src/convert.js";
+import { getMaxDefinitionLevel } from "hyparquet/src/schema.js";
+import { readVarInt } from "hyparquet/src/thrift.js";
+import { decompress } from "./decompress.js";
+import type { Chunk } from "./footer.js";
+
+export type PageHeader = ReturnType<typeof parquetHeader>;
+
+/** Writers pad the last bit-packed run, some to a block of several hundred values. */
+const RUN_PADDING = 1024;
+
+export function readerOf(bytes: Uint8Array, offset = 0): DataReader {
+  return { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length), offset };
+}
+
+/** The entries of a dictionary page, or the value of each row of a data page, null where it has none. */
+export async function decodePage(
+  { column, meta }: Chunk,
+  header: PageHeader,
+  stored: Uint8Array,
+  dictionary?: DecodedArray,
+): Promise<DecodedArray> {
+  if (header.crc !== undefined && crc32(stored) !== header.crc >>> 0) throw new Error("a page's checksum fails");
+  const v2 = header.data_page_header_v2;
+  const levelBytes = v2 ? v2.definition_levels_byte_length + v2.repetition_levels_byte_length : 0;
+  const codec = v2?.is_compressed === false ? "UNCOMPRESSED" : meta.codec;
+  const values = await decompress(codec, stored.subarray(levelBytes), header.uncompressed_page_size - levelBytes);
+  const bytes = levelBytes > 0 ? Buffer.concat([stored.subarray(0, levelBytes), values]) : values;
+  const present = getMaxDefinitionLevel(column);
+  checkCounts(header, bytes, present);
+
+  const { element } = column.at(-1) as Chunk["column"][number];
+  const decoder = {
+    pathInSchema: meta.path_in_schema,
+    type: meta.type,
+    element,
+    schemaPath: column,
+    codec: "UNCOMPRESSED" as const,
+    parsers: DEFAULT_PARSERS,
+    utf8: false,
+  };
+  const expanded = { ...header, compressed_page_size: bytes.length };
+  const { data = [], definitionLevels } = readPage(readerOf(bytes), expanded, decoder, dictionary, 0);
+  if (header.type === "DICTIONARY_PAGE") return convert(data, decoder);
+  if (!definitionLevels?.length) return data;
+  let next = 0;
+  return Array.from(definitionLevels, (level) => (level === present ? data[next++] : null));
+}
+
+/** hyparquet believes the counts in a page, and a garbled one would have it fill the heap. */
+function checkCounts(header: PageHeader, bytes: Uint8Array, maxLevel: number): void {
+  const page = header.data_page_header ?? header.data_page_header_v2;
+  if (!page) {
+    const entries = header.dictionary_page_header?.num_values ?? -1;
+    if (!(entries >= 0 && entries <= bytes.length)) throw new Error("a dictionary has a wrong size");
+    return;
+  }
+  let offset = header.data_page_header_v2?.definition_levels_byte_length ?? 0;
+  let levels = bytes.subarray(0, offset);
+  if (header.data_page_header && maxLevel > 0) {
+    offset = 4 + readerOf(bytes).view.getUint32(0, true);
+    levels = bytes.subarray(4, offset);
+  }
+  if (maxLevel > 0) checkRuns(levels, 32 - Math.clz32(maxLevel), page.num_values);
+  if (page.encoding.endsWith("_DICTIONARY")) checkRuns(bytes.subarray(offset + 1), bytes[offset] ?? 0, page.num_values);
+}
+
+/** Walks the runs of Parquet's hybrid of run-length encoding and bit packing. */
+function checkRuns(bytes: Uint8Array, bitWidth: number, values: number): void {
+  const reader = readerOf(bytes);
+  for (let seen = 0; seen < values && reader.offset < bytes.length; ) {
+    const run = readVarInt(reader) >>> 0;
+    const packed = run % 2 === 1;
+    seen += (run >>> 1) * (packed ? 8 : 1);
+    reader.offset += packed ? (run >>> 1) * bitWidth : Math.ceil(bitWidth / 8);
+    if (seen > values + RUN_PADDING) throw new Error("a page has more values than it declares");
+  }
+}
