@@ -1,4 +1,4 @@
-# Builds speechtok-check, which needs libtorch alone, and under cmake-js also the addon.
+# Builds speechtok-check, which needs libtorch alone, and under cmake-js also the addon and speechtok-espeak.
 cmake_minimum_required(VERSION 3.18)
 project(speechtok LANGUAGES CXX)
 
@@ -64,6 +64,11 @@ set_target_properties(speechtok-check PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_compile_options(speechtok-check PRIVATE -fPIC)
 
 if(CMAKE_JS_VERSION)
+  glob_sources(ESPEAK_SOURCES espeak)
+  add_executable(speechtok-espeak ${ESPEAK_SOURCES})
+  # espeak-ng starts a thread, and before glibc 2.34 a program had to be linked for that.
+  target_link_libraries(speechtok-espeak PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
   find_path(SNDFILE_INCLUDE sndfile.h REQUIRED)
   find_library(SNDFILE_LIBRARY sndfile REQUIRED)
   find_path(SOXR_INCLUDE soxr.h REQUIRED)

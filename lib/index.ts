@@ -3,6 +3,8 @@ export type { Audio, Samples, Utterance } from "./corpus/utterance.js";
 export { readAudio } from "./engine/audio.js";
 export { type ErrorCode, SpeechError } from "./errors.js";
 export type { CallOptions, ReadAudioOptions, TokenizerOptions } from "./options.js";
+export { type PhonemizeOptions, phonemize } from "./text/phonemize.js";
+export type { Phonemized } from "./text/phonemizer.js";
 export {
   type Features,
   type Input,

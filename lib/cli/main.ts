@@ -9,6 +9,7 @@ import { addDropIns } from "./drop-ins/index.js";
 import { EXIT } from "./exit.js";
 import { addFeaturesCommand } from "./features.js";
 import { addModelsCommand } from "./models.js";
+import { addPhonemizeCommand } from "./phonemize.js";
 import { addSetupCommand } from "./setup.js";
 import { addTokenizeCommand } from "./tokenize.js";
 
@@ -19,6 +20,7 @@ export async function main(argv: string[]): Promise<void> {
   program.configureHelp({ subcommandTerm: (command) => command.name() });
   addTokenizeCommand(program);
   addFeaturesCommand(program);
+  addPhonemizeCommand(program);
   addModelsCommand(program);
   addBenchCommand(program);
   addSetupCommand(program);

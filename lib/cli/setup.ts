@@ -9,7 +9,7 @@ export function addSetupCommand(program: Command): void {
     .option("-y, --yes", "install system packages without asking")
     .option("--cuda", "fetch the CUDA libraries though no GPU is visible, as on a login node")
     .option("--libtorch <dir>", "use this PyTorch or libtorch, 2.11 or later (remembered)")
-    .option("--prefix <dir>", "look here too for libsndfile, soxr and build tools (remembered)")
+    .option("--prefix <dir>", "look here too for libsndfile, soxr, espeak-ng and build tools (remembered)")
     .option("--reset", "forget --libtorch and --prefix, and build afresh")
     .addHelpText("after", "\nExample:\n  speechtok setup --yes --cuda")
     .action(async (options: SetupOptions) => {

@@ -21,14 +21,19 @@ export interface Line {
  * otherwise UTF-8; a line that is not valid UTF-8 is read as Windows-1252, in which spreadsheets save.
  * @throws {@link SpeechError} `NO_INPUT` if the file can't be read.
  */
-export async function* readLines(path: string): AsyncGenerator<Line, void> {
+export function readLines(path: string): AsyncGenerator<Line, void> {
+  return splitLines(readChunks(path));
+}
+
+/** As `readLines`, of any bytes. */
+export async function* splitLines(chunks: AsyncIterable<Buffer>): AsyncGenerator<Line, void> {
   let encoding: Encoding | undefined;
   let number = 1;
   let pending = "";
   let skipping = false;
   let afterReturn = false;
 
-  for await (const bytes of readChunks(path)) {
+  for await (const bytes of chunks) {
     encoding ??= encodingOf(bytes);
     const chunk = encoding.chunk(bytes);
     const pieces: string[] = chunk.slice(afterReturn && chunk.startsWith("\n") ? 1 : 0).split(/\r\n?|\n/);

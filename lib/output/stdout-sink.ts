@@ -5,19 +5,22 @@ import type { Layout, Sink } from "./sink.js";
 /** A failed write is reported to its callback and then as an event, which would end the process if none listened. */
 function ignore(): void {}
 
-/** Each write waits until its line is taken, so a slow reader slows the job instead of filling the memory. */
-export function openStdoutSink(layout: Layout): Sink {
+/** Waits until the text is taken, so a slow reader slows the job instead of filling the memory. */
+export async function writeToStdout(text: string): Promise<void> {
   process.stdout.off("error", ignore).on("error", ignore);
+  try {
+    await new Promise<void>((resolve, reject) => {
+      process.stdout.write(text, (error) => (error ? reject(error) : resolve()));
+    });
+  } catch (error) {
+    throw outputFailure("to standard output", error);
+  }
+}
+
+export function openStdoutSink(layout: Layout): Sink {
   return {
     async write(row) {
-      if (!row.data) return;
-      try {
-        await new Promise<void>((resolve, reject) => {
-          process.stdout.write(jsonLine(row, layout), (error) => (error ? reject(error) : resolve()));
-        });
-      } catch (error) {
-        throw outputFailure("to standard output", error);
-      }
+      if (row.data) await writeToStdout(jsonLine(row, layout));
     },
     destinations: () => [],
     commit: async () => [],

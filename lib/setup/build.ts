@@ -6,6 +6,7 @@ import { basename, join } from "node:path";
 import { hashSources } from "../../bin/source-hash.js";
 import { SpeechError } from "../errors.js";
 import { PACKAGE_ROOT } from "../paths.js";
+import { ESPEAK_PROGRAM } from "../text/program.js";
 import type { Libtorch } from "./libtorch.js";
 import { outputOf, runVisibly } from "./programs.js";
 import { say } from "./terminal.js";
@@ -26,7 +27,7 @@ export function buildStamp({ folder, version }: Libtorch, prefix: string | undef
 }
 
 export function isBuilt(stamp: string): boolean {
-  const present = [ADDON_FILE, CHECK_PROGRAM, STAMP_FILE].every((file) => existsSync(file));
+  const present = [ADDON_FILE, CHECK_PROGRAM, ESPEAK_PROGRAM, STAMP_FILE].every((file) => existsSync(file));
   // A library that has gone since must bring set-up back to the system's packages.
   return present && readFileSync(STAMP_FILE, "utf8") === stamp && !outputOf("ldd", [ADDON_FILE])?.includes("not found");
 }
@@ -47,7 +48,7 @@ export interface BuildPlan {
   afresh: boolean;
 }
 
-/** Builds the addon and the check program. The caller holds the build's lock. */
+/** Builds the addon and the programs. The caller holds the build's lock. */
 export async function build({ libtorch, toolchain, prefix, afresh }: BuildPlan): Promise<void> {
   const usesNinja = basename(toolchain.builder).startsWith("ninja");
   const jobs =

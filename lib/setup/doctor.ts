@@ -5,6 +5,7 @@ import { hubCacheFolder } from "../recipes/hub-cache.js";
 import { DEFAULT_PRESET, isPresetReady, requirePreset } from "../recipes/presets.js";
 import { ADDON_FILE, buildStamp, isBuilt } from "./build.js";
 import { type Choices, recallChoices } from "./choices.js";
+import { espeakFinding } from "./espeak.js";
 import { gpuDriverPresent, gpuDriverVersion } from "./gpu.js";
 import { inspectLibtorch, type Libtorch } from "./libtorch.js";
 import { isInstalled, pinnedParts, pinnedTorchFolder } from "./pinned-libtorch.js";
@@ -37,6 +38,7 @@ export function diagnose(): Finding[] {
     libtorchFinding,
     probe ? addonFinding(probe, libtorch, choices) : { name: "addon", status: "problem", found: problem },
     gpuFinding(probe, libtorch),
+    espeakFinding(),
     { name: "cache", status: "ok", found: cachePath() },
     { name: "hub cache", status: "ok", found: hubCacheFolder() },
     presetFinding(),

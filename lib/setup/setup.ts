@@ -6,6 +6,7 @@ import { messageOf, SpeechError } from "../errors.js";
 import { BUILD_FOLDER, build, buildStamp, isBuilt, markBuilt } from "./build.js";
 import { type Choices, recallChoices, rememberChoices } from "./choices.js";
 import { gpuFinding } from "./doctor.js";
+import { lacksEspeak, provideEspeak } from "./espeak.js";
 import { gpuDriverPresent } from "./gpu.js";
 import { inspectLibtorch, type Libtorch } from "./libtorch.js";
 import { installParts, isInstalled, pinnedParts, pinnedTorchFolder, type WheelPart } from "./pinned-libtorch.js";
@@ -33,11 +34,16 @@ export async function setUp(options: SetupOptions): Promise<void> {
     const parts = choices.libtorch ? [] : pinnedParts(Boolean(options.cuda) || gpuDriverPresent());
     const isCurrent = () =>
       !options.reset && parts.every(isInstalled) && isBuilt(buildStamp(libtorchOf(choices), choices.prefix));
-    if (isCurrent()) return say(NOTHING_TO_DO);
+    if (isCurrent() && !lacksEspeak()) return say(NOTHING_TO_DO);
 
     const unfit = (!choices.libtorch || process.platform !== "linux") && platformProblem(thisPlatform());
     if (unfit) throw new SpeechError("SETUP_FAILED", unfit);
-    const work = async () => (isCurrent() ? say(NOTHING_TO_DO) : provide(choices, parts, options));
+    const work = async () => {
+      if (isCurrent()) say(NOTHING_TO_DO);
+      else await provide(choices, parts, options);
+      // Last and by itself, so that a system without this package still gets the rest.
+      if (lacksEspeak()) await provideEspeak(options.yes ?? false);
+    };
     await withLock(join(BUILD_FOLDER, "setup.lock"), work, { onWait: () => say("Waiting for another set-up") });
   } catch (cause) {
     if (cause instanceof SpeechError) throw cause;

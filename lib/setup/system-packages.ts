@@ -18,6 +18,17 @@ interface PackageManager {
   packages: Record<Need, string>;
 }
 
+/** Something to install. */
+interface Wish {
+  /** Who needs it, as the start of a sentence. */
+  reason: string;
+  what: string;
+  packages(manager: PackageManager): string[];
+}
+
+/** Its package has this name everywhere. */
+const ESPEAK: Wish = { reason: "Phonemes need", what: "espeak-ng", packages: () => ["espeak-ng"] };
+
 const RPM = { compiler: "gcc-c++", builder: "make", cmake: "cmake", sndfile: "libsndfile-devel", soxr: "soxr-devel" };
 
 const MANAGERS: PackageManager[] = [
@@ -53,7 +64,7 @@ const CONDA = { compiler: "gxx=12", builder: "ninja", cmake: "cmake", sndfile: "
 export async function ensureToolchain(chosenPrefix: string | undefined, yes: boolean) {
   const { prefix, found } = chooseToolchain(chosenPrefix);
   if (isComplete(found)) return { prefix, toolchain: found };
-  const obstacle = await install(missingFrom(found), yes);
+  const obstacle = await install(forBuild(missingFrom(found)), yes);
   const toolchain: Partial<Toolchain> = findToolchain(prefix);
   if (isComplete(toolchain)) return { prefix, toolchain };
   const missing = missingFrom(toolchain);
@@ -62,30 +73,49 @@ export async function ensureToolchain(chosenPrefix: string | undefined, yes: boo
 }
 
 export function howToInstall(missing: Need[]): string {
-  const manager = findManager();
   const rootless = [
     "Without root, from conda-forge:",
     `  conda create -y -p ~/speechtok-deps -c conda-forge ${missing.map((need) => CONDA[need]).join(" ")}`,
     "  speechtok setup --prefix ~/speechtok-deps",
   ];
-  return [...(manager ? ["To install:", `  ${commandLine(manager, missing)}`] : []), ...rootless].join("\n");
+  return [...withRoot(forBuild(missing)), ...rootless].join("\n");
 }
 
 /** Resolves to what stood in the way, if anything. */
-async function install(missing: Need[], yes: boolean): Promise<string | undefined> {
+export function installEspeak(yes: boolean): Promise<string | undefined> {
+  return install(ESPEAK, yes);
+}
+
+export function howToInstallEspeak(): string {
+  const rootless = "Without root, install it in a folder of yours, and run `speechtok setup --prefix FOLDER`.";
+  return [...withRoot(ESPEAK), rootless].join("\n");
+}
+
+function forBuild(missing: Need[]): Wish {
+  const packages = (manager: PackageManager) => missing.map((need) => manager.packages[need]);
+  return { reason: "The build needs", what: describe(missing), packages };
+}
+
+function withRoot(wish: Wish): string[] {
+  const manager = findManager();
+  return manager ? ["To install:", `  ${commandLine(manager, wish)}`] : [];
+}
+
+/** Resolves to what stood in the way, if anything. */
+async function install(wish: Wish, yes: boolean): Promise<string | undefined> {
   const manager = findManager();
   if (!manager) return "No package manager that set-up knows is here.";
   if (!yes && !canAsk()) return "There is no terminal to ask on; --yes installs without asking.";
-  if (!yes && !(await confirm(`The build needs ${describe(missing)}.\nRun \`${commandLine(manager, missing)}\`?`))) {
+  if (!yes && !(await confirm(`${wish.reason} ${wish.what}.\nRun \`${commandLine(manager, wish)}\`?`))) {
     return "Nothing was installed.";
   }
   const asRoot = await becomeRoot({ mayAskPassword: !yes });
   if (!asRoot) return "Installing takes root, which set-up does not have.";
-  say(`Installing ${describe(missing)}`);
+  say(`Installing ${wish.what}`);
   const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
   // One dead repository fails the refresh, though the packages may well be had.
   if (manager.refresh) await runVisibly([...asRoot, manager.program, ...manager.refresh], env);
-  const ending = await runVisibly([...asRoot, ...installCommand(manager, missing)], env);
+  const ending = await runVisibly([...asRoot, ...installCommand(manager, wish)], env);
   return ending === "succeeded" ? undefined : `${manager.program} failed.`;
 }
 
@@ -98,16 +128,13 @@ async function becomeRoot({ mayAskPassword }: { mayAskPassword: boolean }): Prom
   return outputOf(sudo, ["-n", "true"]) === undefined ? undefined : [sudo, "-n"];
 }
 
-function commandLine(manager: PackageManager, missing: Need[]): string {
-  const commands = [
-    ...(manager.refresh ? [[manager.program, ...manager.refresh]] : []),
-    installCommand(manager, missing),
-  ];
+function commandLine(manager: PackageManager, wish: Wish): string {
+  const commands = [...(manager.refresh ? [[manager.program, ...manager.refresh]] : []), installCommand(manager, wish)];
   return commands.map((words) => [...(isRoot() ? [] : ["sudo"]), ...words].join(" ")).join(" && ");
 }
 
-function installCommand({ program, install, packages }: PackageManager, missing: Need[]): string[] {
-  return [program, ...install, ...missing.map((need) => packages[need])];
+function installCommand(manager: PackageManager, wish: Wish): string[] {
+  return [manager.program, ...manager.install, ...wish.packages(manager)];
 }
 
 function findManager(): PackageManager | undefined {

@@ -30,6 +30,7 @@ add_library(speechtok SHARED native/addon.cpp)
 set_target_properties(speechtok PROPERTIES PREFIX "" SUFFIX ".node")
 target_include_directories(speechtok PRIVATE \${CMAKE_JS_INC} "\${SPEECHTOK_TORCH_DIR}/include")
 add_executable(speechtok-check native/check.cpp)
+add_executable(speechtok-espeak native/check.cpp)
 `,
   "native/check.cpp": "int main() {}\n",
   "native/addon.cpp": `#include <node_api.h>

@@ -116,6 +116,21 @@ describe("speechtok setup", () => {
       });
     }
 
+    it("installs espeak-ng too, also once all else is built, and does without it if it must", async () => {
+      await setUp(["--yes", "--libtorch", libtorch], asUser(0));
+      rmSync(log);
+      const answer = `[ -e "${log}" ] && printf 'OK\\n1.51\\n/lib/espeak\\0' || printf 'SETUP_REQUIRED\\nabsent\\0'`;
+      writeTree(root, { "build/Release/speechtok-espeak": `#!/bin/sh\n${answer}\n` });
+      assert.match(await setUp(["--yes"], asUser(1000)), /espeak-ng is missing.*sudo apt-get install -y espeak-ng/s);
+      const before = await doctor(root, { PATH });
+      assert.deepEqual([before.ok, before["espeak-ng"].status], [true, "note"]);
+
+      rmSync(join(PATH, "cmake"));
+      assert.doesNotMatch(await setUp(["--yes"], asUser(0)), /missing|Building/);
+      assert.equal(readFileSync(log, "utf8"), "update\ninstall -y espeak-ng\n");
+      assert.equal((await doctor(root, { PATH }))["espeak-ng"].found, "1.51, /lib/espeak");
+    });
+
     it("takes it from the active conda environment, and remembers that", async () => {
       const CONDA_PREFIX = writeTree(scratch(), { "bin/cmake": `#!/bin/sh\nexec "${cmake}" "$@"\n` });
       await setUp(["--libtorch", libtorch], { PATH, CONDA_PREFIX });

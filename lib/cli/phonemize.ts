@@ -1,0 +1,47 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { runPhonemizeJob, STDIN } from "../jobs/phonemize-job.js";
+import { checkOptions } from "../options.js";
+import { defaultWorkers, phonemizeOptions } from "../text/phonemize.js";
+import { DEFAULT_LANGUAGE } from "../text/program.js";
+import { intFrom } from "./drop-ins/argparse.js";
+import { EXIT } from "./exit.js";
+import { JobDisplay } from "./job-display.js";
+
+const MAX_WORKERS = 256;
+
+const EXAMPLES = `
+It writes one line for each line that it reads, empty if need be.
+
+Examples:
+  echo 'Hello, world!' | speechtok phonemize
+  speechtok phonemize --gigaspeech-tags transcripts.txt > phonemes.txt`;
+
+interface Flags {
+  language: string;
+  gigaspeechTags?: boolean;
+  workers?: number;
+}
+
+export function addPhonemizeCommand(program: Command): void {
+  program
+    .command("phonemize")
+    .description("turn lines of text into phonemes, with espeak-ng")
+    .argument("[file...]", "text files; - or none for standard input")
+    .option("--language <name>", "as espeak-ng names it", DEFAULT_LANGUAGE)
+    .option("--gigaspeech-tags", "treat <COMMA>, <SIL> and the like as VoiceCraft's script does")
+    .option("--workers <n>", "espeak-ng processes (default: one per core, up to 8)", workerCount)
+    .addHelpText("after", EXAMPLES)
+    .action(async (files: string[], { language, gigaspeechTags, workers = defaultWorkers() }: Flags) => {
+      checkOptions(phonemizeOptions, { language });
+      const job = { inputs: files.length > 0 ? files : [STDIN], language, gigaspeechTags, workers };
+      const setAside = await runPhonemizeJob(job, new JobDisplay({ quiet: true, bar: false }));
+      process.exitCode = setAside > 0 ? EXIT.someSetAside : EXIT.done;
+    });
+}
+
+/** 0, which to PyTorch's loader means no extra process, is the least that espeak-ng can have: one. */
+export function workerCount(text: string): number {
+  const count = intFrom(0)(text);
+  if (count > MAX_WORKERS) throw new InvalidArgumentError(`It must be ${MAX_WORKERS} or less.`);
+  return Math.max(1, count);
+}
