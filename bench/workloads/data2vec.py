@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import soundfile
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import Data2VecAudioConfig, Data2VecAudioModel, Wav2Vec2FeatureExtractor
+
+from workloads import Output, Workload, onnx_session, read
 
 LAYER = 18
 WIDTH = 1024
@@ -18,7 +19,7 @@ CODES = 1024
 
 def read_normalized(path: Path) -> NDArray[np.float32]:
     """Returns [1, samples]."""
-    samples: NDArray[np.float32] = soundfile.read(path, dtype="float32")[0]
+    samples = read(path)
     normalized: NDArray[np.float32] = (samples - samples.mean()) / np.sqrt(samples.var() + 1e-7)
     return normalized[None]
 
@@ -63,7 +64,7 @@ class RepCodecProjection(nn.Module):
         }
 
 
-class Workload(nn.Module):
+class Tokenizer(nn.Module):
     """What the original scripts compute for one utterance, less the six layers that they load and never run."""
 
     embed: Tensor
@@ -98,7 +99,6 @@ class Workload(nn.Module):
         return features, distances.argmin(1)
 
     def exact_distances(self, features: NDArray[np.float32]) -> NDArray[np.float64]:
-        """Returns [frames, codes] in float64, which tells whose rounding made two programs differ."""
         frames = self.projection(torch.from_numpy(features).T[None])[0].T
         return torch.cdist(frames.double(), self.embed.T.double()).numpy()
 
@@ -110,3 +110,19 @@ class Workload(nn.Module):
         quantizer = folder / "data2vec_large_l18.pkl"
         torch.save({"model": {"repcodec": state}}, quantizer)
         return ["--encoder", folder / "encoder", "--layer", LAYER, "--quantizer", quantizer]
+
+
+def prepare(clips: Sequence[Path], folder: Path) -> Workload:
+    tokenizer = Tokenizer(clips)
+    session = onnx_session(tokenizer, torch.randn(1, 32000), {1: "length"}, folder)
+
+    def eager(clip: Path) -> Output:
+        features, tokens = tokenizer(torch.from_numpy(read_normalized(clip)))
+        return Output(features.numpy(), tokens.numpy())
+
+    def onnx(clip: Path) -> Output:
+        return Output(*session.run(None, {"input": read_normalized(clip)}))
+
+    return Workload(
+        clips, tokenizer.save(folder), {"PyTorch eager": eager, "ONNX Runtime": onnx}, tokenizer.exact_distances
+    )
