@@ -2,7 +2,7 @@ export { type CorpusOptions, openCorpus } from "./corpus/index.js";
 export type { Audio, Samples, Utterance } from "./corpus/utterance.js";
 export { readAudio } from "./engine/audio.js";
 export { type ErrorCode, SpeechError } from "./errors.js";
-export type { CallOptions, ReadAudioOptions, TokenizerOptions } from "./options.js";
+export type { CallOptions, ReadAudioOptions, TokenizerOptions, TokenOptions } from "./options.js";
 export { type PhonemizeOptions, phonemize } from "./text/phonemize.js";
 export type { Phonemized } from "./text/phonemizer.js";
 export {

@@ -14,11 +14,16 @@ export interface ModelOptions {
   layer?: number | "final";
   /** Where OpenAI's Whisper models are kept, for an `encoder` such as `medium`. Default: OpenAI's own cache. */
   whisperRoot?: string;
+  /** A `.pt` or `.npz` of `mean` and `var` or `std`, by which each dimension of the features is standardised. */
+  stats?: string;
   /** RepCodec, k-means or a TorchScript export. Without one, there are features only. */
   quantizer?: string;
   /** RepCodec's YAML, for a layout other than the released one. */
   quantizerConfig?: string;
-  /** Longer audio is encoded in independent chunks of this many samples. 0 takes it whole. Default 1,600,000. */
+  /**
+   * Longer audio is encoded in independent chunks of this many samples. 0 takes it whole.
+   * Default 1,600,000; for w2v-BERT, 655,360.
+   */
   maxChunk?: number;
   /** Default `fp32`, which gives the original's tokens. */
   precision?: Precision;
@@ -27,6 +32,11 @@ export interface ModelOptions {
 export interface CallOptions {
   /** Rejects the call with `ABORTED` and stops its work. */
   signal?: AbortSignal;
+}
+
+export interface TokenOptions extends CallOptions {
+  /** Also gives the quantized vectors that the tokens stand for. */
+  vectors?: boolean;
 }
 
 export interface TokenizerOptions extends ModelOptions, CallOptions {
@@ -55,6 +65,7 @@ export const sampleRateSchema = whole(1, 2 ** 31 - 1);
 export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
 export const precisionSchema = z.enum(["fp32", "bf16", "fp16"], "fp32, bf16 or fp16");
 export const callOptions = z.strictObject({ signal: z.instanceof(AbortSignal, { error: "an AbortSignal" }) }).partial();
+export const tokenOptions = callOptions.extend({ vectors: z.boolean("true or false") }).partial();
 export const readAudioOptions = callOptions.extend({ sampleRate: sampleRateSchema }).partial();
 export const tokenizerOptions = callOptions
   .extend({
@@ -62,6 +73,7 @@ export const tokenizerOptions = callOptions
     encoder: path,
     layer: layerSchema,
     whisperRoot: path,
+    stats: path,
     quantizer: path,
     quantizerConfig: path,
     maxChunk: whole(0, Number.MAX_SAFE_INTEGER),

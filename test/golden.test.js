@@ -48,6 +48,7 @@ for (const capability of ["default", "avx2"]) {
   describe(`the original programs' results, with the CPU held to ${capability}`, () => {
     const env = { ATEN_CPU_CAPABILITY: capability };
     it("data2vec and RepCodec", () => assertTokens(WHOLE, "cpu", env));
+    it("w2v-BERT", () => assertFeatures(checkNamed("w2vbert-semantic #1"), "cpu", env));
     it("WavLM", () => assertFeatures(checkNamed("hf-wavlm #1"), "cpu", env));
   });
 }

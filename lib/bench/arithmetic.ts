@@ -31,14 +31,18 @@ interface Cost {
 }
 
 function encoderCost(spec: ModelSpec, samples: number): Cost {
-  const { multiplyAdds, frames } =
-    spec.family === "whisper" ? whisperFrontEnd(spec, samples) : convFrontEnd(spec, samples);
+  const { multiplyAdds, frames } = frontEndCost(spec, samples);
   const width = spec.tensors["blocks.0.query.weight"]?.shape[0] ?? 0;
   const attention = Number(spec.settings.blocks) * 2 * frames * width;
   return {
     multiplyAdds: multiplyAdds + frames * (matrixElements(spec, /^(projection|position|blocks)\./) + attention),
     frames,
   };
+}
+
+function frontEndCost(spec: ModelSpec, samples: number): Cost {
+  if (spec.family === "w2v-bert") return { multiplyAdds: 0, frames: Math.max(0, Math.floor((samples - 80) / 320)) };
+  return spec.family === "whisper" ? whisperFrontEnd(spec, samples) : convFrontEnd(spec, samples);
 }
 
 function whisperFrontEnd({ tensors }: ModelSpec, samples: number): Cost {
@@ -58,6 +62,7 @@ function convFrontEnd(spec: ModelSpec, samples: number): Cost {
 }
 
 function quantizerCost(spec: ModelSpec, inputFrames: number): number {
+  if (spec.family === "semantic-codec") return inputFrames * matrixElements(spec, /^(?!.*(widen|weight_g))/);
   let frames = inputFrames;
   let multiplyAdds = frames * matrixElements(spec, /^input\./);
   for (const [block, stride] of ((spec.settings.strides ?? []) as number[]).entries()) {

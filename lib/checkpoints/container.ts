@@ -1,12 +1,13 @@
 import { inflate } from "./inflate.js";
 import { loadJoblib, type PickledArrays } from "./joblib.js";
-import { NPY_MAGIC, readNpy } from "./npy.js";
+import { NPY_MAGIC, readNpy, readNpzArrays } from "./npy.js";
 import { damaged, invalid, unsupported } from "./problems.js";
 import { readSafetensors } from "./safetensors.js";
 import { ByteSource } from "./source.js";
 import type { StoredTensor, Weights } from "./tensor.js";
 import { LEGACY_MAGIC, loadTorchLegacy } from "./torch-legacy.js";
 import { TorchZip } from "./torch-zip.js";
+import { ZipArchive } from "./zip.js";
 
 /** A model file with its container undone, before anything is known of the model. */
 export type Container =
@@ -14,6 +15,7 @@ export type Container =
   | { kind: "torchscript"; archive: TorchZip }
   | { kind: "safetensors"; weights: Weights }
   | { kind: "pickle"; pickled: PickledArrays }
+  | { kind: "npz"; read(names: string[]): Promise<Weights> }
   | { kind: "npy"; array: StoredTensor };
 
 const HEAD_BYTES = 512;
@@ -35,7 +37,11 @@ export async function openContainer(path: string): Promise<Container> {
   const head = bytes.toString("latin1");
 
   if (head.startsWith("PK\x03\x04")) {
-    const archive = await TorchZip.read(file);
+    const zip = await ZipArchive.read(file);
+    const names = [...zip.members.keys()];
+    if (names.length > 0 && names.every((name) => name.endsWith(".npy")))
+      return { kind: "npz", read: (wanted) => readNpzArrays(zip, wanted) };
+    const archive = TorchZip.of(zip);
     return archive.isTorchScript ? { kind: "torchscript", archive } : { kind: "torch", root: await archive.load() };
   }
   // Before the one-byte marks below, since it starts with a length, which can look like any of them.

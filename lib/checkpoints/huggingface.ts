@@ -15,6 +15,8 @@ const ACTIVATIONS = new Map<string, Activation>([
   ["gelu_accurate", "gelu_tanh"],
   ["gelu_pytorch_tanh", "gelu_tanh"],
   ["relu", "relu"],
+  ["swish", "swish"],
+  ["silu", "swish"],
 ]);
 
 /** A folder that `save_pretrained` wrote, whatever the model in it. */

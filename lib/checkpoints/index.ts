@@ -8,13 +8,15 @@ import { readWav2vec2Folder, WAV2VEC2_FIRST_KEY } from "./huggingface-wav2vec2.j
 import { isKMeans, kmeansSpec, pickledCentres } from "./kmeans.js";
 import { invalid, quote, swapped, unsupported, unsupportedEncoder } from "./problems.js";
 import { repcodecSpec, repcodecWeights } from "./repcodec.js";
+import { semanticCodecSpec, semanticCodecWeights } from "./semantic-codec.js";
 import { statIfPresent } from "./source.js";
 import type { EncoderSpec, Layer, ModelSpec } from "./spec.js";
 import { torchScriptEncoderSpec, torchScriptQuantizerSpec } from "./torchscript.js";
+import { W2V_BERT_FIRST_KEY, w2vBertSpec } from "./w2v-bert.js";
 import { wav2vec2Spec } from "./wav2vec2.js";
 import { huggingFaceWhisperSpec, isOpenAiWhisper, openAiWhisperSpec, WHISPER_FIRST_KEY } from "./whisper.js";
 
-const ENCODER_KEYS = [WAV2VEC2_FIRST_KEY, `encoder.${WHISPER_FIRST_KEY}`];
+const ENCODER_KEYS = [WAV2VEC2_FIRST_KEY, W2V_BERT_FIRST_KEY, `encoder.${WHISPER_FIRST_KEY}`];
 
 /**
  * Describes an encoder up to one layer, without reading its weights or running anything in it.
@@ -36,7 +38,7 @@ export async function readEncoder(path: string, layer: Layer | undefined): Promi
 
 /**
  * Describes a quantizer, without reading its weights or running anything in it.
- * @param path - A RepCodec checkpoint, k-means (joblib, pickle or .npy) or a TorchScript export.
+ * @param path - A RepCodec checkpoint of either kind, k-means (joblib, pickle or .npy) or a TorchScript export.
  * @param configPath - RepCodec's YAML, which the released layout does not need.
  * @throws {@link SpeechError} with a `MODEL_` code, or `INVALID_ARGUMENT` if the YAML is needed and not given.
  */
@@ -52,7 +54,7 @@ export async function readQuantizer(path: string, configPath?: string): Promise<
     const cure = "Leave --quantizer-config out";
     throw new SpeechError(
       "MODEL_MISMATCH",
-      `${absolute} is not a RepCodec checkpoint, so ${configPath} cannot apply. ${cure}.`,
+      `${absolute} is not a RepCodec checkpoint that takes a config, so ${configPath} cannot apply. ${cure}.`,
     );
   }
   return spec;
@@ -60,9 +62,12 @@ export async function readQuantizer(path: string, configPath?: string): Promise<
 
 async function readEncoderFile(path: string, layer: Layer | undefined): Promise<EncoderSpec> {
   const container = await openContainer(path);
+  if (semanticCodecWeights(path, container)) throw swapped(path, "a semantic RepCodec", "quantizer");
   switch (container.kind) {
     case "torchscript":
       return torchScriptEncoderSpec(container.archive, layer);
+    case "npz":
+      throw unsupportedEncoder(path, "NumPy arrays in an .npz");
     case "npy":
       throw swapped(path, "a NumPy array, such as k-means centres", "quantizer");
     case "pickle":
@@ -97,15 +102,25 @@ async function huggingFaceSpec(model: HuggingFaceModel, layer: Layer | undefined
       return wav2vec2Spec(await readWav2vec2Folder(model), layer);
     case "whisper":
       return huggingFaceWhisperSpec(model, layer);
+    case "wav2vec2-bert":
+      return w2vBertSpec(model, layer);
     default:
       throw unsupportedEncoder(model.config.path, `a ${quote(type)} model`);
   }
 }
 
 async function readOtherQuantizer(path: string, container: Container): Promise<ModelSpec> {
+  const semantic = semanticCodecWeights(path, container);
+  if (semantic) return semanticCodecSpec(path, semantic);
   switch (container.kind) {
     case "torchscript":
       return torchScriptQuantizerSpec(container.archive);
+    case "npz":
+      throw unsupported(
+        path,
+        "NumPy arrays in an .npz",
+        "For k-means, save the centres alone with numpy.save; statistics go to --stats",
+      );
     case "npy":
       return kmeansSpec(path, container.array);
     case "pickle":
@@ -117,6 +132,6 @@ async function readOtherQuantizer(path: string, container: Container): Promise<M
   const weights = bareWeights(path, container);
   if (ENCODER_KEYS.some((key) => prefixesOf(key, weights).length > 0))
     throw swapped(path, "an encoder's weights", "encoder");
-  const cure = "Use a RepCodec .pkl, k-means as joblib or .npy, or a TorchScript export";
+  const cure = "Use a RepCodec .pkl, a semantic RepCodec, k-means as joblib or .npy, or a TorchScript export";
   throw unsupported(path, "weights that are not RepCodec's", cure);
 }

@@ -2,7 +2,8 @@ import { LIMITS } from "./limits.js";
 import { numpyTensor } from "./numpy.js";
 import { damaged, overLimit, unsupported } from "./problems.js";
 import type { ByteSource } from "./source.js";
-import { type StoredTensor, toAxes } from "./tensor.js";
+import { type StoredTensor, toAxes, type Weights } from "./tensor.js";
+import type { ZipArchive } from "./zip.js";
 
 export const NPY_MAGIC = "\x93NUMPY";
 const LENGTH_AT = NPY_MAGIC.length + 2;
@@ -32,4 +33,13 @@ export async function readNpy(file: ByteSource): Promise<StoredTensor> {
   const dataAt = LENGTH_AT + lengthBytes + headerBytes;
   const data = file.slice(dataAt, file.size - dataAt, "its data");
   return numpyTensor(descr, toAxes(path, sizes.map(Number)), fortranOrder, data);
+}
+
+/** Those of the named arrays that an .npz has. */
+export async function readNpzArrays(zip: ZipArchive, names: string[]): Promise<Weights> {
+  const arrays = new Map<string, StoredTensor>();
+  for (const name of names) {
+    if (zip.members.has(`${name}.npy`)) arrays.set(name, await readNpy(await zip.openVerified(`${name}.npy`)));
+  }
+  return arrays;
 }

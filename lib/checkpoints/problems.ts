@@ -15,7 +15,7 @@ export function unsupported(path: string, what: string, cure: string): SpeechErr
 
 export function unsupportedEncoder(path: string, what: string): SpeechError {
   const cure =
-    "Use a wav2vec 2.0, HuBERT, data2vec-audio, WavLM or Whisper checkpoint, or a TorchScript export of this one";
+    "Use a wav2vec 2.0, HuBERT, data2vec-audio, WavLM, Whisper or w2v-BERT 2.0 checkpoint, or a TorchScript export of this one";
   return unsupported(path, what, cure);
 }
 

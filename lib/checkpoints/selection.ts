@@ -33,6 +33,28 @@ export class Selection {
     if (bias) this.take(`${name}.bias`, `${key}.bias`, shape.slice(0, 1));
   }
 
+  /**
+   * As `takeLayer`, for a layer with weight norm. That has two spellings, and may have been folded in before saving.
+   * @param magnitudes - The shape of its `g`. By default there is one for each index of the first axis.
+   */
+  takeNormedLayer(
+    name: string,
+    key: string,
+    shape: readonly number[],
+    { magnitudes = shape.map((size, axis) => (axis === 0 ? size : 1)), outputs = shape.slice(0, 1) } = {},
+  ): void {
+    const [magnitude, direction] = this.weights.has(`${key}.weight_g`)
+      ? [`${key}.weight_g`, `${key}.weight_v`]
+      : [`${key}.parametrizations.weight.original0`, `${key}.parametrizations.weight.original1`];
+    if (this.weights.has(magnitude)) {
+      this.take(`${name}.weight_g`, magnitude, magnitudes);
+      this.take(`${name}.weight_v`, direction, shape);
+    } else {
+      this.take(`${name}.weight`, `${key}.weight`, shape);
+    }
+    this.take(`${name}.bias`, `${key}.bias`, outputs);
+  }
+
   /** The keys not taken. One inside a part that runs means that the network is not the one that we would compute. */
   leftovers(): string[] {
     const used = new Set([...this.#taken.values()].map(({ key }) => key));

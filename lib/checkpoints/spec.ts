@@ -11,13 +11,22 @@ export interface TensorRef {
   strides: number[];
 }
 
-export type Activation = "gelu" | "gelu_tanh" | "relu";
+export type Activation = "gelu" | "gelu_tanh" | "relu" | "swish";
 
 export type Setting = number | boolean | string | number[];
 
 /** A model in neutral terms, whatever file it came from. Each family names its own settings and tensors. */
 export interface ModelSpec {
-  family: "wav2vec2" | "whisper" | "identity" | "repcodec" | "kmeans" | "torchscript";
+  family:
+    | "wav2vec2"
+    | "whisper"
+    | "w2v-bert"
+    | "identity"
+    | "stats"
+    | "repcodec"
+    | "semantic-codec"
+    | "kmeans"
+    | "torchscript";
   /** Everything that decides the output and that tensor shapes do not tell. Never a path. */
   settings: Record<string, Setting>;
   /** Only the tensors that will run. */

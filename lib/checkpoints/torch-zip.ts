@@ -3,7 +3,7 @@ import { Unpickler } from "./pickle.js";
 import { invalid, quote, unsupported } from "./problems.js";
 import type { ByteSource } from "./source.js";
 import { TorchStorage } from "./torch-tensors.js";
-import { ZipArchive } from "./zip.js";
+import type { ZipArchive } from "./zip.js";
 
 /** The zip of `torch.save` and `torch.jit.save`: one folder of any name, with data.pkl and a member per storage. */
 export class TorchZip {
@@ -13,17 +13,14 @@ export class TorchZip {
     private readonly folder: string,
   ) {}
 
-  static async read(file: ByteSource): Promise<TorchZip> {
-    const zip = await ZipArchive.read(file);
+  static of(zip: ZipArchive): TorchZip {
+    const { file } = zip;
     const names = [...zip.members.keys()];
     const pickle = names.find((name) => /^([^/]*\/)?data\.pkl$/.test(name));
     if (pickle) return new TorchZip(file.path, zip, pickle.slice(0, -"data.pkl".length));
 
     if (names.some((name) => /(^|\/)(archive_format|serialized_exported_program\.json)$/.test(name))) {
       throw unsupported(file.path, "a torch.export program", "Use the original checkpoint or a TorchScript export");
-    }
-    if (names.length > 0 && names.every((name) => name.endsWith(".npy"))) {
-      throw unsupported(file.path, "NumPy arrays in an .npz", "For k-means, save the centres alone with numpy.save");
     }
     throw invalid(file.path, "is a zip archive, but not one that PyTorch wrote", "Unpack it and name the model inside");
   }

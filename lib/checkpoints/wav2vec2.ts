@@ -141,17 +141,9 @@ function takePosition(selection: Selection, { position, width }: Architecture, n
   }
   for (let stage = 0; stage < position.stages; stage++) {
     const [name, key] = [`position.${stage}`, naming.positionConv(stage, position.style)];
-    // Weight norm has two spellings, and a model may have been saved with it already folded in.
-    const [magnitude, direction] = selection.weights.has(`${key}.weight_g`)
-      ? [`${key}.weight_g`, `${key}.weight_v`]
-      : [`${key}.parametrizations.weight.original0`, `${key}.parametrizations.weight.original1`];
-    if (position.style === "weightNorm" && selection.weights.has(magnitude)) {
-      selection.take(`${name}.weight_g`, magnitude, [1, 1, position.kernel]);
-      selection.take(`${name}.weight_v`, direction, shape);
-      selection.take(`${name}.bias`, `${key}.bias`, [width]);
-    } else {
-      selection.takeLayer(name, key, shape);
-    }
+    if (position.style === "weightNorm")
+      selection.takeNormedLayer(name, key, shape, { magnitudes: [1, 1, position.kernel] });
+    else selection.takeLayer(name, key, shape);
   }
 }
 

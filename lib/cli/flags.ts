@@ -25,9 +25,14 @@ export function addTokenizerFlags(command: Command): Command {
     .option("--layer <n>", "the block whose output is taken, from 1; or final", layerFlag)
     .option("--whisper-root <folder>", "where Whisper models named as OpenAI does are kept (default: ~/.cache/whisper)")
     .addOption(spelledWithUnderscores("--whisper_root <folder>", "whisperRoot"))
+    .option("--stats <file>", "standardise the features by a .pt (mean, var) or an .npz (mean, std)")
     .option("--quantizer <path>", "RepCodec, k-means or a TorchScript export")
     .option("--quantizer-config <yaml>", "RepCodec's config, for a layout other than the released one")
-    .option("--max-chunk <samples>", "encode in chunks of this size; 0 for whole (default: 1600000)", wholeNumber)
+    .option(
+      "--max-chunk <samples>",
+      "encode in chunks of this size; 0 for whole (default: 1600000; w2v-BERT 655360)",
+      wholeNumber,
+    )
     .optionsGroup("Run:")
     .option("--device <name>", "auto, cpu, cuda or cuda:N (default: auto)")
     .option("--precision <name>", "fp32, bf16 or fp16 (default: fp32)")

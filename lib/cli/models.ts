@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { partsOf } from "../recipes/preset.js";
 import { addPresetFiles } from "../recipes/preset-add.js";
 import { DEFAULT_PRESET, isPresetReady, listPresets, presetFiles, requirePreset } from "../recipes/presets.js";
 import { showDownloads } from "./download-progress.js";
@@ -20,7 +21,7 @@ export function addModelsCommand(program: Command): void {
     .command("add")
     .description("copy files that you fetched yourself into the cache, as a preset's")
     .argument("<name>", "a preset")
-    .argument("<file...>", "its encoder, its quantizer or both, in any order")
+    .argument("<file...>", "any of its files, in any order")
     .addHelpText(
       "after",
       "\nExample:\n  speechtok models add data2vec_large_l18 vox_pretrained.pt data2vec_large_l18.pkl",
@@ -38,7 +39,7 @@ function list({ json }: { json?: boolean }): void {
     preset.default ? `${preset.name} (default)` : preset.name,
     preset.ready ? "yes" : "no",
     String(preset.layer),
-    [...new Set([preset.encoder.licence, preset.quantizer.licence])].join(" + "),
+    [...new Set(partsOf(preset).map(({ part }) => part.licence))].join(" + "),
     preset.description,
   ]);
   console.log(
@@ -47,8 +48,8 @@ function list({ json }: { json?: boolean }): void {
 }
 
 async function pull(name: string): Promise<void> {
-  const { encoder, quantizer } = await presetFiles(requirePreset(name), { onProgress: showDownloads() });
-  console.log(`${encoder}\n${quantizer}`);
+  const files = await presetFiles(requirePreset(name), { onProgress: showDownloads() });
+  console.log(Object.values(files).join("\n"));
 }
 
 async function add(name: string, files: string[]): Promise<void> {

@@ -15,6 +15,7 @@ export type Outcome<Value> = { value: Value; error?: undefined } | { error: Nati
 
 export interface EngineOptions {
   encoder: ModelSpec;
+  stats?: ModelSpec;
   quantizer?: ModelSpec;
   maxChunk: number;
   precision: Precision;
@@ -43,10 +44,12 @@ export interface Result<Kind extends Task = Task> {
   columns: number;
   /** The audio's length at the model's rate. */
   samples: number;
+  /** `[frames, width]`, beside tokens where they were asked for. */
+  vectors?: Float32Array;
 }
 
 export interface NativeEngine {
-  submit(request: number, task: Task, source: ReadyAudio | Float32Array): void;
+  submit(request: number, task: Task, source: ReadyAudio | Float32Array, withVectors: boolean): void;
   cancel(request: number): void;
   samplesDone(): number;
   keepAlive(alive: boolean): void;

@@ -67,13 +67,18 @@ export class Engine {
   }
 
   /** Copies the source before it returns. */
-  async run<Kind extends Task>(task: Kind, source: Audio | Float32Array, signal?: AbortSignal): Promise<Result<Kind>> {
+  async run<Kind extends Task>(
+    task: Kind,
+    source: Audio | Float32Array,
+    signal?: AbortSignal,
+    { vectors = false } = {},
+  ): Promise<Result<Kind>> {
     this.require(task);
     throwIfAborted(signal);
     const ready = isDeferred(source) ? await this.#load(source, signal) : source;
     throwIfAborted(signal);
     const request = ++this.#lastRequest;
-    this.#native.submit(request, task, ready);
+    this.#native.submit(request, task, ready, vectors);
     return this.#outcomeOf(request, placeOf(ready) ?? placeOf(source), signal);
   }
 

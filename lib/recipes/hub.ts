@@ -84,6 +84,13 @@ export async function fetchHubQuantizer(name: string, options: HubOptions = {}):
   return model.cache.snapshot(commit, choose(readdirSync(model.cache.snapshot(commit))));
 }
 
+/** Its path in the cache, with no request made. */
+export function cachedHubFile(name: string, file: string, revision: string): string | undefined {
+  const cache = new HubCache(name);
+  const commit = cache.commitOf(revision);
+  return commit && existsSync(cache.snapshot(commit, file)) ? cache.snapshot(commit, file) : undefined;
+}
+
 export function isHubEncoderCached(name: string, revision: string): boolean {
   const cache = new HubCache(name);
   const commit = cache.commitOf(revision);

@@ -32,7 +32,7 @@ export async function locate(
   if (repository && file)
     return { path: await fetchHubFile(repository, file, options), address: given, downloaded: true };
   const name = given.replace(/^hf:\/\//, "");
-  if (!existsSync(given) && isHubName(name)) {
+  if (role !== "stats" && !existsSync(given) && isHubName(name)) {
     const fetch = role === "encoder" ? fetchHubEncoder : fetchHubQuantizer;
     const path = await fetch(name, options).catch((error) => {
       if (!(error instanceof SpeechError) || error.code === "ABORTED") throw error;

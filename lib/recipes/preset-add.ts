@@ -4,13 +4,13 @@ import { basename, dirname } from "node:path";
 import { withLock } from "../../bin/lock.js";
 import { hashFile } from "../download/checksum.js";
 import { messageOf, SpeechError } from "../errors.js";
-import type { Preset, PublishedFile, Role } from "./preset.js";
+import { type HubFile, type Preset, type PublishedFile, partsOf, type Role } from "./preset.js";
 import { checkContent } from "./preset-content.js";
 import { listPresets, localPath } from "./presets.js";
 
 interface Slot {
   role: Role;
-  part: PublishedFile;
+  part: PublishedFile | HubFile;
 }
 
 export interface AddedFile {
@@ -45,10 +45,9 @@ export async function addPresetFiles(preset: Preset, sources: string[]): Promise
 }
 
 function slotsOf(preset: Preset): Slot[] {
-  return (["encoder", "quantizer"] as const).flatMap((role) => {
-    const part = preset[role];
-    return part.source === "url" ? [{ role, part }] : [];
-  });
+  return partsOf(preset).flatMap(({ role, part }) =>
+    part.source === "url" || part.source === "hub-file" ? [{ role, part }] : [],
+  );
 }
 
 /** By hash, else by name, else by content. */

@@ -1,4 +1,5 @@
 import type { ModelSpec } from "../checkpoints/spec.js";
+import { readStats } from "../checkpoints/stats.js";
 import { messageOf, SpeechError } from "../errors.js";
 import type { Preset, Role } from "./preset.js";
 
@@ -13,14 +14,19 @@ export async function checkContent(preset: Preset, role: Role, path: string, sho
 
 async function problemWith(preset: Preset, role: Role, path: string): Promise<string | undefined> {
   const { readEncoder, readQuantizer } = await import("../checkpoints/index.js");
-  const spec = role === "encoder" ? await readEncoder(path, preset.layer) : await readQuantizer(path);
+  const spec =
+    role === "encoder"
+      ? await readEncoder(path, preset.layer)
+      : await (role === "stats" ? readStats : readQuantizer)(path);
   if (spec.family === "torchscript") return "it is a TorchScript program, and a preset never runs one.";
-  if (spec.family !== preset[role].family) return `it holds a ${spec.family} model, not a ${preset[role].family} one.`;
+  const family = preset[role]?.family;
+  if (spec.family !== family) return `it holds a ${spec.family} model, not a ${family} one.`;
   const width = widthOf(spec);
   return width === preset.width ? undefined : `its width is ${width}, not ${preset.width}.`;
 }
 
 /** The size of the frames that an encoder gives or a quantizer takes. */
 function widthOf({ tensors }: ModelSpec): number | undefined {
+  if (tensors.mean) return Math.max(...tensors.mean.shape);
   return (tensors["blocks.0.query.weight"] ?? tensors["input.weight"] ?? tensors["codebook.0"])?.shape[1];
 }

@@ -11,12 +11,15 @@ export interface Preset {
   /** The size of one frame of features. */
   width: number;
   encoder: PresetPart;
+  stats?: PresetPart;
   quantizer: PresetPart;
 }
 
-export type Role = "encoder" | "quantizer";
+export const ROLES = ["encoder", "stats", "quantizer"] as const;
 
-export type PresetPart = HubSnapshot | PublishedFile | BundledFile;
+export type Role = (typeof ROLES)[number];
+
+export type PresetPart = HubSnapshot | HubFile | PublishedFile | BundledFile;
 
 interface Weights {
   family: Exclude<ModelSpec["family"], "torchscript">;
@@ -28,6 +31,18 @@ export interface HubSnapshot extends Weights {
   name: string;
   /** A commit, which pins every file's content. */
   revision: string;
+}
+
+export interface HubFile extends Weights {
+  source: "hub-file";
+  name: string;
+  /** A commit, or `main` where none is known. */
+  revision: string;
+  /** Within the repository. */
+  path: string;
+  /** Its name in our cache, for a copy that the user adds. */
+  file: string;
+  sha256: string | null;
 }
 
 export interface PublishedFile extends Weights {
@@ -46,4 +61,8 @@ export interface BundledFile extends Weights {
   source: "bundled";
   file: string;
   sha256: string | null;
+}
+
+export function partsOf(preset: Preset): { role: Role; part: PresetPart }[] {
+  return ROLES.flatMap((role) => (preset[role] ? [{ role, part: preset[role] }] : []));
 }

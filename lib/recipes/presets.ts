@@ -5,8 +5,8 @@ import { type DownloadProgress, download } from "../download/download.js";
 import { isAbort } from "../download/http.js";
 import { messageOf, SpeechError } from "../errors.js";
 import { cachePath, PACKAGE_ROOT } from "../paths.js";
-import { fetchHubEncoder, isHubEncoderCached } from "./hub.js";
-import type { BundledFile, Preset, PresetPart, PublishedFile, Role } from "./preset.js";
+import { cachedHubFile, fetchHubEncoder, fetchHubFile, isHubEncoderCached } from "./hub.js";
+import { type HubSnapshot, type Preset, type PresetPart, partsOf, type Role } from "./preset.js";
 import { checkContent } from "./preset-content.js";
 import { fetchWhisperModel, findWhisperModel, type WhisperModel, whisperPath } from "./whisper-models.js";
 
@@ -37,11 +37,11 @@ export function requirePreset(name: string): Preset {
 }
 
 /** Whether the preset would load with no network. */
-export function isPresetReady({ encoder, quantizer }: Preset): boolean {
-  return isPresent(encoder) && isPresent(quantizer);
+export function isPresetReady(preset: Preset): boolean {
+  return partsOf(preset).every(({ part }) => isPresent(part));
 }
 
-export function localPath({ source, file }: PublishedFile | BundledFile): string {
+export function localPath({ source, file }: Exclude<PresetPart, HubSnapshot>): string {
   return source === "bundled" ? join(PACKAGE_ROOT, "models", file) : cachePath("models", file);
 }
 
@@ -49,21 +49,24 @@ export function localPath({ source, file }: PublishedFile | BundledFile): string
 export async function presetFiles(
   preset: Preset,
   options: PresetFetchOptions = {},
-): Promise<{ encoder: string; quantizer?: string }> {
-  if (options.only === "encoder") return { encoder: await obtain(preset, "encoder", options) };
-  // The small file first: if it cannot be had, nobody should wait for gigabytes to learn so.
-  const quantizer = await obtain(preset, "quantizer", options);
-  return { encoder: await obtain(preset, "encoder", options), quantizer };
+): Promise<{ encoder: string } & Partial<Record<Role, string>>> {
+  const files: Partial<Record<Role, string>> = {};
+  // The small files first: if one cannot be had, nobody should wait for gigabytes to learn so.
+  for (const { role, part } of partsOf(preset)) {
+    if (role === "encoder" || (role === "quantizer" && options.only)) continue;
+    files[role] = await obtain(preset, role, part, options);
+  }
+  return { encoder: await obtain(preset, "encoder", preset.encoder, options), ...files };
 }
 
 function isPresent(part: PresetPart): boolean {
-  return part.source === "hub"
-    ? isHubEncoderCached(part.name, part.revision)
-    : existsSync(localPath(part)) || cachedByWhisper(part) !== undefined;
+  if (part.source === "hub") return isHubEncoderCached(part.name, part.revision);
+  if (part.source === "hub-file" && cachedHubFile(part.name, part.path, part.revision)) return true;
+  return existsSync(localPath(part)) || cachedByWhisper(part) !== undefined;
 }
 
 /** Users of OpenAI's package have these gigabytes already. */
-function cachedByWhisper(part: PublishedFile | BundledFile, root?: string): WhisperModel | undefined {
+function cachedByWhisper(part: Exclude<PresetPart, HubSnapshot>, root?: string): WhisperModel | undefined {
   const model = part.family === "whisper" ? findWhisperModel(basename(part.file, ".pt")) : undefined;
   return model && existsSync(whisperPath(model, root)) ? model : undefined;
 }
@@ -71,28 +74,37 @@ function cachedByWhisper(part: PublishedFile | BundledFile, root?: string): Whis
 async function obtain(
   preset: Preset,
   role: Role,
+  part: PresetPart,
   { signal, onProgress, whisperRoot }: PresetFetchOptions,
 ): Promise<string> {
-  const part = preset[role];
   if (part.source === "hub") return fetchHubEncoder(part.name, { revision: part.revision, signal, onProgress });
   const path = localPath(part);
-  const whisper = cachedByWhisper(part, whisperRoot);
-  if (whisper && !existsSync(path)) return fetchWhisperModel(whisper, whisperRoot, { signal, onProgress });
   if (part.source === "bundled") {
     if (existsSync(path) && (!part.sha256 || part.sha256 === (await hashFile(path, "sha256")))) return path;
     throw new SpeechError("MODEL_INVALID", `${path} is missing or altered. Install speechtok again.`);
   }
-  const check = part.sha256
-    ? { checksum: { algorithm: "sha256", hex: part.sha256 } as const }
-    : { accept: (partial: string) => checkContent(preset, role, partial, part.file) };
+  if (existsSync(path)) return path;
+  const whisper = cachedByWhisper(part, whisperRoot);
+  if (whisper) return fetchWhisperModel(whisper, whisperRoot, { signal, onProgress });
   try {
+    if (part.source === "hub-file") {
+      // A cached copy wins over a newer revision, which would change the preset's tokens.
+      const { name, revision } = part;
+      return (
+        cachedHubFile(name, part.path, revision) ??
+        (await fetchHubFile(name, part.path, { revision, signal, onProgress }))
+      );
+    }
+    const check = part.sha256
+      ? { checksum: { algorithm: "sha256", hex: part.sha256 } as const }
+      : { accept: (partial: string) => checkContent(preset, role, partial, part.file) };
     await download(part.url, path, { ...check, signal, onProgress });
     return path;
   } catch (cause) {
     if (isAbort(cause)) throw cause;
-    const cure =
-      `Get ${part.file} from ${part.page ?? part.url} some other way, then run:\n` +
-      `  speechtok models add ${preset.name} ${part.file}`;
+    const [file, place] =
+      part.source === "url" ? [part.file, part.page ?? part.url] : [part.path, `${part.name} on the Hub`];
+    const cure = `Get ${file} from ${place} some other way, then run:\n  speechtok models add ${preset.name} ${file}`;
     throw new SpeechError("DOWNLOAD_FAILED", `${messageOf(cause)}\n${cure}`, { cause });
   }
 }

@@ -12,6 +12,7 @@ const MOST_BYTES = 1 << 20;
 /** Everything that decides the tokens, with the weights still in their files. */
 export interface Model {
   encoder: EncoderSpec;
+  stats?: ModelSpec;
   quantizer?: ModelSpec;
   maxChunk: number;
   precision: Precision;
@@ -34,6 +35,7 @@ const recipeSchema = z.object({
   precision: precisionSchema,
   resampler: z.literal(RESAMPLER),
   encoder: partSchema,
+  stats: partSchema.optional(),
   quantizer: partSchema.nullable(),
 });
 
@@ -52,6 +54,7 @@ export async function recipeOf(model: Model, signal?: AbortSignal): Promise<Reci
     precision: model.precision,
     resampler: RESAMPLER,
     encoder: await partOf(model.encoder),
+    ...(model.stats && { stats: await partOf(model.stats) }),
     quantizer: model.quantizer ? await partOf(model.quantizer) : null,
   } as const;
   return { version: VERSION, fingerprint: hashJson(decisive), preset: model.preset, ...decisive };
@@ -86,7 +89,13 @@ export async function requireSameParts(
   signal?: AbortSignal,
 ): Promise<void> {
   const found = await recipeOf(model, signal);
-  for (const role of ["encoder", "quantizer"] as const) {
+  if (!recipe.stats !== !found.stats) {
+    const problem = recipe.stats
+      ? "with statistics. Name their file with --stats"
+      : "without statistics. Leave out --stats";
+    throw new SpeechError("MODEL_MISMATCH", `${path} is for features ${problem}.`);
+  }
+  for (const role of ["encoder", "stats", "quantizer"] as const) {
     if (!recipe[role] || !found[role] || hashJson(recipe[role]) === hashJson(found[role])) continue;
     const difference = recipe[role].weights === found[role].weights ? "settings" : "weights";
     const problem = `${model[role]?.path} is not the ${role} of ${path}: its ${difference} differ.`;

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, extname, resolve } from "node:path";
 import { readEncoder, readQuantizer } from "../checkpoints/index.js";
 import type { Layer, ModelSpec } from "../checkpoints/spec.js";
+import { readStats } from "../checkpoints/stats.js";
 import { SpeechError } from "../errors.js";
 import type { ModelOptions } from "../options.js";
 import { type HubOptions, isHubName } from "./hub.js";
@@ -12,6 +13,9 @@ import { recall, type Whereabouts } from "./whereabouts.js";
 
 /** 100 s at 16 kHz, as in the original readers. */
 export const DEFAULT_MAX_CHUNK = 1_600_000;
+
+/** 2,048 frames, as in MoonCast. */
+const W2V_BERT_MAX_CHUNK = 655_360;
 
 export interface ResolveOptions extends Pick<HubOptions, "signal" | "onProgress"> {
   /** Leaves the quantizer unfetched and unread. */
@@ -38,7 +42,7 @@ export async function resolveModel(options: ModelOptions, how: ResolveOptions): 
 }
 
 async function fromFiles(options: ModelOptions & { encoder: string }, how: ResolveOptions): Promise<ResolvedModel> {
-  const { layer, quantizerConfig, maxChunk = DEFAULT_MAX_CHUNK, precision = "fp32" } = options;
+  const { layer, quantizerConfig, precision = "fp32" } = options;
   if (quantizerConfig !== undefined && options.quantizer === undefined) {
     throw new SpeechError("INVALID_ARGUMENT", "--quantizer-config describes a quantizer, so give --quantizer too.");
   }
@@ -46,27 +50,34 @@ async function fromFiles(options: ModelOptions & { encoder: string }, how: Resol
   const quantizerFile =
     options.quantizer === undefined || how.only ? undefined : await locate("quantizer", options.quantizer, how);
   const quantizer = quantizerFile && dataOnly(await readQuantizer(quantizerFile.path, quantizerConfig), quantizerFile);
+  const statsFile = options.stats === undefined ? undefined : await locate("stats", options.stats, how);
+  const stats = statsFile && (await readStats(statsFile.path));
   const encoderFile = await locate("encoder", options.encoder, { ...how, whisperRoot: options.whisperRoot });
   const encoder = dataOnly(await readEncoder(encoderFile.path, layer), encoderFile);
   return {
     encoder,
+    stats,
     quantizer,
-    maxChunk,
+    maxChunk: options.maxChunk ?? (encoder.family === "w2v-bert" ? W2V_BERT_MAX_CHUNK : DEFAULT_MAX_CHUNK),
     precision,
     whereabouts: {
       encoder: encoderFile.address,
+      stats: statsFile?.address,
       quantizer: quantizerFile?.address,
       quantizerConfig: quantizerConfig && resolve(quantizerConfig),
     },
     warnings: [
       ...encoder.warnings,
       ...(quantizer ? [...quantizer.warnings, ...layerWarning(quantizer, encoder.layer)] : []),
+      ...(quantizer?.family === "semantic-codec" && !stats
+        ? [`Codecs like ${quantizer.path} are trained on standardised features, but there is no --stats.`]
+        : []),
     ],
   };
 }
 
 async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
-  if (options.encoder ?? options.quantizer ?? options.quantizerConfig) {
+  if (options.encoder ?? options.stats ?? options.quantizer ?? options.quantizerConfig) {
     const cure = options.model
       ? `To use your copies of them, run \`speechtok models add ${preset.name} FILE...\`; for others, leave out --model.`
       : "To use your own, give --encoder and --layer too.";
@@ -82,6 +93,7 @@ async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOpt
   }
   return {
     encoder,
+    stats: files.stats ? await readStats(files.stats) : undefined,
     quantizer: files.quantizer
       ? dataOnly(await readQuantizer(files.quantizer), downloaded(files.quantizer))
       : undefined,
@@ -103,6 +115,7 @@ async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptio
   }
   const known = await recall(recipe.fingerprint);
   const encoder = options.encoder ?? known.encoder;
+  const stats = options.stats ?? known.stats;
   const { quantizer, quantizerConfig = options.quantizerConfig } = options.quantizer ? options : known;
   const preset = recipe.preset === undefined || options.encoder ? undefined : findPreset(recipe.preset);
 
@@ -111,11 +124,13 @@ async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptio
     model = await fromPreset(preset, { ...options, maxChunk, precision }, how);
   } else if (encoder && (quantizer || !recipe.quantizer || how.only)) {
     model = await fromFiles(
-      { ...options, encoder, layer: recipe.layer, quantizer, quantizerConfig, maxChunk, precision },
+      { ...options, encoder, layer: recipe.layer, stats, quantizer, quantizerConfig, maxChunk, precision },
       how,
     );
   } else {
-    const flags = recipe.quantizer && !how.only ? "--encoder and --quantizer" : "--encoder";
+    const flags = ["--encoder", recipe.stats && "--stats", recipe.quantizer && !how.only && "--quantizer"]
+      .filter(Boolean)
+      .join(" and ");
     const cure = `Name them beside it with ${flags}, and they will be checked against it.`;
     throw new SpeechError("MODEL_NOT_FOUND", `${path} has no paths, and its files are not known here. ${cure}`);
   }

@@ -7,7 +7,9 @@ import { cachePath } from "../paths.js";
 // A recipe holds no paths, so that it can be shared. The cache notes where its files were when it was written, which
 // lets `--model FILE.recipe.json` work alone on that machine. The note is a hint: weights are checked by their hash.
 
-const schema = z.object({ encoder: z.string(), quantizer: z.string(), quantizerConfig: z.string() }).partial();
+const schema = z
+  .object({ encoder: z.string(), stats: z.string(), quantizer: z.string(), quantizerConfig: z.string() })
+  .partial();
 
 export type Whereabouts = z.output<typeof schema>;
 

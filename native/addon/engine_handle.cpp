@@ -16,17 +16,20 @@ EngineOptions to_engine_options(const Napi::Object& given) {
   options.threads = given.Get("threads").ToNumber().Int32Value();
   options.gpu_visible = given.Get("gpuVisible").ToBoolean();
   options.max_chunk = given.Get("maxChunk").ToNumber().Int64Value();
-  std::optional<ModelSpec> quantizer;
-  if (given.Get("quantizer").IsObject()) quantizer = to_model_spec(given.Get("quantizer").ToObject());
-  options.load = [encoder = to_model_spec(given.Get("encoder").ToObject()), quantizer,
+  const auto optional_part = [&](const char* name) {
+    return given.Get(name).IsObject() ? std::optional(to_model_spec(given.Get(name).ToObject())) : std::nullopt;
+  };
+  ModelParts parts{to_model_spec(given.Get("encoder").ToObject()), optional_part("stats"), optional_part("quantizer")};
+  options.load = [parts = std::move(parts),
                   precision = given.Get("precision").ToString().Utf8Value()](c10::Device device) {
-    return load_model(encoder, quantizer, {.device = device, .precision = precision_named(precision)});
+    return load_model(parts, {.device = device, .precision = precision_named(precision)});
   };
   return options;
 }
 
-Request to_request(const std::string& task, const Napi::Value& source) {
+Request to_request(const std::string& task, const Napi::Value& source, bool with_vectors) {
   Request request;
+  request.with_vectors = with_vectors;
   if (task == "quantize") {
     request.task = Task::kQuantize;
     const auto features = std::make_shared<Buffer<float>>(to_buffer(source.As<Napi::Float32Array>()));
@@ -60,6 +63,7 @@ Deferred defer(Result given) {
     object.Set("rows", result->rows);
     object.Set("columns", result->columns);
     object.Set("samples", result->samples);
+    if (result->vectors.size() > 0) object.Set("vectors", to_js(env, std::move(result->vectors)));
     return object;
   };
 }
@@ -154,7 +158,7 @@ EngineHandle::EngineHandle(const Napi::CallbackInfo& info)
     : Napi::ObjectWrap<EngineHandle>(info), link_(Link::open(info[0].ToObject(), info[1].As<Napi::Function>())) {}
 
 void EngineHandle::submit(const Napi::CallbackInfo& info) {
-  link_->submit(info[0].ToNumber().Int64Value(), to_request(info[1].ToString(), info[2]));
+  link_->submit(info[0].ToNumber().Int64Value(), to_request(info[1].ToString(), info[2], info[3].ToBoolean()));
 }
 
 void EngineHandle::cancel(const Napi::CallbackInfo& info) {

@@ -28,6 +28,7 @@ int main(int argc, char** argv) {
   } else {
     std::cout << "skipped CUDA: " << cuda_status().problem << '\n';
   }
+  check::check_filterbank(checks);
   for (const auto& device : devices) {
     checks.run(device + ": opens", [&] { check::check_ops(checks, open_device(device)); });
     check::check_engine(checks, device, threads);

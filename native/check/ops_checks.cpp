@@ -1,8 +1,10 @@
 // Each op, tuned and plain, against its textbook form in float64, at sizes that fit no tile.
 
 #include <ATen/Context.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/conv1d.h>
+#include <ATen/ops/elu.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/linspace.h>
@@ -14,8 +16,10 @@
 #include "check/checks.h"
 #include "ops/attention.h"
 #include "ops/conv.h"
+#include "ops/depthwise_conv.h"
 #include "ops/nearest_code.h"
 #include "ops/norm.h"
+#include "ops/onednn.h"
 
 namespace speechtok::check {
 namespace {
@@ -55,7 +59,33 @@ void check_linear(const Target& target, double tolerance) {
     expect_close(linear(input, Activation::kGelu), at::gelu(expected), tolerance);
     expect_close(linear(input, Activation::kGeluTanh), at::gelu(expected, "tanh"), tolerance);
     expect_close(linear(input, Activation::kRelu), expected.relu(), tolerance);
+    expect_close(linear(input, Activation::kSwish), expected * expected.sigmoid(), tolerance);
+    expect_close(linear(input, Activation::kElu), at::elu(expected), tolerance);
     expect_close(linear.add_to(residual, input), expected + exact(residual), tolerance);
+  }
+}
+
+/// Only CPUs with AVX-512 take this path for a Linear, but it must be right whichever CPU runs the checks.
+void check_onednn() {
+  const auto weight = random_weight({67, 515}, {});
+  const auto input = at::randn({131, 515});
+  for (const auto activation : {Activation::kNone, Activation::kGelu, Activation::kSwish, Activation::kElu}) {
+    expect_close(ops::onednn::linear(input, ops::onednn::pack(weight), {}, activation),
+                 ops::activate(exact(input).mm(exact(weight).t()), activation), kTolerance);
+  }
+}
+
+void check_depthwise_conv(const Target& target) {
+  for (const auto& [width, kernel, pad_before] : {std::array<int64_t, 3>{1, 1, 0}, {37, 7, 3}, {64, 31, 30}}) {
+    const auto weight = random_weight({width, 1, kernel}, target);
+    const auto bias = at::randn({width}, target.device);
+    const Packed input = random_segments({1, 10, 197, 2, 49}, width, target);
+    const Packed output = input.with(ops::DepthwiseConv(weight, bias, pad_before, target)(input));
+    for (size_t index = 0; index < input.count(); ++index) {
+      const auto padded = at::constant_pad_nd(exact(input.segment(index)).t(), {pad_before, kernel - 1 - pad_before});
+      const auto expected = (padded.unfold(1, kernel, 1) * exact(weight)).sum(2).t() + exact(bias);
+      expect_close(output.segment(index), expected, kTolerance);
+    }
   }
 }
 
@@ -101,6 +131,9 @@ void check_norm(const Target& target) {
   }
   const auto sweep = at::linspace(-20, 20, 40001, target.device).unsqueeze(0);
   expect_close(ops::Norm::none(target)(sweep, Activation::kGelu), at::gelu(exact(sweep)), 2e-6);
+  for (const auto activation : {Activation::kGeluTanh, Activation::kSwish, Activation::kElu}) {
+    expect_close(ops::Norm::none(target)(sweep, activation), ops::activate(exact(sweep), activation), 4e-6);
+  }
 }
 
 at::Tensor textbook_attention(const at::Tensor& qkv, int64_t heads, const at::Tensor& table, const at::Tensor& gates) {
@@ -128,12 +161,37 @@ void check_attention(const Target& target, bool biased) {
     qkv.rows *= 2;
     const ops::RelativeBias bias{at::randn({heads, 2 * longest - 1}, target.device),
                                  at::randn({qkv.rows.size(0), heads}, target.device)};
-    const Packed output = qkv.with(ops::attention(qkv, heads, biased ? std::optional(bias) : std::nullopt, target));
+    const Packed output =
+        qkv.with(ops::attention(qkv, heads, {.bias = biased ? std::optional(bias) : std::nullopt}, target));
     for (size_t index = 0; index < qkv.count(); ++index) {
       const auto expected =
           textbook_attention(exact(qkv.segment(index)), heads, biased ? exact(bias.table) : at::Tensor(),
                              exact(qkv.with(bias.gates).segment(index)));
       expect_close(output.segment(index), expected, 1e-4);
+    }
+  }
+}
+
+void check_relative_keys(const Target& target) {
+  constexpr int64_t kHeads = 3;
+  constexpr int64_t kHeadWidth = 13;
+  for (const auto& [left, right] : {std::array<int64_t, 2>{64, 8}, {0, 0}, {3, 100}}) {
+    const Packed qkv = random_segments({1, 17, 301, 97}, 3 * kHeads * kHeadWidth, target);
+    const auto embedding = at::randn({left + right + 1, kHeadWidth}, target.device);
+    const ops::AttentionOptions options{.relative_keys = {{embedding, left}}, .key_counts = {1, 17, 300, 96}};
+    const Packed output = qkv.with(ops::attention(qkv, kHeads, options, target));
+    for (size_t index = 0; index < qkv.count(); ++index) {
+      const auto parts =
+          exact(qkv.segment(index)).unflatten(1, {3, kHeads, -1}).unbind(1);  // [time, heads, head width]
+      const int64_t keys = options.key_counts[index];
+      for (int64_t query = 0; query < qkv.length(index); ++query) {
+        const auto distances = (at::arange(keys) - query).clamp(-left, right) + left;
+        const auto shifted_keys =
+            parts[1].narrow(0, 0, keys) + exact(embedding).index_select(0, distances).unsqueeze(1);
+        const auto weights = ((shifted_keys * parts[0][query]).sum(2) / std::sqrt(kHeadWidth)).softmax(0);
+        const auto expected = (weights.unsqueeze(2) * parts[2].narrow(0, 0, keys)).sum(0);
+        expect_close(output.segment(index)[query], expected.flatten(), 1e-4);
+      }
     }
   }
 }
@@ -174,7 +232,10 @@ void check_ops(Checks& checks, c10::Device device) {
     checks.run(path + "linear in fp16", [&] { check_linear({device, c10::kHalf, tuned}, 2e-2); });
     checks.run(path + "linear in bf16", [&] { check_linear({device, c10::kBFloat16, tuned}, 1e-1); });
     checks.run(path + "convolution", [&] { check_conv(target); });
-    checks.run(path + "norm and GELU", [&] { check_norm(target); });
+    checks.run(path + "depthwise convolution", [&] { check_depthwise_conv(target); });
+    if (ops::allows_onednn(target)) checks.run(path + "oneDNN's fused activations", check_onednn);
+    checks.run(path + "attention with relative and masked keys", [&] { check_relative_keys(target); });
+    checks.run(path + "norm and activations", [&] { check_norm(target); });
     checks.run(path + "attention", [&] { check_attention(target, /*biased=*/false); });
     checks.run(path + "attention with a relative bias", [&] { check_attention(target, /*biased=*/true); });
     checks.run(path + "nearest code", [&] { check_nearest_code(target); });

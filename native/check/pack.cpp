@@ -27,12 +27,14 @@ class PackReader {
     packed.name = text();
     packed.max_chunk = integer();
     packed.operations = number();
-    const auto models = list(&PackReader::model);
-    packed.encoder = models.at(0);
-    if (models.size() > 1) packed.quantizer = models[1];
+    packed.model.encoder = model();
+    for (ModelSpec& part : list(&PackReader::model)) {
+      (part.family == "stats" ? packed.model.stats : packed.model.quantizer) = std::move(part);
+    }
     packed.clips = list(&PackReader::tensor);
     packed.features = list(&PackReader::tensor);
     packed.tokens = list(&PackReader::tensor);
+    packed.prepared = list(&PackReader::tensor);
     return packed;
   }
 

@@ -3,10 +3,9 @@
 #include <ATen/core/Tensor.h>
 
 #include <filesystem>
-#include <optional>
 #include <vector>
 
-#include "core/spec.h"
+#include "engine/model.h"
 
 namespace speechtok::check {
 
@@ -15,11 +14,11 @@ struct PackedCase {
   std::string name;
   int64_t max_chunk = 0;
   double operations = 0;  // For all the clips; 0 where the case is not for timing.
-  ModelSpec encoder;
-  std::optional<ModelSpec> quantizer;
+  ModelParts model;
   std::vector<at::Tensor> clips;
   std::vector<at::Tensor> features;  // One for each clip, or none.
   std::vector<at::Tensor> tokens;
+  std::vector<at::Tensor> prepared;  // Flat, as the encoder's `prepare` should leave each clip.
 };
 
 std::vector<PackedCase> read_cases(const std::filesystem::path& file);

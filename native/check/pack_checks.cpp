@@ -16,7 +16,7 @@ constexpr double kSampleRate = 16000;
 
 EngineOptions options_for(const PackedCase& packed, const std::string& device, int threads, bool tuned) {
   return {{device}, threads, packed.max_chunk, [&packed, tuned](c10::Device opened) {
-            return load_model(packed.encoder, packed.quantizer, {.device = opened, .tuned = tuned});
+            return load_model(packed.model, {.device = opened, .tuned = tuned});
           }};
 }
 
@@ -26,7 +26,12 @@ void expect_all(const std::vector<at::Tensor>& actual, const std::vector<at::Ten
 }
 
 void check_case(const PackedCase& packed, const EngineOptions& options) {
-  TORCH_CHECK(!packed.features.empty() || !packed.tokens.empty(), "the case expects nothing");
+  TORCH_CHECK(!packed.features.empty() || !packed.tokens.empty() || !packed.prepared.empty(),
+              "the case expects nothing");
+  for (size_t index = 0; index < packed.prepared.size(); ++index) {
+    const auto prepare = options.load(c10::kCPU).encoder->traits().prepare;
+    expect_close(prepared(packed.clips[index], prepare), packed.prepared[index], kFeatureTolerance);
+  }
   Session session(options);
   if (!packed.features.empty()) {
     expect_all(session.run(Task::kExtractFeatures, packed.clips), packed.features, kFeatureTolerance);

@@ -41,6 +41,13 @@ std::vector<at::Tensor> Session::run(Task task, const std::vector<at::Tensor>& i
   return outputs;
 }
 
+at::Tensor prepared(const at::Tensor& clip, const std::function<void(Buffer<float>&)>& prepare) {
+  const auto samples = clip.contiguous();
+  Buffer<float> values(std::span(samples.const_data_ptr<float>(), samples.numel()));
+  prepare(values);
+  return at::tensor(at::ArrayRef(values.span().data(), values.size()));
+}
+
 at::Tensor to_tensor(Outcome<Result> outcome) {
   const Result result = value_of(std::move(outcome));
   const auto copy = [](const auto& values) { return at::tensor(at::ArrayRef(values.span().data(), values.size())); };

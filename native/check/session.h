@@ -21,6 +21,9 @@ class Session {
   Engine engine_;
 };
 
+/// What an encoder's `prepare` makes of a clip, flat.
+at::Tensor prepared(const at::Tensor& clip, const std::function<void(Buffer<float>&)>& prepare);
+
 /// Throws if the outcome is an error.
 at::Tensor to_tensor(Outcome<Result> outcome);
 

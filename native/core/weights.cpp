@@ -63,4 +63,11 @@ at::Tensor Weights::read(const std::string& name) const {
   return tensor.to(target_.device);
 }
 
+at::Tensor Weights::read_folded_weight() const {
+  if (has("weight")) return read("weight");
+  const auto direction = read("weight_v");
+  const auto magnitude = read("weight_g");
+  return direction * (magnitude / direction.flatten(1).square().sum(1).sqrt().view_as(magnitude));
+}
+
 }  // namespace speechtok

@@ -27,6 +27,9 @@ class Weights {
   /// Undefined where the model has no such tensor.
   at::Tensor read_optional(const std::string& name) const { return has(name) ? read(name) : at::Tensor(); }
 
+  /// `weight`, or where the model has weight norm over all axes but the first, that folded in.
+  at::Tensor read_folded_weight() const;
+
   const Target& target() const { return target_; }
 
  private:

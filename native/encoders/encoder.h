@@ -47,7 +47,10 @@ class Encoder {
 
 std::unique_ptr<Encoder> load_wav2vec2(const ModelSpec& spec, const Target& target);
 std::unique_ptr<Encoder> load_whisper(const ModelSpec& spec, const Target& target);
+std::unique_ptr<Encoder> load_w2v_bert(const ModelSpec& spec, const Target& target);
 std::unique_ptr<Encoder> load_torchscript_encoder(const ModelSpec& spec, const Target& target);
+std::unique_ptr<Encoder> with_statistics(std::unique_ptr<Encoder> encoder, const ModelSpec& statistics,
+                                         const Target& target);
 /// For an engine whose inputs are features already.
 std::unique_ptr<Encoder> load_identity(const ModelSpec& spec);
 

@@ -1,6 +1,7 @@
 #include "encoders/filterbank.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/fft_rfft.h>
 #include <ATen/ops/hann_window.h>
@@ -9,8 +10,10 @@
 #include <ATen/ops/view_as_real.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
+#include <limits>
 
 #include "core/interrupt.h"
 
@@ -59,6 +62,20 @@ void replace_with_frames(Buffer<float>& clip, int64_t frames, int64_t lead, int6
   clip.truncate(frames * bands);
 }
 
+void standardize_bands(std::span<float> values) {
+  constexpr size_t kBands = Kaldi::kBands;
+  const double frames = static_cast<double>(values.size()) / kBands;
+  std::array<double, kBands> means{};
+  std::array<double, kBands> scales{};
+  for (size_t index = 0; index < values.size(); ++index) means[index % kBands] += values[index];
+  for (double& mean : means) mean /= frames;
+  const auto deviation = [&](size_t index) { return values[index] - means[index % kBands]; };
+  for (size_t index = 0; index < values.size(); ++index) scales[index % kBands] += deviation(index) * deviation(index);
+  for (double& scale : scales) scale = 1 / std::sqrt(scale / (frames - 1) + 1e-7);
+  for (size_t index = 0; index < values.size(); ++index)
+    values[index] = static_cast<float>(deviation(index) * scales[index % kBands]);
+}
+
 }  // namespace
 
 Whisper::Whisper(int64_t bands) : window_(at::hann_window(kWindow, at::TensorOptions(c10::kDouble))) {
@@ -77,6 +94,32 @@ void Whisper::operator()(Buffer<float>& clip) const {
   });
   const float floor = std::ranges::max(clip.span()) - 8;
   for (float& value : clip.span()) value = (std::max(value, floor) + 4) / 4;
+}
+
+Kaldi::Kaldi() {
+  constexpr int64_t kBins = 257;
+  constexpr double kFullScale = 32768;  // Kaldi works on 16-bit integers.
+  window_ = at::hann_window(kWindow, /*periodic=*/false, at::TensorOptions(c10::kDouble)).pow(0.85) * kFullScale;
+  // These triangles are straight in mel, not in hertz.
+  const auto mel = [](const at::Tensor& hertz) { return (hertz / 700).log1p() * 1127; };
+  const auto ends = mel(evenly_spaced(20, kSampleRate / 2.0, 2));
+  filters_ = triangles(mel(evenly_spaced(0, kSampleRate / 2.0, kBins)),
+                       evenly_spaced(ends[0].item<double>(), ends[1].item<double>(), kBands + 2));
+}
+
+void Kaldi::operator()(Buffer<float>& clip) const {
+  log_energies(clip);
+  standardize_bands(clip.span());
+}
+
+void Kaldi::log_energies(Buffer<float>& clip) const {
+  const int64_t frames = (static_cast<int64_t>(clip.size()) - kWindow) / kHop + 1;
+  replace_with_frames(clip, frames, /*lead=*/0, kBands, [&](const at::Tensor& windows) {
+    const auto centred = windows - windows.mean(/*dim=*/1, /*keepdim=*/true);
+    const auto previous = at::cat({centred.slice(1, 0, 1), centred.slice(1, 0, -1)}, /*dim=*/1);
+    const auto emphasised = centred.sub(previous, /*alpha=*/0.97);
+    return energies(emphasised * window_, filters_).clamp_min(std::numeric_limits<float>::epsilon()).log();
+  });
 }
 
 }  // namespace speechtok::filterbank

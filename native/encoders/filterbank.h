@@ -25,4 +25,23 @@ class Whisper {
   at::Tensor filters_;  // [bins, bands]
 };
 
+/// w2v-BERT's, after Kaldi: each band is then brought to zero mean and unit variance over the whole clip.
+class Kaldi {
+ public:
+  static constexpr int64_t kBands = 80;
+  /// A variance takes two frames.
+  static constexpr int64_t kMinSamples = kWindow + kHop;
+
+  Kaldi();
+
+  /// clip: kMinSamples or more. It gives one frame for each whole window.
+  void operator()(Buffer<float>& clip) const;
+  /// The same, short of standardising the bands.
+  void log_energies(Buffer<float>& clip) const;
+
+ private:
+  at::Tensor window_;
+  at::Tensor filters_;  // [bins, bands]
+};
+
 }  // namespace speechtok::filterbank

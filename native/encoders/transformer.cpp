@@ -44,7 +44,7 @@ at::Tensor Transformer::Block::operator()(const Packed& frames, const at::Tensor
 at::Tensor Transformer::Block::attend(const Packed& frames, const at::Tensor& bias_table) const {
   std::optional<ops::RelativeBias> bias;
   if (gate_) bias = {bias_table, (*gate_)(frames.rows)};
-  return ops::attention(frames.with(query_key_value_(frames.rows)), heads_, bias, target_);
+  return ops::attention(frames.with(query_key_value_(frames.rows)), heads_, {.bias = bias}, target_);
 }
 
 Transformer::Transformer(const Weights& weights, const Settings& settings)

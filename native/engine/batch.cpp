@@ -53,7 +53,7 @@ void compute(const Model& model, std::vector<BatchEntry>& batch) {
   for (size_t index = 0; index < batch.size(); ++index) {
     BatchEntry& entry = batch[index];
     if (entry.job->task() == Task::kExtractFeatures) {
-      entry.output = frames[index].cpu();
+      entry.output.frames = frames[index].cpu();
       continue;
     }
     const bool is_last = entry.chunks == entry.job->chunks_left();
@@ -69,7 +69,11 @@ void compute(const Model& model, std::vector<BatchEntry>& batch) {
   tokens.rows = tokens.rows.cpu();
   for (size_t index = 0; index < steps.size(); ++index) {
     const auto& [entry, step] = steps[index];
-    entry->output = tokens.segment(index).slice(0, step.first_token, step.end_token);
+    Output& output = entry->output;
+    output.tokens = tokens.segment(index).slice(0, step.first_token, step.end_token);
+    if (entry->job->wants_vectors() && output.tokens.numel() > 0) {
+      output.frames = model.quantizer->vectors(output.tokens.to(model.target.device)).cpu();
+    }
   }
 }
 

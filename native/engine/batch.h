@@ -11,11 +11,11 @@ namespace speechtok {
 struct BatchEntry {
   Job* job;
   int64_t chunks;
-  at::Tensor output;
+  Output output;
   TokenStream stream;
 };
 
-/// Runs the entries through the model together and fills in their `output`, on the CPU, and their `stream`.
+/// Runs the entries through the model together and fills in their `output` and their `stream`.
 /// The jobs stay as they were, so that they can be tried again if it throws.
 void compute(const Model& model, std::vector<BatchEntry>& batch);
 

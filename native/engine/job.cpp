@@ -66,14 +66,14 @@ std::span<const float> Job::chunk(int64_t index) const {
   return rest.first(std::min<size_t>(rest.size(), chunk_values_));
 }
 
-void Job::complete(int64_t chunks, const at::Tensor& output, TokenStream stream) {
+void Job::complete(int64_t chunks, const Output& output, TokenStream stream) {
   if (request_.advanced && samples_ > 0)
     request_.advanced(samples_in(chunks_done_ + chunks) - samples_in(chunks_done_));
   chunks_done_ += chunks;
   stream_ = std::move(stream);
   Result result;
   try {
-    if (output.defined()) append(output.contiguous());
+    append(output);
     if (chunks_left() > 0) return;
     result = take_result();
   } catch (...) {
@@ -88,16 +88,18 @@ void Job::fail(Error error) {
   request_.reply(std::move(error));
 }
 
-void Job::append(const at::Tensor& output) {
-  const auto count = static_cast<size_t>(output.numel());
+void Job::append(const Output& output) {
   bool finite = true;
-  if (task() == Task::kExtractFeatures) {
-    const std::span values(output.const_data_ptr<float>(), count);
+  if (output.frames.defined()) {
+    const auto frames = output.frames.contiguous();
+    const std::span values(frames.const_data_ptr<float>(), frames.numel());
     finite = std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-    features_.append(values);
-  } else {
-    const std::span codes(output.const_data_ptr<int32_t>(), count);
-    finite = std::ranges::find(codes, ops::NearestCode::kNoCode) == codes.end();
+    frames_.append(values);
+  }
+  if (output.tokens.defined()) {
+    const auto tokens = output.tokens.contiguous();
+    const std::span codes(tokens.const_data_ptr<int32_t>(), tokens.numel());
+    finite = finite && std::ranges::find(codes, ops::NearestCode::kNoCode) == codes.end();
     tokens_.append(codes);
   }
   if (!finite) throw not_finite(task(), model_.target.precision);
@@ -105,12 +107,12 @@ void Job::append(const at::Tensor& output) {
 
 Result Job::take_result() {
   input_ = {};
-  if (features_.size() == 0 && tokens_.size() == 0) {
+  if (frames_.size() == 0 && tokens_.size() == 0) {
     throw Failure("AUDIO_TOO_SHORT", "It is too short for one token of this model. Pad it or leave it out.");
   }
   if (task() == Task::kExtractFeatures) {
-    const int64_t frames = static_cast<int64_t>(features_.size()) / model_.encoder.width;
-    return {std::move(features_), frames, model_.encoder.width, samples_};
+    const int64_t frames = static_cast<int64_t>(frames_.size()) / model_.encoder.width;
+    return {std::move(frames_), frames, model_.encoder.width, samples_};
   }
   const int64_t codebooks = model_.quantizer ? model_.quantizer->codebooks : 1;
   const int64_t frames = static_cast<int64_t>(tokens_.size()) / codebooks;
@@ -119,7 +121,7 @@ Result Job::take_result() {
     const auto row = by_codebook.extend(frames);
     for (int64_t frame = 0; frame < frames; ++frame) row[frame] = tokens_.span()[frame * codebooks + codebook];
   }
-  return {std::move(by_codebook), codebooks, frames, samples_};
+  return {std::move(by_codebook), codebooks, frames, samples_, std::move(frames_)};
 }
 
 }  // namespace speechtok

@@ -10,6 +10,12 @@
 
 namespace speechtok {
 
+/// What came of some of a job's chunks, on the CPU. Either may be undefined.
+struct Output {
+  at::Tensor tokens;  // [frames, codebooks]
+  at::Tensor frames;  // [frames, width]: the features, or the vectors that the tokens stand for
+};
+
 /// A request on its way through the engine: its input cut into chunks, and its result so far.
 class Job {
  public:
@@ -17,6 +23,7 @@ class Job {
   Job(const Request& request, const ModelTraits& model, int64_t max_chunk);
 
   Task task() const { return request_.task; }
+  bool wants_vectors() const { return request_.with_vectors; }
   bool cancelled() const { return *request_.cancelled; }
 
   /// The chunks still to run. The next is number 0.
@@ -28,9 +35,8 @@ class Job {
 
   const TokenStream& stream() const { return stream_; }
 
-  /// Takes the output of the next `chunks` chunks, on the CPU: features [frames, width] or tokens [frames, codebooks],
-  /// or undefined for none. Replies after the last.
-  void complete(int64_t chunks, const at::Tensor& output, TokenStream stream);
+  /// Takes the output of the next `chunks` chunks. Replies after the last.
+  void complete(int64_t chunks, const Output& output, TokenStream stream);
   void fail(Error error);
 
   /// Set after its batch failed for a reason that may have been a companion's.
@@ -40,7 +46,7 @@ class Job {
   void cut_clip(int64_t max_chunk);
   /// The share of the clip's samples that its first `chunks` chunks stand for.
   int64_t samples_in(int64_t chunks) const;
-  void append(const at::Tensor& output);
+  void append(const Output& output);
   Result take_result();
 
   Request request_;
@@ -52,7 +58,7 @@ class Job {
   int64_t chunks_ = 0;
   int64_t chunks_done_ = 0;
   TokenStream stream_;
-  Buffer<float> features_;
+  Buffer<float> frames_;
   Buffer<int32_t> tokens_;  // [frames, codebooks]
 };
 

@@ -25,6 +25,12 @@ struct Model {
   }
 };
 
-Model load_model(const ModelSpec& encoder, const std::optional<ModelSpec>& quantizer, const Target& target);
+struct ModelParts {
+  ModelSpec encoder;
+  std::optional<ModelSpec> stats;
+  std::optional<ModelSpec> quantizer;
+};
+
+Model load_model(const ModelParts& parts, const Target& target);
 
 }  // namespace speechtok

@@ -27,13 +27,15 @@ struct Result {
   std::variant<Buffer<int32_t>, Buffer<float>> values;
   int64_t rows = 0;
   int64_t columns = 0;
-  int64_t samples = 0;  // The audio's length at the model's rate; 0 where features were given.
+  int64_t samples = 0;      // The audio's length at the model's rate; 0 where features were given.
+  Buffer<float> vectors{};  // [frames, width], where they were asked for beside tokens.
 };
 
 enum class Task : uint8_t { kTokenize, kExtractFeatures, kQuantize };
 
 struct Request {
   Task task = Task::kTokenize;
+  bool with_vectors = false;
   /// Runs on a reader thread. Gives mono samples at `sample_rate`, or for kQuantize features [frames, width].
   std::function<Buffer<float>(int sample_rate)> read;
   /// Called once, on one of the engine's threads, unless the engine is shut down first.

@@ -2,12 +2,13 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <cstdint>
 #include <string>
+
+#include "ops/simd/kernels.h"
 
 namespace speechtok::ops {
 
-enum class Activation : uint8_t { kNone, kGelu, kGeluTanh, kRelu };
+using simd::Activation;
 
 /// From its name in a model's settings.
 Activation activation_named(const std::string& name);

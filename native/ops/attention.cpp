@@ -1,6 +1,7 @@
 #include "ops/attention.h"
 
 #include <ATen/Parallel.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 
@@ -20,20 +21,36 @@ at::Tensor expand(const RelativeBias& bias, int64_t offset, int64_t length, int6
   return (windows.flip(2) * bias.gates.narrow(0, offset + first, queries).t().unsqueeze(2)).contiguous().unsqueeze(0);
 }
 
-at::Tensor plain(const Packed& qkv, int64_t heads, const std::optional<RelativeBias>& bias) {
+/// queries: [1, heads, count, head width], from the segment's query `first` on. Returns [1, heads, count, keys].
+at::Tensor expand(const RelativeKeys& relative, const at::Tensor& queries, int64_t first, int64_t keys) {
+  const auto positions = queries.options().dtype(c10::kLong);
+  const auto distances =
+      at::arange(keys, positions) - at::arange(first, first + queries.size(2), positions).unsqueeze(1);
+  const auto rows = (distances + relative.left).clamp(0, relative.embedding.size(0) - 1);
+  const auto scores = queries.matmul(relative.embedding.t()) / std::sqrt(queries.size(3));
+  return scores.gather(/*dim=*/3, rows.expand({1, queries.size(1), -1, -1}));
+}
+
+int64_t keys_in(const Packed& qkv, const AttentionOptions& options, size_t index) {
+  return options.key_counts.empty() ? qkv.length(index) : std::min(options.key_counts.at(index), qkv.length(index));
+}
+
+at::Tensor plain(const Packed& qkv, int64_t heads, const AttentionOptions& options) {
   std::vector<at::Tensor> tiles;
   for (size_t index = 0; index < qkv.count(); ++index) {
     const int64_t length = qkv.length(index);
+    const int64_t keys = keys_in(qkv, options, index);
     // Each is [1, heads, length, head width].
     const auto parts = qkv.segment(index).unflatten(1, {3, heads, -1}).permute({1, 2, 0, 3}).split(1);
     const int64_t tile = std::max<int64_t>(1, scratch_elements(qkv.rows.device()) / (heads * length));
     for (int64_t first = 0; first < length; first += tile) {
       check_interrupt();
-      const int64_t queries = std::min(tile, length - first);
+      const auto queries = parts[0].slice(2, first, first + tile);
       std::optional<at::Tensor> mask;
-      if (bias) mask = expand(*bias, qkv.offsets[index], length, first, queries);
+      if (options.bias) mask = expand(*options.bias, qkv.offsets[index], keys, first, queries.size(2));
+      if (options.relative_keys) mask = expand(*options.relative_keys, queries, first, keys);
       const auto attended =
-          at::scaled_dot_product_attention(parts[0].narrow(2, first, queries), parts[1], parts[2], mask);
+          at::scaled_dot_product_attention(queries, parts[1].narrow(2, 0, keys), parts[2].narrow(2, 0, keys), mask);
       tiles.push_back(attended.squeeze(0).transpose(0, 1).flatten(1));
     }
   }
@@ -43,14 +60,14 @@ at::Tensor plain(const Packed& qkv, int64_t heads, const std::optional<RelativeB
 /// A run of one segment's queries, for one head.
 struct Task {
   int64_t offset;
-  int64_t length;
+  int64_t keys;
   int64_t head;
   int64_t first_query;
   int64_t end_query;
 };
 
 /// Longest first, so that no thread is left with a large task at the end.
-std::vector<Task> plan(const Packed& qkv, int64_t heads) {
+std::vector<Task> plan(const Packed& qkv, int64_t heads, const AttentionOptions& options) {
   const bool few_heads = std::ssize(qkv.offsets) * heads < int64_t{8} * at::get_num_threads();
   const int64_t run = few_heads ? 256 : 1024;
   std::vector<Task> tasks;
@@ -58,25 +75,29 @@ std::vector<Task> plan(const Packed& qkv, int64_t heads) {
     const int64_t length = qkv.length(index);
     for (int64_t head = 0; head < heads; ++head) {
       for (int64_t first = 0; first < length; first += run) {
-        tasks.push_back({qkv.offsets[index], length, head, first, std::min(first + run, length)});
+        tasks.push_back({qkv.offsets[index], keys_in(qkv, options, index), head, first, std::min(first + run, length)});
       }
     }
   }
   std::ranges::sort(tasks, std::greater<>(),
-                    [](const Task& task) { return task.length * (task.end_query - task.first_query); });
+                    [](const Task& task) { return task.keys * (task.end_query - task.first_query); });
   return tasks;
 }
 
 class TunedAttention {
  public:
-  TunedAttention(const at::Tensor& qkv, int64_t heads, const std::optional<RelativeBias>& bias,
-                 const simd::Kernels& kernels)
+  TunedAttention(const at::Tensor& qkv, int64_t heads, const AttentionOptions& options, const simd::Kernels& kernels)
       : kernels_(kernels),
         qkv_(qkv.contiguous()),
         heads_(heads),
         width_(qkv.size(1) / 3),
         head_width_(width_ / heads),
         output_(qkv.new_empty({qkv.size(0), width_})) {
+    if (options.relative_keys) {
+      embedding_ = options.relative_keys->embedding.contiguous();
+      left_ = options.relative_keys->left;
+    }
+    const auto& bias = options.bias;
     if (!bias) return;
     reach_ = bias->table.size(1) / 2;
     gates_ = bias->gates.contiguous();
@@ -87,19 +108,22 @@ class TunedAttention {
   void run(const Task& task) const {
     check_interrupt();
     const int64_t panel_elements = head_width_ * kernels_.panel_width;
-    const auto scratch = qkv_.new_empty({2 * panel_elements + 2 * task.length * head_width_});
+    const int64_t band_rows = embedding_.defined() ? embedding_.size(0) + kernels_.panel_width - 1 : 0;
+    const auto scratch =
+        qkv_.new_empty({2 * panel_elements + band_rows * kernels_.panel_width + 2 * task.keys * head_width_});
     float* queries = scratch.mutable_data_ptr<float>();
     float* result = queries + panel_elements;
-    float* keys = result + panel_elements;
-    float* values = keys + task.length * head_width_;
+    float* band = result + panel_elements;
+    float* keys = band + band_rows * kernels_.panel_width;
+    float* values = keys + task.keys * head_width_;
     // In place, a head's rows are a multiple of 4 KB apart and would all fight over the same few cache sets.
-    for (int64_t row = 0; row < task.length; ++row) {
+    for (int64_t row = 0; row < task.keys; ++row) {
       std::copy_n(query_at(task, row) + width_, head_width_, keys + row * head_width_);
       std::copy_n(query_at(task, row) + 2 * width_, head_width_, values + row * head_width_);
     }
     for (int64_t first = task.first_query; first < task.end_query; first += kernels_.panel_width) {
       const int64_t columns = std::min(kernels_.panel_width, task.end_query - first);
-      simd::AttentionPanel panel{queries, keys, values, result, task.length, head_width_, columns, nullptr, nullptr};
+      simd::AttentionPanel panel{queries, keys, values, result, task.keys, head_width_, columns};
       float gates[simd::kWidestPanel] = {};
       if (table_.defined()) {
         const float* gate = gates_.const_data_ptr<float>() + (task.offset + first) * heads_ + task.head;
@@ -108,6 +132,12 @@ class TunedAttention {
         panel.bias = table_.const_data_ptr<float>() + task.head * table_.size(1) + reach_ + first;
       }
       gather_queries(task, first, columns, queries);
+      if (embedding_.defined()) {
+        fill_band(queries, band, band_rows);
+        panel.band = band;
+        panel.band_start = first - left_;
+        panel.band_rows = band_rows;
+      }
       kernels_.attend(panel);
       scatter_result(task, first, columns, result);
     }
@@ -131,6 +161,20 @@ class TunedAttention {
     }
   }
 
+  /// Scores each query against each distance, then moves column c down by c rows, so that a row belongs to one key.
+  void fill_band(const float* queries, float* band, int64_t band_rows) const {
+    const int64_t stride = kernels_.panel_width;
+    const int64_t distances = embedding_.size(0);
+    kernels_.multiply(
+        {embedding_.const_data_ptr<float>(), head_width_, 1, queries, band, distances, head_width_, stride, false});
+    // From the bottom, since a row takes only from itself and those above it.
+    for (int64_t row = band_rows - 1; row > 0; --row) {
+      for (int64_t column = 0; column < stride; ++column) {
+        band[row * stride + column] = band[std::clamp<int64_t>(row - column, 0, distances - 1) * stride + column];
+      }
+    }
+  }
+
   void scatter_result(const Task& task, int64_t first, int64_t columns, const float* panel) const {
     const int64_t stride = kernels_.panel_width;
     float* row = output_.mutable_data_ptr<float>() + (task.offset + first) * width_ + task.head * head_width_;
@@ -149,19 +193,24 @@ class TunedAttention {
   int64_t reach_ = 0;
   at::Tensor table_;
   at::Tensor gates_;
+  at::Tensor embedding_;
+  int64_t left_ = 0;
 };
 
 }  // namespace
 
-at::Tensor attention(const Packed& qkv, int64_t heads, const std::optional<RelativeBias>& bias, const Target& target) {
+at::Tensor attention(const Packed& qkv, int64_t heads, const AttentionOptions& options, const Target& target) {
+  const auto& [bias, relative_keys, key_counts] = options;
+  TORCH_CHECK(!relative_keys || (!bias && relative_keys->embedding.size(1) * 3 * heads == qkv.rows.size(1)),
+              "the relative keys do not fit");
   TORCH_CHECK(heads > 0 && qkv.rows.size(1) % (3 * heads) == 0, "the width is no multiple of the heads");
   TORCH_CHECK(!bias || (bias->table.size(0) == heads && bias->table.size(1) >= 2 * qkv.longest() - 1 &&
                         bias->gates.numel() == qkv.rows.size(0) * heads),
               "the relative bias does not cover the batch");
   const simd::Kernels* kernels = kernels_for(target);
-  if (kernels == nullptr) return plain(qkv, heads, bias);
-  const TunedAttention tuned(qkv.rows, heads, bias, *kernels);
-  const auto tasks = plan(qkv, heads);
+  if (kernels == nullptr) return plain(qkv, heads, options);
+  const TunedAttention tuned(qkv.rows, heads, options, *kernels);
+  const auto tasks = plan(qkv, heads, options);
   parallel_tasks(std::ssize(tasks), [&](int64_t index) { tuned.run(tasks[index]); });
   return tuned.output();
 }

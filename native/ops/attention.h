@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <optional>
+#include <vector>
 
 #include "core/packed.h"
 #include "core/target.h"
@@ -16,8 +17,22 @@ struct RelativeBias {
   at::Tensor gates;  // [rows, heads]
 };
 
+/// Adds query . embedding[clamp(key - query + left)] to each score before it is scaled (Shaw, Uszkoreit and Vaswani,
+/// 2018). Each query meets the few embeddings once, and no [time, time, head width] tensor is made.
+struct RelativeKeys {
+  at::Tensor embedding;  // [distances, head width], shared by the heads
+  int64_t left = 0;
+};
+
+struct AttentionOptions {
+  std::optional<RelativeBias> bias{};
+  std::optional<RelativeKeys> relative_keys{};
+  /// For each segment, how many of its first frames serve as keys. Empty for all of them.
+  std::vector<int64_t> key_counts{};
+};
+
 /// Bidirectional scaled dot-product attention within each segment.
 /// qkv: [time, 3 * width] per segment, the queries, keys and values side by side. Returns [rows, width].
-at::Tensor attention(const Packed& qkv, int64_t heads, const std::optional<RelativeBias>& bias, const Target& target);
+at::Tensor attention(const Packed& qkv, int64_t heads, const AttentionOptions& options, const Target& target);
 
 }  // namespace speechtok::ops

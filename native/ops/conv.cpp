@@ -43,9 +43,8 @@ Packed Conv1d::operator()(const Packed& input, Activation activation) const {
     output.offsets.push_back(output.offsets.back() + output_length(input.length(index)));
   }
   output.rows = input.rows.new_empty({output.offsets.back(), out_width()});
-  const bool gelu = activation == Activation::kGelu;
-  tuned(*panels_, input, output, gelu);
-  return gelu ? output : output.with(activate(output.rows, activation));
+  tuned(*panels_, input, output, activation);
+  return output;
 }
 
 at::Tensor Conv1d::grouped_and_padded(const Packed& input) const {
@@ -77,7 +76,7 @@ at::Tensor Conv1d::plain(const at::Tensor& segment) const {
   return bias_.defined() ? output + bias_ : output;
 }
 
-void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, bool gelu) const {
+void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, Activation activation) const {
   const auto source = grouped_and_padded(input);
   PanelMatrix::Rows windows{
       .data = source.const_data_ptr<float>(),
@@ -92,7 +91,7 @@ void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed
     const int64_t start = input.offsets[index] + static_cast<int64_t>(index) * (shape_.pad_before + shape_.pad_after);
     windows.stretches.push_back({start * group_in_, output.offsets[index], output.length(index)});
   }
-  weights.multiply(windows, output.rows, gelu);
+  weights.multiply(windows, output.rows, activation);
 }
 
 }  // namespace speechtok::ops

@@ -39,7 +39,7 @@ class Conv1d {
   /// Returns [groups, time with each segment's padding, in / groups].
   at::Tensor grouped_and_padded(const Packed& input) const;
   at::Tensor plain(const at::Tensor& segment) const;
-  void tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, bool gelu) const;
+  void tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, Activation activation) const;
 
   ConvShape shape_;
   int64_t kernel_;

@@ -25,18 +25,16 @@ at::Tensor Linear::operator()(const at::Tensor& input, Activation activation) co
   if (!panels_ && !weight_.is_mkldnn()) {
     return activate(at::linear(input.to(weight_.scalar_type()), weight_, bias_), activation).to(c10::kFloat);
   }
-  const bool gelu = activation == Activation::kGelu;
-  const auto output = panels_ ? by_panels(*panels_, input, gelu, {}) : onednn::linear(input, weight_, bias_, gelu);
-  return gelu ? output : activate(output, activation);
+  return panels_ ? by_panels(*panels_, input, activation, {}) : onednn::linear(input, weight_, bias_, activation);
 }
 
 at::Tensor Linear::add_to(const at::Tensor& residual, const at::Tensor& input) const {
   check_interrupt();
-  if (panels_) return by_panels(*panels_, input, /*gelu=*/false, residual.contiguous());
+  if (panels_) return by_panels(*panels_, input, Activation::kNone, residual.contiguous());
   return weight_.is_mkldnn() ? onednn::linear_add(input, weight_, bias_, residual) : residual + (*this)(input);
 }
 
-at::Tensor Linear::by_panels(const PanelMatrix& weights, const at::Tensor& input, bool gelu,
+at::Tensor Linear::by_panels(const PanelMatrix& weights, const at::Tensor& input, Activation activation,
                              const at::Tensor& residual) const {
   const auto rows = input.contiguous();
   auto output = rows.new_empty({rows.size(0), out_width_});
@@ -50,7 +48,7 @@ at::Tensor Linear::by_panels(const PanelMatrix& weights, const at::Tensor& input
       .run_stride = 0,
       .stretches = {{0, 0, rows.size(0)}},
   };
-  weights.multiply(left, output, gelu, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
+  weights.multiply(left, output, activation, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
   return output;
 }
 

@@ -24,7 +24,7 @@ class Linear {
   int64_t out_width() const { return out_width_; }
 
  private:
-  at::Tensor by_panels(const PanelMatrix& weights, const at::Tensor& input, bool gelu,
+  at::Tensor by_panels(const PanelMatrix& weights, const at::Tensor& input, Activation activation,
                        const at::Tensor& residual) const;
 
   int64_t in_width_;

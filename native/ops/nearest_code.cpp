@@ -32,6 +32,13 @@ at::Tensor NearestCode::operator()(const at::Tensor& frames) const {
   return Packed::join(tiles).rows;
 }
 
+at::Tensor NearestCode::look_up(const at::Tensor& codes) const {
+  const auto stages = codes.clamp_min(0).unbind(/*dim=*/1);
+  auto sum = codebooks_.front().index_select(0, stages.front());
+  for (size_t stage = 1; stage < stages.size(); ++stage) sum += codebooks_.at(stage).index_select(0, stages[stage]);
+  return sum;
+}
+
 at::Tensor NearestCode::search(at::Tensor remainder) const {
   std::vector<at::Tensor> codes;
   for (size_t stage = 0; stage < codebooks_.size(); ++stage) {

@@ -21,6 +21,9 @@ class NearestCode {
   /// frames: [rows, width]. Returns int32 [rows, codebooks]. A tie goes to the lower index.
   at::Tensor operator()(const at::Tensor& frames) const;
 
+  /// codes: [rows, codebooks]. Returns the sum of their vectors, [rows, width]. kNoCode is taken for code 0.
+  at::Tensor look_up(const at::Tensor& codes) const;
+
   int64_t codebooks() const { return std::ssize(codebooks_); }
   int64_t codebook_size() const { return codebooks_.front().size(0); }
   int64_t width() const { return codebooks_.front().size(1); }

@@ -14,9 +14,7 @@ Norm::Norm(at::Tensor scale, at::Tensor shift, std::optional<double> epsilon, co
 }
 
 at::Tensor Norm::operator()(const at::Tensor& input, Activation activation) const {
-  if (kernels_ == nullptr) return activate(plain(input), activation);
-  if (activation == Activation::kGelu) return tuned(input.contiguous(), /*gelu=*/true);
-  return activate(tuned(input.contiguous(), /*gelu=*/false), activation);
+  return kernels_ == nullptr ? activate(plain(input), activation) : tuned(input.contiguous(), activation);
 }
 
 at::Tensor Norm::plain(const at::Tensor& input) const {
@@ -24,7 +22,7 @@ at::Tensor Norm::plain(const at::Tensor& input) const {
   return scale_.defined() ? at::addcmul(shift_, input, scale_) : input;
 }
 
-at::Tensor Norm::tuned(const at::Tensor& input, bool gelu) const {
+at::Tensor Norm::tuned(const at::Tensor& input, Activation activation) const {
   constexpr int64_t kRowsPerTask = 64;
   const int64_t rows = input.size(0);
   const int64_t width = input.size(1);
@@ -41,7 +39,7 @@ at::Tensor Norm::tuned(const at::Tensor& input, bool gelu) const {
         .epsilon = static_cast<float>(epsilon_.value_or(0)),
         .scale = scale_.defined() ? scale_.const_data_ptr<float>() : nullptr,
         .shift = scale_.defined() ? shift_.const_data_ptr<float>() : nullptr,
-        .gelu = gelu,
+        .activation = activation,
     });
   });
   return output;

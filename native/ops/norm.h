@@ -33,7 +33,7 @@ class Norm {
 
  private:
   at::Tensor plain(const at::Tensor& input) const;
-  at::Tensor tuned(const at::Tensor& input, bool gelu) const;
+  at::Tensor tuned(const at::Tensor& input, Activation activation) const;
 
   at::Tensor scale_;
   at::Tensor shift_;

@@ -34,10 +34,15 @@ at::Tensor pack(const at::Tensor& weight) {
   return call(op, {weight, kTypicalRows});
 }
 
-at::Tensor linear(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias, bool gelu) {
+at::Tensor linear(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias, Activation activation) {
   static const auto op = find("mkldnn::_linear_pointwise");
   const c10::List<std::optional<at::Scalar>> no_scalars;
-  return call(op, {input, packed, or_none(bias), gelu ? "gelu" : "none", no_scalars, /*algorithm=*/"none"});
+  const auto fused = [&](const char* name) {
+    return call(op, {input, packed, or_none(bias), name, no_scalars, /*algorithm=*/"none"});
+  };
+  if (activation == Activation::kGelu) return fused("gelu");
+  if (activation == Activation::kSwish) return fused("swish");
+  return activate(fused("none"), activation);
 }
 
 at::Tensor linear_add(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias,

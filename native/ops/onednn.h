@@ -2,6 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "ops/activation.h"
+
 /// oneDNN's own symbols are hidden in libtorch, so these go through the dispatcher.
 namespace speechtok::ops::onednn {
 
@@ -13,7 +15,7 @@ void limit_kernel_caches();
 at::Tensor pack(const at::Tensor& weight);
 
 /// `bias` may be undefined.
-at::Tensor linear(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias, bool gelu);
+at::Tensor linear(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias, Activation activation);
 
 at::Tensor linear_add(const at::Tensor& input, const at::Tensor& packed, const at::Tensor& bias,
                       const at::Tensor& residual);

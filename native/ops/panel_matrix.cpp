@@ -82,7 +82,8 @@ void PanelMatrix::sum(const Rows& input, const Tile& tile, float* sums) const {
   }
 }
 
-void PanelMatrix::multiply(const Rows& input, const at::Tensor& output, bool gelu, const float* residual) const {
+void PanelMatrix::multiply(const Rows& input, const at::Tensor& output, simd::Activation activation,
+                           const float* residual) const {
   const int64_t panel_width = kernels_->panel_width;
   const int64_t groups = panels_.size(0);
   const int64_t panels = panels_.size(1);
@@ -117,7 +118,7 @@ void PanelMatrix::multiply(const Rows& input, const at::Tensor& output, bool gel
         .output_stride = width,
         .rows = tile.rows.rows,
         .columns = std::min(tile.panels * panel_width, columns_ - first_panel * panel_width),
-        .gelu = gelu,
+        .activation = activation,
     });
   });
 }

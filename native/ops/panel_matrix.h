@@ -32,8 +32,9 @@ class PanelMatrix {
   /// matrices: [groups, depth, columns]. bias: [groups * columns], or undefined.
   PanelMatrix(const at::Tensor& matrices, const at::Tensor& bias, const simd::Kernels& kernels);
 
-  /// output: [rows, groups * columns], contiguous. It gets the product plus the bias, then GELU or the residual.
-  void multiply(const Rows& input, const at::Tensor& output, bool gelu = false, const float* residual = nullptr) const;
+  /// output: [rows, groups * columns], contiguous. It gets activation(product + bias + residual).
+  void multiply(const Rows& input, const at::Tensor& output, simd::Activation activation,
+                const float* residual = nullptr) const;
 
  private:
   struct Tile;

@@ -32,10 +32,10 @@ struct Block {
   ops::Conv1d conv;
 };
 
-class RepCodec final : public Quantizer {
+class RepCodec final : public CodebookQuantizer {
  public:
   RepCodec(const Weights& weights, const Settings& settings)
-      : Quantizer(read_codebooks(weights), weights.target()),
+      : CodebookQuantizer(read_codebooks(weights), weights.target()),
         input_(read_conv(weights.scope("input"))),
         projector_(read_conv(weights.scope("projector"))) {
     for (const int64_t stride : settings.integers("strides")) {
@@ -50,7 +50,7 @@ class RepCodec final : public Quantizer {
   }
 
   QuantizerTraits traits() const override {
-    QuantizerTraits traits = Quantizer::traits();
+    QuantizerTraits traits = CodebookQuantizer::traits();
     int64_t context = 0;
     const auto pass_through = [&](const ops::Conv1d& conv) {
       context += std::max(conv.shape().pad_before, conv.span() - 1 - conv.shape().pad_before) * traits.stride;

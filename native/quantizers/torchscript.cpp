@@ -19,17 +19,17 @@ std::vector<at::Tensor> codebooks_of(const ops::ScriptModule& module, const std:
   return codebook.dim() == 2 ? std::vector{codebook} : codebook.unbind(0);
 }
 
-class ScriptQuantizer final : public Quantizer {
+class ScriptQuantizer final : public CodebookQuantizer {
  public:
   ScriptQuantizer(ops::ScriptModule module, const ModelSpec& spec, const Target& target, int64_t input_width)
-      : Quantizer(codebooks_of(module, spec.path), target),
+      : CodebookQuantizer(codebooks_of(module, spec.path), target),
         module_(std::move(module)),
         input_width_(input_width),
         stride_(spec.settings.integer("stride")),
         context_(spec.settings.integer("context")) {}
 
   QuantizerTraits traits() const override {
-    QuantizerTraits traits = Quantizer::traits();
+    QuantizerTraits traits = CodebookQuantizer::traits();
     traits.stride = stride_;
     traits.context = context_ < 0 ? std::nullopt : std::optional(context_);
     return traits;
@@ -43,7 +43,7 @@ class ScriptQuantizer final : public Quantizer {
     for (size_t index = 0; index < frames.count(); ++index) {
       const auto segment = frames.segment(index);
       // Too few frames for a token would make a strided convolution raise an error.
-      projected[index] = segment.size(0) < stride_ ? segment.new_empty({0, Quantizer::input_width()})
+      projected[index] = segment.size(0) < stride_ ? segment.new_empty({0, CodebookQuantizer::input_width()})
                                                    : module_(segment.t().unsqueeze(0).contiguous()).t();
     }
     return Packed::join(projected);

@@ -133,7 +133,7 @@ describe("Hugging Face folders", () => {
     ["wav2vec2-conformer", { model_type: "wav2vec2-conformer" }],
     ["adapter_attn_dim", { adapter_attn_dim: 16 }],
     ["add_adapter", { add_adapter: true }],
-    ["silu", { hidden_act: "silu" }],
+    ["mish", { hidden_act: "mish" }],
     ["feat_extract_activation", { feat_extract_activation: "relu" }],
   ]) {
     it(`refuses by name: ${name}`, () => refuses(edited(fields), "MODEL_UNSUPPORTED", "config.json", name));

@@ -3,7 +3,8 @@
 //
 // golden.txt and timing.txt are words and quoted strings, read by native/check/pack.cpp. A list is its length and then
 // its items. A file is a list of cases, and
-//   case    = name maxChunk operations list(model) list(clip tensor) list(features tensor) list(tokens tensor)
+//   case    = name maxChunk operations encoder list(model) list(clip) list(features) list(tokens) list(prepared)
+//             (the encoder is a model, and the last four are lists of tensors)
 //   model   = family file list(name kind value) list(name tensor)
 //   tensor  = file byteOffset dtype list(size) list(stride)
 import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
@@ -14,8 +15,8 @@ import { bundledSpeech } from "../../dist/bench/speech.js";
 import { rowMajorStrides } from "../../dist/checkpoints/spec.js";
 import { readAudio } from "../../dist/index.js";
 import { resolveModel } from "../../dist/recipes/resolve.js";
-import { ROOT } from "../support/files.js";
-import { CHECKS, EXPORT_CHECKS } from "../support/golden.js";
+import { goldenCodec, ROOT } from "../support/files.js";
+import { CHECKS, checkNamed, EXPORT_CHECKS } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
 
 const [folder, ...extra] = process.argv.slice(2);
@@ -60,9 +61,17 @@ function model({ family, path, settings, tensors }) {
   ].join(" ");
 }
 
-function packedCase(name, { encoder, quantizer, maxChunk }, { clips, features = [], tokens = [], operations = 0 }) {
-  const models = [encoder, quantizer].filter(Boolean).map(model);
-  return [`\n${quoted(name)} ${maxChunk} ${operations}`, ...[models, clips, features, tokens].map(list)].join("\n");
+function packedCase(
+  name,
+  { encoder, stats, quantizer, maxChunk },
+  { clips, features = [], tokens = [], prepared = [], operations = 0 },
+) {
+  const models = [stats, quantizer].filter(Boolean).map(model);
+  return [
+    `\n${quoted(name)} ${maxChunk} ${operations}`,
+    model(encoder),
+    ...[models, clips, features, tokens, prepared].map(list),
+  ].join("\n");
 }
 
 async function expected(path, shapeOf) {
@@ -70,13 +79,26 @@ async function expected(path, shapeOf) {
   return (await readNpz(path)).map(({ name, data, shape }) => array(data, shapeOf(shape), `${path}/${name}`));
 }
 
-const golden = [];
+async function clipOf(path) {
+  const { samples } = await readAudio(path);
+  return array(samples, [samples.length], path);
+}
+
+/** The expected rows are pairs of frames, and this clip's last row is half filler. */
+async function filterbankCase() {
+  const [{ data }] = await readNpz(goldenCodec("w2vbert-semantic/fbank.npz"));
+  const frames = data.slice(0, -80);
+  const inputs = { clips: [await clipOf(goldenCodec("audio/3s.flac"))], prepared: [array(frames, [frames.length])] };
+  return packedCase(
+    "w2vbert-semantic: filterbank",
+    await resolveModel(checkNamed("w2vbert-semantic #1").options, {}),
+    inputs,
+  );
+}
+
+const golden = [await filterbankCase()];
 for (const check of [...CHECKS, ...EXPORT_CHECKS]) {
-  const clips = [];
-  for (const path of check.audio) {
-    const { samples } = await readAudio(path);
-    clips.push(array(samples, [samples.length], path));
-  }
+  const clips = await Promise.all(check.audio.map(clipOf));
   const features = await expected(check.features, (shape) => shape);
   const tokens = await expected(check.tokens, (shape) => [1, ...shape]);
   golden.push(packedCase(check.name, await resolveModel(check.options, {}), { clips, features, tokens }));

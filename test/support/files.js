@@ -7,6 +7,8 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
 export const golden = (...parts) => join(ROOT, "test/golden/ssl", ...parts);
 
+export const goldenCodec = (...parts) => join(ROOT, "test/golden/codec", ...parts);
+
 const scratchRoot = mkdtempSync(join(tmpdir(), "speechtok-test-"));
 process.on("exit", () => rmSync(scratchRoot, { recursive: true, force: true }));
 

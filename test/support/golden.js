@@ -2,33 +2,37 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gpuDriverPresent } from "../../dist/setup/addon.js";
-import { golden, ROOT } from "./files.js";
+import { golden, goldenCodec, ROOT } from "./files.js";
 
 export const DEVICES = gpuDriverPresent() ? ["cpu", "cuda"] : ["cpu"];
 
 export const FEATURE_TOLERANCE = 1e-4;
 
 /** Every entry of `checks`, with whole paths: `options` for the API, and the files that hold what is expected. */
-export const CHECKS = readdirSync(golden())
-  .filter((name) => existsSync(golden(name, "case.json")))
-  .flatMap((name) =>
-    JSON.parse(readFileSync(golden(name, "case.json"), "utf8")).checks.map((check, index) => {
-      const file = (key) => check[key] && golden(name, check[key]);
-      return {
-        name: `${name} #${index + 1}`,
-        audio: check.audio.map((path) => golden(path)),
-        features: file("features"),
-        tokens: file("tokens"),
-        options: {
-          encoder: file("encoder"),
-          layer: check.layer,
-          maxChunk: check.maxChunk,
-          quantizer: file("quantizer"),
-          quantizerConfig: file("quantizerConfig"),
-        },
-      };
+export const CHECKS = [golden, goldenCodec].flatMap((root) =>
+  readdirSync(root())
+    .filter((name) => existsSync(root(name, "case.json")))
+    .flatMap((name) => {
+      const { checks = [] } = JSON.parse(readFileSync(root(name, "case.json"), "utf8"));
+      return checks.map((check, index) => {
+        const file = (key) => check[key] && root(name, check[key]);
+        return {
+          name: `${name} #${index + 1}`,
+          audio: check.audio.map((path) => root(path)),
+          features: file("features"),
+          tokens: file("tokens"),
+          options: {
+            encoder: file("encoder"),
+            layer: check.layer,
+            maxChunk: check.maxChunk,
+            stats: file("stats"),
+            quantizer: file("quantizer"),
+            quantizerConfig: file("quantizerConfig"),
+          },
+        };
+      });
     }),
-  );
+);
 
 export const checkNamed = (name) => CHECKS.find((check) => check.name === name);
 

@@ -2,6 +2,6 @@
 
 namespace speechtok::ops::simd {
 
-const Kernels kAvx512{kPanel, multiply, finish, attend, normalize};
+const Kernels kAvx512{kPanel, multiply, finish, attend, normalize, filter_channels};
 
 }  // namespace speechtok::ops::simd

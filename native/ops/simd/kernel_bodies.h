@@ -113,6 +113,14 @@ inline void attend(const AttentionPanel& task) {
           store(score, load(score) + gate * load(task.bias + column - first - key));
         }
       }
+      if (task.band != nullptr) {
+        for (int64_t key = 0; key < count; ++key) {
+          const int64_t row =
+              first + key < task.band_start ? 0 : smaller(first + key - task.band_start, task.band_rows - 1);
+          float* score = scores + key * kPanel + column;
+          store(score, load(score) + load(task.band + row * kPanel + column));
+        }
+      }
       const Vector fade = softmax[column / kLanes].absorb(scores + column, count);
       if (first > 0) scale_column(task.result + column, width, fade);
     }
@@ -131,6 +139,15 @@ __attribute__((always_inline)) inline void for_each_vector(int64_t width, const 
   if (column < width) visit(column, width - column);
 }
 
+inline Vector activate(Vector x, Activation activation) {
+  if (activation == Activation::kNone) return x;
+  if (activation == Activation::kGelu) return gelu(x);
+  if (activation == Activation::kSwish) return x * sigmoid(x);
+  if (activation == Activation::kElu) return elu(x);
+  if (activation == Activation::kRelu) return larger(Vector{}, x);
+  return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x));  // (1 + tanh u) / 2 is sigmoid(2u).
+}
+
 __attribute__((flatten)) inline void finish(const Epilogue& given) {
   const Epilogue task = given;  // A local copy, which the stores below can't be thought to change.
   for (int64_t row = 0; row < task.rows; ++row) {
@@ -138,9 +155,8 @@ __attribute__((flatten)) inline void finish(const Epilogue& given) {
     for_each_vector(task.columns, [&](int64_t column, int64_t lanes) {
       const float* sum = task.sums + column / kPanel * task.panel_stride + row * kPanel + column % kPanel;
       Vector value = load(sum) + load(task.bias + column, lanes);
-      if (task.gelu) value = gelu(value);
       if (task.residual != nullptr) value += load(task.residual + offset + column, lanes);
-      store(task.output + offset + column, value, lanes);
+      store(task.output + offset + column, activate(value, task.activation), lanes);
     });
   }
 }
@@ -176,9 +192,31 @@ __attribute__((flatten)) inline void normalize(const RowNorm& given) {
     for_each_vector(task.width, [&](int64_t column, int64_t lanes) {
       Vector value = (load(input + column, lanes) - moments.mean) * moments.inverse_deviation;
       if (task.scale != nullptr) value = value * load(task.scale + column, lanes) + load(task.shift + column, lanes);
-      store(output + column, task.gelu ? gelu(value) : value, lanes);
+      store(output + column, activate(value, task.activation), lanes);
     });
   }
+}
+
+/// Several rows at once, so that their sums do not wait on each other.
+template <int Rows>
+void filter_rows(const ChannelFilters& task, int64_t first) {
+  for_each_vector(task.width, [&](int64_t column, int64_t lanes) {
+    Vector sums[Rows];
+    for (Vector& sum : sums) sum = load(task.bias + column, lanes);
+    for (int64_t tap = 0; tap < task.taps; ++tap) {
+      const Vector filter = load(task.filters + tap * task.width + column, lanes);
+      const float* input = task.input + (first + tap) * task.width + column;
+      for (int row = 0; row < Rows; ++row) sums[row] += filter * load(input + row * task.width, lanes);
+    }
+    for (int row = 0; row < Rows; ++row) store(task.output + (first + row) * task.width + column, sums[row], lanes);
+  });
+}
+
+__attribute__((flatten)) inline void filter_channels(const ChannelFilters& given) {
+  const ChannelFilters task = given;
+  int64_t row = 0;
+  for (; row + kTileRows <= task.rows; row += kTileRows) filter_rows<kTileRows>(task, row);
+  for (; row < task.rows; ++row) filter_rows<1>(task, row);
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ namespace speechtok::ops::simd {
 
 constexpr int64_t kWidestPanel = 64;
 
+enum class Activation : uint8_t { kNone, kGelu, kGeluTanh, kRelu, kSwish, kElu };
+
 /// result[rows, columns] = left[rows, depth] x panel[depth, columns]
 struct Product {
   const float* left;
@@ -25,7 +27,7 @@ struct Product {
   const float* next_panel = nullptr;  // Fetched into the cache meanwhile, as far as `depth`.
 };
 
-/// output = sums + bias, then optionally GELU, then optionally plus the residual.
+/// output = activation(sums + bias + residual)
 struct Epilogue {
   const float* sums;  // In panels, `panel_stride` apart.
   int64_t panel_stride;
@@ -35,7 +37,7 @@ struct Epilogue {
   int64_t output_stride;
   int64_t rows;
   int64_t columns;
-  bool gelu;
+  Activation activation;
 };
 
 /// One panel of queries against all the keys of one head of one segment.
@@ -44,14 +46,18 @@ struct AttentionPanel {
   const float* keys;     // [length, head_width]
   const float* values;   // [length, head_width]
   float* result;         // [head_width, panel]
-  int64_t length;
+  int64_t length;        // The number of keys.
   int64_t head_width;
   int64_t columns;
-  const float* gates;  // [panel], or null for no bias
-  const float* bias;   // The score of (key, column) gains gates[column] * bias[column - key].
+  const float* gates = nullptr;  // [panel], or null for no bias
+  const float* bias = nullptr;   // The score of (key, column) gains gates[column] * bias[column - key].
+  /// [band_rows, panel], or null. The scores of a key gain the row nearest to key - band_start.
+  const float* band = nullptr;
+  int64_t band_start = 0;
+  int64_t band_rows = 0;
 };
 
-/// Per row: optionally zero mean and unit variance, then optionally scale and shift, then optionally GELU.
+/// Per row: optionally zero mean and unit variance, then optionally scale and shift, then the activation.
 struct RowNorm {
   const float* input;
   float* output;
@@ -61,7 +67,18 @@ struct RowNorm {
   float epsilon;
   const float* scale;  // Null together with `shift`.
   const float* shift;
-  bool gelu;
+  Activation activation;
+};
+
+/// output[row, channel] = bias[channel] + the sum over taps of input[row + tap, channel] * filters[tap, channel]
+struct ChannelFilters {
+  const float* input;
+  const float* filters;
+  const float* bias;
+  float* output;
+  int64_t rows;
+  int64_t width;
+  int64_t taps;
 };
 
 /// Single-threaded float32 kernels for one instruction set.
@@ -71,6 +88,7 @@ struct Kernels {
   void (*finish)(const Epilogue&);
   void (*attend)(const AttentionPanel&);
   void (*normalize)(const RowNorm&);
+  void (*filter_channels)(const ChannelFilters&);
 };
 
 extern const Kernels kAvx2;

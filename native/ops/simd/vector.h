@@ -77,5 +77,14 @@ inline Vector gelu(Vector x) {
   return larger(Vector{}, x) - magnitude * tail;
 }
 
+inline Vector sigmoid(Vector x) {
+  const Vector decay = exp_of_negative(-larger(-x, x));
+  return (x < 0 ? decay : splat(1.0F)) / (1.0F + decay);
+}
+
+inline Vector elu(Vector x) {
+  return x > 0 ? x : exp_of_negative(-larger(-x, x)) - 1.0F;
+}
+
 }  // namespace
 }  // namespace speechtok::ops::simd
