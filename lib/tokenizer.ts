@@ -14,7 +14,9 @@ import {
   checkOptions,
   invalidArgument,
   type TokenizerOptions,
+  type TokenOptions,
   tokenizerOptions,
+  tokenOptions,
 } from "./options.js";
 import { resolveModel } from "./recipes/resolve.js";
 
@@ -24,6 +26,8 @@ export interface Tokens {
   shape: [codebooks: number, frames: number];
   /** Frames a second. */
   frameRate: number;
+  /** With the `vectors` option: what each frame's tokens stand for, summed over the codebooks. */
+  vectors?: Features;
 }
 
 export interface Features {
@@ -51,13 +55,13 @@ export interface Tokenizer {
    * Turns one recording into tokens. Arrays are copied, so they may be reused as soon as the call returns.
    * @throws {@link SpeechError} with an `AUDIO_` code if the audio can't be used.
    */
-  tokenize(audio: Audio, options?: CallOptions): Promise<Tokens>;
+  tokenize(audio: Audio, options?: TokenOptions): Promise<Tokens>;
   /** Gives the output of the encoder's chosen layer. */
   features(audio: Audio, options?: CallOptions): Promise<Features>;
   /** Turns features into the tokens that `tokenize` gives for their audio. */
-  quantize(features: Features, options?: CallOptions): Promise<Tokens>;
+  quantize(features: Features, options?: TokenOptions): Promise<Tokens>;
   /** Tokenizes many recordings at full speed, in order. A bad one yields an `error` and the rest go on. */
-  tokenizeAll(inputs: Iterable<Input> | AsyncIterable<Input>, options?: CallOptions): AsyncGenerator<Tokenized, void>;
+  tokenizeAll(inputs: Iterable<Input> | AsyncIterable<Input>, options?: TokenOptions): AsyncGenerator<Tokenized, void>;
   /** Lets single calls finish, ends any `tokenizeAll`, and frees the model. Later calls fail with `CLOSED`. */
   close(): Promise<void>;
 }
@@ -82,17 +86,18 @@ function tokenizerOver(lease: { engine: Engine }): Tokenizer {
   dropped.register(lease, lease.engine);
   const { device, sampleRate, codebookSize, hop, stride, width } = lease.engine.traits;
   const frameRate = sampleRate / (hop * stride);
-  const toTokens = ({ data, rows, columns }: Result<"tokenize" | "quantize">): Tokens => ({
+  const toTokens = ({ data, rows, columns, vectors }: Result<"tokenize" | "quantize">): Tokens => ({
     tokens: data,
     shape: [rows, columns],
     frameRate,
+    ...(vectors && { vectors: { data: vectors, shape: [columns, vectors.length / columns] } }),
   });
   return {
     device,
     sampleRate,
     codebookSize,
     async tokenize(audio, options) {
-      return toTokens(await lease.engine.run("tokenize", checkAudio(audio), signalOf(options)));
+      return toTokens(await lease.engine.run("tokenize", checkAudio(audio), ...tokenCall(options)));
     },
     async features(audio, options) {
       const { data, rows, columns } = await lease.engine.run("features", checkAudio(audio), signalOf(options));
@@ -100,10 +105,10 @@ function tokenizerOver(lease: { engine: Engine }): Tokenizer {
     },
     async quantize(features, options) {
       lease.engine.require("quantize");
-      return toTokens(await lease.engine.run("quantize", checkFeatures(features, width), signalOf(options)));
+      return toTokens(await lease.engine.run("quantize", checkFeatures(features, width), ...tokenCall(options)));
     },
     async *tokenizeAll(inputs, options) {
-      const processed = processAll(lease.engine, "tokenize", toUtterances(inputs), signalOf(options));
+      const processed = processAll(lease.engine, "tokenize", toUtterances(inputs), ...tokenCall(options));
       for await (const { utterance, result, error } of processed) {
         const { source, error: _, expectedSamples, statedDuration, manifest, ...labels } = utterance;
         yield error ? { ...labels, error } : { ...labels, ...toTokens(result), duration: result.samples / sampleRate };
@@ -115,6 +120,12 @@ function tokenizerOver(lease: { engine: Engine }): Tokenizer {
 
 function signalOf(options: CallOptions | undefined): AbortSignal | undefined {
   return options instanceof AbortSignal ? options : checkOptions(callOptions, options).signal;
+}
+
+function tokenCall(options: TokenOptions | undefined): [AbortSignal | undefined, { vectors?: boolean }] {
+  const { signal, vectors } =
+    options instanceof AbortSignal ? { signal: options, vectors: false } : checkOptions(tokenOptions, options);
+  return [signal, { vectors }];
 }
 
 function checkFeatures(features: Features, width: number): Float32Array {

@@ -32,6 +32,7 @@ export async function* processAll<Kind extends Task>(
   task: Kind,
   utterances: AsyncIterable<Item<Kind>>,
   signal?: AbortSignal,
+  extras?: { vectors?: boolean },
 ): AsyncGenerator<Processed<Kind>, void> {
   engine.require(task);
   throwIfAborted(signal);
@@ -48,7 +49,7 @@ export async function* processAll<Kind extends Task>(
     const named = isDeferred(utterance.source) && source instanceof Uint8Array;
     const audio = named ? { place: placeOf(utterance.source) ?? "", load: async () => source } : source;
     try {
-      return { utterance, result: await engine.run(task, audio, stop.signal) };
+      return { utterance, result: await engine.run(task, audio, stop.signal, extras) };
     } catch (error) {
       return { utterance, error: error instanceof SpeechError ? error : new SpeechError("INTERNAL", String(error)) };
     }

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { copyFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import { partsOf } from "../../dist/recipes/preset.js";
 import { addPresetFiles } from "../../dist/recipes/preset-add.js";
 import {
   DEFAULT_PRESET,
@@ -21,11 +22,19 @@ const KMEANS = golden("hubert-base-kmeans/km.bin");
 
 describe("models/presets.json", () => {
   it("pins every preset's recipe, sources and licences", () => {
-    const weights = { family: z.enum(["wav2vec2", "whisper", "repcodec", "kmeans"]), licence: z.string().min(1) };
+    const weights = { family: z.string().min(1), licence: z.string().min(1) };
     const file = { file: z.string().regex(/^\w[\w.-]*$/), sha256: z.hash("sha256").nullable() };
     const https = z.url({ protocol: /^https$/ });
     const part = z.discriminatedUnion("source", [
       z.strictObject({ source: z.literal("hub"), ...weights, name: z.string(), revision: z.hash("sha1") }),
+      z.strictObject({
+        source: z.literal("hub-file"),
+        ...weights,
+        ...file,
+        name: z.string(),
+        revision: z.string(),
+        path: z.string(),
+      }),
       z.strictObject({ source: z.literal("url"), ...weights, ...file, url: https, page: https.optional() }),
       z.strictObject({ source: z.literal("bundled"), ...weights, ...file }),
     ]);
@@ -34,19 +43,22 @@ describe("models/presets.json", () => {
       description: z.string(),
       layer: z.int().positive(),
       normalize: z.boolean(),
-      maxChunk: z.literal(1_600_000),
+      maxChunk: z.int().min(0),
       width: z.int().positive(),
       encoder: part,
+      stats: part.optional(),
       quantizer: part,
     });
     const presets = z.array(preset).parse(listPresets());
     assert.equal(new Set(presets.map(({ name }) => name)).size, presets.length);
-    for (const { name, layer } of presets) assert.match(name, RegExp(`_l${layer}(_|$)`));
+    for (const { name, layer } of presets.filter(({ name }) => /_l\d/.test(name)))
+      assert.match(name, RegExp(`_l${layer}(_|$)`));
+    assert.deepEqual([findPreset("mooncast").maxChunk, findPreset("maskgct").maxChunk], [2048 * 320, 0]);
     assert.equal(findPreset(DEFAULT_PRESET).encoder.source, "hub");
   });
 
   it("means one file by one name, as the cache keeps them by name", () => {
-    const parts = listPresets().flatMap(({ encoder, quantizer }) => [encoder, quantizer]);
+    const parts = listPresets().flatMap((preset) => partsOf(preset).map(({ part }) => part));
     for (const part of parts.filter(({ file }) => file)) {
       const first = parts.find(({ file }) => file === part.file);
       assert.deepEqual(part, first);
