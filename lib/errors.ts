@@ -23,6 +23,7 @@ export type ErrorCode =
   | "FEATURES_INVALID"
   | "PHONEMES_FAILED"
   | "MANIFEST_INVALID"
+  | "TOKENS_INVALID"
   | "DUPLICATE_ID"
   | "NO_INPUT"
   | "OUTPUT_FAILED"

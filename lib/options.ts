@@ -25,6 +25,10 @@ export interface ModelOptions {
    * Default 1,600,000; for w2v-BERT, 655,360.
    */
   maxChunk?: number;
+  /** An EnCodec, in place of an encoder and a quantizer: an audiocraft checkpoint, or a Hugging Face folder or name. */
+  codec?: string;
+  /** How many of the codec's codebooks to use. Default: as many as its own toolkit does. */
+  codebooks?: number;
   /** Default `fp32`, which gives the original's tokens. */
   precision?: Precision;
 }
@@ -76,6 +80,8 @@ export const tokenizerOptions = callOptions
     stats: path,
     quantizer: path,
     quantizerConfig: path,
+    codec: path,
+    codebooks: whole(1, Number.MAX_SAFE_INTEGER),
     maxChunk: whole(0, Number.MAX_SAFE_INTEGER),
     precision: precisionSchema,
     device: z.string(DEVICES).regex(/^(auto|cpu|cuda(:(0|[1-9]\d?))?)$/, DEVICES),

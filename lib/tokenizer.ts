@@ -1,9 +1,10 @@
 import { parse } from "node:path";
 import { types } from "node:util";
 import { DEFAULT_SPLIT } from "./corpus/listing.js";
-import type { Audio, Utterance } from "./corpus/utterance.js";
+import type { Audio, Samples, Utterance } from "./corpus/utterance.js";
 import { checkAudio } from "./engine/audio.js";
 import type { Result } from "./engine/binding.js";
+import { type Codes, Decoder } from "./engine/decoder.js";
 import type { Engine } from "./engine/engine.js";
 import { SpeechError } from "./errors.js";
 import { openEngine } from "./jobs/open-engine.js";
@@ -60,6 +61,11 @@ export interface Tokenizer {
   features(audio: Audio, options?: CallOptions): Promise<Features>;
   /** Turns features into the tokens that `tokenize` gives for their audio. */
   quantize(features: Features, options?: TokenOptions): Promise<Tokens>;
+  /**
+   * Turns a codec's tokens, of any number of its first codebooks, back into audio: a whole hop for each frame.
+   * @throws {@link SpeechError} `MODEL_UNSUPPORTED` if the model is no codec, or `TOKENS_INVALID`.
+   */
+  decode(tokens: Pick<Tokens, "tokens" | "shape">, options?: CallOptions): Promise<Samples>;
   /** Tokenizes many recordings at full speed, in order. A bad one yields an `error` and the rest go on. */
   tokenizeAll(inputs: Iterable<Input> | AsyncIterable<Input>, options?: TokenOptions): AsyncGenerator<Tokenized, void>;
   /** Lets single calls finish, ends any `tokenizeAll`, and frees the model. Later calls fail with `CLOSED`. */
@@ -76,13 +82,13 @@ const dropped = new FinalizationRegistry<Engine>((engine) => void engine.close()
  */
 export async function loadTokenizer(options?: TokenizerOptions): Promise<Tokenizer> {
   const checked = checkOptions(tokenizerOptions, options);
-  const { engine, model } = await openEngine(checked, () => resolveModel(checked, { signal: checked.signal }));
+  const { engine, model, threads } = await openEngine(checked, () => resolveModel(checked, { signal: checked.signal }));
   for (const warning of checked.quiet ? [] : model.warnings) process.emitWarning(warning, "SpeechWarning");
-  return tokenizerOver({ engine });
+  return tokenizerOver({ engine, decoder: new Decoder(engine, model, threads) });
 }
 
 /** @param lease - Every method holds it, so the engine lives as long as any of them, even one taken off its object. */
-function tokenizerOver(lease: { engine: Engine }): Tokenizer {
+function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
   dropped.register(lease, lease.engine);
   const { device, sampleRate, codebookSize, hop, stride, width } = lease.engine.traits;
   const frameRate = sampleRate / (hop * stride);
@@ -107,6 +113,9 @@ function tokenizerOver(lease: { engine: Engine }): Tokenizer {
       lease.engine.require("quantize");
       return toTokens(await lease.engine.run("quantize", checkFeatures(features, width), ...tokenCall(options)));
     },
+    async decode(tokens, options) {
+      return { samples: await lease.decoder.decode(checkTokens(tokens), signalOf(options)), sampleRate };
+    },
     async *tokenizeAll(inputs, options) {
       const processed = processAll(lease.engine, "tokenize", toUtterances(inputs), ...tokenCall(options));
       for await (const { utterance, result, error } of processed) {
@@ -114,7 +123,7 @@ function tokenizerOver(lease: { engine: Engine }): Tokenizer {
         yield error ? { ...labels, error } : { ...labels, ...toTokens(result), duration: result.samples / sampleRate };
       }
     },
-    close: () => lease.engine.close(),
+    close: async () => void (await Promise.all([lease.engine.close(), lease.decoder.closed()])),
   };
 }
 
@@ -126,6 +135,15 @@ function tokenCall(options: TokenOptions | undefined): [AbortSignal | undefined,
   const { signal, vectors } =
     options instanceof AbortSignal ? { signal: options, vectors: false } : checkOptions(tokenOptions, options);
   return [signal, { vectors }];
+}
+
+function checkTokens(given: Pick<Tokens, "tokens" | "shape">): Codes {
+  const { tokens, shape } = given ?? {};
+  const fits = (types.isTypedArray(tokens) || Array.isArray(tokens)) && Array.isArray(shape) && shape.length === 2;
+  if (!fits || !shape.every((size) => Number.isInteger(size) && size >= 0) || shape[0] * shape[1] !== tokens.length) {
+    throw invalidArgument("The tokens", "{ tokens: Int32Array, shape: [codebooks, frames] }", given);
+  }
+  return { tokens: tokens.slice(), shape: [...shape] };
 }
 
 function checkFeatures(features: Features, width: number): Float32Array {

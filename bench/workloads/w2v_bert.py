@@ -18,6 +18,11 @@ LAYER = 17
 SEGMENT = 2048
 
 
+def flags_for(folder: Path) -> list[object]:
+    files = ["--stats", folder / "stats.pt", "--quantizer", folder / "codec.safetensors"]
+    return ["--encoder", MODEL, "--layer", LAYER, *files]
+
+
 def prepare(clips: Sequence[Path], folder: Path) -> Workload:
     torch.manual_seed(0)
     extractor = SeamlessM4TFeatureExtractor.from_pretrained(MODEL)
@@ -54,18 +59,8 @@ def prepare(clips: Sequence[Path], folder: Path) -> Workload:
 
     torch.save({"mean": mean, "var": variance}, folder / "stats.pt")
     save_file(codec.state, folder / "codec.safetensors")
-    flags = [
-        "--encoder",
-        MODEL,
-        "--layer",
-        LAYER,
-        "--stats",
-        folder / "stats.pt",
-        "--quantizer",
-        folder / "codec.safetensors",
-    ]
     peers = {
         "transformers, 17 layers, unpadded": lambda clip: tokenize(unpadded_states(clip)),
         "MoonCast's way: 24 layers, padded": lambda clip: tokenize(padded_states(clip)),
     }
-    return Workload(clips, flags, peers)
+    return Workload(clips, flags_for(folder), peers)

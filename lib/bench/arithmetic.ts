@@ -31,6 +31,7 @@ interface Cost {
 }
 
 function encoderCost(spec: ModelSpec, samples: number): Cost {
+  if (spec.family === "encodec") return encodecCost(spec, samples);
   const { multiplyAdds, frames } = frontEndCost(spec, samples);
   const width = spec.tensors["blocks.0.query.weight"]?.shape[0] ?? 0;
   const attention = Number(spec.settings.blocks) * 2 * frames * width;
@@ -38,6 +39,18 @@ function encoderCost(spec: ModelSpec, samples: number): Cost {
     multiplyAdds: multiplyAdds + frames * (matrixElements(spec, /^(projection|position|blocks)\./) + attention),
     frames,
   };
+}
+
+function encodecCost(spec: ModelSpec, samples: number): Cost {
+  const filters = (scope: string) => matrixElements(spec, new RegExp(`^${scope}\\..*weight(_v)?$`));
+  let rows = samples;
+  let multiplyAdds = rows * filters("input");
+  for (const [stage, stride] of (spec.settings.strides as number[]).entries()) {
+    multiplyAdds += rows * filters(`stages.${stage}.units`);
+    rows = Math.ceil(rows / stride);
+    multiplyAdds += rows * filters(`stages.${stage}.resample`);
+  }
+  return { multiplyAdds: multiplyAdds + rows * filters("(lstm|output)"), frames: rows };
 }
 
 function frontEndCost(spec: ModelSpec, samples: number): Cost {

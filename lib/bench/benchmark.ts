@@ -38,7 +38,7 @@ export async function runBenchmark(
   options: TokenizerOptions,
   onProgress?: DownloadProgress,
 ): Promise<Benchmark> {
-  const named = options.model ?? options.encoder ?? options.quantizer ?? options.layer;
+  const named = options.model ?? options.encoder ?? options.codec ?? options.quantizer ?? options.layer;
   let loadStart = 0;
   const { engine, model, threads } = await openEngine(options, async (): Promise<Model> => {
     const described =
@@ -59,7 +59,9 @@ export async function runBenchmark(
   return {
     model:
       model.preset ??
-      [`${model.encoder.path} to layer ${model.encoder.layer}`, model.quantizer?.path].filter(Boolean).join(" + "),
+      [`${model.encoder.path} to layer ${model.encoder.layer}`, !model.decoder && model.quantizer?.path]
+        .filter(Boolean)
+        .join(" + "),
     cpu: cpus()[0]?.model ?? "unknown",
     device,
     threads,

@@ -42,6 +42,13 @@ export class Config {
     return value;
   }
 
+  fraction(field: string, fallback: number): number {
+    const value = this.lookUp(field) ?? fallback;
+    if (typeof value !== "number" || !(value >= 0 && value <= 1))
+      throw this.#wrong(field, value, "a number from 0 to 1");
+    return value;
+  }
+
   /** A norm's epsilon. */
   epsilon(field: string, fallback: number): number {
     const value = this.lookUp(field) ?? fallback;

@@ -1,5 +1,6 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { SpeechError } from "../errors.js";
+import { isAudiocraft } from "./audiocraft.js";
 import { type Container, openContainer } from "./container.js";
 import { fairseqConfigOf, readFairseq } from "./fairseq.js";
 import { HuggingFaceModel, prefixesOf } from "./huggingface.js";
@@ -79,6 +80,7 @@ async function readEncoderFile(path: string, layer: Layer | undefined): Promise<
       );
     case "torch":
       if (repcodecWeights(path, container.root)) throw swapped(path, "a RepCodec checkpoint", "quantizer");
+      if (isAudiocraft(container.root)) throw swapped(path, "an audiocraft checkpoint", "codec");
       if (isOpenAiWhisper(container.root)) return openAiWhisperSpec(path, container.root, layer);
       if (fairseqConfigOf(container.root)) return wav2vec2Spec(readFairseq(path, container.root), layer);
   }
@@ -102,6 +104,8 @@ async function huggingFaceSpec(model: HuggingFaceModel, layer: Layer | undefined
       return wav2vec2Spec(await readWav2vec2Folder(model), layer);
     case "whisper":
       return huggingFaceWhisperSpec(model, layer);
+    case "encodec":
+      throw swapped(model.path, "an EnCodec", "codec");
     case "wav2vec2-bert":
       return w2vBertSpec(model, layer);
     default:
@@ -126,6 +130,7 @@ async function readOtherQuantizer(path: string, container: Container): Promise<M
     case "pickle":
       return kmeansSpec(path, pickledCentres(path, container.pickled));
     case "torch":
+      if (isAudiocraft(container.root)) throw swapped(path, "an audiocraft checkpoint", "codec");
       if (fairseqConfigOf(container.root) || isOpenAiWhisper(container.root))
         throw swapped(path, "an encoder checkpoint", "encoder");
   }

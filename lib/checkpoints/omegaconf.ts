@@ -20,6 +20,12 @@ export class ConfigTree {
     return this.#resolve(keys, { left: LIMITS.interpolations });
   }
 
+  /** As `get`, with the items of a list unwrapped too. */
+  value(...keys: string[]): unknown {
+    const value = this.get(...keys);
+    return Array.isArray(value) ? value.map(unwrap) : value;
+  }
+
   isSection(...keys: string[]): boolean {
     return membersOf(this.get(...keys)) !== undefined;
   }

@@ -25,8 +25,10 @@ export function overLimit(path: string, what: string, limit: number): SpeechErro
 }
 
 /** An encoder was given where a quantizer belongs, or the reverse. */
-export function swapped(path: string, found: string, belongsTo: "encoder" | "quantizer"): SpeechError {
-  const wanted = belongsTo === "encoder" ? "a quantizer" : "an encoder";
+export function swapped(path: string, found: string, belongsTo: "encoder" | "quantizer" | "codec"): SpeechError {
+  const wanted = { encoder: "a quantizer", quantizer: "an encoder", codec: "an encoder or a quantizer alone" }[
+    belongsTo
+  ];
   return new SpeechError("MODEL_MISMATCH", `${path} is ${found}, not ${wanted}. Give it as --${belongsTo}.`);
 }
 

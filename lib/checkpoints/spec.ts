@@ -21,6 +21,8 @@ export interface ModelSpec {
     | "wav2vec2"
     | "whisper"
     | "w2v-bert"
+    | "encodec"
+    | "encodec-decoder"
     | "identity"
     | "stats"
     | "repcodec"

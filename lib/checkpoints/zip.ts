@@ -45,6 +45,14 @@ export class ZipArchive {
     return contents;
   }
 
+  /** As `openVerified`, for one of very many members: nothing is kept. */
+  async openOnce(name: string): Promise<ByteSource> {
+    const contents = await this.openVerified(name);
+    this.#opened.delete(name);
+    this.#inflatedBytes = 0;
+    return contents;
+  }
+
   /** As `open`, and checks the CRC, which means reading it all: for descriptions, not for weights. */
   async openVerified(name: string): Promise<ByteSource> {
     const contents = await this.open(name);

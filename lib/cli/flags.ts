@@ -33,6 +33,8 @@ export function addTokenizerFlags(command: Command): Command {
       "encode in chunks of this size; 0 for whole (default: 1600000; w2v-BERT 655360)",
       wholeNumber,
     )
+    .option("--codec <path>", "an EnCodec, in place of an encoder and a quantizer: a checkpoint, folder or name")
+    .option("--codebooks <n>", "how many of its codebooks to use", wholeNumber)
     .optionsGroup("Run:")
     .option("--device <name>", "auto, cpu, cuda or cuda:N (default: auto)")
     .option("--precision <name>", "fp32, bf16 or fp16 (default: fp32)")

@@ -4,6 +4,7 @@ import { Command, CommanderError } from "commander";
 import { SpeechError } from "../errors.js";
 import { PACKAGE_ROOT } from "../paths.js";
 import { addBenchCommand } from "./bench.js";
+import { addDecodeCommand } from "./decode.js";
 import { addDoctorCommand } from "./doctor.js";
 import { addDropIns } from "./drop-ins/index.js";
 import { EXIT } from "./exit.js";
@@ -20,6 +21,7 @@ export async function main(argv: string[]): Promise<void> {
   program.configureHelp({ subcommandTerm: (command) => command.name() });
   addTokenizeCommand(program);
   addFeaturesCommand(program);
+  addDecodeCommand(program);
   addPhonemizeCommand(program);
   addModelsCommand(program);
   addBenchCommand(program);

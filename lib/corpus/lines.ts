@@ -21,12 +21,15 @@ export interface Line {
  * otherwise UTF-8; a line that is not valid UTF-8 is read as Windows-1252, in which spreadsheets save.
  * @throws {@link SpeechError} `NO_INPUT` if the file can't be read.
  */
-export function readLines(path: string): AsyncGenerator<Line, void> {
-  return splitLines(readChunks(path));
+export function readLines(path: string, maxLength = MAX_LINE_LENGTH): AsyncGenerator<Line, void> {
+  return splitLines(readChunks(path), maxLength);
 }
 
 /** As `readLines`, of any bytes. */
-export async function* splitLines(chunks: AsyncIterable<Buffer>): AsyncGenerator<Line, void> {
+export async function* splitLines(
+  chunks: AsyncIterable<Buffer>,
+  maxLength = MAX_LINE_LENGTH,
+): AsyncGenerator<Line, void> {
   let encoding: Encoding | undefined;
   let number = 1;
   let pending = "";
@@ -40,7 +43,7 @@ export async function* splitLines(chunks: AsyncIterable<Buffer>): AsyncGenerator
     afterReturn = chunk.endsWith("\r");
     for (const [index, piece] of pieces.entries()) {
       if (!skipping) pending += piece;
-      if (pending.length > MAX_LINE_LENGTH) {
+      if (pending.length > maxLength) {
         // Told now, so that a caller who gives up does not wait for the line's end.
         yield { number, text: "", tooLong: true };
         [pending, skipping] = ["", true];

@@ -4,7 +4,7 @@ import { type ErrorCode, SpeechError } from "../errors.js";
 import type { Precision } from "../options.js";
 import { loadAddon } from "../setup/addon.js";
 
-export type Task = "tokenize" | "features" | "quantize";
+export type Task = "tokenize" | "features" | "quantize" | "decode";
 
 export interface NativeError {
   code: ErrorCode;
@@ -38,8 +38,8 @@ export interface ModelTraits {
 }
 
 export interface Result<Kind extends Task = Task> {
-  /** Features `[frames, width]`, or tokens `[codebooks, frames]`. */
-  data: Kind extends "features" ? Float32Array : Int32Array;
+  /** Features `[frames, width]`, or tokens `[codebooks, frames]`, or samples `[frames, hop]`. */
+  data: Kind extends "features" | "decode" ? Float32Array : Int32Array;
   rows: number;
   columns: number;
   /** The audio's length at the model's rate. */

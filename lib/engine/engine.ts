@@ -85,7 +85,7 @@ export class Engine {
   /** Throws unless the engine can do this kind of work now. */
   require(task: Task): void {
     if (this.closing.aborted) throw closedError();
-    if (task !== "features" && this.traits.codebooks === 0) {
+    if ((task === "tokenize" || task === "quantize") && this.traits.codebooks === 0) {
       throw new SpeechError(
         "INVALID_ARGUMENT",
         "Tokens need a quantizer. Give one beside the encoder, or use a preset.",

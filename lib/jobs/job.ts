@@ -31,7 +31,7 @@ export interface Tally {
   setAside: number;
   /** Files in folders that are not audio by their name. */
   skipped: number;
-  /** Encoded so far, unfinished utterances included. Undefined where the input is features. */
+  /** Encoded so far, unfinished utterances included. Undefined where the input is not audio. */
   readonly audioSeconds: number | undefined;
   /** Known once the listing, which runs beside the work, has ended. */
   total?: number;
@@ -66,7 +66,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
     skipped: 0,
     total: job.total,
     get audioSeconds() {
-      return job.task === "quantize" ? undefined : engine.secondsDone;
+      return job.task === "quantize" || job.task === "decode" ? undefined : engine.secondsDone;
     },
   };
   let missing = 0;

@@ -8,9 +8,9 @@ import { Window } from "./window.js";
 
 export type AudioTask = "tokenize" | "features";
 
-/** What a task takes: an utterance, which for "quantize" holds its features `[frames, width]` in place of audio. */
+/** What a task takes: an utterance, which holds features for "quantize", or codes for "decode", in place of audio. */
 export type Item<Kind extends Task> = Omit<Utterance, "source"> & {
-  source: Kind extends "quantize" ? Float32Array : Utterance["source"];
+  source: Kind extends "quantize" | "decode" ? Float32Array : Utterance["source"];
 };
 
 export type Processed<Kind extends Task> = { utterance: Item<Kind> } & (

@@ -9,7 +9,7 @@ export function fillName(template: string, split: string, shard: number | undefi
 }
 
 /** Escapes, as in a URL, whatever could lead to another folder. Different names stay different. */
-function asFileName(name: string): string {
+export function asFileName(name: string): string {
   const escaped = (character: string) => `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
   return name.replace(/^\.|[%/\\\p{Cc}]/gu, escaped) || "%";
 }

@@ -18,7 +18,7 @@ const HUB_FILE = /^hf:\/\/([^/]+\/[^/]+)\/(.+)$/;
 
 /** Finds a file, a folder, a Hub name, one file on the Hub as `hf://owner/name/file`, or an OpenAI name. A local path wins. */
 export async function locate(
-  role: Role,
+  role: Role | "codec",
   given: string,
   options: HubOptions & { whisperRoot?: string },
 ): Promise<Located> {
@@ -33,7 +33,7 @@ export async function locate(
     return { path: await fetchHubFile(repository, file, options), address: given, downloaded: true };
   const name = given.replace(/^hf:\/\//, "");
   if (role !== "stats" && !existsSync(given) && isHubName(name)) {
-    const fetch = role === "encoder" ? fetchHubEncoder : fetchHubQuantizer;
+    const fetch = role === "quantizer" ? fetchHubQuantizer : fetchHubEncoder;
     const path = await fetch(name, options).catch((error) => {
       if (!(error instanceof SpeechError) || error.code === "ABORTED") throw error;
       throw new SpeechError(error.code, `There is no local ${given}, so it was taken for a Hub name. ${error.message}`);

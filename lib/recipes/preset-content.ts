@@ -14,8 +14,10 @@ export async function checkContent(preset: Preset, role: Role, path: string, sho
 
 async function problemWith(preset: Preset, role: Role, path: string): Promise<string | undefined> {
   const { readEncoder, readQuantizer } = await import("../checkpoints/index.js");
-  const spec =
-    role === "encoder"
+  const { readCodec } = await import("../checkpoints/codec.js");
+  const spec = preset.codebooks
+    ? (await readCodec(path, preset.codebooks)).encoder
+    : role === "encoder"
       ? await readEncoder(path, preset.layer)
       : await (role === "stats" ? readStats : readQuantizer)(path);
   if (spec.family === "torchscript") return "it is a TorchScript program, and a preset never runs one.";
@@ -28,5 +30,6 @@ async function problemWith(preset: Preset, role: Role, path: string): Promise<st
 /** The size of the frames that an encoder gives or a quantizer takes. */
 function widthOf({ tensors }: ModelSpec): number | undefined {
   if (tensors.mean) return Math.max(...tensors.mean.shape);
+  if (tensors["lstm.0.input.bias"]) return tensors["output.bias"]?.shape[0];
   return (tensors["blocks.0.query.weight"] ?? tensors["input.weight"] ?? tensors["codebook.0"])?.shape[1];
 }

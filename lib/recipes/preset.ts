@@ -1,10 +1,10 @@
-import type { ModelSpec } from "../checkpoints/spec.js";
+import type { Layer, ModelSpec } from "../checkpoints/spec.js";
 
 /** An entry of models/presets.json: everything that decides the tokens, and where the weights come from. */
 export interface Preset {
   name: string;
   description: string;
-  layer: number;
+  layer: Layer;
   normalize: boolean;
   /** In samples. */
   maxChunk: number;
@@ -12,7 +12,9 @@ export interface Preset {
   width: number;
   encoder: PresetPart;
   stats?: PresetPart;
-  quantizer: PresetPart;
+  quantizer?: PresetPart;
+  /** Set for a codec, whose one file stands as the encoder. */
+  codebooks?: number;
 }
 
 export const ROLES = ["encoder", "stats", "quantizer"] as const;

@@ -14,6 +14,8 @@ export interface Model {
   encoder: EncoderSpec;
   stats?: ModelSpec;
   quantizer?: ModelSpec;
+  /** A codec's way back to audio. It stands where an encoder does, in an engine of its own. */
+  decoder?: () => Promise<EncoderSpec>;
   maxChunk: number;
   precision: Precision;
   /** The preset that the files came from. */
@@ -31,6 +33,8 @@ const recipeSchema = z.object({
   fingerprint: z.hash("sha256"),
   preset: z.string().optional(),
   layer: layerSchema,
+  /** Only for a codec. */
+  codebooks: z.int().optional(),
   maxChunk: z.int().min(0),
   precision: precisionSchema,
   resampler: z.literal(RESAMPLER),
@@ -50,6 +54,7 @@ export async function recipeOf(model: Model, signal?: AbortSignal): Promise<Reci
   });
   const decisive = {
     layer: model.encoder.layer,
+    ...(model.decoder && model.quantizer && { codebooks: Object.keys(model.quantizer.tensors).length }),
     maxChunk: model.maxChunk,
     precision: model.precision,
     resampler: RESAMPLER,
@@ -99,7 +104,7 @@ export async function requireSameParts(
     if (!recipe[role] || !found[role] || hashJson(recipe[role]) === hashJson(found[role])) continue;
     const difference = recipe[role].weights === found[role].weights ? "settings" : "weights";
     const problem = `${model[role]?.path} is not the ${role} of ${path}: its ${difference} differ.`;
-    throw new SpeechError("MODEL_MISMATCH", `${problem} Give the right file with --${role}.`);
+    throw new SpeechError("MODEL_MISMATCH", `${problem} Give the right file with --${model.decoder ? "codec" : role}.`);
   }
 }
 

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, extname, resolve } from "node:path";
+import { readCodec } from "../checkpoints/codec.js";
 import { readEncoder, readQuantizer } from "../checkpoints/index.js";
 import type { Layer, ModelSpec } from "../checkpoints/spec.js";
 import { readStats } from "../checkpoints/stats.js";
@@ -30,7 +31,8 @@ export interface ResolvedModel extends Model {
 
 /** Turns the options that name a model into its description, fetching what is not here yet. */
 export async function resolveModel(options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
-  const { model, encoder } = options;
+  const { model, encoder, codec } = options;
+  if (model === undefined && codec !== undefined) return fromCodec({ ...options, codec }, how);
   if (model === undefined && encoder !== undefined) return fromFiles({ ...options, encoder }, how);
   if (model === undefined || findPreset(model)) return fromPreset(requirePreset(model ?? DEFAULT_PRESET), options, how);
   if (existsSync(model)) return fromRecipe(model, options, how);
@@ -42,6 +44,7 @@ export async function resolveModel(options: ModelOptions, how: ResolveOptions): 
 }
 
 async function fromFiles(options: ModelOptions & { encoder: string }, how: ResolveOptions): Promise<ResolvedModel> {
+  refuseCodebooks(options);
   const { layer, quantizerConfig, precision = "fp32" } = options;
   if (quantizerConfig !== undefined && options.quantizer === undefined) {
     throw new SpeechError("INVALID_ARGUMENT", "--quantizer-config describes a quantizer, so give --quantizer too.");
@@ -76,15 +79,49 @@ async function fromFiles(options: ModelOptions & { encoder: string }, how: Resol
   };
 }
 
+async function fromCodec(options: ModelOptions & { codec: string }, how: ResolveOptions): Promise<ResolvedModel> {
+  if (
+    [options.encoder, options.layer, options.stats, options.quantizer, options.quantizerConfig].some(
+      (given) => given !== undefined,
+    )
+  ) {
+    throw new SpeechError(
+      "INVALID_ARGUMENT",
+      "A codec is a whole model. Leave out --encoder, --layer, --stats and --quantizer.",
+    );
+  }
+  if ((options.precision ?? "fp32") !== "fp32") {
+    const reason = "each codebook takes what the last one left, so that small errors change the later codes";
+    throw new SpeechError("INVALID_ARGUMENT", `A codec runs in fp32 only: ${reason}. Leave out --precision.`);
+  }
+  const { path, address } = await locate("codec", options.codec, how);
+  const { encoder, quantizer, decoder } = await readCodec(path, options.codebooks);
+  const model = { encoder, decoder, maxChunk: 0, precision: "fp32", whereabouts: { codec: address } } as const;
+  return how.only ? { ...model, warnings: [] } : { ...model, quantizer, warnings: quantizer.warnings };
+}
+
+function refuseCodebooks({ codebooks }: ModelOptions): void {
+  if (codebooks !== undefined)
+    throw new SpeechError("INVALID_ARGUMENT", "--codebooks is for a codec. Give --codec too, or leave it out.");
+}
+
 async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
-  if (options.encoder ?? options.stats ?? options.quantizer ?? options.quantizerConfig) {
+  if (options.encoder ?? options.codec ?? options.stats ?? options.quantizer ?? options.quantizerConfig) {
     const cure = options.model
       ? `To use your copies of them, run \`speechtok models add ${preset.name} FILE...\`; for others, leave out --model.`
       : "To use your own, give --encoder and --layer too.";
     throw new SpeechError("INVALID_ARGUMENT", `The preset ${preset.name} brings its own files. ${cure}`);
   }
   requireLayer(options, preset.layer, `The preset ${preset.name}`);
+  if (preset.codebooks === undefined) refuseCodebooks(options);
   const files = await presetFiles(preset, { ...how, whisperRoot: options.whisperRoot });
+  if (preset.codebooks !== undefined) {
+    const codec = await fromCodec(
+      { ...options, codec: files.encoder, codebooks: options.codebooks ?? preset.codebooks },
+      how,
+    );
+    return { ...codec, preset: preset.name, whereabouts: {} };
+  }
   const downloaded = (path: string) => ({ address: path, downloaded: true });
   const encoder = dataOnly(await readEncoder(files.encoder, preset.layer), downloaded(files.encoder));
   if ((encoder.settings.normalize ?? false) !== preset.normalize) {
@@ -117,11 +154,17 @@ async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptio
   const encoder = options.encoder ?? known.encoder;
   const stats = options.stats ?? known.stats;
   const { quantizer, quantizerConfig = options.quantizerConfig } = options.quantizer ? options : known;
-  const preset = recipe.preset === undefined || options.encoder ? undefined : findPreset(recipe.preset);
+  const preset =
+    recipe.preset === undefined || options.encoder || options.codec ? undefined : findPreset(recipe.preset);
+
+  const codec = options.codec ?? known.codec;
+  const codebooks = options.codebooks ?? recipe.codebooks;
 
   let model: ResolvedModel;
   if (preset) {
-    model = await fromPreset(preset, { ...options, maxChunk, precision }, how);
+    model = await fromPreset(preset, { ...options, codebooks, maxChunk, precision }, how);
+  } else if (codec) {
+    model = await fromCodec({ ...options, codec, codebooks }, how);
   } else if (encoder && (quantizer || !recipe.quantizer || how.only)) {
     model = await fromFiles(
       { ...options, encoder, layer: recipe.layer, stats, quantizer, quantizerConfig, maxChunk, precision },
@@ -131,7 +174,7 @@ async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptio
     const flags = ["--encoder", recipe.stats && "--stats", recipe.quantizer && !how.only && "--quantizer"]
       .filter(Boolean)
       .join(" and ");
-    const cure = `Name them beside it with ${flags}, and they will be checked against it.`;
+    const cure = `Name them beside it with ${recipe.encoder.family === "encodec" ? "--codec" : flags}, and they will be checked against it.`;
     throw new SpeechError("MODEL_NOT_FOUND", `${path} has no paths, and its files are not known here. ${cure}`);
   }
   await requireSameParts(recipe, path, model, how.signal);

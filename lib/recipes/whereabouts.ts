@@ -8,7 +8,13 @@ import { cachePath } from "../paths.js";
 // lets `--model FILE.recipe.json` work alone on that machine. The note is a hint: weights are checked by their hash.
 
 const schema = z
-  .object({ encoder: z.string(), stats: z.string(), quantizer: z.string(), quantizerConfig: z.string() })
+  .object({
+    encoder: z.string(),
+    codec: z.string(),
+    stats: z.string(),
+    quantizer: z.string(),
+    quantizerConfig: z.string(),
+  })
   .partial();
 
 export type Whereabouts = z.output<typeof schema>;

@@ -30,10 +30,11 @@ EngineOptions to_engine_options(const Napi::Object& given) {
 Request to_request(const std::string& task, const Napi::Value& source, bool with_vectors) {
   Request request;
   request.with_vectors = with_vectors;
-  if (task == "quantize") {
-    request.task = Task::kQuantize;
-    const auto features = std::make_shared<Buffer<float>>(to_buffer(source.As<Napi::Float32Array>()));
-    request.read = [features](int /*sample_rate*/) { return std::move(*features); };
+  if (task == "quantize" || task == "decode") {
+    // A decoder stands where an encoder does, and its frames are stretches of samples.
+    request.task = task == "decode" ? Task::kExtractFeatures : Task::kQuantize;
+    const auto values = std::make_shared<Buffer<float>>(to_buffer(source.As<Napi::Float32Array>()));
+    request.read = [values](int /*sample_rate*/) { return std::move(*values); };
   } else {
     request.task = task == "features" ? Task::kExtractFeatures : Task::kTokenize;
     request.read = [read = to_audio_reader(source)](int sample_rate) { return read(sample_rate).samples; };
@@ -51,7 +52,7 @@ Deferred defer(const ModelTraits& traits) {
     const QuantizerTraits quantizer = traits.quantizer.value_or(QuantizerTraits{});
     object.Set("codebooks", quantizer.codebooks);
     object.Set("codebookSize", quantizer.codebook_size);
-    object.Set("stride", quantizer.stride);
+    object.Set("stride", quantizer.reach.stride);
     return object;
   };
 }

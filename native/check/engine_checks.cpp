@@ -134,14 +134,13 @@ void check_streamed_equals_whole(const ModelSpec& spec, c10::Device device) {
     const auto frames = at::randn({length, kWidth}, device);
     const auto whole = quantizer->quantize(Packed::single(frames)).rows;
     for (const int64_t piece : {1, 5, 37}) {
-      TokenStream stream;
+      ContextStream stream;
       std::vector<at::Tensor> tokens;
       for (int64_t start = 0; start < length; start += piece) {
-        auto step = stream.advance(frames.slice(0, start, start + piece), start + piece >= length, quantizer->traits());
-        stream = step.next;
-        if (!step.window.defined()) continue;
-        const auto codes = quantizer->quantize(Packed::single(step.window)).rows;
-        tokens.push_back(codes.slice(0, step.first_token, step.end_token));
+        const auto codes =
+            run_streamed({{frames.slice(0, start, start + piece), &stream, start + piece >= length}},
+                         quantizer->traits().reach, [&](const Packed& window) { return quantizer->quantize(window); });
+        if (codes.front().defined()) tokens.push_back(codes.front());
       }
       expect_close(Packed::join(tokens).rows, whole, 0);
     }

@@ -6,6 +6,7 @@
 #include "check/checks.h"
 #include "check/pack.h"
 #include "check/session.h"
+#include "engine/device.h"
 #include "engine/matrix_rate.h"
 
 namespace speechtok::check {
@@ -25,6 +26,28 @@ void expect_all(const std::vector<at::Tensor>& actual, const std::vector<at::Ten
   for (size_t index = 0; index < actual.size(); ++index) expect_close(actual[index], expected[index], tolerance);
 }
 
+/// Two clips go through side by side in the smallest pieces, with last pieces of one sample and of nearly a whole one.
+void check_pieces(const PackedCase& packed, const EngineOptions& options) {
+  const c10::Device device = open_device(options.devices.front());
+  const auto encoder = options.load(device).encoder;
+  const int64_t piece = encoder->traits().piece_frames.value_or(0) * encoder->traits().hop;
+  const auto speech = Packed::join(packed.clips).rows.repeat(2).to(device);
+  const Packed clips = Packed::join({speech.narrow(0, 0, 3 * piece + 1), speech.narrow(0, 5, 4 * piece - 1)});
+  std::vector<Carry> carries(clips.count());
+  std::vector<Packed> outputs;
+  for (int64_t step = 0; step < 4; ++step) {
+    std::vector<at::Tensor> pieces = clips.segments();
+    for (auto& rest : pieces) rest = rest.slice(0, step * piece, (step + 1) * piece);
+    for (auto& carry : carries) carry.is_last = step == 3;
+    outputs.push_back(encoder->continue_clips(Packed::join(pieces), carries));
+  }
+  for (size_t clip = 0; clip < clips.count(); ++clip) {
+    std::vector<at::Tensor> frames(outputs.size());
+    for (size_t step = 0; step < outputs.size(); ++step) frames[step] = outputs[step].segment(clip);
+    expect_close(Packed::join(frames).rows, encoder->encode(Packed::single(clips.segment(clip))).rows, 2e-5);
+  }
+}
+
 void check_case(const PackedCase& packed, const EngineOptions& options) {
   TORCH_CHECK(!packed.features.empty() || !packed.tokens.empty() || !packed.prepared.empty(),
               "the case expects nothing");
@@ -32,6 +55,7 @@ void check_case(const PackedCase& packed, const EngineOptions& options) {
     const auto prepare = options.load(c10::kCPU).encoder->traits().prepare;
     expect_close(prepared(packed.clips[index], prepare), packed.prepared[index], kFeatureTolerance);
   }
+  if (options.load(c10::kCPU).encoder->traits().piece_frames) check_pieces(packed, options);
   Session session(options);
   if (!packed.features.empty()) {
     expect_all(session.run(Task::kExtractFeatures, packed.clips), packed.features, kFeatureTolerance);

@@ -12,6 +12,12 @@ Packed Packed::join(const std::vector<at::Tensor>& segments) {
   return {segments.size() == 1 ? segments.front() : at::cat(segments), std::move(offsets)};
 }
 
+std::vector<at::Tensor> Packed::segments() const {
+  std::vector<at::Tensor> all(count());
+  for (size_t index = 0; index < count(); ++index) all[index] = segment(index);
+  return all;
+}
+
 Packed Packed::in_rows_of(int64_t width) const {
   Packed shaped{rows.view({-1, width}), offsets};
   for (int64_t& offset : shaped.offsets) offset /= width;

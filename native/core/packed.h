@@ -23,6 +23,7 @@ struct Packed {
   int64_t length(size_t index) const { return offsets[index + 1] - offsets[index]; }
   int64_t longest() const;
   at::Tensor segment(size_t index) const { return rows.narrow(/*dim=*/0, offsets[index], length(index)); }
+  std::vector<at::Tensor> segments() const;
   /// For flat segments that each hold whole rows of `width` values.
   Packed in_rows_of(int64_t width) const;
   /// The same segments with other contents.

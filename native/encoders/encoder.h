@@ -1,11 +1,14 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "core/buffer.h"
+#include "core/context_stream.h"
 #include "core/packed.h"
 #include "core/spec.h"
 #include "core/target.h"
@@ -29,9 +32,19 @@ struct EncoderTraits {
   std::function<void(Buffer<float>& clip)> prepare{};
   /// Set where `prepare` leaves something other than samples.
   std::optional<SpectralLayout> spectral{};
+  /// Set where a clip has no independent chunks. It goes to `continue_clips` in multiples of this many frames.
+  std::optional<int64_t> piece_frames{};
 
   /// For the families that take samples, normalised or not as their settings say.
   static EncoderTraits for_waveform(const Settings& settings);
+};
+
+/// What an encoder with memory takes from one piece of a clip to the next. It replaces tensors and never writes to
+/// them, so a copy is enough to run a piece again.
+struct Carry {
+  std::array<ContextStream, 2> convolutions;
+  at::Tensor recurrent;  // Undefined at the start.
+  bool is_last = true;   // Whether the coming piece ends its clip.
 };
 
 /// Turns chunks of audio into frames. Chunks are independent of each other.
@@ -43,6 +56,8 @@ class Encoder {
   /// chunks: [values] per segment, as `prepare` left them, each enough for a frame. Returns [frames, width] per
   /// segment.
   virtual Packed encode(const Packed& chunks) const = 0;
+  /// As `encode`, for the next piece of each clip, moving its carry on. The last few frames come with the next piece.
+  virtual Packed continue_clips(const Packed& pieces, std::vector<Carry>& /*carries*/) const { return encode(pieces); }
 };
 
 std::unique_ptr<Encoder> load_wav2vec2(const ModelSpec& spec, const Target& target);

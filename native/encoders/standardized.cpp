@@ -15,12 +15,15 @@ class Standardized final : public Encoder {
 
   EncoderTraits traits() const override { return encoder_->traits(); }
 
-  Packed encode(const Packed& chunks) const override {
-    const Packed frames = encoder_->encode(chunks);
-    return frames.with((frames.rows - mean_).div_(deviation_));
+  Packed encode(const Packed& chunks) const override { return standardize(encoder_->encode(chunks)); }
+
+  Packed continue_clips(const Packed& pieces, std::vector<Carry>& carries) const override {
+    return standardize(encoder_->continue_clips(pieces, carries));
   }
 
  private:
+  Packed standardize(const Packed& frames) const { return frames.with((frames.rows - mean_).div_(deviation_)); }
+
   std::unique_ptr<Encoder> encoder_;
   at::Tensor mean_;
   at::Tensor deviation_;

@@ -7,16 +7,10 @@
 namespace speechtok {
 namespace {
 
-/// The entries' chunks end to end on the device, a segment for each. From pinned memory the copy does not block.
-Packed upload(const std::vector<const BatchEntry*>& entries, c10::Device device) {
-  std::vector<std::span<const float>> chunks;
+/// The chunks end to end on the device. From pinned memory the copy does not block.
+Packed upload(const std::vector<std::span<const float>>& chunks, c10::Device device) {
   std::vector<int64_t> offsets{0};
-  for (const BatchEntry* entry : entries) {
-    for (int64_t index = 0; index < entry->chunks; ++index) {
-      chunks.push_back(entry->job->chunk(index));
-      offsets.push_back(offsets.back() + std::ssize(chunks.back()));
-    }
-  }
+  for (const auto& chunk : chunks) offsets.push_back(offsets.back() + std::ssize(chunk));
   const auto staged = at::empty({offsets.back()}, at::TensorOptions(c10::kFloat).pinned_memory(device.is_cuda()));
   for (size_t index = 0; index < chunks.size(); ++index) {
     std::ranges::copy(chunks[index], staged.mutable_data_ptr<float>() + offsets[index]);
@@ -24,22 +18,59 @@ Packed upload(const std::vector<const BatchEntry*>& entries, c10::Device device)
   return {staged.to(device, c10::kFloat, /*non_blocking=*/true), std::move(offsets)};
 }
 
+/// For input whose cuts mean nothing.
+std::span<const float> joined_chunks(const BatchEntry& entry) {
+  return {entry.job->chunk(0).begin(), entry.job->chunk(entry.chunks - 1).end()};
+}
+
+bool is_last(const BatchEntry& entry) {
+  return entry.chunks == entry.job->chunks_left();
+}
+
 /// Returns each entry's [frames, width], on the device.
-std::vector<at::Tensor> frames_of(const Model& model, const std::vector<BatchEntry>& batch) {
-  std::vector<const BatchEntry*> audio;
-  for (const auto& entry : batch) {
-    if (entry.job->task() != Task::kQuantize) audio.push_back(&entry);
+std::vector<at::Tensor> encode_chunks(const Model& model, const std::vector<BatchEntry*>& entries) {
+  std::vector<std::span<const float>> chunks;
+  for (const BatchEntry* entry : entries) {
+    for (int64_t index = 0; index < entry->chunks; ++index) chunks.push_back(entry->job->chunk(index));
   }
-  const Packed encoded = audio.empty() ? Packed{} : model.encoder->encode(upload(audio, model.target.device));
+  const Packed encoded = model.encoder->encode(upload(chunks, model.target.device));
   std::vector<at::Tensor> frames;
   size_t segment = 0;
+  for (const BatchEntry* entry : entries) {
+    frames.push_back(encoded.rows.slice(0, encoded.offsets[segment], encoded.offsets[segment + entry->chunks]));
+    segment += entry->chunks;
+  }
+  return frames;
+}
+
+/// The same, for an encoder that carries state.
+std::vector<at::Tensor> encode_pieces(const Model& model, const std::vector<BatchEntry*>& entries) {
+  std::vector<std::span<const float>> pieces;
+  std::vector<Carry> carries;
+  for (const BatchEntry* entry : entries) {
+    pieces.push_back(joined_chunks(*entry));
+    carries.push_back(entry->continuation.encoder);
+    carries.back().is_last = is_last(*entry);
+  }
+  const Packed encoded = model.encoder->continue_clips(upload(pieces, model.target.device), carries);
+  for (size_t index = 0; index < entries.size(); ++index) entries[index]->continuation.encoder = carries[index];
+  return encoded.segments();
+}
+
+std::vector<at::Tensor> frames_of(const Model& model, std::vector<BatchEntry>& batch) {
+  const EncoderTraits traits = model.encoder->traits();
+  std::vector<BatchEntry*> audio;
+  for (auto& entry : batch) {
+    if (entry.job->task() != Task::kQuantize) audio.push_back(&entry);
+  }
+  std::vector<at::Tensor> encoded;
+  if (!audio.empty()) encoded = traits.piece_frames ? encode_pieces(model, audio) : encode_chunks(model, audio);
+  std::vector<at::Tensor> frames;
+  auto next = encoded.begin();
   for (const auto& entry : batch) {
-    if (entry.job->task() == Task::kQuantize) {
-      frames.push_back(upload({&entry}, model.target.device).rows.view({-1, model.encoder->traits().width}));
-    } else {
-      frames.push_back(encoded.rows.slice(0, encoded.offsets[segment], encoded.offsets[segment + entry.chunks]));
-      segment += entry.chunks;
-    }
+    const bool given = entry.job->task() == Task::kQuantize;
+    frames.push_back(given ? upload({joined_chunks(entry)}, model.target.device).rows.view({-1, traits.width})
+                           : *next++);
   }
   return frames;
 }
@@ -47,32 +78,30 @@ std::vector<at::Tensor> frames_of(const Model& model, const std::vector<BatchEnt
 }  // namespace
 
 void compute(const Model& model, std::vector<BatchEntry>& batch) {
+  for (auto& entry : batch) entry.continuation = entry.job->continuation();
   const auto frames = frames_of(model, batch);
-  std::vector<std::pair<BatchEntry*, TokenStream::Step>> steps;
-  std::vector<at::Tensor> windows;
+  std::vector<BatchEntry*> quantized;
+  std::vector<StreamPiece> pieces;
   for (size_t index = 0; index < batch.size(); ++index) {
     BatchEntry& entry = batch[index];
     if (entry.job->task() == Task::kExtractFeatures) {
       entry.output.frames = frames[index].cpu();
-      continue;
+    } else {
+      quantized.push_back(&entry);
+      pieces.push_back({frames[index], &entry.continuation.quantizer, is_last(entry)});
     }
-    const bool is_last = entry.chunks == entry.job->chunks_left();
-    auto step = entry.job->stream().advance(frames[index], is_last, model.quantizer->traits());
-    entry.stream = step.next;
-    if (!step.window.defined()) continue;
-    windows.push_back(step.window);
-    steps.emplace_back(&entry, std::move(step));
   }
-  if (windows.empty()) return;
+  if (pieces.empty()) return;
 
-  Packed tokens = model.quantizer->quantize(Packed::join(windows));
-  tokens.rows = tokens.rows.cpu();
-  for (size_t index = 0; index < steps.size(); ++index) {
-    const auto& [entry, step] = steps[index];
-    Output& output = entry->output;
-    output.tokens = tokens.segment(index).slice(0, step.first_token, step.end_token);
-    if (entry->job->wants_vectors() && output.tokens.numel() > 0) {
-      output.frames = model.quantizer->vectors(output.tokens.to(model.target.device)).cpu();
+  const auto tokens = run_streamed(pieces, model.quantizer->traits().reach, [&](const Packed& windows) {
+    const Packed codes = model.quantizer->quantize(windows);
+    return codes.with(codes.rows.cpu());
+  });
+  for (size_t index = 0; index < tokens.size(); ++index) {
+    BatchEntry& entry = *quantized[index];
+    entry.output.tokens = tokens[index];
+    if (entry.job->wants_vectors() && tokens[index].defined() && tokens[index].numel() > 0) {
+      entry.output.frames = model.quantizer->vectors(tokens[index].to(model.target.device)).cpu();
     }
   }
 }

@@ -12,10 +12,10 @@ struct BatchEntry {
   Job* job;
   int64_t chunks;
   Output output;
-  TokenStream stream;
+  Continuation continuation;
 };
 
-/// Runs the entries through the model together and fills in their `output` and their `stream`.
+/// Runs the entries through the model together and fills in their `output` and their `continuation`.
 /// The jobs stay as they were, so that they can be tried again if it throws.
 void compute(const Model& model, std::vector<BatchEntry>& batch);
 

@@ -21,6 +21,11 @@ int reader_count(const EngineOptions& options) {
   return std::clamp(options.threads - 1, 1, 8 * static_cast<int>(options.devices.size()));
 }
 
+/// A recurrent layer reads all its weights at every step, so it pays to take that step for many clips at once.
+int64_t batch_frames_for(const ModelTraits& model, int threads) {
+  return ops::batch_frames(model.target.device, threads) * (model.encoder.piece_frames ? 4 : 1);
+}
+
 void require_whole_frame(int64_t max_chunk, const EncoderTraits& encoder) {
   if (max_chunk != 0 && max_chunk < encoder.min_samples) {
     throw Failure("INVALID_ARGUMENT", "--max-chunk is ", max_chunk, " samples, but one frame takes ",
@@ -80,14 +85,14 @@ void Engine::run_replica(const std::string& device_name) {
     return;
   }
   report_loaded(model.traits());
-  const int64_t batch_frames = ops::batch_frames(model.target.device, options_.threads);
+  const int64_t batch_frames = batch_frames_for(model.traits(), options_.threads);
   Replica(std::move(model), batch_frames, [this](bool wait) { return next_job(wait); }, stopping_).run();
 }
 
 void Engine::report_loaded(const Outcome<ModelTraits>& outcome) {
   std::unique_lock lock(mutex_);
   if (const auto* traits = std::get_if<ModelTraits>(&outcome)) {
-    read_ahead_frames_ += 2 * ops::batch_frames(traits->target.device, options_.threads);
+    read_ahead_frames_ += 2 * batch_frames_for(*traits, options_.threads);
     if (--replicas_loading_ > 0) return;
     traits_ = *traits;
     changed_.notify_all();

@@ -53,6 +53,7 @@ void Job::cut_clip(int64_t max_chunk) {
     chunk_values_ = max_chunk / encoder.hop * values_per_frame_;
   }
   if (max_chunk == 0) chunk_values_ = size;
+  if (encoder.piece_frames) chunk_values_ = *encoder.piece_frames * encoder.hop;
   // A tail too short for a frame is dropped. The original scripts crash on it.
   chunks_ = size / chunk_values_ + (size % chunk_values_ >= min_values ? 1 : 0);
 }
@@ -66,11 +67,11 @@ std::span<const float> Job::chunk(int64_t index) const {
   return rest.first(std::min<size_t>(rest.size(), chunk_values_));
 }
 
-void Job::complete(int64_t chunks, const Output& output, TokenStream stream) {
+void Job::complete(int64_t chunks, const Output& output, Continuation continuation) {
   if (request_.advanced && samples_ > 0)
     request_.advanced(samples_in(chunks_done_ + chunks) - samples_in(chunks_done_));
   chunks_done_ += chunks;
-  stream_ = std::move(stream);
+  continuation_ = std::move(continuation);
   Result result;
   try {
     append(output);

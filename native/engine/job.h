@@ -6,7 +6,6 @@
 
 #include "engine/model.h"
 #include "engine/request.h"
-#include "engine/token_stream.h"
 
 namespace speechtok {
 
@@ -14,6 +13,12 @@ namespace speechtok {
 struct Output {
   at::Tensor tokens;  // [frames, codebooks]
   at::Tensor frames;  // [frames, width]: the features, or the vectors that the tokens stand for
+};
+
+/// What the model keeps of a job between its batches.
+struct Continuation {
+  Carry encoder;
+  ContextStream quantizer;
 };
 
 /// A request on its way through the engine: its input cut into chunks, and its result so far.
@@ -33,10 +38,10 @@ class Job {
   int64_t frames_in_chunk(int64_t index) const { return std::ssize(chunk(index)) / values_per_frame_ + 1; }
   int64_t frames() const { return static_cast<int64_t>(input_.size()) / values_per_frame_ + 1; }
 
-  const TokenStream& stream() const { return stream_; }
+  const Continuation& continuation() const { return continuation_; }
 
   /// Takes the output of the next `chunks` chunks. Replies after the last.
-  void complete(int64_t chunks, const Output& output, TokenStream stream);
+  void complete(int64_t chunks, const Output& output, Continuation continuation);
   void fail(Error error);
 
   /// Set after its batch failed for a reason that may have been a companion's.
@@ -57,7 +62,7 @@ class Job {
   int64_t chunk_values_ = 0;
   int64_t chunks_ = 0;
   int64_t chunks_done_ = 0;
-  TokenStream stream_;
+  Continuation continuation_;
   Buffer<float> frames_;
   Buffer<int32_t> tokens_;  // [frames, codebooks]
 };

@@ -1,5 +1,6 @@
 #include "engine/model.h"
 
+#include "codecs/encodec.h"
 #include "ops/memory_pool.h"
 
 namespace speechtok {
@@ -9,6 +10,8 @@ std::unique_ptr<Encoder> load_encoder(const ModelSpec& spec, const Target& targe
   if (spec.family == "wav2vec2") return load_wav2vec2(spec, target);
   if (spec.family == "whisper") return load_whisper(spec, target);
   if (spec.family == "w2v-bert") return load_w2v_bert(spec, target);
+  if (spec.family == "encodec") return load_encodec_encoder(spec, target);
+  if (spec.family == "encodec-decoder") return load_encodec_decoder(spec, target);
   if (spec.family == "identity") return load_identity(spec);
   if (spec.family == "torchscript") return load_torchscript_encoder(spec, target);
   throw Failure("INTERNAL", "There is no encoder family named ", spec.family, ".");

@@ -52,7 +52,7 @@ void Replica::execute(Plan& batch) {
     if (!InterruptScope::interrupted()) recover(batch, Error::current());
     return;
   }
-  for (auto& entry : batch.entries) entry.job->complete(entry.chunks, entry.output, std::move(entry.stream));
+  for (auto& entry : batch.entries) entry.job->complete(entry.chunks, entry.output, std::move(entry.continuation));
 }
 
 void Replica::recover(const Plan& batch, const Error& error) {

@@ -29,21 +29,23 @@ int64_t Conv1d::output_length(int64_t length) const {
   return slack < 0 ? 0 : slack / shape_.stride + 1;
 }
 
-Packed Conv1d::operator()(const Packed& input, Activation activation) const {
+Packed Conv1d::operator()(const Packed& input, Activation activation, const at::Tensor& residual) const {
   check_interrupt();
   TORCH_CHECK(input.rows.size(1) == in_width(), "expected ", in_width(), " channels, got ", input.rows.size(1));
   if (!panels_) {
     std::vector<at::Tensor> segments(input.count());
-    for (size_t index = 0; index < input.count(); ++index)
-      segments[index] = activate(plain(input.segment(index)), activation);
-    return Packed::join(segments);
+    for (size_t index = 0; index < input.count(); ++index) segments[index] = plain(input.segment(index));
+    const Packed output = Packed::join(segments);
+    return output.with(activate(residual.defined() ? output.rows + residual : output.rows, activation));
   }
   Packed output{{}, {0}};
   for (size_t index = 0; index < input.count(); ++index) {
     output.offsets.push_back(output.offsets.back() + output_length(input.length(index)));
   }
   output.rows = input.rows.new_empty({output.offsets.back(), out_width()});
-  tuned(*panels_, input, output, activation);
+  TORCH_CHECK(!residual.defined() || (residual.sizes() == output.rows.sizes() && residual.is_contiguous()),
+              "a residual of another shape");
+  tuned(*panels_, input, output, activation, residual);
   return output;
 }
 
@@ -76,7 +78,8 @@ at::Tensor Conv1d::plain(const at::Tensor& segment) const {
   return bias_.defined() ? output + bias_ : output;
 }
 
-void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, Activation activation) const {
+void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, Activation activation,
+                   const at::Tensor& residual) const {
   const auto source = grouped_and_padded(input);
   PanelMatrix::Rows windows{
       .data = source.const_data_ptr<float>(),
@@ -91,7 +94,7 @@ void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed
     const int64_t start = input.offsets[index] + static_cast<int64_t>(index) * (shape_.pad_before + shape_.pad_after);
     windows.stretches.push_back({start * group_in_, output.offsets[index], output.length(index)});
   }
-  weights.multiply(windows, output.rows, activation);
+  weights.multiply(windows, output.rows, activation, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
 }
 
 }  // namespace speechtok::ops

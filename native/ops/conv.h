@@ -25,7 +25,9 @@ class Conv1d {
   Conv1d(const at::Tensor& weight, at::Tensor bias, ConvShape shape, const Target& target);
 
   /// input: [time, in] per segment. Returns [output_length(time), out] per segment.
-  Packed operator()(const Packed& input, Activation activation = Activation::kNone) const;
+  /// residual: [rows, out], added before the activation; or undefined.
+  Packed operator()(const Packed& input, Activation activation = Activation::kNone,
+                    const at::Tensor& residual = {}) const;
   at::Tensor operator()(const at::Tensor& segment) const { return (*this)(Packed::single(segment)).rows; }
 
   int64_t output_length(int64_t length) const;
@@ -39,7 +41,8 @@ class Conv1d {
   /// Returns [groups, time with each segment's padding, in / groups].
   at::Tensor grouped_and_padded(const Packed& input) const;
   at::Tensor plain(const at::Tensor& segment) const;
-  void tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, Activation activation) const;
+  void tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, Activation activation,
+             const at::Tensor& residual) const;
 
   ConvShape shape_;
   int64_t kernel_;

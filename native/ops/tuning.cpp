@@ -37,6 +37,10 @@ int64_t front_end_tile_frames(c10::Device device) {
   return device.is_cpu() ? 30 : 1500;
 }
 
+int64_t codec_tile_frames(c10::Device device) {
+  return device.is_cpu() ? 70 : 3000;
+}
+
 int64_t batch_frames(c10::Device device, int threads) {
   return device.is_cpu() ? std::clamp<int64_t>(int64_t{128} * threads, 2048, 5000) : 32768;
 }

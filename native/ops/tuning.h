@@ -24,6 +24,9 @@ int64_t scratch_elements(c10::Device device);
 /// How many output frames a convolutional front end computes at a time: on a CPU, few enough to stay in its cache.
 int64_t front_end_tile_frames(c10::Device device);
 
+/// The same for a codec, whose deeper layers need more rows to repay the reading of their weights.
+int64_t codec_tile_frames(c10::Device device);
+
 /// How many frames make a batch that keeps the device busy.
 int64_t batch_frames(c10::Device device, int threads);
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 
+#include "core/context_stream.h"
 #include "core/packed.h"
 #include "core/spec.h"
 #include "core/target.h"
@@ -15,9 +15,7 @@ namespace speechtok {
 struct QuantizerTraits {
   int64_t codebooks = 0;
   int64_t codebook_size = 0;
-  int64_t stride = 1;  // Frames per token.
-  /// The frames on each side that a token depends on. Where that is unknown, an utterance is quantised in one piece.
-  std::optional<int64_t> context = 0;
+  Reach reach{};  // In frames.
 };
 
 class Quantizer {

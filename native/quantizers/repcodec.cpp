@@ -53,8 +53,8 @@ class RepCodec final : public CodebookQuantizer {
     QuantizerTraits traits = CodebookQuantizer::traits();
     int64_t context = 0;
     const auto pass_through = [&](const ops::Conv1d& conv) {
-      context += std::max(conv.shape().pad_before, conv.span() - 1 - conv.shape().pad_before) * traits.stride;
-      traits.stride *= conv.shape().stride;
+      context += std::max(conv.shape().pad_before, conv.span() - 1 - conv.shape().pad_before) * traits.reach.stride;
+      traits.reach.stride *= conv.shape().stride;
     };
     pass_through(input_);
     for (const auto& block : blocks_) {
@@ -62,7 +62,7 @@ class RepCodec final : public CodebookQuantizer {
       pass_through(block.conv);
     }
     pass_through(projector_);
-    traits.context = context;
+    traits.reach.context = context;
     return traits;
   }
 

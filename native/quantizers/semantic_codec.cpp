@@ -93,7 +93,7 @@ class SemanticCodec final : public Quantizer {
   QuantizerTraits traits() const override {
     return {.codebooks = std::ssize(stages_),
             .codebook_size = stages_.front().size(),
-            .context = kReach * (1 + std::ssize(blocks_))};
+            .reach = {.context = kReach * (1 + std::ssize(blocks_))}};
   }
 
   int64_t input_width() const override { return input_.in_width(); }

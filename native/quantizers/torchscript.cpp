@@ -30,8 +30,8 @@ class ScriptQuantizer final : public CodebookQuantizer {
 
   QuantizerTraits traits() const override {
     QuantizerTraits traits = CodebookQuantizer::traits();
-    traits.stride = stride_;
-    traits.context = context_ < 0 ? std::nullopt : std::optional(context_);
+    traits.reach.stride = stride_;
+    traits.reach.context = context_ < 0 ? std::nullopt : std::optional(context_);
     return traits;
   }
 

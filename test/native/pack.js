@@ -100,7 +100,7 @@ const golden = [await filterbankCase()];
 for (const check of [...CHECKS, ...EXPORT_CHECKS]) {
   const clips = await Promise.all(check.audio.map(clipOf));
   const features = await expected(check.features, (shape) => shape);
-  const tokens = await expected(check.tokens, (shape) => [1, ...shape]);
+  const tokens = await expected(check.tokens, (shape) => [1, ...shape].slice(-2));
   golden.push(packedCase(check.name, await resolveModel(check.options, {}), { clips, features, tokens }));
 }
 writeFileSync(join(folder, "golden.txt"), `${list(golden)}\n`);

@@ -41,19 +41,21 @@ describe("models/presets.json", () => {
     const preset = z.strictObject({
       name: z.string().regex(/^\w+$/),
       description: z.string(),
-      layer: z.int().positive(),
+      layer: z.int().positive().or(z.literal("final")),
       normalize: z.boolean(),
       maxChunk: z.int().min(0),
       width: z.int().positive(),
       encoder: part,
       stats: part.optional(),
-      quantizer: part,
+      quantizer: part.optional(),
+      codebooks: z.int().optional(),
     });
     const presets = z.array(preset).parse(listPresets());
     assert.equal(new Set(presets.map(({ name }) => name)).size, presets.length);
     for (const { name, layer } of presets.filter(({ name }) => /_l\d/.test(name)))
       assert.match(name, RegExp(`_l${layer}(_|$)`));
     assert.deepEqual([findPreset("mooncast").maxChunk, findPreset("maskgct").maxChunk], [2048 * 320, 0]);
+    for (const { quantizer, codebooks } of presets) assert.notEqual(!quantizer, !codebooks);
     assert.equal(findPreset(DEFAULT_PRESET).encoder.source, "hub");
   });
 

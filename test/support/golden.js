@@ -25,6 +25,8 @@ export const CHECKS = [golden, goldenCodec].flatMap((root) =>
             encoder: file("encoder"),
             layer: check.layer,
             maxChunk: check.maxChunk,
+            codec: file("codec"),
+            codebooks: check.codebooks,
             stats: file("stats"),
             quantizer: file("quantizer"),
             quantizerConfig: file("quantizerConfig"),

@@ -1,0 +1,44 @@
+"""An EnCodec of the size and layout of VoiceCraft's, with random weights and codes spread as its frames are."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from transformers import EncodecConfig, EncodecModel
+
+from workloads import Output, Workload, read
+
+CODES = 2048
+
+
+def save_model(clips: Sequence[Path], folder: Path) -> EncodecModel:
+    torch.manual_seed(0)
+    config = EncodecConfig(
+        sampling_rate=16000,
+        num_filters=64,
+        codebook_size=CODES,
+        target_bandwidths=[2.2],
+        use_causal_conv=False,
+        pad_mode="constant",
+        use_conv_shortcut=False,
+    )
+    model = EncodecModel(config)
+    model.eval().requires_grad_(False)
+    remainder = model.encoder(torch.from_numpy(read(clips[0]))[None, None])[0].T
+    for layer in model.quantizer.layers:
+        codes = remainder[torch.randint(len(remainder), (CODES,))]
+        codes += 0.5 * remainder.std(0) * torch.randn_like(codes)
+        layer.get_buffer("codebook.embed").copy_(codes)
+        remainder = remainder - codes[torch.cdist(remainder, codes).argmin(1)]
+    model.save_pretrained(folder)
+    return model
+
+
+def prepare(clips: Sequence[Path], folder: Path) -> Workload:
+    model = save_model(clips, folder / "codec")
+
+    def eager(clip: Path) -> Output:
+        latents = model.encoder(torch.from_numpy(read(clip))[None, None])
+        return Output(latents[0].T.numpy(), model.quantizer.encode(latents)[:, 0].T.numpy())
+
+    return Workload(clips, ["--codec", folder / "codec"], {"PyTorch eager": eager})

@@ -1,0 +1,39 @@
+import type { Command } from "commander";
+import { type DecodeJob, runDecodeJob } from "../jobs/decode-job.js";
+import { checkOptions, type TokenizerOptions, tokenizerOptions } from "../options.js";
+import { wholeNumber } from "./flags.js";
+import { JobDisplay } from "./job-display.js";
+import { watchJob } from "./watch-job.js";
+
+const EXAMPLES = `
+With no codec named, it uses the recipe that lies beside the input.
+
+Examples:
+  speechtok decode codes.npz --out wavs/ --limit 10
+  speechtok decode encodec_16khz_4codebooks/YOU01_S01.txt --model voicecraft --out listen.wav`;
+
+type DecodeFlags = TokenizerOptions & Omit<DecodeJob, "input" | "tokenizer">;
+
+export function addDecodeCommand(program: Command): void {
+  program
+    .command("decode")
+    .description("turn a codec's tokens back into audio")
+    .argument("<tokens>", ".npz, .npy, .jsonl, or text with a line for each codebook")
+    .requiredOption("--out <path>", "a .wav file for one utterance, or a folder")
+    .option("--id <id>", "only the utterance with this id")
+    .option("--index <n>", "only the n-th utterance, from 0", wholeNumber)
+    .option("--limit <n>", "only the first n utterances", wholeNumber)
+    .option("--codec <path>", "an EnCodec checkpoint, folder or name")
+    .option("--model <preset>", "a preset, or the .recipe.json of the tokens")
+    .option("--device <name>", "auto, cpu, cuda or cuda:N (default: auto)")
+    .option("--threads <n>", "CPU threads (default: all cores)", wholeNumber)
+    .option("--quiet", "print only warnings and errors")
+    .addHelpText("after", EXAMPLES)
+    .action(decode);
+}
+
+async function decode(input: string, { out, id, index, limit, ...flags }: DecodeFlags): Promise<void> {
+  const tokenizer = checkOptions(tokenizerOptions, flags);
+  const display = new JobDisplay({ quiet: flags.quiet, bar: process.stderr.isTTY });
+  await watchJob(display, () => runDecodeJob({ input, out, tokenizer, id, index, limit }, display));
+}

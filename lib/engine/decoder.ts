@@ -1,0 +1,79 @@
+import type { EncoderSpec } from "../checkpoints/spec.js";
+import { SpeechError } from "../errors.js";
+import type { Model } from "../recipes/recipe.js";
+import { Engine } from "./engine.js";
+
+/** Row-major. */
+export interface Codes {
+  tokens: ArrayLike<number>;
+  shape: readonly [codebooks: number, frames: number];
+}
+
+/** The model that an engine needs in order to turn this one's tokens back into audio. */
+export async function decoderOf({ encoder, decoder }: Model): Promise<Model> {
+  if (decoder) return { encoder: await decoder(), maxChunk: 0, precision: "fp32" };
+  const cure = "Only a codec's can: name one with --codec.";
+  throw new SpeechError("MODEL_UNSUPPORTED", `The tokens of ${encoder.path} can't be turned back into audio. ${cure}`);
+}
+
+/** Lays codes out as a decoder takes them: frame by frame, with the codebook's size where a codebook is not used. */
+export function toDecoderInput({ tokens, shape: [used, frames] }: Codes, { tensors, path }: EncoderSpec): Float32Array {
+  const codebooks = Object.keys(tensors).filter((name) => name.startsWith("codebook.")).length;
+  const size = tensors["codebook.0"]?.shape[0] ?? 0;
+  const refuse = (problem: string) =>
+    new SpeechError(
+      "TOKENS_INVALID",
+      `${problem}. Use the codec that made them, and lay them out as [codebooks, frames].`,
+    );
+  if (used === 0 || frames === 0) throw new SpeechError("TOKENS_INVALID", "There are no codes to decode.");
+  if (used > codebooks) throw refuse(`The codes have ${used} codebooks, but ${path} has ${codebooks}`);
+  const input = new Float32Array(frames * codebooks).fill(size);
+  for (let index = 0; index < used * frames; index++) {
+    const code = tokens[index] ?? Number.NaN;
+    if (!Number.isInteger(code) || code < 0 || code >= size)
+      throw refuse(`The codes hold ${code}, but those of ${path} run from 0 to ${size - 1}`);
+    input[(index % frames) * codebooks + Math.floor(index / frames)] = code;
+  }
+  return input;
+}
+
+/** A tokenizer's second engine. It is loaded at the first call, since most users never decode, and closes with the first. */
+export class Decoder {
+  #opened?: Promise<{ engine: Engine; spec: EncoderSpec }>;
+  readonly #calls = new Set<Promise<unknown>>();
+  #closed: Promise<unknown> | undefined;
+
+  constructor(
+    private readonly owner: Engine,
+    private readonly model: Model,
+    private readonly threads: number,
+  ) {
+    owner.closing.addEventListener("abort", () => (this.#closed = this.#close()), { once: true });
+  }
+
+  async decode(codes: Codes, signal?: AbortSignal): Promise<Float32Array> {
+    this.owner.require("decode");
+    this.#opened ??= this.#open();
+    const call = this.#opened.then(({ engine, spec }) => engine.run("decode", toDecoderInput(codes, spec), signal));
+    this.#calls.add(call);
+    return (await call.finally(() => this.#calls.delete(call))).data;
+  }
+
+  /** After the owner's `close`, resolves once this engine is freed too. */
+  async closed(): Promise<void> {
+    await this.#closed;
+  }
+
+  async #open(): Promise<{ engine: Engine; spec: EncoderSpec }> {
+    const model = await decoderOf(this.model);
+    return {
+      engine: await Engine.open({ ...model, device: this.owner.traits.device, threads: this.threads }),
+      spec: model.encoder,
+    };
+  }
+
+  async #close(): Promise<void> {
+    await Promise.allSettled(this.#calls);
+    await (await this.#opened?.catch(() => undefined))?.engine.close();
+  }
+}

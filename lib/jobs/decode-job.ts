@@ -1,0 +1,81 @@
+import { existsSync } from "node:fs";
+import type { EncoderSpec } from "../checkpoints/spec.js";
+import { DEFAULT_SPLIT } from "../corpus/listing.js";
+import { listTokens, type TokenEntry } from "../corpus/token-files.js";
+import { decoderOf, toDecoderInput } from "../engine/decoder.js";
+import { messageOf, SpeechError } from "../errors.js";
+import type { TokenizerOptions } from "../options.js";
+import { withExtension } from "../output/names.js";
+import { isWavName, wavSink } from "../output/wav.js";
+import { resolveModel } from "../recipes/resolve.js";
+import { type JobObserver, type JobOutcome, runJob } from "./job.js";
+import type { Item } from "./pipeline.js";
+
+export interface DecodeJob {
+  input: string;
+  out: string;
+  tokenizer: TokenizerOptions;
+  id?: string;
+  index?: number;
+  limit?: number;
+}
+
+export async function runDecodeJob(request: DecodeJob, observer: JobObserver): Promise<JobOutcome> {
+  const { input, out, tokenizer } = request;
+  let total = 0;
+  for await (const _ of select(request)) total++;
+  if (total === 0)
+    throw new SpeechError("NO_INPUT", `${input} holds no such utterance. Check the file, --id and --index.`);
+  if (total > 1 && isWavName(out)) {
+    const cure = "Choose one with --id or --index, or give --out a folder.";
+    throw new SpeechError("INVALID_ARGUMENT", `${input} holds ${total} utterances, and ${out} is one file. ${cure}`);
+  }
+  const model = await decoderOf(await resolveModel(withRecipe(input, tokenizer), { onProgress: observer.download }));
+  return runJob(
+    {
+      task: "decode",
+      list: () => items(request, model.encoder),
+      total,
+      run: tokenizer,
+      model: async () => ({ ...model, whereabouts: {}, warnings: [] }),
+      sink: async (_layout, _model, { sampleRate }) => wavSink(out, sampleRate),
+    },
+    observer,
+  );
+}
+
+function withRecipe(input: string, options: TokenizerOptions): TokenizerOptions {
+  if (options.model ?? options.codec) return options;
+  const model = withExtension(input, ".recipe.json");
+  if (existsSync(model)) return { ...options, model };
+  throw new SpeechError(
+    "INVALID_ARGUMENT",
+    `${input} has no recipe beside it. Name its codec with --codec or --model.`,
+  );
+}
+
+async function* select({ input, id, index, limit }: DecodeJob): AsyncGenerator<TokenEntry> {
+  let [position, left] = [-1, limit ?? Number.POSITIVE_INFINITY];
+  for await (const entry of listTokens(input)) {
+    if ((index ?? position + 1) !== ++position || (id ?? entry.id) !== entry.id) continue;
+    if (left-- <= 0) return;
+    yield entry;
+  }
+}
+
+async function* items(request: DecodeJob, decoder: EncoderSpec): AsyncGenerator<Item<"decode">> {
+  const seen = new Set<string>();
+  let ordinal = 0;
+  for await (const { id, read } of select(request)) {
+    const item: Item<"decode"> = { id, split: DEFAULT_SPLIT, ordinal: ordinal++, source: new Float32Array() };
+    try {
+      if (seen.has(id)) throw new Error("An earlier utterance has this id. Decode this one with --index.");
+      seen.add(id);
+      item.source = toDecoderInput(await read(), decoder);
+    } catch (cause) {
+      yield { ...item, error: new SpeechError("TOKENS_INVALID", messageOf(cause), { cause }) };
+      continue;
+    }
+    yield item;
+  }
+}

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ops/conv.h"
+#include "ops/norm.h"
+
+// The layers of SEANet, EnCodec's network. Each takes one whole clip, [time, channels].
+namespace speechtok::seanet {
+
+using ops::Activation;
+
+/// Pads so that `length` rows give ceil(length / stride). With a kernel of 10 and a stride of 5, that is 3 rows before
+/// and 2 after, or if it is causal 5 before; and then as many more after as complete the last stride.
+class Conv {
+ public:
+  Conv(const Weights& weights, const Settings& settings, int64_t stride = 1, int64_t dilation = 1);
+
+  at::Tensor operator()(const at::Tensor& x, Activation activation = Activation::kNone,
+                        const at::Tensor& residual = {}) const;
+
+  /// The most rows past its own that an output looks at on either side.
+  int64_t reach() const { return before_; }
+  int64_t out_width() const { return conv_.out_width(); }
+
+ private:
+  at::Tensor padded(const at::Tensor& x) const;
+
+  ops::Conv1d conv_;
+  bool reflects_;
+  int64_t before_;
+  int64_t after_;
+};
+
+/// A transposed convolution whose kernel is two strides: `length` rows give length * stride.
+class Upsample {
+ public:
+  Upsample(const Weights& weights, const Settings& settings, int64_t stride);
+
+  at::Tensor operator()(const at::Tensor& x) const;
+
+ private:
+  int64_t stride_;
+  int64_t trim_before_;
+  ops::Conv1d phases_;  // From two neighbouring rows to the `stride` rows that both reach, side by side.
+};
+
+/// A stage's residual units, and the ELU that always follows them.
+class Units {
+ public:
+  Units(const Weights& stage, const Settings& settings);
+
+  at::Tensor operator()(at::Tensor x) const;
+
+  int64_t reach() const;
+
+ private:
+  struct Unit {
+    Conv narrow;
+    Conv widen;
+    std::optional<Conv> shortcut;
+  };
+
+  ops::Norm pointwise_;
+  std::vector<Unit> units_;
+};
+
+}  // namespace speechtok::seanet

@@ -1,0 +1,54 @@
+#include "core/context_stream.h"
+
+#include <ATen/ops/cat.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace speechtok {
+namespace {
+
+struct Step {
+  at::Tensor window;  // What to run now; undefined for nothing.
+  int64_t first = 0;
+  int64_t end = 0;  // The window's outputs in this range are final. It may reach past the last.
+  ContextStream next;
+};
+
+Step advance(const StreamPiece& piece, Reach reach) {
+  const auto& [kept, done] = *piece.stream;
+  const auto window = kept.defined() ? at::cat({kept, piece.rows}) : piece.rows;
+  const int64_t stride = reach.stride;
+  if (piece.is_last) return {window, done / stride, std::numeric_limits<int64_t>::max(), {}};
+
+  // Whole strides, so that every window starts where an output does.
+  const int64_t context = reach.context ? (*reach.context + stride - 1) / stride * stride : window.size(0);
+  const int64_t end = (window.size(0) - context) / stride * stride;
+  if (end <= done) return {{}, 0, 0, {window.clone(), done}};
+  const int64_t start = std::max<int64_t>(0, end - context);
+  // A copy, or these few rows would keep their whole batch alive.
+  return {window, done / stride, end / stride, {window.slice(/*dim=*/0, start).clone(), end - start}};
+}
+
+}  // namespace
+
+std::vector<at::Tensor> run_streamed(const std::vector<StreamPiece>& pieces, Reach reach,
+                                     const std::function<Packed(const Packed&)>& model) {
+  std::vector<Step> steps;
+  std::vector<at::Tensor> windows;
+  for (const auto& piece : pieces) {
+    steps.push_back(advance(piece, reach));
+    *piece.stream = steps.back().next;
+    if (steps.back().window.defined()) windows.push_back(steps.back().window);
+  }
+  std::vector<at::Tensor> outputs(pieces.size());
+  if (windows.empty()) return outputs;
+  const Packed results = model(Packed::join(windows));
+  for (size_t index = 0, segment = 0; index < steps.size(); ++index) {
+    const Step& step = steps[index];
+    if (step.window.defined()) outputs[index] = results.segment(segment++).slice(0, step.first, step.end);
+  }
+  return outputs;
+}
+
+}  // namespace speechtok

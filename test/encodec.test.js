@@ -1,0 +1,125 @@
+import assert from "node:assert/strict";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { readCodec } from "../dist/checkpoints/codec.js";
+import { loadTokenizer, readAudio } from "../dist/index.js";
+import { copyFolder, refuses, write } from "./checkpoints/support.js";
+import { flagsOf, jsonLines, speechtok, succeed } from "./support/cli.js";
+import { goldenCodec, scratch } from "./support/files.js";
+import { assertClose, checkNamed, DEVICES, WHOLE } from "./support/golden.js";
+import { readNpz } from "./support/npy.js";
+
+const AUDIOCRAFT = checkNamed("encodec-audiocraft #1");
+const HUGGING_FACE = checkNamed("encodec-hf #2");
+const CASES = { "encodec-audiocraft": AUDIOCRAFT, "encodec-hf": HUGGING_FACE };
+const waveformOf = async (name) => (await readNpz(goldenCodec(name, "decoded.npz")))[0].data;
+
+describe("EnCodec", () => {
+  for (const device of DEVICES) {
+    for (const [name, { options, tokens }] of Object.entries(CASES)) {
+      it(`${name}: decodes to the original's waveform, on ${device}`, async () => {
+        const out = join(scratch(), "listen.wav");
+        await succeed(["decode", tokens, "--index", 1, ...flagsOf({ codec: options.codec, device, out })]);
+        const { samples, sampleRate } = await readAudio(out);
+        assertClose(samples, await waveformOf(name));
+        assert.equal(sampleRate, name === "encodec-hf" ? 24000 : 16000);
+      });
+    }
+  }
+
+  it("goes there and back in the API, and lets a decode finish at close", async () => {
+    const tokenizer = await loadTokenizer(HUGGING_FACE.options);
+    const tokens = await tokenizer.tokenize(HUGGING_FACE.audio[1]);
+    assert.equal(tokens.frameRate, 75);
+    await refuses(tokenizer.decode({ tokens: Int32Array.of(256), shape: [1, 1] }), "TOKENS_INVALID", "0 to 255");
+    await refuses(tokenizer.decode({ tokens: new Int32Array(11), shape: [11, 1] }), "TOKENS_INVALID", "11 codebooks");
+    await refuses(tokenizer.decode({ tokens: new Int32Array(3), shape: [2, 2] }), "INVALID_ARGUMENT");
+    const decoded = tokenizer.decode(tokens);
+    tokens.tokens.fill(0);
+    await tokenizer.close();
+    assertClose((await decoded).samples, await waveformOf("encodec-hf"));
+    await refuses(tokenizer.decode(tokens), "CLOSED");
+  });
+
+  it("is the only kind of model that decodes", async () => {
+    const tokenizer = await loadTokenizer({ ...WHOLE.options, quiet: true });
+    await refuses(tokenizer.decode({ tokens: Int32Array.of(0), shape: [1, 1] }), "MODEL_UNSUPPORTED", "--codec");
+    await tokenizer.close();
+  });
+
+  for (const extension of ["npz", "npy", "jsonl"]) {
+    it(`decodes its own .${extension} by the recipe beside it, each utterance under its id`, async () => {
+      const cwd = scratch();
+      await succeed(
+        ["tokenize", ...AUDIOCRAFT.audio.slice(0, 2), ...flagsOf(AUDIOCRAFT.options), "--out", `codes.${extension}`],
+        { cwd },
+      );
+      const codec = existsSync(join(cwd, "codes.recipe.json")) ? [] : ["--codec", AUDIOCRAFT.options.codec];
+      await succeed(["decode", `codes.${extension}`, ...codec, "--out", "wavs"], { cwd });
+      assert.deepEqual(readdirSync(join(cwd, "wavs")), ["2s.wav", "3s.wav"]);
+      assertClose((await readAudio(join(cwd, "wavs/3s.wav"))).samples, await waveformOf("encodec-audiocraft"));
+    });
+  }
+
+  it("decodes VoiceCraft's text, however it was saved", async () => {
+    const { data, shape } = (await readNpz(AUDIOCRAFT.tokens))[1];
+    const lines = [0, 1, 2, 3].map((row) => data.slice(row * shape[1], (row + 1) * shape[1]).join(" "));
+    const out = join(scratch(), "listen.wav");
+    await succeed([
+      "decode",
+      write("x.txt", `\ufeff${lines.join(" \r\n")}\r\n\r\n`),
+      "--codec",
+      AUDIOCRAFT.options.codec,
+      "--out",
+      out,
+    ]);
+    assertClose((await readAudio(out)).samples, await waveformOf("encodec-audiocraft"));
+  });
+
+  it("sets bad codes aside, and writes nowhere but in the folder", async () => {
+    const cwd = scratch();
+    const rows = [
+      '{"id":"../up","tokens":[1,2]}',
+      '{"id":"ragged","tokens":[[1],[]]}',
+      '{"id":"cut',
+      '{"id":"large","tokens":[128]}',
+    ];
+    writeFileSync(join(cwd, "codes.jsonl"), rows.join("\n"));
+    const decode = (out) =>
+      speechtok(["decode", "codes.jsonl", "--codec", AUDIOCRAFT.options.codec, "--out", out], { cwd });
+    const { status, stderr } = await decode("wavs");
+    assert.equal(status, 3);
+    assert.match(stderr, /unequal lengths.*line 3.*The codes hold 128/s);
+    assert.deepEqual(readdirSync(cwd, { recursive: true }).sort(), ["codes.jsonl", "wavs", "wavs/%2E.%2Fup.wav"]);
+    assert.equal((await decode("one.wav")).status, 2);
+  });
+
+  it("takes transformers' first bandwidth unless told otherwise, and says so", async () => {
+    const { options, audio, tokens } = checkNamed("encodec-hf #1");
+    const { stdout, stderr } = await succeed(["tokenize", audio[0], "--codec", options.codec]);
+    assert.deepEqual(jsonLines(stdout)[0].tokens.flat(), (await readNpz(tokens))[0].data);
+    assert.match(stderr, /Using 2 of the 10 codebooks/);
+  });
+
+  it("refuses what does not go with a codec", async () => {
+    const { codec } = AUDIOCRAFT.options;
+    await refuses(loadTokenizer({ codec, codebooks: 5 }), "MODEL_MISMATCH", "from 1 to 4");
+    await refuses(loadTokenizer({ codec, layer: 1 }), "INVALID_ARGUMENT", "--layer");
+    await refuses(loadTokenizer({ codec, precision: "bf16" }), "INVALID_ARGUMENT", "fp32");
+    await refuses(loadTokenizer({ ...WHOLE.options, codebooks: 1 }), "INVALID_ARGUMENT", "--codec");
+    await refuses(loadTokenizer({ encoder: codec, layer: 1 }), "MODEL_MISMATCH", "--codec");
+    await refuses(loadTokenizer({ codec: WHOLE.options.encoder }), "MODEL_UNSUPPORTED", "--encoder");
+  });
+
+  for (const [name, fields] of [
+    ["audio_channels", { audio_channels: 2 }],
+    ["time_group_norm", { norm_type: "time_group_norm" }],
+    ["normalize", { normalize: true }],
+    ["chunk_length_s", { chunk_length_s: 1 }],
+    ["circular", { pad_mode: "circular" }],
+    ["mimi", { model_type: "mimi" }],
+  ]) {
+    it(`refuses a variant by name: ${name}`, () =>
+      refuses(readCodec(copyFolder(HUGGING_FACE.options.codec, { "config.json": fields })), "MODEL_UNSUPPORTED", name));
+  }
+});
