@@ -107,8 +107,12 @@ writeFileSync(join(folder, "golden.txt"), `${list(golden)}\n`);
 
 const fullSize = randomModel();
 const speech = { clips: [], operations: 0 };
-for await (const { source } of bundledSpeech()) {
-  speech.clips.push(array(source.samples, [source.samples.length]));
+const utterances = [];
+for await (const utterance of bundledSpeech()) utterances.push(utterance);
+// Each is the start of the longest, which is stored once.
+const [longest] = utterances.map(({ source }) => source.samples).sort((a, b) => b.length - a.length);
+for (const { source } of utterances) {
+  speech.clips.push(array(longest, [source.samples.length], longest));
   speech.operations += operationsFor(fullSize, source.samples.length);
 }
 writeFileSync(join(folder, "timing.txt"), `${list([packedCase("data2vec large + RepCodec", fullSize, speech)])}\n`);
