@@ -41,7 +41,7 @@ export interface Features {
 export type Input = Audio | (Pick<Utterance, "source"> & Partial<Utterance>);
 
 /** What `tokenizeAll` yields: an utterance's labels, and its tokens or the reason that it was set aside. */
-export type Tokenized = Omit<Utterance, "source" | "error" | "expectedSamples" | "statedDuration" | "manifest"> &
+export type Tokenized = Pick<Utterance, "id" | "split" | "ordinal" | "start" | "end" | "text" | "speaker"> &
   ((Tokens & { /** In seconds. */ duration: number; error?: undefined }) | { error: SpeechError });
 
 /** A loaded model. Its calls may overlap, are batched together, and never block the event loop. */
@@ -119,8 +119,9 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
     async *tokenizeAll(inputs, options) {
       const processed = processAll(lease.engine, "tokenize", toUtterances(inputs), ...tokenCall(options));
       for await (const { utterance, result, error } of processed) {
-        const { source, error: _, expectedSamples, statedDuration, manifest, ...labels } = utterance;
-        yield error ? { ...labels, error } : { ...labels, ...toTokens(result), duration: result.samples / sampleRate };
+        const { source, error: _, expectedSamples, statedDuration, manifest, origin, dropped, ...labels } = utterance;
+        if (error) yield { ...labels, error };
+        else if (result) yield { ...labels, ...toTokens(result), duration: result.samples / sampleRate };
       }
     },
     close: async () => void (await Promise.all([lease.engine.close(), lease.decoder.closed()])),

@@ -85,7 +85,7 @@ async function time(engine: Engine, model: Model, speech: AsyncIterable<Utteranc
   const totals = { utterances: 0, audioSeconds: 0, operations: 0 };
   const start = performance.now();
   for await (const { result, error } of processAll(engine, task, speech)) {
-    if (error) throw error;
+    if (!result) throw error;
     totals.utterances++;
     totals.audioSeconds += result.samples / sampleRate;
     totals.operations += operationsFor(model, result.samples) ?? Number.NaN;

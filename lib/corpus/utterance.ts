@@ -49,6 +49,10 @@ export interface Utterance {
   /** Position in the listing, from 0, before sharding. */
   ordinal: number;
   source: Audio;
+  /** For a segment of a recording: where it starts there, in seconds. */
+  start?: number;
+  /** For a segment: where it ends, in seconds. Without it, the segment runs to the recording's end. */
+  end?: number;
   text?: string;
   speaker?: string;
   /** The number of samples that its manifest states. */
@@ -57,6 +61,10 @@ export interface Utterance {
   statedDuration?: number;
   /** For a row of a fairseq manifest: the root line and the row's path, as written. */
   manifest?: { root: string; path: string };
+  /** Where `source` is no path or byte range: the file whose size and time tell whether the audio has changed. */
+  origin?: string;
+  /** Set where a duration filter leaves it out. It keeps its place, and is no failure. */
+  dropped?: true;
   /** Set where the listing already shows that it can't be used, such as a repeated id. It keeps its place. */
   error?: SpeechError;
 }

@@ -84,7 +84,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
         tally.setAside++;
         if (error.code === "AUDIO_NOT_FOUND") missing++;
         observer.setAside(id, error);
-      } else {
+      } else if (result) {
         tally.done++;
         checkSampleCount(utterance, result.samples, observer);
       }

@@ -13,9 +13,11 @@ export type Item<Kind extends Task> = Omit<Utterance, "source"> & {
   source: Kind extends "quantize" | "decode" ? Float32Array : Utterance["source"];
 };
 
+/** An utterance that is `dropped` has neither result nor error. */
 export type Processed<Kind extends Task> = { utterance: Item<Kind> } & (
   | { result: Result<Kind>; error?: undefined }
   | { result?: undefined; error: SpeechError }
+  | { result?: undefined; error?: undefined }
 );
 
 type Source = ReadyAudio | Float32Array;
@@ -56,8 +58,11 @@ export async function* processAll<Kind extends Task>(
   };
   const feed = async () => {
     for await (const utterance of utterances) {
-      const source = utterance.error ?? (await load(utterance.source, stop.signal));
-      await window.add(start(utterance, source), source instanceof SpeechError ? 0 : await bytesOf(source));
+      if (utterance.dropped) await window.add(Promise.resolve({ utterance }), 0);
+      else {
+        const source = utterance.error ?? (await load(utterance.source, stop.signal));
+        await window.add(start(utterance, source), source instanceof SpeechError ? 0 : await bytesOf(source));
+      }
       if (stop.signal.aborted) return;
     }
   };
