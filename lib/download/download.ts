@@ -1,9 +1,21 @@
 import { constants, existsSync } from "node:fs";
 import { open, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename } from "node:path";
+import { PassThrough, type Readable } from "node:stream";
 import { withLock } from "../../bin/lock.js";
 import { type Checksum, hashFile } from "./checksum.js";
-import { downloadFailure, FinalError, get, type Reply, type RequestOptions, statusOf, withRetries } from "./http.js";
+import {
+  downloadFailure,
+  extentOf,
+  FinalError,
+  get,
+  type Reply,
+  type RequestOptions,
+  statusOf,
+  withRetries,
+} from "./http.js";
+
+const READ_AHEAD_BYTES = 1 << 20;
 
 export type DownloadProgress = (file: string, doneBytes: number, totalBytes: number | undefined) => void;
 
@@ -86,6 +98,7 @@ class Transfer {
     if (reply.header("content-type")?.startsWith("text/html") && !checksum) {
       throw new FinalError("the server sent a web page in its place, as it does for a quota or a sign-in");
     }
+    const chunks = chunksOf(reply.body);
     let { position, total } = extentOf(reply);
     if (position !== 0 && position !== kept) {
       await this.#discard();
@@ -96,7 +109,7 @@ class Transfer {
       await file.truncate(position);
       if (position === 0) await writeFile(this.#validatorFile, validatorOf(reply));
       onProgress?.(label, position, total);
-      for await (const chunk of reply.body as AsyncIterable<Buffer>) {
+      for await (const chunk of chunks) {
         for (let offset = 0; offset < chunk.length; ) {
           const { bytesWritten } = await file.write(chunk, offset, chunk.length - offset, position);
           offset += bytesWritten;
@@ -125,11 +138,20 @@ class Transfer {
   }
 }
 
-/** Where in the file the body starts, and the size of the whole file. */
-function extentOf(reply: Reply): { position: number; total: number | undefined } {
-  if (reply.status !== 206) return { position: 0, total: Number(reply.header("content-length")) || undefined };
-  const [, start, total] = /^bytes (\d+)-\d+\/(\d+|\*)$/.exec(reply.header("content-range") ?? "") ?? [];
-  return { position: Number(start), total: Number(total) || undefined };
+/** Starts reading at once, and gives what has arrived before any error. A stream that fails would drop that. */
+function chunksOf(body: Readable): AsyncIterable<Buffer> {
+  const arrived = new PassThrough({ highWaterMark: READ_AHEAD_BYTES });
+  let failure: Error | undefined;
+  body.on("error", (error) => {
+    failure = error;
+    body.unpipe(arrived);
+    arrived.end();
+  });
+  body.pipe(arrived);
+  return (async function* () {
+    yield* arrived;
+    if (failure) throw failure;
+  })();
 }
 
 function validatorOf(reply: Reply): string {

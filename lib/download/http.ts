@@ -38,7 +38,10 @@ export class StatusError extends Error {
     const detail = reply.header("x-error-message");
     super(`the server answered ${reply.status} ${STATUS_CODES[reply.status] ?? ""}${detail ? ` (${detail})` : ""}`);
     this.status = reply.status;
-    this.retryAfterMs = Math.min(Number(reply.header("retry-after")) || 0, 60) * 1000;
+    // The Hub counts requests in windows of five minutes, and tells in this header when the window ends.
+    const windowEnd = reply.status === 429 ? /;\s*t\s*=\s*(\d+)/.exec(reply.header("ratelimit") ?? "")?.[1] : undefined;
+    const retryAfter = Math.min(Number(reply.header("retry-after")) || 0, 60);
+    this.retryAfterMs = Math.max(retryAfter, Math.min(Number(windowEnd ?? 0), 300)) * 1000;
   }
 }
 
@@ -93,6 +96,13 @@ export async function get<T>(address: string, options: RequestOptions, read: (re
     hangUp.abort();
     await destroyed;
   }
+}
+
+/** Where in the file the body starts, and the size of the whole file. */
+export function extentOf(reply: Reply): { position: number; total: number | undefined } {
+  if (reply.status !== 206) return { position: 0, total: Number(reply.header("content-length")) || undefined };
+  const [, start, total] = /^bytes (\d+)-\d+\/(\d+|\*)$/.exec(reply.header("content-range") ?? "") ?? [];
+  return { position: Number(start), total: Number(total) || undefined };
 }
 
 /** A small document, with retries. */
@@ -184,7 +194,7 @@ async function createAgent({ proxy, caFile }: RequestOptions, hangUp: AbortSigna
   // Imported here so that a start with everything cached does not pay for it.
   const { EnvHttpProxyAgent } = await import("undici");
   const { env } = process;
-  const connect = { signal: hangUp, timeout: CONNECT_MS, ca: caFile ? await readFile(caFile) : undefined };
+  const connect = { signal: hangUp, timeout: CONNECT_MS, ca: caFile ? await readFile(caFile, "utf8") : undefined };
   return new EnvHttpProxyAgent({
     httpProxy: withScheme(proxy || env.http_proxy || env.HTTP_PROXY),
     httpsProxy: withScheme(proxy || env.https_proxy || env.HTTPS_PROXY),
