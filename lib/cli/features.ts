@@ -10,7 +10,10 @@ export function addFeaturesCommand(program: Command): void {
   const command = program
     .command("features")
     .description("write the output of one encoder layer")
-    .argument("<input...>", "audio files, folders and fairseq manifests")
+    .argument(
+      "<input...>",
+      "audio files, folders, fairseq manifests, Parquet files and hf://datasets/OWNER/NAME[/CONFIG]",
+    )
     .requiredOption("--out <file>", ".npz, or .npy with its .len; may hold {split} and {shard}")
     .addHelpText("after", EXAMPLE)
     .action((inputs: string[], flags: CorpusFlags) => runCorpusCommand("features", inputs, flags));

@@ -26,7 +26,15 @@ export class JobDisplay implements JobObserver {
     this.#style = style;
     this.#quiet = quiet;
     this.#bar = bar && !quiet;
-    this.download = quiet ? undefined : showDownloads();
+    const showDownload = showDownloads();
+    let announced = "";
+    const download: DownloadProgress = (file, doneBytes, totalBytes) => {
+      // Beside the job's bar, another would tear it and erase its messages.
+      if (!this.#timer || !this.#bar) return showDownload(file, doneBytes, totalBytes);
+      if (file !== announced) this.inform(`Downloading ${file}`);
+      announced = file;
+    };
+    this.download = quiet ? undefined : download;
   }
 
   warn = (message: string): void => this.#print("WARNING", message);

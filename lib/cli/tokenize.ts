@@ -14,7 +14,10 @@ export function addTokenizeCommand(program: Command): void {
   const command = program
     .command("tokenize")
     .description("turn speech into discrete tokens")
-    .argument("<input...>", "audio files, folders and fairseq manifests")
+    .argument(
+      "<input...>",
+      "audio files, folders, fairseq manifests, Parquet files and hf://datasets/OWNER/NAME[/CONFIG]",
+    )
     .option("--out <file>", ".npz, .jsonl, .km or .npy; may hold {split} and {shard} (default: JSON Lines on stdout)")
     .option("--fairseq", "write a .tsv and dict.km.txt beside each .km, for HuBERT's training")
     .addHelpText("after", EXAMPLES)

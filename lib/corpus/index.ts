@@ -13,7 +13,7 @@ export type { CorpusOptions } from "./options.js";
 export { parseShard } from "./shard.js";
 
 /**
- * Lists audio files, folders, fairseq manifests and Parquet files as utterances. Nothing is read before iteration, and each iteration lists afresh.
+ * Lists audio files, folders, fairseq manifests, Parquet files and `hf://datasets/OWNER/NAME` as utterances. Nothing is read before iteration, and each iteration lists afresh.
  * @param inputs - Paths, taken in order. A folder gives the audio under it, sorted by the UTF-8 bytes of the paths.
  * @returns Utterances. One that can't be used, such as the second with an id, keeps its place and has an `error`.
  * @throws {@link SpeechError} `INVALID_ARGUMENT` at once; `NO_INPUT` from the iteration, before any utterance, if there
@@ -22,7 +22,7 @@ export { parseShard } from "./shard.js";
  */
 export function openCorpus(inputs: string | readonly string[], options: CorpusOptions = {}): AsyncIterable<Utterance> {
   const selection = checkSelection(inputs, options);
-  return { [Symbol.asyncIterator]: () => utterances(selection) };
+  return { [Symbol.asyncIterator]: () => utterances({ ...selection, opened: new Map() }) };
 }
 
 /**

@@ -1,12 +1,13 @@
 import { stat } from "node:fs/promises";
 import { basename, normalize } from "node:path";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
+import { isHubAddress, listHubDataset } from "./dataset/hub.js";
 import { listAnyFolder, listParquetFile } from "./dataset/local.js";
 import { isManifest, listManifest } from "./fairseq.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "./listing.js";
 import { isParquet } from "./parquet/file.js";
 
-type Kind = "folder" | "file" | "missing";
+type Kind = "hub" | "folder" | "file" | "missing";
 
 /** A kind of file that lists utterances. */
 interface ListFormat {
@@ -25,11 +26,13 @@ const LIST_FORMATS: readonly ListFormat[] = [
 export async function* listInputs(inputs: readonly string[], options: ListingOptions): AsyncGenerator<Entry> {
   const kinds: Kind[] = [];
   for (const input of inputs) kinds.push(await kindOf(input));
-  const severalFolders = kinds.filter((kind) => kind === "folder").length > 1;
+  const severalFolders = kinds.filter((kind) => kind === "folder" || kind === "hub").length > 1;
 
   for (const [index, input] of inputs.entries()) {
     const format = kinds[index] === "file" ? await listFormatOf(input) : undefined;
-    if (kinds[index] === "folder") {
+    if (kinds[index] === "hub") {
+      yield* listHubDataset(input, severalFolders, options);
+    } else if (kinds[index] === "folder") {
       yield* listAnyFolder(input, severalFolders, options);
     } else if (format) {
       yield* format.list(input, options);
@@ -50,6 +53,7 @@ async function listFormatOf(path: string): Promise<ListFormat | undefined> {
 }
 
 async function kindOf(path: string): Promise<Kind> {
+  if (isHubAddress(path)) return "hub";
   try {
     return (await stat(path)).isDirectory() ? "folder" : "file";
   } catch {

@@ -1,4 +1,5 @@
 import type { DownloadProgress } from "../download/download.js";
+import type { Dataset } from "./dataset/dataset.js";
 import type { ByteRange, DeferredAudio, Utterance } from "./utterance.js";
 
 /** The split of input that has none. */
@@ -21,6 +22,8 @@ export interface ListingOptions {
   config?: string;
   downloadTo?: string;
   onDownload?: DownloadProgress;
+  /** The Hub's datasets by input, so that all the passes of one iteration see the same commit. */
+  opened?: Map<string, Dataset>;
   /** Ends the listing's own requests. */
   signal?: AbortSignal;
 }

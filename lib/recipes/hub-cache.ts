@@ -25,12 +25,17 @@ export function hubCacheFolder(): string {
   return pathSetting("HF_HUB_CACHE") ?? pathSetting("HUGGINGFACE_HUB_CACHE") ?? join(hubHome(), "hub");
 }
 
-/** One model's folder in the layout of Python's huggingface_hub, so that each finds what the other has fetched. */
+export type RepoKind = "model" | "dataset";
+
+/** One repository's folder in the layout of Python's huggingface_hub, so that each finds what the other has fetched. */
 export class HubCache {
+  /** The cache that holds it. */
+  readonly folder: string;
   readonly #root: string;
 
-  constructor(name: string) {
-    this.#root = join(hubCacheFolder(), `models--${name.replace("/", "--")}`);
+  constructor(name: string, kind: RepoKind = "model", folder = hubCacheFolder()) {
+    this.folder = resolve(folder);
+    this.#root = join(this.folder, `${kind}s--${name.replace("/", "--")}`);
   }
 
   snapshot(commit: string, file = ""): string {
@@ -39,6 +44,15 @@ export class HubCache {
 
   blob(id: string): string {
     return join(this.#root, "blobs", id);
+  }
+
+  tree(commit: string): string {
+    return join(this.#root, "trees", `${commit}.json`);
+  }
+
+  /** Our own addition: a folder for the pieces that were read of a blob that has not been fetched. */
+  parts(blobId: string): string {
+    return join(this.#root, ".parts", blobId);
   }
 
   /** The commit that a revision named when it was last fetched. */
@@ -51,7 +65,7 @@ export class HubCache {
 
   async recordCommit(revision: string, commit: string): Promise<void> {
     if (this.commitOf(revision) === commit) return;
-    await replace(join(this.#root, "refs", revision), (path) => writeFile(path, commit));
+    await saveFile(join(this.#root, "refs", revision), commit);
   }
 
   isKnownAbsent(commit: string, file: string): boolean {
@@ -59,7 +73,7 @@ export class HubCache {
   }
 
   async recordAbsence(commit: string, file: string): Promise<void> {
-    await replace(join(this.#root, ".no_exist", commit, file), (path) => writeFile(path, ""));
+    await saveFile(join(this.#root, ".no_exist", commit, file), "");
   }
 
   async link(commit: string, file: string, blobId: string): Promise<void> {
@@ -68,6 +82,10 @@ export class HubCache {
     // Some file systems have no symbolic links.
     await replace(target, (path) => symlink(relative(dirname(target), blob), path).catch(() => copyFile(blob, path)));
   }
+}
+
+export function saveFile(target: string, content: string | Uint8Array): Promise<void> {
+  return replace(target, (path) => writeFile(path, content));
 }
 
 async function replace(target: string, create: (path: string) => Promise<void>): Promise<void> {

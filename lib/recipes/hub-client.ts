@@ -2,21 +2,34 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Checksum } from "../download/checksum.js";
 import { type DownloadProgress, download } from "../download/download.js";
-import { getText, type RequestOptions, statusOf, withoutSecrets } from "../download/http.js";
+import { getText, isAbort, type RequestOptions, statusOf, withoutSecrets } from "../download/http.js";
+import { getRange } from "../download/range.js";
 import { messageOf, SpeechError } from "../errors.js";
-import { hubHome, isCommit, pathSetting } from "./hub-cache.js";
+import { hubHome, isCommit, pathSetting, type RepoKind } from "./hub-cache.js";
+import type { ListedFile } from "./hub-tree.js";
+
+/** How long a cached repository waits to hear of a newer revision. */
+const CACHED_PATIENCE_MS = 3000;
 
 /** File names, with their checksums. The Hub hides those of a gated model from strangers. */
 export type Listing = Map<string, Checksum | undefined>;
 
-/** The requests that concern one model on the Hugging Face Hub. */
+export function isOffline(): boolean {
+  return /^(1|on|yes|true)$/i.test(process.env.HF_HUB_OFFLINE ?? "");
+}
+
+/** The requests that concern one model or dataset on the Hugging Face Hub. */
 export class HubClient {
   readonly #name: string;
   readonly #endpoint = (process.env.HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, "");
   readonly #token = readToken();
   readonly #request: RequestOptions;
+  readonly #kind: RepoKind;
+  /** Where the Hub last sent us for a part of each file. Dropped once such an address has failed. */
+  #storage?: Map<string, string> = new Map();
 
-  constructor(name: string, signal?: AbortSignal) {
+  constructor(name: string, signal?: AbortSignal, kind: RepoKind = "model") {
+    this.#kind = kind;
     this.#name = name;
     this.#request = {
       signal,
@@ -26,7 +39,18 @@ export class HubClient {
     };
   }
 
-  async commitOf(revision: string, patience: RequestOptions = {}): Promise<string> {
+  /** With a `cached` commit to fall back on, it does not wait long. */
+  async newestCommit(revision: string, cached: string | undefined): Promise<string> {
+    if (!cached) return this.#commitOf(revision);
+    try {
+      return await this.#commitOf(revision, { attempts: 1, stallMs: CACHED_PATIENCE_MS });
+    } catch (error) {
+      if (isAbort(error)) throw error;
+      return cached;
+    }
+  }
+
+  async #commitOf(revision: string, patience: RequestOptions = {}): Promise<string> {
     const { json } = await this.#getJson(this.#api(`revision/${encodeURIComponent(revision)}`), revision, patience);
     const commit = (json as { sha?: unknown } | null)?.sha;
     if (typeof commit !== "string" || !isCommit(commit)) throw this.#nonsense();
@@ -35,25 +59,56 @@ export class HubClient {
 
   /** The files directly in `folder`, by their full names. */
   async list(commit: string, folder: string): Promise<Listing> {
-    const listing: Listing = new Map();
-    let page: URL | undefined = this.#api(folder ? `tree/${commit}/${encodePath(folder)}` : `tree/${commit}`);
+    const files = await this.#listPages(commit, folder ? `/${encodePath(folder)}` : "");
+    return new Map(files.map((file) => [file.path, checksumOf(file)]));
+  }
+
+  listAll(commit: string): Promise<ListedFile[]> {
+    return this.#listPages(commit, "?recursive=true&expand=false");
+  }
+
+  async #listPages(commit: string, suffix: string): Promise<ListedFile[]> {
+    const files: ListedFile[] = [];
+    const visited = new Set<string>();
+    let page: URL | undefined = this.#api(`tree/${commit}${suffix}`);
     const { origin } = page;
     while (page) {
+      if (visited.has(page.href)) throw this.#nonsense();
+      visited.add(page.href);
       const { json, link } = await this.#getJson(page, commit);
       if (!Array.isArray(json)) throw this.#nonsense();
-      for (const entry of json) if (entry?.type === "file") listing.set(entry.path, checksumOf(entry));
+      for (const entry of json) if (entry?.type === "file" && typeof entry.path === "string") files.push(entry);
       const next = /<([^>]+)>;\s*rel="next"/.exec(link)?.[1];
       const named: URL | undefined = next ? new URL(next, page) : undefined;
       // A mirror may name the Hub itself, and the token is for the endpoint alone.
       page = named && new URL(origin + named.pathname + named.search);
     }
-    return listing;
+    return files;
   }
 
   async download(commit: string, file: string, to: string, checksum: Checksum, onProgress?: DownloadProgress) {
-    const url = `${this.#endpoint}/${this.#name}/resolve/${commit}/${encodePath(file)}`;
     try {
-      await download(url, to, { ...this.#request, checksum, label: file, onProgress });
+      await download(this.#fileUrl(commit, file), to, { ...this.#request, checksum, label: file, onProgress });
+    } catch (error) {
+      throw this.#explain(error, commit);
+    }
+  }
+
+  /** Undefined if the server does not serve parts. */
+  async readPart(commit: string, file: string, offset: number, length: number): Promise<Uint8Array | undefined> {
+    const url = this.#fileUrl(commit, file);
+    // The Hub limits the rate of requests, and the storage that it redirects to is open to us for a while.
+    const signed = this.#storage?.get(url);
+    if (signed) {
+      const once = { ...this.#request, authorization: undefined, attempts: 1 };
+      const part = await getRange(signed, offset, length, once).catch(() => undefined);
+      if (part) return part.bytes;
+      this.#storage = undefined;
+    }
+    try {
+      const part = await getRange(url, offset, length, this.#request);
+      if (part && part.url.origin !== new URL(url).origin) this.#storage?.set(url, part.url.href);
+      return part?.bytes;
     } catch (error) {
       throw this.#explain(error, commit);
     }
@@ -63,12 +118,24 @@ export class HubClient {
     const cure = this.#token ? "check that your token may read it" : "set HF_TOKEN to a token that may read it";
     const message =
       `The Hub refuses access to ${this.#name}${statusOf(cause) ? ` (${statusOf(cause)})` : ""}. Check the name. ` +
-      `If the model is gated or private, ask for access at ${this.#page()} and ${cure}.`;
-    return new SpeechError("MODEL_NOT_FOUND", message, { cause });
+      `If the ${this.#kind} is gated or private, ask for access at ${this.#page()} and ${cure}.`;
+    return this.#notFound(message, cause);
+  }
+
+  #notFound(message: string, cause: unknown): SpeechError {
+    return new SpeechError(this.#kind === "model" ? "MODEL_NOT_FOUND" : "NO_INPUT", message, { cause });
+  }
+
+  #fileUrl(commit: string, file: string): string {
+    return `${this.#endpoint}/${this.#path()}/resolve/${commit}/${encodePath(file)}`;
+  }
+
+  #path(): string {
+    return this.#kind === "model" ? this.#name : `datasets/${this.#name}`;
   }
 
   #api(path: string): URL {
-    const url = `${this.#endpoint}/api/models/${this.#name}/${path}`;
+    const url = `${this.#endpoint}/api/${this.#kind}s/${this.#name}/${path}`;
     if (URL.canParse(url)) return new URL(url);
     throw new SpeechError("INVALID_ARGUMENT", `HF_ENDPOINT must be a URL, but is ${withoutSecrets(this.#endpoint)}.`);
   }
@@ -84,14 +151,14 @@ export class HubClient {
 
   #explain(cause: unknown, revision: string): unknown {
     const status = statusOf(cause);
-    // The Hub answers 401 for a model that does not exist, too, so as not to reveal private ones.
+    // The Hub answers 401 for a repository that does not exist, too, so as not to reveal private ones.
     if (status === 401 || status === 403) return this.refusal(cause);
     if (status === 404) {
       const message = `The Hub has no ${this.#name} at revision ${revision} (404). Check both at ${this.#page()}.`;
-      return new SpeechError("MODEL_NOT_FOUND", message, { cause });
+      return this.#notFound(message, cause);
     }
     if (!(cause instanceof SpeechError) || cause.code !== "DOWNLOAD_FAILED") return cause;
-    const cure = "Check the network, HTTPS_PROXY and HF_ENDPOINT, or copy the model here and name its folder.";
+    const cure = `Check the network, HTTPS_PROXY and HF_ENDPOINT, or copy the ${this.#kind} here and name its folder.`;
     return new SpeechError("DOWNLOAD_FAILED", `${messageOf(cause)} ${cure}`, { cause });
   }
 
@@ -101,12 +168,12 @@ export class HubClient {
   }
 
   #page(): string {
-    return `${withoutSecrets(this.#endpoint)}/${this.#name}`;
+    return `${withoutSecrets(this.#endpoint)}/${this.#path()}`;
   }
 }
 
 /** The checksum also names the blob in the cache, so only hex digits will do. */
-function checksumOf(entry: { oid?: unknown; lfs?: { oid?: unknown } }): Checksum | undefined {
+function checksumOf(entry: ListedFile): Checksum | undefined {
   const hex = String(entry.lfs ? entry.lfs.oid : entry.oid);
   if (entry.lfs) return /^[\da-f]{64}$/.test(hex) ? { algorithm: "sha256", hex } : undefined;
   return /^[\da-f]{40}$/.test(hex) ? { algorithm: "git-blob", hex } : undefined;

@@ -1,10 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 import type { DownloadProgress } from "../download/download.js";
-import { isAbort } from "../download/http.js";
 import { SpeechError } from "../errors.js";
 import { HubCache, hubCacheFolder, isCommit, staysInside } from "./hub-cache.js";
-import { HubClient, type Listing } from "./hub-client.js";
+import { HubClient, isOffline, type Listing } from "./hub-client.js";
 import { soleQuantizer } from "./quantizer-names.js";
 
 export type { DownloadProgress };
@@ -29,8 +28,6 @@ const WEIGHTS = [
   "pytorch_model.bin",
   "pytorch_model.bin.index.json",
 ];
-/** How long a cached model waits to hear of a newer revision. */
-const CACHED_PATIENCE_MS = 3000;
 
 /** Whether `text` has the form `owner/model`. A mistyped `folder/model.pt` does not: it must not reach the network. */
 export function isHubName(text: string): boolean {
@@ -143,13 +140,13 @@ class HubModel {
     const revision = this.#revision;
     const known = this.cache.commitOf(revision);
     const cached = known && isComplete(known) ? known : undefined;
-    const offline = /^(1|on|yes|true)$/i.test(process.env.HF_HUB_OFFLINE ?? "");
+    const offline = isOffline();
     if (cached && (offline || isCommit(revision))) return cached;
     if (offline) {
       const problem = `${this.#name} at revision ${revision} is not wholly in ${hubCacheFolder()}`;
       throw new SpeechError("MODEL_NOT_FOUND", `${problem}, and HF_HUB_OFFLINE forbids fetching it. Unset that once.`);
     }
-    const commit = isCommit(revision) ? revision : await this.#newestCommit(cached);
+    const commit = isCommit(revision) ? revision : await this.#client.newestCommit(revision, cached);
     if (!isComplete(commit)) await complete(commit);
     // Last, so that the revision keeps naming a whole snapshot if this one is interrupted.
     await this.cache.recordCommit(revision, commit);
@@ -171,15 +168,5 @@ class HubModel {
 
   lacks(file: string): SpeechError {
     return new SpeechError("MODEL_NOT_FOUND", `${this.#name} on the Hub has no ${file} at revision ${this.#revision}.`);
-  }
-
-  async #newestCommit(cached: string | undefined): Promise<string> {
-    if (!cached) return this.#client.commitOf(this.#revision);
-    try {
-      return await this.#client.commitOf(this.#revision, { attempts: 1, stallMs: CACHED_PATIENCE_MS });
-    } catch (error) {
-      if (isAbort(error)) throw error;
-      return cached;
-    }
   }
 }

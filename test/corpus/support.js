@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { parquetWriteBuffer } from "hyparquet-writer";
 import { openCorpus } from "../../dist/corpus/index.js";
 import { scratch } from "../support/files.js";
 
@@ -32,3 +33,27 @@ export async function inFolder(folder, work) {
     process.chdir(before);
   }
 }
+
+const optional = (name, rest) => ({ name, repetition_type: "OPTIONAL", ...rest });
+const text = (name) => optional(name, { type: "BYTE_ARRAY", converted_type: "UTF8" });
+
+function schemaOf(name, value) {
+  if (typeof value === "string") return [text(name)];
+  if (typeof value === "number") return [optional(name, { type: Number.isInteger(value) ? "INT32" : "DOUBLE" })];
+  if (value instanceof Uint8Array) return [optional(name, { type: "BYTE_ARRAY" })];
+  return [optional(name, { num_children: 2 }), optional("bytes", { type: "BYTE_ARRAY" }), text("path")];
+}
+
+/** A Parquet file of rows, typed by the first. An object is a file as `datasets` stores it: `{ bytes, path }`. */
+export function parquetBytes(rows, options) {
+  const names = Object.keys(rows[0]);
+  const columnData = names.map((name) => ({ name, data: rows.map((row) => row[name]) }));
+  const schema = [
+    { name: "root", num_children: names.length },
+    ...names.flatMap((name) => schemaOf(name, rows[0][name])),
+  ];
+  return Buffer.from(parquetWriteBuffer({ columnData, schema, statistics: true, ...options }));
+}
+
+/** Rows with these ids, whose audio is the id's own bytes. */
+export const rowsOf = (...ids) => ids.map((id) => ({ id, audio: { bytes: Buffer.from(id), path: null } }));

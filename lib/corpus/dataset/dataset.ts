@@ -3,7 +3,7 @@ import { withoutExtension } from "../audio-names.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { AudioLoader } from "../parquet/audio-loader.js";
 import { NoAudioColumn } from "../parquet/columns.js";
-import type { ParquetFile } from "../parquet/file.js";
+import { hasParquetExtension, type ParquetFile } from "../parquet/file.js";
 import { listRows, openTable, type Table } from "../parquet/rows.js";
 import type { DataFile } from "./layout.js";
 
@@ -16,6 +16,11 @@ export interface Dataset {
   open(path: string): Promise<ParquetFile>;
   /** Whether a table without audio is passed over, like any other file in a folder. Otherwise it is set aside. */
   skipsOtherTables?: boolean;
+}
+
+/** As in `datasets`, hidden and `__special` folders hold no data, and metadata.parquet describes the audio beside it. */
+export function isDataFile(path: string): boolean {
+  return hasParquetExtension(path) && !/(^|\/)(\.|__[^/]*\/|metadata\.parquet$)/.test(path);
 }
 
 /** Opens only the files of the wanted splits, each when the listing reaches it. */

@@ -8,11 +8,11 @@ import { hasAudioExtension } from "../audio-names.js";
 import { listFolder } from "../folder.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { NoAudioColumn } from "../parquet/columns.js";
-import { hasParquetExtension, openBytes, type ParquetFile } from "../parquet/file.js";
+import { openBytes, type ParquetFile } from "../parquet/file.js";
 import { namesFiles, openTable } from "../parquet/rows.js";
 import { walk } from "../walk.js";
 import { CARD_NAME, readCard } from "./card.js";
-import { listDataset } from "./dataset.js";
+import { isDataFile, listDataset } from "./dataset.js";
 import { chooseFiles } from "./layout.js";
 import { placeByName } from "./split-names.js";
 
@@ -94,11 +94,6 @@ async function tablesIn(root: string): Promise<string[]> {
     }
   }
   return paths;
-}
-
-/** metadata.parquet describes the audio files beside it. */
-function isDataFile(relative: string): boolean {
-  return hasParquetExtension(relative) && basename(relative) !== "metadata.parquet";
 }
 
 /** A relative path in a row starts from the Parquet file's folder, the dataset's root or the working folder. */

@@ -1,15 +1,33 @@
+import { once } from "node:events";
 import { promisify } from "node:util";
+import { Worker } from "node:worker_threads";
 import { brotliDecompress, gunzip } from "node:zlib";
 import { type CompressionCodec, snappyUncompress } from "hyparquet";
 
-/** Gives exactly `length` bytes, or throws. */
+/** These are decoded in JavaScript, where a page of audio would hold the event loop for a tenth of a second or more. */
+const BLOCKING: ReadonlySet<CompressionCodec> = new Set(["SNAPPY", "ZSTD", "LZ4", "LZ4_RAW"]);
+const WORTH_A_THREAD_BYTES = 4 << 20;
+
+/** Gives exactly `length` bytes, or throws. It may take the input's buffer away. */
 export async function decompress(codec: CompressionCodec, input: Uint8Array, length: number): Promise<Uint8Array> {
-  const output = length === 0 ? new Uint8Array() : await expand(codec, input, length);
+  const run = BLOCKING.has(codec) && length >= WORTH_A_THREAD_BYTES ? expandInThread : expand;
+  const output = length === 0 ? new Uint8Array() : await run(codec, input, length);
   if (output.length !== length) throw new Error(`a page has ${output.length} bytes in place of ${length}`);
   return output;
 }
 
-async function expand(codec: CompressionCodec, input: Uint8Array, length: number): Promise<Uint8Array> {
+async function expandInThread(codec: CompressionCodec, input: Uint8Array, length: number): Promise<Uint8Array> {
+  const worker = new Worker(new URL("./decompress-worker.js", import.meta.url), {
+    workerData: { codec, input, length },
+    transferList: [input.buffer as ArrayBuffer],
+    // The process's own flags, such as --input-type, may not suit a file.
+    execArgv: [],
+  });
+  const [output] = await once(worker, "message");
+  return output;
+}
+
+export async function expand(codec: CompressionCodec, input: Uint8Array, length: number): Promise<Uint8Array> {
   if (codec === "UNCOMPRESSED") return input;
   if (codec === "GZIP") return promisify(gunzip)(input, { maxOutputLength: length });
   if (codec === "BROTLI") return promisify(brotliDecompress)(input, { maxOutputLength: length });

@@ -27,8 +27,9 @@ export async function decodePage(
   const v2 = header.data_page_header_v2;
   const levelBytes = v2 ? v2.definition_levels_byte_length + v2.repetition_levels_byte_length : 0;
   const codec = v2?.is_compressed === false ? "UNCOMPRESSED" : meta.codec;
+  const levels = Buffer.from(stored.subarray(0, levelBytes));
   const values = await decompress(codec, stored.subarray(levelBytes), header.uncompressed_page_size - levelBytes);
-  const bytes = levelBytes > 0 ? Buffer.concat([stored.subarray(0, levelBytes), values]) : values;
+  const bytes = levelBytes > 0 ? Buffer.concat([levels, values]) : values;
   const present = getMaxDefinitionLevel(column);
   checkCounts(header, bytes, present);
 

@@ -1,0 +1,106 @@
+// hf://datasets/OWNER/NAME[@REVISION][/CONFIG]. Rows are listed from parts of the files, and a file is downloaded
+// when the audio of one of its rows is first asked for.
+
+import { posix } from "node:path";
+import { unescape as percentDecode } from "node:querystring";
+import { SpeechError } from "../../errors.js";
+import { staysInside } from "../../recipes/hub-cache.js";
+import { HubDataset } from "../../recipes/hub-dataset.js";
+import type { Entry, ListingOptions } from "../listing.js";
+import { hasParquetExtension, openBytes, type ParquetFile, type ReadBytes, requireInside } from "../parquet/file.js";
+import { CARD_NAME, readCard } from "./card.js";
+import { type Dataset, isDataFile, listDataset } from "./dataset.js";
+import { globMatcher } from "./glob.js";
+import { chooseFiles } from "./layout.js";
+
+const ADDRESS = /^hf:\/\/datasets\/(\w[\w.-]*\/\w[\w.-]*)(?:@(refs\/(?:convert|pr)\/\w+|[^/]+))?(?:\/(.*?))?\/?$/s;
+/** The branch on which the Hub keeps its own Parquet copy of a dataset. */
+const CONVERTED = "refs/convert/parquet";
+
+interface Address {
+  name: string;
+  revision: string;
+  /** A config, or a pattern of Parquet files. */
+  rest?: string;
+}
+
+export function isHubAddress(input: string): boolean {
+  return input.startsWith("hf://");
+}
+
+/** With `ledByName`, ids that come from paths start with the dataset's name. */
+export async function* listHubDataset(
+  input: string,
+  ledByName: boolean,
+  options: ListingOptions,
+): AsyncGenerator<Entry> {
+  const dataset = options.opened?.get(input) ?? (await openDataset(input, ledByName, options));
+  options.opened?.set(input, dataset);
+  yield* listDataset(dataset, options);
+}
+
+function parseAddress(input: string): Address | undefined {
+  const [, name, written = "main", rest] = ADDRESS.exec(input) ?? [];
+  const revision = written === "~parquet" ? CONVERTED : percentDecode(written);
+  if (!name || /--|\.\./.test(name) || !staysInside(revision)) return undefined;
+  return { name, revision, rest: rest || undefined };
+}
+
+async function openDataset(input: string, ledByName: boolean, options: ListingOptions): Promise<Dataset> {
+  const address = parseAddress(input);
+  if (!address) {
+    const form = "hf://datasets/OWNER/NAME[@REVISION][/CONFIG]";
+    throw new SpeechError("INVALID_ARGUMENT", `A dataset on the Hub is named ${form}, but this is ${input}.`);
+  }
+  const { name, revision, rest } = address;
+  const { downloadTo: cacheFolder, onDownload: onProgress, signal } = options;
+  const hub = await HubDataset.open(name, { revision, cacheFolder, onProgress, signal });
+  const root = `hf://datasets/${name}${revision === "main" ? "" : `@${encodeURIComponent(revision)}`}`;
+  const placeOf = (path: string) => `${root}/${path}`;
+
+  const named = rest !== undefined && hasParquetExtension(rest) ? globMatcher(rest) : undefined;
+  const paths = [...hub.files.keys()].filter(named ?? isDataFile).sort(byBytes);
+  if (paths.length === 0) {
+    const cure = named ? "Check the path." : `The Hub may have a converted copy: try hf://datasets/${name}@~parquet.`;
+    throw new SpeechError("NO_INPUT", `There is no Parquet file in ${input}. ${cure}`);
+  }
+  const card = !named && hub.files.has(CARD_NAME) ? await readCard(await hub.fetch(CARD_NAME), placeOf(CARD_NAME)) : [];
+  const advise = (config: string) => `Name one, as in ${placeOf(config)}.`;
+  const wish = named ? {} : { config: rest ?? options.config, strict: rest !== undefined };
+  return {
+    files: chooseFiles({ place: root, rootName: "", paths, card, advise }, wish),
+    placeOf,
+    nameOf: (path) => posix.join(ledByName ? posix.basename(name) : "", path),
+    open: async (path) => openRemote(hub, name, path, placeOf(path)),
+  };
+}
+
+function openRemote(hub: HubDataset, name: string, path: string, place: string): ParquetFile {
+  const size = hub.files.get(path)?.size ?? 0;
+  let whole: ReadBytes | undefined;
+  const fetch = async (signal?: AbortSignal) => {
+    whole ??= (await openBytes(await hub.fetch(path, signal))).read;
+    return whole;
+  };
+  const peek: ReadBytes = async (offset, length) => {
+    requireInside(offset, length, size);
+    const part = whole || hub.cached(path) ? undefined : await hub.fetchPart(path, offset, length);
+    return part ?? (await fetch())(offset, length);
+  };
+  // A stranger's rows never get a file of this machine opened: their paths are looked for in the dataset alone.
+  const locate = async (written: string, signal?: AbortSignal) => {
+    const address = parseAddress(written);
+    const inside = address?.name === name ? (address.rest ?? "") : written;
+    const found = [posix.join(posix.dirname(path), inside), posix.normalize(inside)].find((file) =>
+      hub.files.has(file),
+    );
+    if (found) return hub.fetch(found, signal);
+    const message = `${place}: A row has no audio but the path ${written}, which is not a file of the dataset.`;
+    throw new SpeechError("AUDIO_NOT_FOUND", `${message} Tell the dataset's owner.`);
+  };
+  return { place, size, peek, fetch, locate };
+}
+
+function byBytes(a: string, b: string): number {
+  return Buffer.compare(Buffer.from(a), Buffer.from(b));
+}
