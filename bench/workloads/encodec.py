@@ -24,6 +24,10 @@ def save_model(clips: Sequence[Path], folder: Path) -> EncodecModel:
     )
     model = EncodecModel(config)
     model.eval().requires_grad_(False)
+    # With PyTorch's initial biases the latents are nearly constant, and codes would be told apart by rounding alone.
+    for name, parameter in model.encoder.named_parameters():
+        if "bias" in name:
+            parameter.zero_()
     remainder = model.encoder(torch.from_numpy(read(clips[0]))[None, None])[0].T
     for layer in model.quantizer.layers:
         codes = remainder[torch.randint(len(remainder), (CODES,))]

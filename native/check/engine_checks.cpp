@@ -1,5 +1,6 @@
 // The engine's scheduling, on a stand-in encoder whose right answer is plain to see.
 
+#include <ATen/Parallel.h>
 #include <ATen/ops/randn.h>
 
 #include <chrono>
@@ -7,6 +8,7 @@
 
 #include "check/checks.h"
 #include "check/session.h"
+#include "engine/device.h"
 
 namespace speechtok::check {
 namespace {
@@ -103,6 +105,20 @@ void check_two_replicas(EngineOptions options) {
   TORCH_CHECK(overlapped, "the replicas never ran at the same time");
 }
 
+void check_thread_count(EngineOptions options) {
+  std::atomic<int> seen = 0;
+  options.threads = 3;
+  const auto load = framer([&](const Packed& /*chunks*/) { seen = at::get_num_threads(); });
+  options.load = [&](c10::Device device) {
+    // As a reader or another engine may, between this thread's start and its first op.
+    std::thread(prepare_compute_thread, 1).join();
+    return load(device);
+  };
+  Session session(options);
+  expect_unchanged(session, random_clips(1, 10));
+  TORCH_CHECK(seen == options.threads, "the model ran on ", seen.load(), " threads");
+}
+
 ModelSpec random_repcodec(const std::vector<int64_t>& strides, const std::vector<int64_t>& dilations) {
   ModelSpec spec{"repcodec", "random", {}, {}};
   spec.settings.set("strides", strides);
@@ -154,6 +170,7 @@ void check_engine(Checks& checks, const std::string& device, int threads) {
   const EngineOptions options{{device}, threads, /*max_chunk=*/0, nullptr};
   checks.run(device + ": a batch that runs out of memory is retried smaller", [&] { check_out_of_memory(options); });
   checks.run(device + ": an input that fails takes no companion along", [&] { check_culprit_fails_alone(options); });
+  checks.run(device + ": no other thread changes a replica's thread count", [&] { check_thread_count(options); });
   checks.run(device + ": two replicas share one queue", [&] { check_two_replicas(options); });
   checks.run(device + ": RepCodec streamed equals whole",
              [&] { check_streamed_equals_whole(random_repcodec({1, 1}, {1, 1}), device); });

@@ -90,7 +90,9 @@ c10::ScalarType precision_named(const std::string& name) {
 
 void prepare_compute_thread(int threads) {
   // The first parallel op on a thread takes the count from a global, which another engine may have set since.
+  // libtorch and this module each have their own record of whether that has happened, so both are settled first.
   at::internal::lazy_init_num_threads();
+  at::get_num_threads();
   at::set_num_threads(threads);
 }
 
