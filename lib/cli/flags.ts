@@ -5,6 +5,17 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export function fraction(text: string): number {
+  const value = text.trim() === "" ? Number.NaN : Number(text);
+  if (value >= 0 && value <= 1) return value;
+  throw new InvalidArgumentError("It must be a fraction from 0 to 1, such as 0.05 for 5%.");
+}
+
+/** For a flag that may be repeated. */
+export function collect(name: string, names: string[] = []): string[] {
+  return [...names, name];
+}
+
 export function layerFlag(text: string): number | "final" {
   if (text === "final") return text;
   if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number, or final.");
@@ -43,7 +54,6 @@ export function addTokenizerFlags(command: Command): Command {
 }
 
 export function addCorpusFlags(command: Command): Command {
-  const collect = (name: string, names: string[] = []) => [...names, name];
   return command
     .optionsGroup("Input:")
     .option("--split <name>", "only this split; repeat it for several", collect)

@@ -13,6 +13,7 @@ import { addModelsCommand } from "./models.js";
 import { addPhonemizeCommand } from "./phonemize.js";
 import { addSetupCommand } from "./setup.js";
 import { addTokenizeCommand } from "./tokenize.js";
+import { addVoicecraftCommand } from "./voicecraft.js";
 
 export async function main(argv: string[]): Promise<void> {
   const { description, version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8"));
@@ -23,6 +24,7 @@ export async function main(argv: string[]): Promise<void> {
   addFeaturesCommand(program);
   addDecodeCommand(program);
   addPhonemizeCommand(program);
+  addVoicecraftCommand(program);
   addModelsCommand(program);
   addBenchCommand(program);
   addSetupCommand(program);

@@ -3,6 +3,7 @@ import { SpeechError } from "../errors.js";
 import { type ManifestJob, runManifestJob } from "../jobs/manifest-job.js";
 import { addArgparseCommand } from "./drop-ins/argparse.js";
 import { EXIT, exitCleanlyOnSignals } from "./exit.js";
+import { fraction } from "./flags.js";
 
 const EXAMPLE = `
 Example:
@@ -37,12 +38,6 @@ async function writeManifests(job: ManifestJob): Promise<void> {
 function nameOwnFlag(error: unknown): never {
   if (!(error instanceof SpeechError) || error.code !== "OUTPUT_FAILED") throw error;
   throw new SpeechError(error.code, error.message.replace(/--out\.$/, "--dest."), { cause: error.cause });
-}
-
-function fraction(text: string): number {
-  const value = text.trim() === "" ? Number.NaN : Number(text);
-  if (value >= 0 && value <= 1) return value;
-  throw new InvalidArgumentError("It must be a fraction from 0 to 1, such as 0.05 for 5%.");
 }
 
 /** Of any size, as in Python. */

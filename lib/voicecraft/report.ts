@@ -1,0 +1,101 @@
+// What a run tells at its end. The statistics have the script's wording, for those who search their logs for it.
+
+import { MIN_SECONDS } from "./durations.js";
+import type { Lengths } from "./lengths.js";
+import type { Split } from "./manifests.js";
+import type { Vocabulary } from "./vocabulary.js";
+
+/** The trainer's default `text_vocab_size`, which is also its id for padding. */
+const TRAINER_VOCABULARY = 100;
+/** The trainer drops what is shorter. */
+export const TRAINER_MIN_SECONDS = 2;
+export const TIME_SLACK_SECONDS = 0.1;
+
+export type Reason = "tooShort" | "tooLong" | "setAside" | "forbidden" | "noText" | "unspoken" | "espeakFailed";
+
+export interface Findings {
+  vocabulary: Vocabulary;
+  phonemeLengths: Lengths;
+  codeLengths: Lengths;
+  rows: Record<Split, number>;
+  /** An utterance may have one reason for its codes and another for its phonemes. */
+  leftOut: Map<Reason, number>;
+  /** Files that an earlier run had finished. */
+  kept: number;
+  /** Rows of the manifests that the trainer will drop. */
+  brief: number;
+  /** Utterances whose audio does not last as long as their times say. */
+  mistimed: number;
+  /** Whether the corpus has a validation split of its own. */
+  hasValidation: boolean;
+}
+
+export interface Wishes {
+  lenCap: number;
+  validFraction: number;
+  /** The path of a pretrained model's vocabulary. */
+  vocab?: string;
+}
+
+export function statistics(findings: Findings, frameRate: number, { lenCap }: Wishes): string[] {
+  const { vocabulary, phonemeLengths: phonemes, codeLengths: codes, rows, leftOut, kept, brief } = findings;
+  const reasons: Record<Reason, string> = {
+    tooShort: `too short (under ${MIN_SECONDS} s), no codes`,
+    tooLong: `too long (over --len_cap ${lenCap} s), no codes`,
+    setAside: "set aside (bad audio or row), no codes",
+    forbidden: "forbidden word, no phonemes",
+    noText: "no transcript, no phonemes",
+    unspoken: "nothing to speak, no phonemes",
+    espeakFailed: "set aside (espeak-ng failed), no phonemes",
+  };
+  const asFloat = (value: number) => value.toFixed(2).replace(/0$/, "");
+  const codesAt = (rank: number) => `${codes.at(rank)} encodec codes, ${(codes.at(rank) / frameRate).toFixed(2)} sec.`;
+  const phonemeLines = [
+    "phn sequence stats:",
+    `longest: ${phonemes.quantile(1)}`,
+    `shortest: ${phonemes.quantile(0)}`,
+    `median: ${asFloat(phonemes.quantile(0.5))}`,
+    `95 percentile longest: ${asFloat(phonemes.quantile(0.95))}`,
+  ];
+  const codeLines = [
+    "encodec code stats:",
+    `longest: ${codesAt(codes.count - 1)}`,
+    `shortest: ${codesAt(0)}`,
+    `median: ${codesAt(Math.floor(codes.count / 2))}`,
+    `95 percentile longest: ${codesAt(Math.floor(codes.count * 0.95))}`,
+  ];
+  return [
+    `phn vocab size: ${vocabulary.entries().length}`,
+    ...(phonemes.count > 0 ? phonemeLines : []),
+    ...(codes.count > 0 ? codeLines : []),
+    `manifests: ${rows.train} train, ${rows.validation} validation, ${rows.test} test`,
+    ...(brief > 0 ? [`listed, but under the trainer's ${TRAINER_MIN_SECONDS} s: ${brief}`] : []),
+    ...(kept > 0 ? [`files kept from an earlier run: ${kept}`] : []),
+    ...(Object.keys(reasons) as Reason[])
+      .filter((reason) => leftOut.has(reason))
+      .map((reason) => `left out: ${leftOut.get(reason)} ${reasons[reason]}`),
+  ];
+}
+
+export function warnings(findings: Findings, { vocab, validFraction }: Wishes): string[] {
+  const { vocabulary, rows, hasValidation, mistimed } = findings;
+  const added = vocabulary.added().map(([token, id]) => `${token} (${id})`);
+  const size = (vocabulary.entries().at(-1)?.[1] ?? 0) + 1;
+  return [
+    vocab !== undefined &&
+      added.length > 0 &&
+      `New tokens that ${vocab} lacks, and its model has not learnt: ${added.length}. They are ${added.join(" ")}`,
+    size > TRAINER_VOCABULARY &&
+      `The vocabulary takes ${size} ids, more than the trainer's default of ${TRAINER_VOCABULARY}. ` +
+        `Train with --text_vocab_size ${size} --text_pad_token ${size}.`,
+    mistimed > 0 &&
+      `Utterances whose times and audio differ in length by over ${TIME_SLACK_SECONDS} s: ${mistimed}. ` +
+        "Their codes end with the shorter of the two.",
+    hasValidation && validFraction > 0 && "The corpus has a validation split, so --valid-fraction was not used.",
+    rows.train === 0 && "manifest/train.txt is empty: no utterance of a training split has both phonemes and codes.",
+    rows.validation === 0 &&
+      `manifest/validation.txt is empty, and the trainer needs it.${
+        hasValidation || validFraction > 0 ? "" : " --valid-fraction 0.01 fills it from train."
+      }`,
+  ].filter((warning) => warning !== false);
+}
