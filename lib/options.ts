@@ -25,6 +25,11 @@ export interface ModelOptions {
    * Default 1,600,000; for w2v-BERT, 655,360.
    */
   maxChunk?: number;
+  /**
+   * In seconds. Each chunk is run with this much more audio on either side, and frame i is then at exactly i hops.
+   * By default chunks are cut as the original scripts cut them, which loses a frame at each cut.
+   */
+  chunkOverlap?: number;
   /** An EnCodec, in place of an encoder and a quantizer: an audiocraft checkpoint, or a Hugging Face folder or name. */
   codec?: string;
   /** How many of the codec's codebooks to use. Default: as many as its own toolkit does. */
@@ -44,7 +49,7 @@ export interface TokenOptions extends CallOptions {
 }
 
 export interface TokenizerOptions extends ModelOptions, CallOptions {
-  /** `auto` (the default: a GPU if there is one), `cpu`, `cuda` or `cuda:N`. */
+  /** `auto` (the default: a GPU if there is one), `cpu`, `cuda`, `cuda:N`, several with commas, or `all` GPUs. */
   device?: string;
   /** Default: the cores that this process may use. */
   threads?: number;
@@ -63,7 +68,9 @@ const whole = (least: number, most: number) => {
   const error = `a whole number ${expected}`;
   return z.int(error).min(least, error).max(most, error);
 };
-const DEVICES = "auto, cpu, cuda or cuda:N";
+const DEVICES = "auto, all, cpu, cuda, cuda:N, or up to 64 of the last three with commas between";
+const DEVICE = "(cpu|cuda(:(0|[1-9]\\d?))?)";
+const OVERLAP = "a number of seconds from 0 to 3600";
 
 export const sampleRateSchema = whole(1, 2 ** 31 - 1);
 export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
@@ -83,8 +90,9 @@ export const tokenizerOptions = callOptions
     codec: path,
     codebooks: whole(1, Number.MAX_SAFE_INTEGER),
     maxChunk: whole(0, Number.MAX_SAFE_INTEGER),
+    chunkOverlap: z.number(OVERLAP).min(0, OVERLAP).max(3600, OVERLAP),
     precision: precisionSchema,
-    device: z.string(DEVICES).regex(/^(auto|cpu|cuda(:(0|[1-9]\d?))?)$/, DEVICES),
+    device: z.string(DEVICES).regex(new RegExp(`^(auto|all|${DEVICE}(,${DEVICE}){0,63})$`), DEVICES),
     threads: whole(1, 1024),
     quiet: z.boolean("true or false"),
   })

@@ -46,7 +46,7 @@ export type Tokenized = Pick<Utterance, "id" | "split" | "ordinal" | "start" | "
 
 /** A loaded model. Its calls may overlap, are batched together, and never block the event loop. */
 export interface Tokenizer {
-  /** `cpu` or `cuda:N`. */
+  /** `cpu` or `cuda:N`, with commas between several. */
   readonly device: string;
   /** Audio at another rate is resampled to this one. */
   readonly sampleRate: number;

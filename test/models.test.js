@@ -13,8 +13,8 @@ import { readNpy, readNpz } from "./support/npy.js";
 
 const fixture = (path) => join(ROOT, "test/fixtures/checkpoints", path);
 
-async function runOnce(options, task, source) {
-  const engine = await Engine.open({ maxChunk: 0, precision: "fp32", threads: 2, ...options });
+async function runOnce({ device = "cpu", ...options }, task, source) {
+  const engine = await Engine.open({ maxChunk: 0, precision: "fp32", threads: 2, devices: [device], ...options });
   return engine.run(task, source).finally(() => engine.close());
 }
 

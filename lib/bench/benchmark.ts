@@ -53,8 +53,11 @@ export async function runBenchmark(
   const { operations, ...timing } = await time(engine, model, speech).finally(() => engine.close());
   const peakMemoryBytes = peakMemory();
 
-  const best = await binding().matrixRate(device, threads);
-  if (best.error) throw toSpeechError(best.error);
+  const [first = device, ...others] = device.split(",");
+  const measured = await binding().matrixRate(first, threads);
+  if (measured.error) throw toSpeechError(measured.error);
+  // Replicas on the CPU share it. Further GPUs are taken to be like the first.
+  const best = measured.value * (first === "cpu" ? 1 : 1 + others.length);
   const rate = Number.isNaN(operations) ? undefined : operations / timing.seconds;
   return {
     model:
@@ -69,8 +72,8 @@ export async function runBenchmark(
     ...timing,
     timesRealTime: timing.audioSeconds / timing.seconds,
     gflops: rate === undefined ? null : rate / 1e9,
-    bestMatrixGflops: best.value / 1e9,
-    shareOfBestMatrixRate: rate === undefined ? null : rate / best.value,
+    bestMatrixGflops: best / 1e9,
+    shareOfBestMatrixRate: rate === undefined ? null : rate / best,
     loadSeconds,
     weightBytes: weightBytes(model),
     peakMemoryBytes,

@@ -16,6 +16,11 @@ export function collect(name: string, names: string[] = []): string[] {
   return [...names, name];
 }
 
+export function decimalNumber(text: string): number {
+  if (!/^-?(\d+\.?\d*|\.\d+)$/.test(text)) throw new InvalidArgumentError("It must be a number, such as 2.5.");
+  return Number(text);
+}
+
 export function layerFlag(text: string): number | "final" {
   if (text === "final") return text;
   if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number, or final.");
@@ -44,10 +49,15 @@ export function addTokenizerFlags(command: Command): Command {
       "encode in chunks of this size; 0 for whole (default: 1600000; w2v-BERT 655360)",
       wholeNumber,
     )
+    .option(
+      "--chunk-overlap <seconds>",
+      "give each chunk this much context on either side, and lose no frame at a cut",
+      decimalNumber,
+    )
     .option("--codec <path>", "an EnCodec, in place of an encoder and a quantizer: a checkpoint, folder or name")
     .option("--codebooks <n>", "how many of its codebooks to use", wholeNumber)
     .optionsGroup("Run:")
-    .option("--device <name>", "auto, cpu, cuda or cuda:N (default: auto)")
+    .option("--device <name>", "auto, cpu, cuda, cuda:N, a list such as cuda:0,cuda:1, or all (default: auto)")
     .option("--precision <name>", "fp32, bf16 or fp16 (default: fp32)")
     .option("--threads <n>", "CPU threads (default: all cores)", wholeNumber)
     .option("--quiet", "print only warnings and errors");

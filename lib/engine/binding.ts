@@ -18,13 +18,15 @@ export interface EngineOptions {
   stats?: ModelSpec;
   quantizer?: ModelSpec;
   maxChunk: number;
+  chunkOverlap?: number;
   precision: Precision;
-  /** `cpu`, `cuda` or `cuda:N`. */
-  device: string;
+  /** One replica runs on each: `cpu` or `cuda:N`. */
+  devices: string[];
   threads: number;
 }
 
 export interface ModelTraits {
+  /** With commas between several. */
   device: string;
   sampleRate: number;
   /** Samples per frame of features. */
@@ -65,6 +67,7 @@ interface Binding {
   ) => NativeEngine;
   readAudio(source: ReadyAudio, sampleRate: number): { outcome: Promise<Outcome<Samples>>; cancel(): void };
   countFrames(path: string): Promise<Outcome<number>>;
+  countGpus(): Promise<Outcome<number>>;
   matrixRate(device: string, threads: number): Promise<Outcome<number>>;
 }
 

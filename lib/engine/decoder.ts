@@ -67,7 +67,7 @@ export class Decoder {
   async #open(): Promise<{ engine: Engine; spec: EncoderSpec }> {
     const model = await decoderOf(this.model);
     return {
-      engine: await Engine.open({ ...model, device: this.owner.traits.device, threads: this.threads }),
+      engine: await Engine.open({ ...model, devices: this.owner.traits.device.split(","), threads: this.threads }),
       spec: model.encoder,
     };
   }

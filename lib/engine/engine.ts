@@ -48,7 +48,8 @@ export class Engine {
     throwIfAborted(signal);
     const engine = new Engine(options);
     try {
-      engine.traits = await engine.#outcomeOf<ModelTraits>(LOADING, undefined, signal);
+      const traits = await engine.#outcomeOf<Omit<ModelTraits, "device">>(LOADING, undefined, signal);
+      engine.traits = { ...traits, device: options.devices.join() };
       return engine;
     } catch (error) {
       await engine.close();

@@ -2,18 +2,25 @@ import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { SpeechError } from "../errors.js";
 import { gpuDriverPresent } from "../setup/addon.js";
+import { binding } from "./binding.js";
 
 /** A GPU that is visible is chosen even if it will not work: that is an error to show, not a reason to run slowly. */
-export function chooseDevice(device = "auto"): string {
-  if (device === "auto") return gpuDriverPresent() ? "cuda" : "cpu";
-  if (device !== "cpu" && !gpuDriverPresent()) {
+export async function chooseDevices(wanted = "auto"): Promise<string[]> {
+  if (wanted === "auto" || wanted === "all") {
+    if (!gpuDriverPresent()) return ["cpu"];
+    const counted = wanted === "all" ? await binding().countGpus() : { value: 1 };
+    // With none usable, opening the first tells why.
+    return Array.from({ length: Math.max(1, counted.error ? 0 : counted.value) }, (_, index) => `cuda:${index}`);
+  }
+  const devices = wanted.split(",").map((device) => (device === "cuda" ? "cuda:0" : device));
+  if (devices.some((device) => device !== "cpu") && !gpuDriverPresent()) {
     const cure = "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or pass --device cpu.";
     throw new SpeechError(
       "DEVICE_UNAVAILABLE",
-      `The device ${device} can't be used: no NVIDIA GPU is visible. ${cure}`,
+      `The device ${wanted} can't be used: no NVIDIA GPU is visible. ${cure}`,
     );
   }
-  return device;
+  return devices;
 }
 
 /** More threads than a container's CPU quota would spend it waiting on each other. */

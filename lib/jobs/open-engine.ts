@@ -1,6 +1,6 @@
 import { binding } from "../engine/binding.js";
 import { Engine } from "../engine/engine.js";
-import { chooseDevice, defaultThreads } from "../engine/hardware.js";
+import { chooseDevices, defaultThreads } from "../engine/hardware.js";
 import type { TokenizerOptions } from "../options.js";
 import type { Model } from "../recipes/recipe.js";
 
@@ -12,8 +12,8 @@ export async function openEngine<Described extends Model>(
   { device: wanted, threads = defaultThreads(), signal }: TokenizerOptions,
   describe: () => Promise<Described>,
 ): Promise<{ engine: Engine; model: Described; threads: number }> {
-  const device = chooseDevice(wanted);
+  const devices = await chooseDevices(wanted);
   binding();
   const model = await describe();
-  return { engine: await Engine.open({ ...model, device, threads }, signal), model, threads };
+  return { engine: await Engine.open({ ...model, devices, threads }, signal), model, threads };
 }

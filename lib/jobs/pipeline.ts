@@ -39,7 +39,7 @@ export async function* processAll<Kind extends Task>(
   engine.require(task);
   throwIfAborted(signal);
   const stop = new AbortController();
-  const window = new Window<Processed<Kind>>(engine.traits.device !== "cpu", stop.signal);
+  const window = new Window<Processed<Kind>>(engine.traits.device.split(","), stop.signal);
   const listeners = [
     onAbort(signal, () => stop.abort(abortError(signal))),
     onAbort(engine.closing, () => stop.abort(closedError())),

@@ -6,7 +6,7 @@ const ON_GPU = { count: 4096, bytes: 256 << 20 };
 
 /** The work that has been started and not yet taken, first in, first out. It is bounded by count and by input size. */
 export class Window<Value> {
-  readonly #limit: { count: number; bytes: number };
+  readonly #limit: { count: number; bytes: number; least: number };
   readonly #entries: { value: Promise<Value>; bytes: number }[] = [];
   readonly #events = new EventEmitter();
   readonly #stopped: AbortSignal;
@@ -14,8 +14,9 @@ export class Window<Value> {
   #ended = false;
 
   /** @param stopped - Releases both sides from their waits. */
-  constructor(onGpu: boolean, stopped: AbortSignal) {
-    this.#limit = onGpu ? ON_GPU : ON_CPU;
+  constructor(devices: readonly string[], stopped: AbortSignal) {
+    const { count, bytes } = devices.every((device) => device === "cpu") ? ON_CPU : ON_GPU;
+    this.#limit = { count: count * devices.length, bytes: bytes * devices.length, least: 2 * devices.length };
     this.#stopped = stopped;
     stopped.addEventListener("abort", () => this.#events.emit("change"), { once: true });
   }
@@ -47,9 +48,9 @@ export class Window<Value> {
     }
   }
 
-  /** Two always fit, so that one is decoded while the other runs. */
+  /** Two for each device always fit, so that one is decoded while the other runs. */
   #isFull(): boolean {
     const count = this.#entries.length;
-    return count >= this.#limit.count || (count >= 2 && this.#bytes >= this.#limit.bytes);
+    return count >= this.#limit.count || (count >= this.#limit.least && this.#bytes >= this.#limit.bytes);
   }
 }

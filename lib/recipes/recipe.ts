@@ -17,6 +17,7 @@ export interface Model {
   /** A codec's way back to audio. It stands where an encoder does, in an engine of its own. */
   decoder?: () => Promise<EncoderSpec>;
   maxChunk: number;
+  chunkOverlap?: number;
   precision: Precision;
   /** The preset that the files came from. */
   preset?: string;
@@ -36,6 +37,7 @@ const recipeSchema = z.object({
   /** Only for a codec. */
   codebooks: z.int().optional(),
   maxChunk: z.int().min(0),
+  chunkOverlap: z.number().min(0).max(3600).optional(),
   precision: precisionSchema,
   resampler: z.literal(RESAMPLER),
   encoder: partSchema,
@@ -56,6 +58,7 @@ export async function recipeOf(model: Model, signal?: AbortSignal): Promise<Reci
     layer: model.encoder.layer,
     ...(model.decoder && model.quantizer && { codebooks: Object.keys(model.quantizer.tensors).length }),
     maxChunk: model.maxChunk,
+    ...(model.chunkOverlap !== undefined && { chunkOverlap: model.chunkOverlap }),
     precision: model.precision,
     resampler: RESAMPLER,
     encoder: await partOf(model.encoder),

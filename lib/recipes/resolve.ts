@@ -62,6 +62,7 @@ async function fromFiles(options: ModelOptions & { encoder: string }, how: Resol
     stats,
     quantizer,
     maxChunk: options.maxChunk ?? (encoder.family === "w2v-bert" ? W2V_BERT_MAX_CHUNK : DEFAULT_MAX_CHUNK),
+    chunkOverlap: options.chunkOverlap,
     precision,
     whereabouts: {
       encoder: encoderFile.address,
@@ -135,6 +136,7 @@ async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOpt
       ? dataOnly(await readQuantizer(files.quantizer), downloaded(files.quantizer))
       : undefined,
     maxChunk: options.maxChunk ?? preset.maxChunk,
+    chunkOverlap: options.chunkOverlap,
     precision: options.precision ?? "fp32",
     preset: preset.name,
     whereabouts: {},
@@ -145,10 +147,15 @@ async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOpt
 async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
   const recipe = await readRecipe(path);
   requireLayer(options, recipe.layer, path);
-  const { maxChunk, precision } = recipe;
-  if ((options.maxChunk ?? maxChunk) !== maxChunk || (options.precision ?? precision) !== precision) {
-    const problem = `${path} is for --max-chunk ${maxChunk} and --precision ${precision}; others give other tokens.`;
-    throw new SpeechError("INVALID_ARGUMENT", `${problem} Leave them out, or name the model with --encoder instead.`);
+  const pinned = { maxChunk: recipe.maxChunk, chunkOverlap: recipe.chunkOverlap, precision: recipe.precision };
+  for (const [name, flag] of [
+    ["maxChunk", "--max-chunk"],
+    ["chunkOverlap", "--chunk-overlap"],
+    ["precision", "--precision"],
+  ] as const) {
+    if ((options[name] ?? pinned[name]) === pinned[name]) continue;
+    const problem = `${path} is for ${pinned[name] === undefined ? `no ${flag}` : `${flag} ${pinned[name]}`}; ${options[name]} gives other tokens.`;
+    throw new SpeechError("INVALID_ARGUMENT", `${problem} Leave it out, or name the model with --encoder instead.`);
   }
   const known = await recall(recipe.fingerprint);
   const encoder = options.encoder ?? known.encoder;
@@ -162,12 +169,12 @@ async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptio
 
   let model: ResolvedModel;
   if (preset) {
-    model = await fromPreset(preset, { ...options, codebooks, maxChunk, precision }, how);
+    model = await fromPreset(preset, { ...options, codebooks, ...pinned }, how);
   } else if (codec) {
     model = await fromCodec({ ...options, codec, codebooks }, how);
   } else if (encoder && (quantizer || !recipe.quantizer || how.only)) {
     model = await fromFiles(
-      { ...options, encoder, layer: recipe.layer, stats, quantizer, quantizerConfig, maxChunk, precision },
+      { ...options, encoder, layer: recipe.layer, stats, quantizer, quantizerConfig, ...pinned },
       how,
     );
   } else {

@@ -49,6 +49,13 @@ Napi::Value matrix_rate(const Napi::CallbackInfo& info) {
   return Background::run(info.Env(), std::move(work));
 }
 
+/// Off the event loop, since it loads CUDA.
+Napi::Value count_gpus(const Napi::CallbackInfo& info) {
+  return Background::run(info.Env(), []() -> Deferred {
+    return [count = cuda_status().devices](Napi::Env env) { return Napi::Number::New(env, count); };
+  });
+}
+
 Napi::Value probe(const Napi::CallbackInfo& info) {
   auto found = Napi::Object::New(info.Env());
   found.Set("torchVersion", TORCH_VERSION);
@@ -66,6 +73,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("readAudio", Napi::Function::New<read_audio>(env));
   exports.Set("countFrames", Napi::Function::New<count_frames>(env));
   exports.Set("matrixRate", Napi::Function::New<matrix_rate>(env));
+  exports.Set("countGpus", Napi::Function::New<count_gpus>(env));
   exports.Set("probe", Napi::Function::New<probe>(env));
   return exports;
 }

@@ -12,10 +12,13 @@ namespace {
 
 EngineOptions to_engine_options(const Napi::Object& given) {
   EngineOptions options;
-  options.devices = {given.Get("device").ToString()};
+  const auto devices = given.Get("devices").As<Napi::Array>();
+  for (uint32_t index = 0; index < devices.Length(); ++index) options.devices.push_back(devices.Get(index).ToString());
   options.threads = given.Get("threads").ToNumber().Int32Value();
   options.gpu_visible = given.Get("gpuVisible").ToBoolean();
-  options.max_chunk = given.Get("maxChunk").ToNumber().Int64Value();
+  options.chunking.max_chunk = given.Get("maxChunk").ToNumber().Int64Value();
+  if (const auto overlap = given.Get("chunkOverlap"); overlap.IsNumber())
+    options.chunking.overlap_seconds = overlap.ToNumber().DoubleValue();
   const auto optional_part = [&](const char* name) {
     return given.Get(name).IsObject() ? std::optional(to_model_spec(given.Get(name).ToObject())) : std::nullopt;
   };
@@ -45,7 +48,6 @@ Request to_request(const std::string& task, const Napi::Value& source, bool with
 Deferred defer(const ModelTraits& traits) {
   return [traits](Napi::Env env) {
     auto object = Napi::Object::New(env);
-    object.Set("device", traits.target.device.str());
     object.Set("sampleRate", traits.encoder.sample_rate);
     object.Set("hop", traits.encoder.hop);
     object.Set("width", traits.encoder.width);

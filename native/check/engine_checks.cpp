@@ -167,7 +167,7 @@ void check_streamed_equals_whole(const ModelSpec& spec, c10::Device device) {
 
 void check_engine(Checks& checks, const std::string& device, int threads) {
   at::manual_seed(2);
-  const EngineOptions options{{device}, threads, /*max_chunk=*/0, nullptr};
+  const EngineOptions options{{device}, threads, /*chunking=*/{}, nullptr};
   checks.run(device + ": a batch that runs out of memory is retried smaller", [&] { check_out_of_memory(options); });
   checks.run(device + ": an input that fails takes no companion along", [&] { check_culprit_fails_alone(options); });
   checks.run(device + ": no other thread changes a replica's thread count", [&] { check_thread_count(options); });

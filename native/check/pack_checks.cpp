@@ -16,7 +16,7 @@ constexpr double kFeatureTolerance = 1e-4;
 constexpr double kSampleRate = 16000;
 
 EngineOptions options_for(const PackedCase& packed, const std::string& device, int threads, bool tuned) {
-  return {{device}, threads, packed.max_chunk, [&packed, tuned](c10::Device opened) {
+  return {{device}, threads, {packed.max_chunk}, [&packed, tuned](c10::Device opened) {
             return load_model(packed.model, {.device = opened, .tuned = tuned});
           }};
 }

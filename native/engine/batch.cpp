@@ -37,8 +37,10 @@ std::vector<at::Tensor> encode_chunks(const Model& model, const std::vector<Batc
   std::vector<at::Tensor> frames;
   size_t segment = 0;
   for (const BatchEntry* entry : entries) {
-    frames.push_back(encoded.rows.slice(0, encoded.offsets[segment], encoded.offsets[segment + entry->chunks]));
-    segment += entry->chunks;
+    std::vector<at::Tensor> own(entry->chunks);
+    for (int64_t index = 0; index < entry->chunks; ++index)
+      own[index] = entry->job->own_frames(index, encoded.segment(segment++));
+    frames.push_back(Packed::join(own).rows);
   }
   return frames;
 }

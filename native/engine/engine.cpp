@@ -76,23 +76,23 @@ void Engine::run_replica(const std::string& device_name) {
     const InterruptScope scope([this] { return stopping_.load(); });
     if (options_.gpu_visible) load_cuda_library();
     const c10::Device device = open_device(device_name);
-    prepare_compute_thread(options_.threads);
+    prepare_compute_thread(threads_per_replica());
     current_device.reset_device(device);
     model = options_.load(device);
-    require_whole_frame(options_.max_chunk, model.encoder->traits());
+    require_whole_frame(options_.chunking.max_chunk, model.encoder->traits());
   } catch (...) {
     report_loaded(Error::current());
     return;
   }
   report_loaded(model.traits());
-  const int64_t batch_frames = batch_frames_for(model.traits(), options_.threads);
+  const int64_t batch_frames = batch_frames_for(model.traits(), threads_per_replica());
   Replica(std::move(model), batch_frames, [this](bool wait) { return next_job(wait); }, stopping_).run();
 }
 
 void Engine::report_loaded(const Outcome<ModelTraits>& outcome) {
   std::unique_lock lock(mutex_);
   if (const auto* traits = std::get_if<ModelTraits>(&outcome)) {
-    read_ahead_frames_ += 2 * batch_frames_for(*traits, options_.threads);
+    read_ahead_frames_ += 2 * batch_frames_for(*traits, threads_per_replica());
     if (--replicas_loading_ > 0) return;
     traits_ = *traits;
     changed_.notify_all();
@@ -100,6 +100,10 @@ void Engine::report_loaded(const Outcome<ModelTraits>& outcome) {
   const auto on_ready = std::exchange(on_ready_, nullptr);
   lock.unlock();
   if (on_ready) on_ready(outcome);
+}
+
+int Engine::threads_per_replica() const {
+  return std::max(1, options_.threads / static_cast<int>(options_.devices.size()));
 }
 
 void Engine::run_reader() {
@@ -110,7 +114,7 @@ void Engine::run_reader() {
       const InterruptScope scope([&] { return stopping_ || *request->cancelled; });
       check_interrupt();
       TORCH_CHECK(traits_ && (traits_->quantizer || request->task == Task::kExtractFeatures), "there is no quantizer");
-      job = std::make_unique<Job>(*request, *traits_, options_.max_chunk);
+      job = std::make_unique<Job>(*request, *traits_, options_.chunking);
     } catch (...) {
       request->reply(Error::current());
       continue;

@@ -19,9 +19,9 @@ namespace speechtok {
 struct EngineOptions {
   /// One replica on each, all fed from one queue.
   std::vector<std::string> devices;
+  /// For all the replicas together.
   int threads = 1;
-  /// In samples. 0 takes every clip whole.
-  int64_t max_chunk = 0;
+  Chunking chunking;
   /// Runs once per device, on that replica's thread.
   std::function<Model(c10::Device)> load;
   /// Keeps CUDA usable for a later engine, though this one may run on the CPU.
@@ -47,6 +47,7 @@ class Engine {
  private:
   void run_replica(const std::string& device_name);
   void report_loaded(const Outcome<ModelTraits>& outcome);
+  int threads_per_replica() const;
   void run_reader();
   std::optional<Request> next_request();
   std::unique_ptr<Job> next_job(bool wait);

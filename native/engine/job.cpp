@@ -4,13 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "ops/tuning.h"
-
 namespace speechtok {
 namespace {
-
-/// Features that are given to the quantizer go in pieces of this many frames. Its context makes the cuts invisible.
-constexpr int64_t kFeaturePieceFrames = 2048;
 
 Failure not_finite(Task task, c10::ScalarType precision) {
   if (task == Task::kQuantize) return Failure("FEATURES_NOT_FINITE", "The features hold NaN, infinite or huge values.");
@@ -20,51 +15,42 @@ Failure not_finite(Task task, c10::ScalarType precision) {
 
 }  // namespace
 
-Job::Job(const Request& request, const ModelTraits& model, int64_t max_chunk)
-    : request_(request),
-      model_(model),
-      input_(request.read(model.encoder.sample_rate)),
-      values_per_frame_(request.task == Task::kQuantize ? model.encoder.width : model.encoder.hop) {
+Job::Job(const Request& request, const ModelTraits& model, const Chunking& chunking)
+    : request_(request), model_(model), input_(request.read(model.encoder.sample_rate)) {
   request_.read = nullptr;  // It may hold a copy of the encoded audio.
-  if (task() != Task::kQuantize) {
-    cut_clip(max_chunk);
+  const EncoderTraits& encoder = model.encoder;
+  if (task() == Task::kQuantize) {
+    plan_ = ChunkPlan::for_features(static_cast<int64_t>(input_.size()), encoder.width);
     return;
   }
-  const auto size = static_cast<int64_t>(input_.size());
-  TORCH_CHECK(size > 0 && size % values_per_frame_ == 0, "the features are not whole frames");
-  chunk_values_ = kFeaturePieceFrames * values_per_frame_;
-  chunks_ = ops::divide_up(size, chunk_values_);
-}
-
-void Job::cut_clip(int64_t max_chunk) {
-  const EncoderTraits& encoder = model_.encoder;
   samples_ = static_cast<int64_t>(input_.size());
   if (samples_ < encoder.min_samples) {
     throw Failure("AUDIO_TOO_SHORT", "It has ", samples_, " samples at ", encoder.sample_rate,
                   " Hz, but one frame takes ", encoder.min_samples, ". Pad it or leave it out.");
   }
   if (encoder.prepare) encoder.prepare(input_);
-  const auto size = static_cast<int64_t>(input_.size());
-  int64_t min_values = encoder.min_samples;
-  chunk_values_ = max_chunk;
-  if (encoder.spectral) {
-    values_per_frame_ = encoder.spectral->values_per_frame;
-    min_values = encoder.spectral->min_values;
-    chunk_values_ = max_chunk / encoder.hop * values_per_frame_;
-  }
-  if (max_chunk == 0) chunk_values_ = size;
-  if (encoder.piece_frames) chunk_values_ = *encoder.piece_frames * encoder.hop;
-  // A tail too short for a frame is dropped. The original scripts crash on it.
-  chunks_ = size / chunk_values_ + (size % chunk_values_ >= min_values ? 1 : 0);
+  plan_ = ChunkPlan::for_clip(static_cast<int64_t>(input_.size()), encoder, chunking);
 }
 
 int64_t Job::samples_in(int64_t chunks) const {
-  return chunks == chunks_ ? samples_ : chunks * chunk_values_ * model_.encoder.hop / values_per_frame_;
+  return chunks == plan_.count() ? samples_ : plan_.frames_before(chunks) * model_.encoder.hop;
 }
 
 std::span<const float> Job::chunk(int64_t index) const {
-  const auto rest = input_.span().subspan((chunks_done_ + index) * chunk_values_);
-  return rest.first(std::min<size_t>(rest.size(), chunk_values_));
+  const Chunk chunk = plan_[chunks_done_ + index];
+  return input_.span().subspan(chunk.start, chunk.size);
+}
+
+at::Tensor Job::own_frames(int64_t index, const at::Tensor& frames) const {
+  const Chunk chunk = plan_[chunks_done_ + index];
+  const auto rest = frames.slice(/*dim=*/0, chunk.skipped_frames);
+  if (!chunk.own_frames) return rest;
+  if (rest.size(0) < *chunk.own_frames) {
+    throw Failure("MODEL_UNSUPPORTED",
+                  "This encoder gives fewer frames than one for each hop, so a join would lose some. ",
+                  "Raise --chunk-overlap, or leave it out.");
+  }
+  return rest.narrow(/*dim=*/0, 0, *chunk.own_frames);
 }
 
 void Job::complete(int64_t chunks, const Output& output, Continuation continuation) {
@@ -85,7 +71,7 @@ void Job::complete(int64_t chunks, const Output& output, Continuation continuati
 }
 
 void Job::fail(Error error) {
-  chunks_done_ = chunks_;
+  chunks_done_ = plan_.count();
   request_.reply(std::move(error));
 }
 

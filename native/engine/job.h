@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "engine/chunk_plan.h"
 #include "engine/model.h"
 #include "engine/request.h"
 
@@ -24,19 +25,21 @@ struct Continuation {
 /// A request on its way through the engine: its input cut into chunks, and its result so far.
 class Job {
  public:
-  /// Reads the input and does what needs the whole clip. max_chunk: in samples, or 0 for one chunk.
-  Job(const Request& request, const ModelTraits& model, int64_t max_chunk);
+  /// Reads the input and does what needs the whole clip.
+  Job(const Request& request, const ModelTraits& model, const Chunking& chunking);
 
   Task task() const { return request_.task; }
   bool wants_vectors() const { return request_.with_vectors; }
   bool cancelled() const { return *request_.cancelled; }
 
   /// The chunks still to run. The next is number 0.
-  int64_t chunks_left() const { return chunks_ - chunks_done_; }
+  int64_t chunks_left() const { return plan_.count() - chunks_done_; }
   std::span<const float> chunk(int64_t index) const;
+  /// Takes the context off what the encoder made of that chunk.
+  at::Tensor own_frames(int64_t index, const at::Tensor& frames) const;
   /// Near enough for sizing batches.
-  int64_t frames_in_chunk(int64_t index) const { return std::ssize(chunk(index)) / values_per_frame_ + 1; }
-  int64_t frames() const { return static_cast<int64_t>(input_.size()) / values_per_frame_ + 1; }
+  int64_t frames_in_chunk(int64_t index) const { return std::ssize(chunk(index)) / plan_.values_per_frame() + 1; }
+  int64_t frames() const { return static_cast<int64_t>(input_.size()) / plan_.values_per_frame() + 1; }
 
   const Continuation& continuation() const { return continuation_; }
 
@@ -48,7 +51,6 @@ class Job {
   bool runs_alone = false;
 
  private:
-  void cut_clip(int64_t max_chunk);
   /// The share of the clip's samples that its first `chunks` chunks stand for.
   int64_t samples_in(int64_t chunks) const;
   void append(const Output& output);
@@ -58,9 +60,7 @@ class Job {
   ModelTraits model_;
   Buffer<float> input_;
   int64_t samples_ = 0;  // The clip's length before it was prepared.
-  int64_t values_per_frame_;
-  int64_t chunk_values_ = 0;
-  int64_t chunks_ = 0;
+  ChunkPlan plan_;
   int64_t chunks_done_ = 0;
   Continuation continuation_;
   Buffer<float> frames_;

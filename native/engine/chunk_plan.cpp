@@ -1,0 +1,56 @@
+#include "engine/chunk_plan.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/tuning.h"
+
+namespace speechtok {
+
+ChunkPlan ChunkPlan::for_clip(int64_t size, const EncoderTraits& encoder, const Chunking& chunking) {
+  const auto [values_per_frame, min_values] =
+      encoder.spectral.value_or(SpectralLayout{encoder.hop, encoder.min_samples});
+  const int64_t whole_frames = std::max<int64_t>(1, chunking.max_chunk / encoder.hop) * values_per_frame;
+  ChunkPlan plan;
+  plan.size_ = size;
+  plan.values_per_frame_ = values_per_frame;
+  if (encoder.piece_frames) {
+    plan.step_ = *encoder.piece_frames * values_per_frame;
+  } else if (chunking.max_chunk == 0) {
+    plan.step_ = size;
+  } else if (chunking.overlap_seconds) {
+    plan.step_ = whole_frames;
+    plan.frame_span_ = std::max(min_values, values_per_frame);
+    plan.frames_ = (size - min_values) / values_per_frame + 1;
+    plan.context_frames_ = ops::divide_up(std::llround(*chunking.overlap_seconds * encoder.sample_rate), encoder.hop);
+  } else {
+    plan.step_ = encoder.spectral ? whole_frames : chunking.max_chunk;
+  }
+  // A tail too short for a frame is dropped. The original scripts crash on it.
+  plan.count_ = (size - min_values) / plan.step_ + 1;
+  return plan;
+}
+
+ChunkPlan ChunkPlan::for_features(int64_t size, int64_t width) {
+  TORCH_CHECK(size > 0 && size % width == 0, "the features are not whole frames");
+  // The quantizer's context makes these cuts invisible.
+  constexpr int64_t kPieceFrames = 2048;
+  ChunkPlan plan;
+  plan.size_ = size;
+  plan.values_per_frame_ = width;
+  plan.step_ = kPieceFrames * width;
+  plan.count_ = ops::divide_up(size, plan.step_);
+  return plan;
+}
+
+Chunk ChunkPlan::operator[](int64_t index) const {
+  if (!context_frames_) return {index * step_, std::min(step_, size_ - index * step_)};
+  const int64_t own = step_ / values_per_frame_;
+  const int64_t first = std::max<int64_t>(0, index * own - *context_frames_);
+  const int64_t end = (index + 1) * own + *context_frames_;
+  const int64_t stop = end >= frames_ ? size_ : (end - 1) * values_per_frame_ + frame_span_;
+  return {first * values_per_frame_, stop - first * values_per_frame_, index * own - first,
+          index + 1 < count_ ? std::optional(own) : std::nullopt};
+}
+
+}  // namespace speechtok
