@@ -27,6 +27,8 @@ export type ErrorCode =
   | "DUPLICATE_ID"
   | "NO_INPUT"
   | "OUTPUT_FAILED"
+  | "STORE_INVALID"
+  | "STORE_UNFINISHED"
   | "INTERNAL";
 
 /** The one error class of speechtok. Its message names the file, the cause and the cure. */

@@ -3,6 +3,7 @@ export type { Audio, Samples, Utterance } from "./corpus/utterance.js";
 export { readAudio } from "./engine/audio.js";
 export { type ErrorCode, SpeechError } from "./errors.js";
 export type { CallOptions, ReadAudioOptions, TokenizerOptions, TokenOptions } from "./options.js";
+export { type OpenStoreOptions, openStore } from "./store/open-store.js";
 export { type PhonemizeOptions, phonemize } from "./text/phonemize.js";
 export type { Phonemized } from "./text/phonemizer.js";
 export {

@@ -24,7 +24,7 @@ function latch() {
 
 describe("the package", () => {
   it("exports the same few names to import and to require", async () => {
-    const names = ["SpeechError", "loadTokenizer", "openCorpus", "phonemize", "readAudio"];
+    const names = ["SpeechError", "loadTokenizer", "openCorpus", "openStore", "phonemize", "readAudio"];
     assert.deepEqual(Object.keys(await import("speechtok")), names);
     assert.deepEqual(Object.keys(createRequire(import.meta.url)("speechtok")), names);
   });

@@ -96,7 +96,10 @@ describe("speechtok tokenize and features", () => {
       await once(child.stderr, "readable");
       child.kill(signal);
       assert.equal((await ended).status, status);
-      assert.deepEqual(readdirSync(folder), ["out.npz"]);
+      assert.deepEqual(
+        readdirSync(folder).filter((name) => !name.endsWith(".spool")),
+        ["out.npz"],
+      );
       assert.equal(readFileSync(join(folder, "out.npz"), "utf8"), "earlier");
     });
   }
@@ -121,7 +124,7 @@ describe("speechtok tokenize and features", () => {
   });
 
   it("words progress as audio done, speed and time left", () => {
-    const tally = { done: 90, setAside: 10, skipped: 0, audioSeconds: 7200, total: 400 };
+    const tally = { done: 90, alreadyDone: 0, dropped: 0, setAside: 10, skipped: 0, audioSeconds: 7200, total: 400 };
     assert.equal(progressLine(tally, 600), "100/400, 2.0 h of audio, 12.0x real time, 30.0 min left");
   });
 });

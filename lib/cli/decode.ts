@@ -18,7 +18,7 @@ export function addDecodeCommand(program: Command): void {
   program
     .command("decode")
     .description("turn a codec's tokens back into audio")
-    .argument("<tokens>", ".npz, .npy, .jsonl, or text with a line for each codebook")
+    .argument("<tokens>", "a store, .npz, .npy, .jsonl, or text with a line for each codebook")
     .requiredOption("--out <path>", "a .wav file for one utterance, or a folder")
     .option("--id <id>", "only the utterance with this id")
     .option("--index <n>", "only the n-th utterance, from 0", wholeNumber)

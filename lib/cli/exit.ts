@@ -2,9 +2,24 @@ import { constants } from "node:os";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, someSetAside: 3 } as const;
 
-/** Makes these signals run the exit handlers, which remove unfinished files. A second signal ends the process at once. */
-export function exitCleanlyOnSignals(): void {
-  for (const signal of ["SIGHUP", "SIGINT", "SIGTERM"] as const) {
-    process.once(signal, () => process.exit(128 + constants.signals[signal]));
-  }
+const SIGNALS = ["SIGHUP", "SIGINT", "SIGTERM"] as const;
+/** A wrapper such as npm or srun passes on a signal that the process has had already. */
+const ECHO_MS = 1000;
+
+/**
+ * Makes these signals wait for `save`, and then run the exit handlers, which remove unfinished files. A later signal
+ * ends the process at once.
+ */
+export function exitCleanlyOnSignals(save?: () => Promise<void>): void {
+  let leaving = false;
+  const leave = async (signal: (typeof SIGNALS)[number]) => {
+    if (leaving) return;
+    leaving = true;
+    setTimeout(() => {
+      for (const each of SIGNALS) process.off(each, leave);
+    }, ECHO_MS);
+    await Promise.allSettled([save?.()]);
+    process.exit(128 + constants.signals[signal]);
+  };
+  for (const signal of SIGNALS) process.on(signal, leave);
 }

@@ -14,7 +14,10 @@ export function addFeaturesCommand(program: Command): void {
       "<input...>",
       "audio files, folders, fairseq manifests, Parquet files and hf://datasets/OWNER/NAME[/CONFIG]",
     )
-    .requiredOption("--out <file>", ".npz, or .npy with its .len; may hold {split} and {shard}")
+    .requiredOption(
+      "--out <path>",
+      "a folder for a store; or .npz, .parquet, or .npy with its .len, which may hold {split} and {shard}",
+    )
     .addHelpText("after", EXAMPLE)
     .action((inputs: string[], flags: CorpusFlags) => runCorpusCommand("features", inputs, flags));
   addCorpusFlags(addTokenizerFlags(command));

@@ -1,6 +1,6 @@
 import type { DownloadProgress } from "../download/download.js";
 import type { SpeechError } from "../errors.js";
-import type { JobObserver, Tally } from "../jobs/job.js";
+import { finishedOf, type JobObserver, type Tally } from "../jobs/job.js";
 import { showDownloads } from "./download-progress.js";
 
 const BAR_INTERVAL_MS = 250;
@@ -21,6 +21,7 @@ export class JobDisplay implements JobObserver {
   readonly #style: LineStyle;
   #startedAt = 0;
   #timer: NodeJS.Timeout | undefined;
+  #suspend: (() => Promise<boolean>) | undefined;
 
   constructor({ quiet = false, bar, style = PLAIN }: { quiet?: boolean; bar: boolean; style?: LineStyle }) {
     this.#style = style;
@@ -54,12 +55,22 @@ export class JobDisplay implements JobObserver {
     this.#timer = setInterval(() => this.#show(tally), this.#bar ? BAR_INTERVAL_MS : LOG_INTERVAL_MS).unref();
   }
 
+  resumable(suspend: () => Promise<boolean>): void {
+    this.#suspend = suspend;
+  }
+
+  /** For a process that is about to end. */
+  async suspend(): Promise<void> {
+    this.stop();
+    if (await this.#suspend?.()) this.inform("Stopped. The same command goes on from what is saved.");
+  }
+
   stop(): void {
     clearInterval(this.#timer);
     if (this.#bar) process.stderr.write(CLEAR_LINE);
   }
 
-  summarize({ done, setAside, skipped, audioSeconds }: Tally, files: string[]): void {
+  summarize({ done, alreadyDone, dropped, setAside, skipped, audioSeconds }: Tally, files: string[]): void {
     const elapsed = this.#elapsed();
     const work =
       audioSeconds === undefined
@@ -67,6 +78,8 @@ export class JobDisplay implements JobObserver {
         : `, ${span(audioSeconds)} of audio in ${span(elapsed)} (${(audioSeconds / elapsed).toFixed(1)}x real time)`;
     const sentences = [
       `Done: ${count(done, "utterance")}${work}.`,
+      alreadyDone > 0 && `${alreadyDone} already done.`,
+      dropped > 0 && `${dropped} dropped for their duration.`,
       setAside > 0 && `${setAside} set aside.`,
       skipped > 0 && `Skipped ${count(skipped, "file")} not named as audio.`,
       files.length > 0 && `Wrote ${files.join(", ")}`,
@@ -80,7 +93,7 @@ export class JobDisplay implements JobObserver {
       this.inform(line);
       return;
     }
-    const share = tally.total ? Math.min(1, (tally.done + tally.setAside) / tally.total) : 0;
+    const share = tally.total ? Math.min(1, finishedOf(tally) / tally.total) : 0;
     const bar = "=".repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, "-");
     process.stderr.write(CLEAR_LINE + `[${bar}] ${line}`.slice(0, (process.stderr.columns || 80) - 1));
   }
@@ -97,12 +110,13 @@ export class JobDisplay implements JobObserver {
   }
 }
 
-export function progressLine({ done, setAside, audioSeconds, total }: Readonly<Tally>, elapsed: number): string {
-  const finished = done + setAside;
+export function progressLine(tally: Readonly<Tally>, elapsed: number): string {
+  const { done, setAside, audioSeconds, total } = tally;
+  const [finished, worked] = [finishedOf(tally), done + setAside];
   const parts = [
     total === undefined ? `${finished}` : `${finished}/${total}`,
     audioSeconds !== undefined && `${span(audioSeconds)} of audio, ${(audioSeconds / elapsed).toFixed(1)}x real time`,
-    total !== undefined && finished > 0 && `${span((Math.max(0, total - finished) * elapsed) / finished)} left`,
+    total !== undefined && worked > 0 && `${span((Math.max(0, total - finished) * elapsed) / worked)} left`,
   ];
   return parts.filter(Boolean).join(", ");
 }
@@ -112,6 +126,6 @@ function span(seconds: number): string {
   return seconds >= 60 ? `${(seconds / 60).toFixed(1)} min` : `${seconds.toFixed(1)} s`;
 }
 
-function count(amount: number, noun: string): string {
+export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }

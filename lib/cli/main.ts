@@ -8,10 +8,12 @@ import { addDecodeCommand } from "./decode.js";
 import { addDoctorCommand } from "./doctor.js";
 import { addDropIns } from "./drop-ins/index.js";
 import { EXIT } from "./exit.js";
+import { addExportCommand } from "./export.js";
 import { addFeaturesCommand } from "./features.js";
 import { addModelsCommand } from "./models.js";
 import { addPhonemizeCommand } from "./phonemize.js";
 import { addSetupCommand } from "./setup.js";
+import { addStatusCommand } from "./status.js";
 import { addTokenizeCommand } from "./tokenize.js";
 import { addVoicecraftCommand } from "./voicecraft.js";
 
@@ -22,6 +24,8 @@ export async function main(argv: string[]): Promise<void> {
   program.configureHelp({ subcommandTerm: (command) => command.name() });
   addTokenizeCommand(program);
   addFeaturesCommand(program);
+  addStatusCommand(program);
+  addExportCommand(program);
   addDecodeCommand(program);
   addPhonemizeCommand(program);
   addVoicecraftCommand(program);

@@ -18,7 +18,10 @@ export function addTokenizeCommand(program: Command): void {
       "<input...>",
       "audio files, folders, fairseq manifests, Parquet files and hf://datasets/OWNER/NAME[/CONFIG]",
     )
-    .option("--out <file>", ".npz, .jsonl, .km or .npy; may hold {split} and {shard} (default: JSON Lines on stdout)")
+    .option(
+      "--out <path>",
+      "a folder for a store; or .npz, .npy, .jsonl, .km, .parquet or .bin, which may hold {split} and {shard} (default: JSON Lines on stdout)",
+    )
     .option("--fairseq", "write a .tsv and dict.km.txt beside each .km, for HuBERT's training")
     .addHelpText("after", EXAMPLES)
     .action((inputs: string[], flags: CorpusFlags) => runCorpusCommand("tokenize", inputs, flags));

@@ -9,6 +9,8 @@ import { ZipArchive } from "../checkpoints/zip.js";
 import type { Codes } from "../engine/decoder.js";
 import { messageOf, SpeechError } from "../errors.js";
 import { withExtension } from "../output/names.js";
+import { isStore } from "../store/description.js";
+import { openStore } from "../store/open-store.js";
 import { readLines } from "./lines.js";
 
 /** `read` throws if this utterance alone is unusable. */
@@ -35,8 +37,9 @@ const jsonRow = z.object({
   tokens: z.union([z.array(z.number()).transform((row) => [row]), z.array(z.array(z.number()))]),
 });
 
-/** Lists an .npz, an .npy, JSON Lines, a .km, or a text file with a line for each codebook as VoiceCraft's are. */
+/** Lists a store, an .npz, an .npy, JSON Lines, a .km, or a text file with a line for each codebook as VoiceCraft's are. */
 export async function* listTokens(path: string): AsyncGenerator<TokenEntry> {
+  if (isStore(path)) return yield* storeEntries(path);
   try {
     const file = await ByteSource.ofFile(path);
     const head = (await file.head(64)).toString("latin1");
@@ -47,6 +50,13 @@ export async function* listTokens(path: string): AsyncGenerator<TokenEntry> {
     else yield { id: parse(path).name, read: () => readCodebookLines(path) };
   } catch (cause) {
     throw new SpeechError("NO_INPUT", messageOf(cause), { cause });
+  }
+}
+
+/** Whatever is done so far. */
+async function* storeEntries(path: string): AsyncGenerator<TokenEntry> {
+  for await (const result of openStore(path, { partial: true })) {
+    if (!result.error) yield { id: result.id, read: async () => result };
   }
 }
 

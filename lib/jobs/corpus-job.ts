@@ -3,10 +3,11 @@ import { type CorpusOptions, countCorpus, openCorpus, parseShard } from "../corp
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
-import { checkOutput, openSink } from "../output/index.js";
-import { recipeOf } from "../recipes/recipe.js";
+import { checkOutput, namesStore, openFiles, openSink } from "../output/index.js";
+import { SHARD } from "../output/names.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
-import { remember, type Whereabouts } from "../recipes/whereabouts.js";
+import { remember } from "../recipes/whereabouts.js";
+import { describeRows, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
 import { type Job, type JobObserver, type JobOutcome, runJob } from "./job.js";
 import type { AudioTask } from "./pipeline.js";
 
@@ -23,26 +24,37 @@ export interface CorpusJob {
 /** The job of `tokenize` and `features`: any inputs, any model, and `--out` with its recipe. */
 export async function runCorpusJob(request: CorpusJob, observer: JobObserver): Promise<JobOutcome> {
   const { task, inputs, corpus, out, fairseq } = request;
-  const shard = corpus.shard === undefined ? undefined : parseShard(corpus.shard).index;
-  checkOutput(out, task === "features" ? "features" : "tokens", shard, fairseq);
-  let used: { fingerprint: string; whereabouts: Whereabouts } | undefined;
+  const shard = corpus.shard === undefined ? undefined : parseShard(corpus.shard);
+  checkOutput(out, task === "features" ? "features" : "tokens", shard?.index, fairseq);
+  if (out !== undefined && namesStore(out)) await requireStoreOrEmpty(out);
+  const { warn } = observer;
   const job: Job<AudioTask> = {
     task,
     list: (onSkipped) => openCorpus(inputs, { ...corpus, onSkipped, onDownload: observer.download }),
     count: (stop) => countCorpus(inputs, corpus, stop),
     run: request.tokenizer,
     model: (onProgress) => describeModel(request, onProgress),
-    async sink(layout, model, { codebookSize }) {
+    async sink(layout, model, traits) {
+      if (out === undefined) return openSink(out, { layout, warn });
       // Hashed now, not at the end: the checkpoint may be gone or retrained by then.
-      const recipe = out === undefined ? undefined : await recipeOf(model);
-      if (recipe && !model.preset) used = { fingerprint: recipe.fingerprint, whereabouts: model.whereabouts };
-      const training = fairseq ? { root: await commonRoot(inputs), inputs, codebookSize } : undefined;
-      return openSink(out, { layout, shard, training, recipe: async () => ({ ...recipe }), warn: observer.warn });
+      const description = await describeRows(layout, model, traits);
+      const { recipe } = description;
+      if (!model.preset) await remember(recipe.fingerprint, model.whereabouts);
+      if (namesStore(out)) return StoreSink.open(out, { ...description, shard, warn });
+
+      const training = fairseq
+        ? { root: await commonRoot(inputs), inputs, codebookSize: traits.codebookSize }
+        : undefined;
+      const options = { layout, shard: shard?.index, training, recipe: async () => recipe, warn };
+      const spooled = out.replaceAll(SHARD, String(shard?.index));
+      return Spool.open(spooled, (tag) => openFiles(out, { ...options, tag }), {
+        ...description,
+        keepPlaces: fairseq,
+        warn,
+      });
     },
   };
-  const outcome = await runJob(job, observer);
-  if (used) await remember(used.fingerprint, used.whereabouts);
-  return outcome;
+  return runJob(job, observer);
 }
 
 async function describeModel({ task, tokenizer }: CorpusJob, onProgress?: DownloadProgress): Promise<ResolvedModel> {

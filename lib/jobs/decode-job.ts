@@ -8,6 +8,7 @@ import type { TokenizerOptions } from "../options.js";
 import { withExtension } from "../output/names.js";
 import { isWavName, wavSink } from "../output/wav.js";
 import { resolveModel } from "../recipes/resolve.js";
+import { isStore } from "../store/index.js";
 import { type JobObserver, type JobOutcome, runJob } from "./job.js";
 import type { Item } from "./pipeline.js";
 
@@ -46,6 +47,7 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
 
 function withRecipe(input: string, options: TokenizerOptions): TokenizerOptions {
   if (options.model ?? options.codec) return options;
+  if (isStore(input)) return { ...options, model: input };
   const model = withExtension(input, ".recipe.json");
   if (existsSync(model)) return { ...options, model };
   throw new SpeechError(

@@ -28,6 +28,10 @@ export interface Job<Kind extends Task = Task> {
 
 export interface Tally {
   done: number;
+  /** Found in the output, from an earlier run. */
+  alreadyDone: number;
+  /** By a duration filter. */
+  dropped: number;
   setAside: number;
   /** Files in folders that are not audio by their name. */
   skipped: number;
@@ -43,6 +47,8 @@ export interface JobObserver {
   /** The tally is live: it changes as the job goes on. */
   started(device: string, threads: number, tally: Readonly<Tally>): void;
   setAside(id: string, error: SpeechError): void;
+  /** Is given the way to keep the finished work, should the process have to end. It resolves to whether there is any. */
+  resumable?(suspend: () => Promise<boolean>): void;
 }
 
 export interface JobOutcome {
@@ -50,7 +56,7 @@ export interface JobOutcome {
   files: string[];
 }
 
-/** Takes a listing through the pipeline into its sink. If it throws, no output has been touched. */
+/** Takes a listing through the pipeline into its sink. If it throws, no earlier result has been touched. */
 export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObserver): Promise<JobOutcome> {
   // A mistake in the inputs shows with the first utterance, and should not wait for the model.
   for await (const _ of job.list()) break;
@@ -62,6 +68,8 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
   });
   const tally: Tally = {
     done: 0,
+    alreadyDone: 0,
+    dropped: 0,
     setAside: 0,
     skipped: 0,
     total: job.total,
@@ -73,13 +81,31 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
   let sink: Sink | undefined;
   try {
     sink = await job.sink(layoutOf(job.task, engine.traits), model, engine.traits);
+    sink.follow?.(tally);
+    if (sink.suspend) observer.resumable?.(sink.suspend.bind(sink));
     observer.started(engine.traits.device, threads, tally);
     if (job.total === undefined) void countInto(tally, job, engine.closing);
 
     const listing = job.list(() => tally.skipped++);
-    for await (const { utterance, result, error } of processAll(engine, job.task, listing)) {
-      const { id, split, source, manifest } = utterance;
-      await sink.write({ id, split, source, manifest, data: result?.data, samples: result?.samples });
+    for await (const { utterance, result, error } of processAll(engine, job.task, remaining(listing, sink, tally))) {
+      const { id, split, ordinal, start, end, text, speaker, source, manifest } = utterance;
+      const { data, samples } = result ?? {};
+      const duration = samples && samples / engine.traits.sampleRate;
+      await sink.write({
+        id,
+        split,
+        ordinal,
+        start,
+        end,
+        text,
+        speaker,
+        source,
+        manifest,
+        data,
+        samples,
+        duration,
+        error,
+      });
       if (error) {
         tally.setAside++;
         if (error.code === "AUDIO_NOT_FOUND") missing++;
@@ -87,15 +113,31 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
       } else if (result) {
         tally.done++;
         checkSampleCount(utterance, result.samples, observer);
-      }
+      } else tally.dropped++;
     }
-    if (missing > 0 && missing === tally.done + tally.setAside) refuseToReplace(sink);
+    if (missing > 0 && missing === finishedOf(tally)) await refuseToReplace(sink);
     return { tally, files: await sink.commit() };
   } catch (error) {
-    await sink?.discard();
+    await (sink?.suspend ? sink.suspend() : sink?.discard());
     throw error;
   } finally {
     await engine.close();
+  }
+}
+
+/** How many utterances of the listing are behind the job. */
+export function finishedOf({ done, alreadyDone, dropped, setAside }: Readonly<Tally>): number {
+  return done + alreadyDone + dropped + setAside;
+}
+
+async function* remaining<Kind extends Task>(
+  listing: AsyncIterable<Item<Kind>>,
+  sink: Sink,
+  tally: Tally,
+): AsyncGenerator<Item<Kind>> {
+  for await (const utterance of listing) {
+    if (sink.isDone?.(utterance)) tally.alreadyDone++;
+    else yield utterance;
   }
 }
 
@@ -110,14 +152,15 @@ function checkSampleCount(utterance: Omit<Utterance, "source">, samples: number,
 }
 
 /** When no input exists, a path was mistyped or a disk is not mounted. That must not cost an earlier result. */
-function refuseToReplace(sink: Sink): void {
+async function refuseToReplace(sink: Sink): Promise<void> {
   const earlier = sink.destinations().find((path) => existsSync(path));
   if (earlier === undefined) return;
+  await sink.discard();
   throw new SpeechError("NO_INPUT", `None of the inputs exists, so ${earlier} was left as it is. Check their paths.`);
 }
 
-function layoutOf(task: Task, { width, codebooks }: ModelTraits): Layout {
-  return task === "features" ? { kind: "features", width } : { kind: "tokens", codebooks };
+function layoutOf(task: Task, { width, codebooks, codebookSize }: ModelTraits): Layout {
+  return task === "features" ? { kind: "features", width } : { kind: "tokens", codebooks, codebookSize };
 }
 
 async function countInto(tally: Tally, job: Job, stop: AbortSignal): Promise<void> {

@@ -3,7 +3,7 @@ import { messageOf, SpeechError } from "../errors.js";
 const NO_PERMISSION = "Check the folder's permissions, or choose another --out.";
 const IN_THE_WAY = "A file lies where a folder should be; move it, or choose another --out.";
 const CURES: Record<string, string> = {
-  ENOSPC: "The disk is full; free some space, or choose another --out.",
+  ENOSPC: "The disk is full; free some space and run it again, or choose another --out.",
   EDQUOT: "Your disk quota is used up; free some space, or choose another --out.",
   EFBIG: "The file is larger than this disk or `ulimit -f` allows; use --shard, or choose another --out.",
   EACCES: NO_PERMISSION,

@@ -14,13 +14,15 @@ export interface SinkOptions {
   training?: Training;
   /** Called once, by `commit`, and only for formats that keep the recipe. Without it, no ids are written either. */
   recipe?: () => Promise<object>;
+  /** Marks the temporary names. */
+  tag?: string;
   /** Told what the user should know though nothing failed. */
   warn: (message: string) => void;
 }
 
 /** Writes to one file, or to one per split. */
 export class FileSink implements Sink {
-  readonly #pathOf: (split: string) => string;
+  readonly pathOf: (split: string) => string;
   readonly #format: Format;
   readonly #options: SinkOptions;
   readonly #results = new Map<string, ResultFiles>();
@@ -29,7 +31,7 @@ export class FileSink implements Sink {
 
   private constructor(pathOf: (split: string) => string, format: Format, options: SinkOptions) {
     format.checkLayout?.(options.layout, pathOf(SPLIT));
-    this.#pathOf = pathOf;
+    this.pathOf = pathOf;
     this.#format = format;
     this.#options = options;
   }
@@ -46,11 +48,16 @@ export class FileSink implements Sink {
     if (template.includes(SPLIT)) {
       // No name is known before the first row, but the last folder that all of them share can be tried.
       const sharedStart = fillName(template.slice(0, template.indexOf(SPLIT)), "", options.shard);
-      await (await PendingFile.create(sharedStart + SPLIT)).discard();
+      await (await PendingFile.create(sharedStart + SPLIT, options.tag)).discard();
     } else {
       await sink.#resultFor("");
     }
     return sink;
+  }
+
+  /** Throws if this utterance could not be written. */
+  check(row: Row): void {
+    this.#format.checkRow?.(row);
   }
 
   async write(row: Row): Promise<void> {
@@ -62,7 +69,8 @@ export class FileSink implements Sink {
   async commit(): Promise<string[]> {
     this.#beginStep();
     const { recipe, warn } = this.#options;
-    const content = this.#format.positional && this.#results.size > 0 ? await recipe?.() : undefined;
+    const { positional, embedsRecipe } = this.#format;
+    const content = (positional || embedsRecipe) && this.#results.size > 0 ? await recipe?.() : undefined;
     // No earlier output is replaced until every new file is whole on the disk.
     for (const result of this.#results.values()) await result.seal(content);
     for (const result of this.#results.values()) await result.publish(warn);
@@ -79,16 +87,15 @@ export class FileSink implements Sink {
   }
 
   #beginStep(): void {
-    if (!this.#usable)
-      throw new SpeechError("INTERNAL", `The output ${this.#pathOf(SPLIT)} is busy, failed or closed.`);
+    if (!this.#usable) throw new SpeechError("INTERNAL", `The output ${this.pathOf(SPLIT)} is busy, failed or closed.`);
     this.#usable = false;
   }
 
   async #resultFor(split: string): Promise<ResultFiles> {
-    const path = this.#pathOf(split);
-    const { layout, recipe } = this.#options;
+    const path = this.pathOf(split);
+    const { layout, recipe, tag } = this.#options;
     const described = this.#format.positional && recipe !== undefined;
-    const result = this.#results.get(path) ?? (await ResultFiles.create(path, this.#format, layout, described));
+    const result = this.#results.get(path) ?? (await ResultFiles.create(path, this.#format, layout, described, tag));
     this.#results.set(path, result);
     return result;
   }

@@ -1,3 +1,4 @@
+import { SpeechError } from "../errors.js";
 import type { PendingFile } from "./pending-file.js";
 import type { Layout, Row } from "./sink.js";
 
@@ -5,13 +6,17 @@ import type { Layout, Row } from "./sink.js";
 export interface FormatWriter {
   write(row: Row): Promise<void>;
   /** Adds what can be known only after the last row. */
-  finish?(): Promise<void>;
+  finish?(recipe: object | undefined): Promise<void>;
 }
 
 export interface Format {
   holds: readonly Layout["kind"][];
   /** Whether a row is known by its position alone. Given a recipe, such files get it and their ids beside them. */
   positional: boolean;
+  /** Whether `finish` writes the recipe into the file. */
+  embedsRecipe?: boolean;
+  /** Throws if an utterance can't be written, whatever its result. */
+  checkRow?(row: Row): void;
   /** Throws if rows of this layout don't fit the format. */
   checkLayout?(layout: Layout, out: string): void;
   /** `sidecar` makes another file, which appears together with this one. */
@@ -21,6 +26,15 @@ export interface Format {
 /** How many numbers make one frame. */
 export function frameSize(layout: Layout): number {
   return layout.kind === "tokens" ? layout.codebooks : layout.width;
+}
+
+export function requireOneCodebook(extension: string, layout: Layout, out: string): void {
+  if (frameSize(layout) === 1) return;
+  const cause = `A ${extension} file holds one codebook, but this model has ${frameSize(layout)}`;
+  throw new SpeechError(
+    "INVALID_ARGUMENT",
+    `${out}: ${cause}. Have \`tokenize\` or \`export\` write .npz or .jsonl instead.`,
+  );
 }
 
 /** A row's tokens, a list for each codebook. */

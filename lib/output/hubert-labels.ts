@@ -26,6 +26,7 @@ const SEPARATORS = /[\t\r\n]/g;
 export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (message: string) => void): Format {
   return {
     ...km,
+    checkRow: (row) => void pathUnder(root, row),
     async open(file, layout, sidecar) {
       const manifestPath = withExtension(file.path, ".tsv");
       await refuseInput(manifestPath, inputs);

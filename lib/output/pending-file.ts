@@ -24,6 +24,11 @@ function untrack(path: string): void {
   if (temporaryPaths.size === 0) process.off("exit", removeTemporaryFiles);
 }
 
+/** The tag in the name of a temporary file. */
+export function tagOf(name: string): string | undefined {
+  return /^\..*\.([0-9a-f]{16})-[0-9a-f]{16}\.partial(\.old)?$/s.exec(name)?.[1];
+}
+
 /** A file that is written under a temporary name and takes its own when whole. Calls must not overlap. */
 export class PendingFile {
   readonly path: string;
@@ -40,10 +45,13 @@ export class PendingFile {
     track(temporaryPath);
   }
 
-  /** Makes missing folders, and fails now if the file could not take its name later. */
-  static async create(path: string): Promise<PendingFile> {
+  /**
+   * Makes missing folders, and fails now if the file could not take its name later.
+   * @param tag - 16 hex digits in the temporary name, by which a later run knows what a killed one left.
+   */
+  static async create(path: string, tag?: string): Promise<PendingFile> {
     // Hidden, and with an extension that no reader looks for. It is random, as process ids repeat across a cluster.
-    const name = `.${basename(path).slice(0, 48)}.${randomBytes(8).toString("hex")}.partial`;
+    const name = `.${basename(path).slice(0, 48)}.${tag ? `${tag}-` : ""}${randomBytes(8).toString("hex")}.partial`;
     const temporaryPath = resolve(join(dirname(path), name));
     try {
       await mkdir(dirname(path), { recursive: true });

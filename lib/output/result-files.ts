@@ -21,11 +21,17 @@ export class ResultFiles {
   }
 
   /** @param described - Whether the ids and the recipe go beside it. */
-  static async create(path: string, format: Format, layout: Layout, described: boolean): Promise<ResultFiles> {
-    const data = await PendingFile.create(path);
+  static async create(
+    path: string,
+    format: Format,
+    layout: Layout,
+    described: boolean,
+    tag?: string,
+  ): Promise<ResultFiles> {
+    const data = await PendingFile.create(path, tag);
     const sidecars: PendingFile[] = [];
     const sidecar = async (sidecarPath: string) => {
-      const file = await PendingFile.create(sidecarPath);
+      const file = await PendingFile.create(sidecarPath, tag);
       sidecars.push(file);
       return file;
     };
@@ -50,7 +56,7 @@ export class ResultFiles {
 
   /** Does all that can fail for lack of space. */
   async seal(recipe: object | undefined): Promise<void> {
-    await this.#parts.writer.finish?.();
+    await this.#parts.writer.finish?.(recipe);
     await this.#parts.description?.recipe.append(`${JSON.stringify(recipe, null, 2)}\n`);
     for (const file of this.#files()) await file.seal();
   }

@@ -1,24 +1,49 @@
 import type { Utterance } from "../corpus/utterance.js";
+import type { SpeechError } from "../errors.js";
 
-/** One utterance's result. An utterance that was set aside has no `data`. */
-export interface Row extends Pick<Utterance, "id" | "split" | "manifest"> {
+/** One utterance's result. An utterance that was set aside or dropped has no `data`. */
+export interface Row
+  extends Pick<Utterance, "id" | "split" | "start" | "end" | "text" | "speaker" | "manifest">,
+    Partial<Pick<Utterance, "ordinal">> {
   source?: Utterance["source"] | Float32Array;
   /** The audio's length at the model's rate. */
   samples?: number;
+  /** The same, in seconds. */
+  duration?: number;
   /** Row-major: tokens `[codebooks, frames]`, or features `[frames, width]`. */
   data?: Int32Array | Float32Array;
+  /** Why it was set aside. */
+  error?: SpeechError;
 }
 
 /** What every row of a job holds, known before the first one so that empty entries have the right shape. */
-export type Layout = { kind: "tokens"; codebooks: number } | { kind: "features"; width: number };
+export type Layout = { kind: "tokens"; codebooks: number; codebookSize?: number } | { kind: "features"; width: number };
 
-/** Takes rows in input order. Nothing appears under its final name before `commit`. */
+/** An utterance as it is listed, before any work on it. */
+export type Candidate = Omit<Utterance, "source"> & { source: Utterance["source"] | Float32Array };
+
+/** What a job learns as it goes. */
+export interface Progress {
+  /** The length of its listing. */
+  readonly total?: number;
+}
+
+/** Takes rows in input order. Nothing looks finished before `commit`. */
 export interface Sink {
+  /** Asked once of each utterance, in order, some way ahead of `write`. One that is done is not worked on or written. */
+  isDone?(utterance: Candidate): boolean;
+  /** Is handed a live object, before the first row. */
+  follow?(progress: Progress): void;
   write(row: Row): Promise<void>;
   /** The data files that the rows so far go to. */
   destinations(): string[];
   /** Resolves to the data files that now exist. */
   commit(): Promise<string[]>;
+  /**
+   * Ends in place of `discard`, and keeps the rows so far for the next run. Safe at any moment and after any failure.
+   * @returns Whether there are any.
+   */
+  suspend?(): Promise<boolean>;
   /** Removes what was written so far and leaves earlier outputs as they were. Safe after any failure. */
   discard(): Promise<void>;
 }

@@ -9,6 +9,9 @@ const VERSION = 1;
 const RESAMPLER = "soxr-hq";
 const MOST_BYTES = 1 << 20;
 
+/** A store's recipe. Readers of Parquet pass over a name that starts like this. */
+export const STORE_RECIPE = "_recipe.json";
+
 /** Everything that decides the tokens, with the weights still in their files. */
 export interface Model {
   encoder: EncoderSpec;

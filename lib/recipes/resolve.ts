@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { basename, extname, resolve } from "node:path";
+import { basename, extname, join, resolve } from "node:path";
 import { readCodec } from "../checkpoints/codec.js";
 import { readEncoder, readQuantizer } from "../checkpoints/index.js";
 import type { Layer, ModelSpec } from "../checkpoints/spec.js";
@@ -9,7 +9,7 @@ import type { ModelOptions } from "../options.js";
 import { type HubOptions, isHubName } from "./hub.js";
 import { type Located, locate } from "./locate.js";
 import { DEFAULT_PRESET, findPreset, type Preset, presetFiles, requirePreset } from "./presets.js";
-import { type Model, readRecipe, requireSameParts } from "./recipe.js";
+import { type Model, readRecipe, requireSameParts, STORE_RECIPE } from "./recipe.js";
 import { recall, type Whereabouts } from "./whereabouts.js";
 
 /** 100 s at 16 kHz, as in the original readers. */
@@ -35,6 +35,7 @@ export async function resolveModel(options: ModelOptions, how: ResolveOptions): 
   if (model === undefined && codec !== undefined) return fromCodec({ ...options, codec }, how);
   if (model === undefined && encoder !== undefined) return fromFiles({ ...options, encoder }, how);
   if (model === undefined || findPreset(model)) return fromPreset(requirePreset(model ?? DEFAULT_PRESET), options, how);
+  if (existsSync(join(model, STORE_RECIPE))) return fromRecipe(join(model, STORE_RECIPE), options, how);
   if (existsSync(model)) return fromRecipe(model, options, how);
   if (model.endsWith(".json")) throw new SpeechError("MODEL_NOT_FOUND", `The recipe ${model} does not exist.`);
   if (isHubName(model)) {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { BIN, speechtok, startNode, succeed } from "../support/cli.js";
@@ -109,8 +109,8 @@ describe("the dump commands", () => {
     it("midway, leave the earlier dump and nothing else in sight", async () => {
       const cwd = withEarlierDump(Array(20_000).fill(ROWS[3]));
       const { child } = startNode([BIN, ...fairseqDump({ out: "." })], { cwd });
-      const hasFrames = (name) => name.endsWith(".partial") && statSync(join(cwd, name)).size > 0;
-      while (child.exitCode === null && !namesIn(cwd).some(hasFrames)) await setTimeout(20);
+      const hasFrames = (name) => /\.spool\/.*part-.*\.partial$/.test(name);
+      while (child.exitCode === null && !readdirSync(cwd, { recursive: true }).some(hasFrames)) await setTimeout(20);
       assert.ok(child.kill("SIGKILL"));
       await once(child, "close");
       assert.deepEqual(visible(cwd), ["test.tsv", "test_0_1.len", "test_0_1.npy"]);
@@ -122,7 +122,7 @@ describe("the dump commands", () => {
         const cwd = withEarlierDump(ROWS.slice(0, 1));
         const dieEarly = `import fs from "node:fs"; import { syncBuiltinESMExports } from "node:module";
           const { renameSync } = fs; let left = ${renames};
-          fs.renameSync = (...paths) => { renameSync(...paths); if (--left === 0) process.kill(process.pid, "SIGKILL"); };
+          fs.renameSync = (...paths) => { renameSync(...paths); if (!paths[1].includes(".spool") && --left === 0) process.kill(process.pid, "SIGKILL"); };
           syncBuiltinESMExports();`;
         const preload = `--import=data:text/javascript,${encodeURIComponent(dieEarly)}`;
         const { signal } = await startNode([preload, BIN, ...fairseqDump({ out: "." })], { cwd }).ended;

@@ -13,11 +13,18 @@ import { namesIn, nodeArguments, open, row, textOf, writeAll } from "./support.j
 
 describe("checking --out", () => {
   const REFUSALS = [
-    [undefined, "features", undefined, /--out FILE\.npz or FILE\.npy/],
+    [undefined, "features", undefined, /--out FILE\.npz, FILE\.npy or FILE\.parquet/],
     ["x.jsonl", "features", undefined, /can't hold features/],
     ["x.km", "features", undefined, /can't hold features/],
-    ["x.parquet", "tokens", undefined, /Parquet output is not available yet/],
-    ["store", "tokens", undefined, /names no file format/],
+    ["x.bin", "features", undefined, /can't hold features/],
+    ...["x.npx", "x.json", "x.parqet", "x.jsnol", "x.kms", "x.txt", "x.npz.gz"].map((out) => [
+      out,
+      "tokens",
+      undefined,
+      /names no file format.* end it in \//,
+    ]),
+    ["store-{shard}", "tokens", 0, /One store holds all splits and shards/],
+    ["-", "tokens", undefined, /leave out --out/],
     ["x.npz/", "tokens", undefined, /folder/],
     ["x.npz", "tokens", 0, /Put \{shard\} in the name/],
     ["x-{shard}.npz", "tokens", undefined, /Give --shard/],
@@ -27,6 +34,12 @@ describe("checking --out", () => {
       assert.throws(() => checkOutput(out, kind, shard), { code: "INVALID_ARGUMENT", message });
     });
   }
+
+  it("takes any other path for a store", () => {
+    for (const out of ["tokens", "tokens.v2", "tokens.store", "tmp.Xk29fA", "hubert.km500", "x.json/"]) {
+      assert.doesNotThrow(() => checkOutput(out, "tokens", 3), out);
+    }
+  });
 
   it("refuses a folder that is named like a file", () => {
     const out = join(scratch(), "x.npz");

@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { openSink } from "../../dist/output/index.js";
 
-export const TOKENS = { kind: "tokens", codebooks: 1 };
-export const TWO_CODEBOOKS = { kind: "tokens", codebooks: 2 };
+export const TOKENS = { kind: "tokens", codebooks: 1, codebookSize: 1024 };
+export const TWO_CODEBOOKS = { kind: "tokens", codebooks: 2, codebookSize: 1024 };
 export const FEATURES = { kind: "features", width: 2 };
 export const RECIPE = { layer: 18 };
 

@@ -6,6 +6,7 @@ import type { ModelOptions } from "../../options.js";
 import { FileSink } from "../../output/file-sink.js";
 import { npy } from "../../output/npy.js";
 import { resolveModel } from "../../recipes/resolve.js";
+import { describeRows, Spool } from "../../store/index.js";
 import type { JobDisplay } from "../job-display.js";
 import type { Extras } from "./drop-in.js";
 
@@ -33,6 +34,9 @@ export function dumpJob(dump: Dump, extras: Extras, log: JobDisplay): Job<"featu
       log.inform(`Dumping ${what}, for rank ${shard.index} of ${shard.count} of ${manifest}.`);
       return model;
     },
-    sink: (layout) => FileSink.at(dump.out, npy, { layout, warn: log.warn }),
+    async sink(layout, model, traits) {
+      const files = (tag: string) => FileSink.at(dump.out, npy, { layout, tag, warn: log.warn });
+      return Spool.open(dump.out, files, { ...(await describeRows(layout, model, traits)), warn: log.warn });
+    },
   };
 }

@@ -1,0 +1,46 @@
+import type { Command } from "commander";
+import { exportStore } from "../store/index.js";
+import { exitCleanlyOnSignals } from "./exit.js";
+import { count, JobDisplay } from "./job-display.js";
+
+const EXAMPLES = `
+Examples:
+  speechtok export tokens/ --out 'labels/{split}.km'
+  speechtok export tokens/ --out corpus.bin`;
+
+interface ExportFlags {
+  out?: string;
+  partial?: boolean;
+  quiet?: boolean;
+}
+
+export function addExportCommand(program: Command): void {
+  program
+    .command("export")
+    .description("write a store as one file, in the order of its inputs")
+    .argument("<store>", "the folder that was given to --out")
+    .option("--out <file>", ".npz, .npy, .jsonl, .km, .parquet or Megatron's .bin; may hold {split} (default: stdout)")
+    .option("--partial", "take what is done of an unfinished store")
+    .option("--quiet", "print only warnings and errors")
+    .addHelpText("after", EXAMPLES)
+    .action(run);
+}
+
+async function run(store: string, { out, partial, quiet }: ExportFlags): Promise<void> {
+  exitCleanlyOnSignals();
+  const display = new JobDisplay({ quiet, bar: false });
+  const { survey, files } = await exportStore(store, { out, partial, warn: display.warn });
+  const { finished, done, failed, dropped, leftOver } = survey;
+  if (!finished) display.warn(`${store} is unfinished. What is not done yet is left out, and keeps no place.`);
+  if (leftOver > 0) {
+    const cure = "To export them too, run the job once with all its inputs; nothing is done twice.";
+    display.warn(`Left out ${count(leftOver, "utterance")} that the latest run did not list. ${cure}`);
+  }
+  const sentences = [
+    `Exported ${count(done, "utterance")}.`,
+    failed > 0 && `${failed} had been set aside.`,
+    dropped > 0 && `${dropped} had been dropped.`,
+    files.length > 0 && `Wrote ${files.join(", ")}`,
+  ];
+  display.inform(sentences.filter(Boolean).join(" "));
+}

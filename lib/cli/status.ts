@@ -1,0 +1,64 @@
+import { join } from "node:path";
+import type { Command } from "commander";
+import { writeToStdout } from "../output/stdout-sink.js";
+import { FAILURES } from "../store/failure-list.js";
+import { readStore, type Survey, surveyStore } from "../store/index.js";
+import { count } from "./job-display.js";
+
+export function addStatusCommand(program: Command): void {
+  program
+    .command("status")
+    .description("show what is done, failed and missing in a store")
+    .argument("<store>", "the folder that was given to --out")
+    .option("--json", "print it as JSON")
+    .action(async (store: string, { json }: { json?: boolean }) => {
+      const survey = await surveyStore(await readStore(store));
+      await writeToStdout(`${json ? JSON.stringify(asJson(survey), null, 2) : asText(survey)}\n`);
+    });
+}
+
+function asJson({ store, index, finished, done, failed, dropped, missing, leftOver, shards }: Survey) {
+  return {
+    holds: store.layout.kind,
+    fingerprint: store.recipe.fingerprint,
+    finished,
+    ...{ done, failed, dropped, missing, leftOver },
+    damagedParts: index.damaged,
+    shards: shards.map(({ shard, state, done, failed, dropped, missing }) => ({
+      shard,
+      state,
+      done,
+      failed,
+      dropped,
+      missing,
+    })),
+  };
+}
+
+function asText({ store, index, finished, done, failed, dropped, missing, leftOver, shards }: Survey): string {
+  const state = finished ? "finished" : shards.some((shard) => shard.state === "running") ? "running" : "unfinished";
+  const table = [
+    ["shard", "state", "done", "failed", "missing"],
+    ...shards.map((each) => [
+      `${each.shard}/${shards.length}`,
+      each.state,
+      each.done,
+      each.failed,
+      each.missing ?? "?",
+    ]),
+  ];
+  const lines = [
+    `${store.path}: ${state}; ${store.layout.kind} of recipe ${store.recipe.fingerprint.slice(0, 12)}`,
+    `${done} done, ${failed} failed, ${missing ?? "an unknown number"} missing${dropped > 0 ? `, ${dropped} dropped` : ""}`,
+    failed > 0 && `The causes are in ${join(store.path, FAILURES)}. Running the job again tries those anew.`,
+    leftOver > 0 && `It also keeps ${count(leftOver, "utterance")} that the latest run did not list.`,
+    ...index.damaged.map((name) => `${name} is damaged. Running the job again does its rows anew.`),
+    ...(shards.length > 1 ? table : []).map((cells) =>
+      cells
+        .map((cell) => `${cell}`.padEnd(13))
+        .join("")
+        .trimEnd(),
+    ),
+  ];
+  return lines.filter(Boolean).join("\n");
+}

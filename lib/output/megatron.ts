@@ -1,0 +1,58 @@
+import type { Format } from "./format.js";
+import { requireOneCodebook } from "./format.js";
+import { withExtension } from "./names.js";
+
+const MAGIC = "MMIDIDX\0\0";
+const VERSION = 1;
+const HEADER_BYTES = 34;
+const UINT16 = { code: 8, Values: Uint16Array };
+const INT32 = { code: 4, Values: Int32Array };
+/** Megatron's own bound for 16 bits, which leaves room for a few special tokens. */
+const SMALL_VOCABULARY = 65_500;
+
+/** Megatron's indexed dataset: all tokens end to end, and FILE.idx. Each utterance is a document of one sequence. */
+export const megatron: Format = {
+  holds: ["tokens"],
+  positional: true,
+  checkLayout: (layout, out) => requireOneCodebook(".bin", layout, out),
+  async open(file, layout, sidecar) {
+    const index = await sidecar(withExtension(file.path, ".idx"));
+    const vocabulary = layout.kind === "tokens" ? layout.codebookSize : undefined;
+    const { code, Values } = vocabulary !== undefined && vocabulary < SMALL_VOCABULARY ? UINT16 : INT32;
+    const lengths: number[] = [];
+    return {
+      async write({ data = new Int32Array() }) {
+        lengths.push(data.length);
+        await file.append(new Uint8Array(new Values(data).buffer));
+      },
+      async finish() {
+        await index.append(header(code, lengths.length));
+        const [int32, int64] = [Buffer.alloc(4), Buffer.alloc(8)];
+        for (const length of lengths) {
+          int32.writeInt32LE(length);
+          await index.append(int32);
+        }
+        const appendInt64 = (value: number) => {
+          int64.writeBigInt64LE(BigInt(value));
+          return index.append(int64);
+        };
+        let byteOffset = 0;
+        for (const length of lengths) {
+          await appendInt64(byteOffset);
+          byteOffset += length * Values.BYTES_PER_ELEMENT;
+        }
+        for (let boundary = 0; boundary <= lengths.length; boundary++) await appendInt64(boundary);
+      },
+    };
+  },
+};
+
+function header(typeCode: number, sequences: number): Buffer {
+  const bytes = Buffer.alloc(HEADER_BYTES);
+  let at = bytes.writeBigUInt64LE(BigInt(VERSION), bytes.write(MAGIC, "latin1"));
+  at = bytes.writeUInt8(typeCode, at);
+  at = bytes.writeBigUInt64LE(BigInt(sequences), at);
+  // What Megatron calls the count of documents is that of their boundaries.
+  bytes.writeBigUInt64LE(BigInt(sequences + 1), at);
+  return bytes;
+}

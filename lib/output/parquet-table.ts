@@ -1,0 +1,103 @@
+import { gzipSync } from "node:zlib";
+import type { KeyValue } from "hyparquet";
+import { ByteWriter, ParquetWriter } from "hyparquet-writer";
+import { arraySchema, type SchemaElement, writeArrays } from "./parquet-arrays.js";
+import type { PendingFile } from "./pending-file.js";
+import type { Layout, Row } from "./sink.js";
+
+/** A row group ends at whichever comes first. It is what a writer or a reader holds in memory. */
+const GROUP = { rows: 4096, bytes: 16 << 20 };
+
+export type FullRow = Row & Required<Pick<Row, "data">>;
+
+export interface Column<Entry> {
+  element: SchemaElement;
+  of(row: Entry): string | number | undefined;
+}
+
+export function column<Entry>(
+  name: string,
+  kind: "string" | "DOUBLE" | "INT32",
+  repetition: "REQUIRED" | "OPTIONAL",
+  of: Column<Entry>["of"],
+): Column<Entry> {
+  const type = kind === "string" ? ({ type: "BYTE_ARRAY", converted_type: "UTF8" } as const) : { type: kind };
+  return { element: { name, ...type, repetition_type: repetition }, of };
+}
+
+export const LABEL_COLUMNS: readonly Column<Row>[] = [
+  column("id", "string", "REQUIRED", (row) => row.id),
+  column("split", "string", "REQUIRED", (row) => row.split),
+  column("duration", "DOUBLE", "OPTIONAL", (row) => row.duration),
+  column("text", "string", "OPTIONAL", (row) => row.text),
+  column("speaker", "string", "OPTIONAL", (row) => row.speaker),
+  column("start", "DOUBLE", "OPTIONAL", (row) => row.start),
+  column("end", "DOUBLE", "OPTIONAL", (row) => row.end),
+];
+
+/** Streams rows into a Parquet file: the given columns, then the tokens or features. Calls must not overlap. */
+export class ParquetTable<Entry extends FullRow> {
+  readonly #file: PendingFile;
+  readonly #layout: Layout;
+  readonly #columns: readonly Column<Entry>[];
+  readonly #buffer = new ByteWriter();
+  readonly #writer: ParquetWriter;
+  #rows: Entry[] = [];
+  #heldBytes = 0;
+
+  constructor(file: PendingFile, layout: Layout, columns: readonly Column<Entry>[]) {
+    this.#file = file;
+    this.#layout = layout;
+    this.#columns = columns;
+    const root = { name: "schema", num_children: columns.length + 1 };
+    this.#writer = new ParquetWriter({
+      writer: this.#buffer,
+      schema: [root, ...columns.map(({ element }) => element), ...arraySchema(layout)],
+      // Unlike Snappy, it has a checksum.
+      codec: "GZIP",
+      compressors: { GZIP: (bytes) => gzipSync(bytes, { level: 1 }) },
+      statistics: false,
+      createdBy: "speechtok",
+    });
+  }
+
+  async write(row: Entry): Promise<void> {
+    this.#rows.push(row);
+    this.#heldBytes += row.data.byteLength + (row.text?.length ?? 0);
+    if (this.#rows.length >= GROUP.rows || this.#heldBytes >= GROUP.bytes) await this.#writeGroup();
+  }
+
+  async finish(notes: KeyValue[]): Promise<void> {
+    await this.#writeGroup();
+    this.#writer.kvMetadata = notes;
+    await this.#writer.finish();
+    await this.#drain();
+  }
+
+  async #writeGroup(): Promise<void> {
+    const rows = this.#rows;
+    if (rows.length === 0) return;
+    [this.#rows, this.#heldBytes] = [[], 0];
+    const columnData = this.#columns.map(({ element: { name }, of }) => ({
+      name,
+      data: rows.map((row) => of(row) ?? null),
+      offsetIndex: false,
+    }));
+    await this.#writer.write({ columnData, rowGroupSize: rows.length });
+    await this.#drain();
+
+    const start = this.#file.size;
+    const arrays = rows.map(({ data }) => data);
+    const chunk = await writeArrays(arrays, this.#layout, start, (bytes) => this.#file.append(bytes));
+    this.#buffer.offset = this.#file.size;
+    const group = this.#writer.row_groups.at(-1) as ParquetWriter["row_groups"][number];
+    group.columns.push(chunk);
+    group.total_byte_size += chunk.meta_data?.total_uncompressed_size ?? 0n;
+    group.total_compressed_size = (group.total_compressed_size ?? 0n) + BigInt(this.#file.size - start);
+  }
+
+  async #drain(): Promise<void> {
+    await this.#file.append(this.#buffer.getBytes());
+    this.#buffer.index = 0;
+  }
+}

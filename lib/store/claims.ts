@@ -1,0 +1,40 @@
+import type { RowIndex } from "./row-index.js";
+import type { Failure, Listed } from "./runs.js";
+
+/** What the lists say of a row. `spare` is kept but not exported, as its audio was dropped or is not there just now. */
+export const MARK = { unlisted: 0, current: 1, superseded: 2, spare: 3 } as const;
+
+/** The row of an entry, or why it has none. `repeated` is an id that an earlier shard has too. */
+export type Fate = number | "failed" | "dropped" | "missing" | "repeated";
+
+/** Matches the entries of the lists, taken in order, with the rows of the parts. */
+export class Claims {
+  readonly marks: Uint8Array;
+  readonly #index: RowIndex;
+
+  constructor(index: RowIndex) {
+    this.#index = index;
+    this.marks = new Uint8Array(index.size);
+  }
+
+  claim([, , , stamp, note]: Listed, failure: Failure | undefined): Fate {
+    const { rows, match } = this.#index.find(stamp);
+    const taken = rows.some((row) => this.marks[row] === MARK.current);
+    const fate = failure ? "failed" : note === "dropped" ? "dropped" : taken ? "repeated" : (match ?? "missing");
+    if (taken) return fate;
+    for (const row of rows) {
+      const outdated = typeof fate === "number" || (!note && row !== match);
+      this.marks[row] = row === fate ? MARK.current : outdated ? MARK.superseded : MARK.spare;
+    }
+    return fate;
+  }
+
+  /** Whether a row is the one to keep of an id that no list has a current row for: that of the latest part. */
+  isLatest(row: number): boolean {
+    const index = this.#index;
+    if (!index.repeats) return true;
+    const { rows } = index.find(index.stampOf(row));
+    const latest = rows.reduce((best, other) => (index.partOf(other).time > index.partOf(best).time ? other : best));
+    return row === index.find(index.stampOf(latest)).match;
+  }
+}

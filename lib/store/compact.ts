@@ -1,0 +1,111 @@
+// Note [Removing without locks]
+// Any number of runs may merge and rewrite the same parts at once. Parts have a fixed order of rank, and a part is
+// removed only when each of its rows that is still wanted lies in a whole part of higher rank. So the highest copy of a
+// row never goes before a higher one exists. A race or a kill can leave a row twice, never not at all; readers take one
+// copy, and the next run to finish removes the other.
+
+import { stat } from "node:fs/promises";
+import { join } from "node:path";
+import type { Shard } from "../corpus/shard.js";
+import { Claims, MARK } from "./claims.js";
+import type { Store } from "./description.js";
+import { isGone, removeAll } from "./files.js";
+import { keeperOf, listParts, newPartName, type PartName } from "./part-names.js";
+import { PartReader } from "./part-reader.js";
+import { PART_BYTES, PartWriter } from "./part-writer.js";
+import { RowIndex } from "./row-index.js";
+import { currentRuns, readList, readRuns } from "./runs.js";
+import { isOutdated } from "./survey.js";
+
+/** Larger parts are left alone. */
+const SMALL_BYTES = PART_BYTES / 4;
+/** During a run, so many parts of one generation become one of the next. A row is rewritten only a few times. */
+const FAN_IN = 8;
+const MOST_ROUNDS = 20;
+
+/** Merges a shard's small parts: all of them at its end, and else only full generations. */
+export async function mergeSmallParts(store: Store, shard: Shard, run: string, atEnd: boolean): Promise<void> {
+  const generations = new Map<number, (PartName & { size: number })[]>();
+  for (const part of await listParts(store.path)) {
+    if (keeperOf(part, shard.count) !== shard.index) continue;
+    const size = (await stat(join(store.path, part.name)).catch(() => undefined))?.size ?? SMALL_BYTES;
+    const key = atEnd ? 0 : part.generation;
+    if (size < SMALL_BYTES) generations.set(key, [...(generations.get(key) ?? []), { ...part, size }]);
+  }
+  for (const parts of generations.values()) {
+    if (!atEnd && parts.length < FAN_IN) continue;
+    while (parts.length > 0) {
+      let bytes = 0;
+      const beyond = parts.findIndex(({ size }) => {
+        bytes += size;
+        return bytes > PART_BYTES;
+      });
+      const batch = parts.splice(0, beyond < 0 ? parts.length : beyond);
+      if (batch.length > 1) await rewrite(store, batch, run, () => true);
+    }
+  }
+}
+
+/**
+ * Removes second copies, and rows that a finished shard has superseded. It goes on until it finds none, so of several
+ * runs that do this at once, the last to write leaves each id once.
+ * @param suspect - Whether a row may be superseded though its id has no other.
+ */
+export async function removeSurplus(store: Store, run: string, suspect: boolean, known?: RowIndex): Promise<void> {
+  let index = known;
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    // Before the states are read: a run that has made a row since then has made its shard unfinished first.
+    index = await RowIndex.scan(store, index);
+    if (!index.repeats && !suspect) return;
+    const wanted = await wantedRows(store, index).catch((error) => (isGone(error) ? undefined : Promise.reject(error)));
+    if (!wanted) continue;
+    if (!wanted.includes(0)) return;
+    for (const part of index.parts) {
+      const own = wanted.subarray(part.start, part.end);
+      if (!own.includes(1)) await removeAll(store.path, [part.name]);
+      else if (own.includes(0)) await rewrite(store, [part], run, (row) => own[row] === 1);
+    }
+  }
+}
+
+async function wantedRows(store: Store, index: RowIndex): Promise<Uint8Array> {
+  const runs = await readRuns(store.path);
+  const finished = currentRuns(runs).filter((run) => run.finished && !isOutdated(run, runs));
+  const atRest = finished.length === runs.at(-1)?.shard.count;
+  const claims = new Claims(index);
+  for (const run of finished) {
+    for await (const batch of readList(store.path, run)) for (const entry of batch) claims.claim(...entry);
+  }
+  return claims.marks.map((mark, row) => {
+    if (mark === MARK.current || mark === MARK.superseded) return Number(mark === MARK.current);
+    // Which version of an id is right is for its shard to say, as long as that may be at work.
+    return Number(atRest ? claims.isLatest(row) : index.find(index.stampOf(row)).match === row);
+  });
+}
+
+/** Does nothing if another run has removed one of the parts first. */
+async function rewrite(store: Store, parts: PartName[], run: string, keeps: (row: number) => boolean): Promise<void> {
+  const [{ shard, time }] = parts as [PartName];
+  const generation = 1 + parts.reduce((most, part) => Math.max(most, part.generation), 0);
+  const writer = await PartWriter.create(store, newPartName(shard, time, generation), run);
+  try {
+    for (const { name } of parts) {
+      const part = await PartReader.open(store, name);
+      try {
+        for (const group of part.groups) {
+          for (const [at, row] of (await part.rows(group)).entries())
+            if (keeps(group.start + at)) await writer.write(row);
+        }
+      } finally {
+        await part.close();
+      }
+    }
+    await writer.publish();
+    const names = parts.map(({ name }) => name);
+    await removeAll(store.path, names);
+  } catch (error) {
+    if (!isGone(error)) throw error;
+  } finally {
+    await writer.discard();
+  }
+}

@@ -1,0 +1,126 @@
+import { existsSync } from "node:fs";
+import { link, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import type { ModelTraits } from "../engine/binding.js";
+import { SpeechError } from "../errors.js";
+import { PendingFile } from "../output/pending-file.js";
+import type { Layout } from "../output/sink.js";
+import { type Model, type Recipe, readRecipe, recipeOf, STORE_RECIPE } from "../recipes/recipe.js";
+import { namesIn, unreadable } from "./files.js";
+
+const VERSION = 1;
+
+const positive = z.int().positive();
+const shapeSchema = z.object({
+  layout: z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("tokens"), codebooks: positive, codebookSize: positive }),
+    z.object({ kind: z.literal("features"), width: positive }),
+  ]),
+  sampleRate: positive,
+  frameRate: z.number().positive(),
+});
+
+/** What all the rows of a store have in common. It is written once, before anything else. */
+export interface Description {
+  recipe: Recipe;
+  layout: Layout;
+  sampleRate: number;
+  frameRate: number;
+}
+
+export interface Store extends Description {
+  path: string;
+}
+
+export async function describeRows(layout: Layout, model: Model, traits: ModelTraits): Promise<Description> {
+  const { sampleRate, hop, stride } = traits;
+  const frameRate = sampleRate / (layout.kind === "tokens" ? hop * stride : hop);
+  return { recipe: await recipeOf(model), layout, sampleRate, frameRate };
+}
+
+export const isStore = (path: string): boolean => existsSync(join(path, STORE_RECIPE));
+
+export async function readStore(path: string): Promise<Store> {
+  const file = join(path, STORE_RECIPE);
+  if (!isStore(path)) {
+    const problem = existsSync(path) ? `is not a store: it has no ${STORE_RECIPE}` : "does not exist";
+    throw new SpeechError("STORE_INVALID", `${path} ${problem}. Name the folder that was given to --out.`);
+  }
+  const text = await readFile(file, "utf8").catch((error) => Promise.reject(unreadable(file, error)));
+  const { store } = z.object({ store: z.looseObject({ version: positive }) }).safeParse(parseJson(text)).data ?? {};
+  if (store && store.version > VERSION) {
+    throw new SpeechError("STORE_INVALID", `${path} was written by a newer speechtok. Upgrade to use it.`);
+  }
+  const shape = shapeSchema.safeParse(store).data;
+  if (!shape) {
+    const cure = "Copy it from another store of the same model, which a run on one clip makes.";
+    throw new SpeechError("STORE_INVALID", `${file} is damaged. ${cure}`);
+  }
+  return { path, ...shape, recipe: await readRecipe(file) };
+}
+
+/** Makes the store if there is none. @throws {@link SpeechError} `MODEL_MISMATCH` if it has another recipe. */
+export async function ensureStore(path: string, description: Description): Promise<Store> {
+  await requireStoreOrEmpty(path);
+  if (!isStore(path)) await create(path, description);
+  const store = await readStore(path);
+  if (store.recipe.fingerprint === description.recipe.fingerprint) return store;
+  const problem = `${path} holds ${store.layout.kind} of another recipe: ${differences(store, description).join("; ")}.`;
+  throw new SpeechError(
+    "MODEL_MISMATCH",
+    `${problem} Choose another --out, or go on as it began with --model ${path}.`,
+  );
+}
+
+/** Hidden files don't count: readers of Parquet pass over them, and another shard may be making the store just now. */
+export async function requireStoreOrEmpty(path: string): Promise<void> {
+  const other = (await namesIn(path)).find((name) => !/^[._]|^lost\+found$/.test(name));
+  if (other === undefined || isStore(path)) return;
+  const cure = `Name a new or empty folder, such as ${join(path, "tokens")}, or a file.`;
+  throw new SpeechError("INVALID_ARGUMENT", `--out ${path}: This folder is not a store, and holds ${other}. ${cure}`);
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+async function create(path: string, { recipe, layout, sampleRate, frameRate }: Description): Promise<void> {
+  const file = await PendingFile.create(join(path, STORE_RECIPE));
+  try {
+    const store = { version: VERSION, layout, sampleRate, frameRate };
+    await file.append(`${JSON.stringify({ ...recipe, store }, null, 2)}\n`);
+    await file.seal();
+    // Unlike a rename, a link never replaces the recipe of a shard that came first. Some disks have no links.
+    await link(file.temporaryPath, file.path).catch(() => (isStore(path) ? undefined : file.publish()));
+  } finally {
+    await file.discard();
+  }
+}
+
+function differences(store: Description, run: Description): string[] {
+  if (store.layout.kind !== run.layout.kind) return [`this run gives ${run.layout.kind}`];
+  const decisive = ({ recipe: { version, fingerprint, preset, ...rest } }: Description) => rest;
+  return [...compare(decisive(store), decisive(run), [])];
+}
+
+function* compare(there: unknown, here: unknown, path: string[]): Generator<string> {
+  if (JSON.stringify(there) === JSON.stringify(here)) return;
+  if (isRecord(there) && isRecord(here)) {
+    // The settings of two families differ in everything.
+    const keys = there.family === here.family ? new Set([...Object.keys(there), ...Object.keys(here)]) : ["family"];
+    for (const key of keys) yield* compare(there[key], here[key], [...path, key]);
+  } else if (path.at(-1) === "weights") yield `the weights of the ${path[0]} differ`;
+  else {
+    const shown = (value: unknown) => (isRecord(value) ? "given" : String(value ?? "absent"));
+    yield `${path.join(".")} is ${shown(there)} there and ${shown(here)} here`;
+  }
+}
+
+function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

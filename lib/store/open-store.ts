@@ -1,0 +1,49 @@
+import { z } from "zod";
+import { throwIfAborted } from "../abort.js";
+import { SpeechError } from "../errors.js";
+import { type CallOptions, callOptions, checkOptions, invalidArgument } from "../options.js";
+import type { Tokenized } from "../tokenizer.js";
+import { readStore } from "./description.js";
+import { requireFinished } from "./export.js";
+import { readRows } from "./read.js";
+import { surveyStore } from "./survey.js";
+
+export interface OpenStoreOptions extends CallOptions {
+  /** Reads a store that is unfinished, leaving out what is not done yet. */
+  partial?: boolean;
+}
+
+const optionsSchema = callOptions.extend({ partial: z.boolean("true or false") }).partial();
+
+/**
+ * Reads a store of tokens back, in the order of its latest listing. It needs no model. Each iteration reads afresh.
+ * @returns What `tokenizeAll` yields, with `ordinal` counting the places of the listing.
+ * @throws {@link SpeechError} from the iteration: `STORE_INVALID`, or `STORE_UNFINISHED` before any result.
+ * @example `for await (const result of openStore("tokens")) if (!result.error) console.log(result.id, result.shape);`
+ */
+export function openStore(path: string, options?: OpenStoreOptions): AsyncIterable<Tokenized> {
+  if (typeof path !== "string" || !/^[^\0]+$/.test(path)) throw invalidArgument("The store", "a path", path);
+  const checked = checkOptions(optionsSchema, options);
+  return { [Symbol.asyncIterator]: () => results(path, checked) };
+}
+
+async function* results(path: string, { partial, signal }: OpenStoreOptions): AsyncGenerator<Tokenized, void> {
+  throwIfAborted(signal);
+  const store = await readStore(path);
+  const { layout, frameRate } = store;
+  if (layout.kind !== "tokens") {
+    throw new SpeechError("STORE_INVALID", `${path} holds features, not tokens. Export it to a .npy or an .npz.`);
+  }
+  const survey = await surveyStore(store);
+  if (!partial) requireFinished(survey, "{ partial: true }");
+  let ordinal = -1;
+  for await (const { id, split, start, end, text, speaker, data, duration = 0, error } of readRows(survey)) {
+    throwIfAborted(signal);
+    const given = Object.entries({ start, end, text, speaker }).filter(([, value]) => value !== undefined);
+    const labels = { id, split, ordinal: ++ordinal, ...Object.fromEntries(given) };
+    if (error) yield { ...labels, error };
+    else if (data instanceof Int32Array) {
+      yield { ...labels, tokens: data, shape: [layout.codebooks, data.length / layout.codebooks], frameRate, duration };
+    }
+  }
+}

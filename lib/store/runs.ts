@@ -1,0 +1,165 @@
+// Each run has three files in _runs, which it alone writes: ID.list has a line for each utterance that it has come to,
+// ID.failures one for each that it set aside, and ID.state says how many bytes of those two are whole.
+
+import { createReadStream, readlinkSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Utterance } from "../corpus/utterance.js";
+import { type ErrorCode, SpeechError } from "../errors.js";
+import { parseJson } from "./description.js";
+import { ageOf, isGone, namesIn, removeAll, unreadable } from "./files.js";
+import { STAMP } from "./stamp.js";
+
+export const RUNS = "_runs";
+
+/** A run saves its state far more often than this. */
+const SILENCE_MS = 120_000;
+
+const count = z.int().min(0);
+const stateSchema = z.object({
+  /** Above that of every run before it, at its start and again at its end. Clocks differ across a cluster. */
+  sequence: count,
+  shard: z.object({ index: count, count }).refine((shard) => shard.index < shard.count),
+  host: z.string(),
+  pid: z.int().positive(),
+  /** Whether it came to the end of its listing. */
+  finished: z.boolean(),
+  /** The length of its listing, once that is known. */
+  total: count.optional(),
+  /** Equal for shards that divided the same listing. */
+  corpus: z.string().optional(),
+  listBytes: count,
+  failureBytes: count,
+});
+
+export type RunState = z.output<typeof stateSchema>;
+export type Run = RunState & { id: string };
+
+/**
+ * A line of a list. `dropped` is by a duration filter. `unseen` means that its audio was not looked at or not there,
+ * which says nothing against an earlier row of that id. Only a spool that needs it keeps the place.
+ */
+export type Listed = [
+  id: string,
+  split: string,
+  ordinal: number,
+  stamp: string,
+  note?: "dropped" | "unseen" | null,
+  place?: string,
+];
+
+export interface Failure extends Pick<Utterance, "id" | "split" | "ordinal" | "start" | "end" | "text" | "speaker"> {
+  source?: string;
+  code: ErrorCode;
+  message: string;
+}
+
+/** The earliest first. A state that can't be understood is no run, and its shard is then simply not finished. */
+export async function readRuns(store: string): Promise<Run[]> {
+  const runs: Run[] = [];
+  for (const name of await namesIn(join(store, RUNS))) {
+    const id = /^([0-9a-f]+)\.state$/.exec(name)?.[1];
+    if (id === undefined) continue;
+    const path = runFile(store, id, "state");
+    const text = await readState(path).catch((error) => (isGone(error) ? "" : Promise.reject(unreadable(path, error))));
+    const state = stateSchema.safeParse(parseJson(text)).data;
+    if (state) runs.push({ ...state, id });
+  }
+  return runs.sort((a, b) => a.sequence - b.sequence || (a.id < b.id ? -1 : 1));
+}
+
+/** On NFS, a file that is replaced while it is read is stale. */
+function readState(path: string): Promise<string> {
+  return readFile(path, "utf8").catch(() => readFile(path, "utf8"));
+}
+
+/** The latest run of each shard, in the shards' order, under the shard count of the latest run of all. */
+export function currentRuns(runs: readonly Run[]): Run[] {
+  const current = runs.filter(({ shard }) => shard.count === runs.at(-1)?.shard.count);
+  const byShard = new Map(current.map((run) => [run.shard.index, run]));
+  return [...byShard.values()].sort((a, b) => a.shard.index - b.shard.index);
+}
+
+export function runFile(store: string, id: string, kind: "state" | "list" | "failures"): string {
+  return join(store, RUNS, `${id}.${kind}`);
+}
+
+/** The state goes first, so that no run is left without its lists. */
+export async function removeRun(store: string, id: string): Promise<void> {
+  await removeAll(join(store, RUNS), [`${id}.state`]);
+  await removeAll(join(store, RUNS), [`${id}.list`, `${id}.failures`]);
+}
+
+/** Containers may share a host's name and not its process ids. */
+export function thisHost(): string {
+  try {
+    return `${hostname()} ${readlinkSync("/proc/self/ns/pid")}`;
+  } catch {
+    return hostname();
+  }
+}
+
+/** Whether its process is still there. A guess, on which only the removal of leftovers and the wording of `status` depend. */
+export async function isAlive(store: string, run: Run): Promise<boolean> {
+  try {
+    if (run.host === thisHost()) process.kill(run.pid, 0);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ESRCH") return false;
+  }
+  return !(await isOld(runFile(store, run.id, "state")));
+}
+
+export const isOld = async (path: string): Promise<boolean> => (await ageOf(path)) > SILENCE_MS;
+
+/** Each entry of a run's list, with its failure if it has one. They come in batches, as there may be millions. */
+export async function* readList(store: string, run: Run): AsyncGenerator<[Listed, Failure | undefined][]> {
+  const failures = readFailures(store, run);
+  try {
+    let failure = (await failures.next()).value;
+    for await (const entries of readRecords(runFile(store, run.id, "list"), run.listBytes, isListed)) {
+      const batch: [Listed, Failure | undefined][] = [];
+      for (const entry of entries) {
+        const failed = failure?.ordinal === entry[2];
+        batch.push([entry, failed ? failure : undefined]);
+        if (failed) failure = (await failures.next()).value;
+      }
+      yield batch;
+    }
+  } finally {
+    await failures.return(undefined);
+  }
+}
+
+export async function* readFailures(store: string, run: Run): AsyncGenerator<Failure, undefined> {
+  const isFailure = (value: unknown): value is Failure => typeof (value as Failure | null)?.ordinal === "number";
+  for await (const batch of readRecords(runFile(store, run.id, "failures"), run.failureBytes, isFailure)) yield* batch;
+}
+
+function isListed(value: unknown): value is Listed {
+  return Array.isArray(value) && typeof value[0] === "string" && typeof value[1] === "string" && STAMP.test(value[3]);
+}
+
+async function* readRecords<Record>(
+  path: string,
+  bytes: number,
+  isRecord: (value: unknown) => value is Record,
+): AsyncGenerator<Record[]> {
+  if (bytes === 0) return;
+  const damaged = () => new SpeechError("STORE_INVALID", `${path} is damaged. Run the job again, which lists anew.`);
+  const stream = createReadStream(path, { end: bytes - 1, encoding: "utf8" });
+  let rest = "";
+  try {
+    for await (const text of stream) {
+      const lines = (rest + text).split("\n");
+      rest = lines.pop() ?? "";
+      const records = lines.map(parseJson);
+      if (!records.every(isRecord)) throw damaged();
+      yield records;
+    }
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+  if (stream.bytesRead !== bytes || rest !== "") throw damaged();
+}

@@ -1,0 +1,156 @@
+import { hash } from "node:crypto";
+import { rmdir, stat, statfs } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import type { FileSink } from "../output/file-sink.js";
+import { SPLIT } from "../output/names.js";
+import { tagOf } from "../output/pending-file.js";
+import type { Candidate, Progress, Row, Sink } from "../output/sink.js";
+import { namesIn, removeAll } from "./files.js";
+import { fillSlots, runSlots } from "./read.js";
+import { RowIndex } from "./row-index.js";
+import { isAlive, readRuns, removeRun } from "./runs.js";
+import { type StoreOptions, StoreSink } from "./store-sink.js";
+
+/** Opens the files that a spool ends in. @param tag - Marks their temporary names. */
+export type OpenFiles = (tag: string) => Promise<FileSink>;
+
+/** Makes a file output resume: rows go to a hidden store beside it, which is exported and removed at the end. */
+export class Spool implements Sink {
+  readonly #folder: string;
+  readonly #tag: string;
+  readonly #sink: StoreSink;
+  readonly #openFiles: OpenFiles;
+  /** Closed already. It tells the names and the demands of the files. */
+  readonly #probe: FileSink;
+  readonly #splits = new Set<string>();
+
+  private constructor(folder: string, tag: string, sink: StoreSink, openFiles: OpenFiles, probe: FileSink) {
+    this.#folder = folder;
+    this.#tag = tag;
+    this.#sink = sink;
+    this.#openFiles = openFiles;
+    this.#probe = probe;
+  }
+
+  /** @param out - The output's path, in which only `{split}` is left to fill in. */
+  static async open(out: string, openFiles: OpenFiles, options: Omit<StoreOptions, "shard">): Promise<Spool> {
+    const parent = dirname(out.includes(SPLIT) ? out.slice(0, out.indexOf(SPLIT)) + SPLIT : out);
+    const tag = hash("sha256", resolve(out).slice(resolve(parent).length).replace(/^\//, "")).slice(0, 16);
+    // A destination that can't be written must fail now, and not after the work.
+    const probe = await openFiles(tag);
+    await probe.discard();
+
+    const folder = join(parent, `.${basename(out).slice(0, 48)}.${tag}.spool`);
+    // A folder for each recipe, so that a run of another that is still alive can't add rows to this one.
+    const own = options.recipe.fingerprint.slice(0, 16);
+    await removeIdleStores(folder, own);
+    return new Spool(folder, tag, await StoreSink.open(join(folder, own), options), openFiles, probe);
+  }
+
+  follow(progress: Progress): void {
+    this.#sink.follow(progress);
+  }
+
+  isDone(utterance: Candidate): boolean {
+    this.#probe.check(utterance);
+    this.#splits.add(utterance.split);
+    return this.#sink.isDone(utterance);
+  }
+
+  write(row: Row): Promise<void> {
+    return this.#sink.write(row);
+  }
+
+  destinations(): string[] {
+    return [...this.#splits].map((split) => this.#probe.pathOf(split));
+  }
+
+  async commit(): Promise<string[]> {
+    const { store } = this.#sink;
+    const index = await RowIndex.scan(store, await this.#sink.finish(false));
+    const { run } = this.#sink;
+    const alone = !(await hasLiveRun(store.path, run.id));
+    if (alone) await this.#removeTemporaryFiles(/\.partial$/);
+    const release = alone && (await this.#lacksRoom(index)) ? await this.#releaser(index) : undefined;
+    const files = await this.#openFiles(this.#tag);
+    try {
+      for await (const row of fillSlots(store, index, runSlots(store, run), release)) await files.write(row);
+      const paths = await files.commit();
+      await this.#remove();
+      return paths;
+    } finally {
+      await files.discard();
+    }
+  }
+
+  async suspend(): Promise<boolean> {
+    const kept = await this.#sink.suspend();
+    if (!kept) await Promise.allSettled([this.#remove()]);
+    return kept;
+  }
+
+  async discard(): Promise<void> {
+    await this.#sink.discard();
+    if (this.#sink.empty) await Promise.allSettled([this.#remove()]);
+  }
+
+  /** Of two runs to one file, the later to end does this. */
+  async #remove(): Promise<void> {
+    await removeRun(this.#sink.store.path, this.#sink.run.id);
+    await removeIdleStores(this.#folder);
+    if ((await namesIn(this.#folder)).length > 0) return;
+    await Promise.allSettled([rmdir(this.#folder)]);
+    if (!this.#sink.empty) await this.#removeTemporaryFiles(/\.partial(\.old)?$/);
+  }
+
+  /** Those of runs that were killed while they wrote the files. */
+  async #removeTemporaryFiles(ending: RegExp): Promise<void> {
+    for (const folder of new Set([this.#folder, ...this.destinations()].map(dirname))) {
+      const names = (await namesIn(folder)).filter((name) => tagOf(name) === this.#tag && ending.test(name));
+      await removeAll(folder, names);
+    }
+  }
+
+  /** Whether the disk has room for the features once, but not twice. */
+  async #lacksRoom({ parts }: RowIndex): Promise<boolean> {
+    const { path, layout } = this.#sink.store;
+    if (layout.kind !== "features") return false;
+    let [total, largest] = [0, 0];
+    for (const { name } of parts) {
+      const { size } = await stat(join(path, name));
+      [total, largest] = [total + size, Math.max(largest, size)];
+    }
+    const disk = await statfs(path).catch(() => undefined);
+    const free = disk ? disk.bavail * disk.bsize : Number.POSITIVE_INFINITY;
+    return free < 1.1 * total && free > 2 * largest;
+  }
+
+  /** Removes each part once its rows have been copied. A kill then loses them, so this is for want of room only. */
+  async #releaser(index: RowIndex): Promise<(rows: number[]) => Promise<void>> {
+    const { store, run } = this.#sink;
+    const uses = new Map(index.parts.map((part) => [part, 0]));
+    const count = (row: number, change: number) =>
+      uses.set(index.partOf(row), (uses.get(index.partOf(row)) ?? 0) + change);
+    for await (const slots of runSlots(store, run)) {
+      for (const { stamp } of slots) {
+        const row = stamp === undefined ? undefined : index.find(stamp).match;
+        if (row !== undefined) count(row, 1);
+      }
+    }
+    return async (rows) => {
+      for (const row of rows) count(row, -1);
+      for (const [part, left] of uses) if (left === 0 && uses.delete(part)) await removeAll(store.path, [part.name]);
+    };
+  }
+}
+
+async function removeIdleStores(folder: string, except?: string): Promise<void> {
+  for (const name of await namesIn(folder)) {
+    if (name !== except && !(await hasLiveRun(join(folder, name)))) await removeAll(folder, [name]);
+  }
+}
+
+async function hasLiveRun(store: string, except?: string): Promise<boolean> {
+  for (const run of await readRuns(store)) if (run.id !== except && (await isAlive(store, run))) return true;
+  return false;
+}

@@ -1,0 +1,236 @@
+import { rename } from "node:fs/promises";
+import { join } from "node:path";
+import type { Shard } from "../corpus/shard.js";
+import { placeOf } from "../corpus/utterance.js";
+import { SpeechError } from "../errors.js";
+import type { Candidate, Progress, Row, Sink } from "../output/sink.js";
+import { mergeSmallParts, removeSurplus } from "./compact.js";
+import { type Description, ensureStore, type Store } from "./description.js";
+import { updateFailureList } from "./failure-list.js";
+import { removeLeftovers, removeReplacedRuns } from "./leftovers.js";
+import { newPartName } from "./part-names.js";
+import { PartWriter } from "./part-writer.js";
+import { RowIndex } from "./row-index.js";
+import { RunLog } from "./run-log.js";
+import { type Listed, type Run, removeRun } from "./runs.js";
+import { Stamper } from "./stamp.js";
+
+const DEFAULT_SAVE_SECONDS = 20;
+
+export interface StoreOptions extends Description {
+  shard?: Shard;
+  /** Names the listing that the shards divide, once it is known. */
+  corpus?: () => string | undefined;
+  /** Whether the list says where each utterance's audio lies. */
+  keepPlaces?: boolean;
+  warn: (message: string) => void;
+}
+
+/** One run of one shard into a store. */
+export class StoreSink implements Sink {
+  readonly store: Store;
+  readonly #options: StoreOptions;
+  readonly #log: RunLog;
+  readonly #index: RowIndex;
+  readonly #stamper = new Stamper();
+  /** Of the utterances in flight, by ordinal. */
+  readonly #stamps = new Map<number, string>();
+  readonly #timer: NodeJS.Timeout;
+  #progress: Progress = {};
+  #listed = 0;
+  #written = 0;
+  #sawChange = false;
+  #listedFailureBytes = 0;
+  #part: PartWriter | undefined;
+  /** Writes and saves take turns. Once one fails, so do all after it. */
+  #turn: Promise<void> = Promise.resolve();
+  #saveDue = false;
+  #merging: Promise<void> | undefined;
+  #mergeFailure: unknown;
+  #ended = false;
+  /** Whether it ended with all its rows saved, and not by `suspend`. */
+  #whole = false;
+
+  private constructor(store: Store, options: StoreOptions, log: RunLog, index: RowIndex, saveMs: number) {
+    this.store = store;
+    this.#options = options;
+    this.#log = log;
+    this.#index = index;
+    // By the clock and not by the rows, since the next row may be a recording of hours.
+    this.#timer = setInterval(() => this.#saveSoon(), saveMs).unref();
+  }
+
+  static async open(path: string, options: StoreOptions): Promise<StoreSink> {
+    const saveMs = 1000 * saveSeconds();
+    const store = await ensureStore(path, options);
+    // First, as that may be what frees a full disk.
+    await removeLeftovers(path);
+    const index = await RowIndex.scan(store);
+    for (const name of index.damaged) {
+      const aside = join(path, `_${name}.damaged`);
+      await Promise.allSettled([rename(join(path, name), aside)]);
+      options.warn(
+        `${join(path, name)} is damaged, so its rows are done anew. It is now ${aside}, and can be deleted.`,
+      );
+    }
+    const log = await RunLog.start(path, options.shard ?? { index: 0, count: 1 });
+    return new StoreSink(store, options, log, index, saveMs);
+  }
+
+  get run(): Run {
+    return this.#log.run;
+  }
+
+  /** Whether the store holds no row at all. */
+  get empty(): boolean {
+    return this.#index.size + this.#written === 0;
+  }
+
+  follow(progress: Progress): void {
+    this.#progress = progress;
+  }
+
+  isDone(utterance: Candidate): boolean {
+    const { id, split, ordinal, dropped, error, source } = utterance;
+    const { stamp, found } = this.#stamper.stamp(utterance);
+    const note = dropped ? "dropped" : error || !found ? "unseen" : null;
+    const entry: Listed = [id, split, ordinal, stamp];
+    if (this.#options.keepPlaces) entry.push(note, placeOf(source));
+    else if (note) entry.push(note);
+    if (!this.#ended) this.#log.list.add(entry);
+    this.#listed++;
+
+    const { rows, match } = this.#index.find(stamp);
+    if (!note && match !== undefined) return true;
+    if (!note && rows.length > 0) this.#sawChange = true;
+    this.#stamps.set(ordinal, stamp);
+    return false;
+  }
+
+  write(row: Row): Promise<void> {
+    const { id, split, ordinal = -1, start, end, text, speaker, source, data, duration, error } = row;
+    const stamp = this.#stamps.get(ordinal);
+    this.#stamps.delete(ordinal);
+    return this.#inTurn(async () => {
+      if (this.#ended) return;
+      if (this.#mergeFailure) throw this.#mergeFailure;
+      if (stamp === undefined) throw new SpeechError("INTERNAL", `${id} was written to a store, but never listed.`);
+      if (error) {
+        const { code, message } = error;
+        const place = source && placeOf(source);
+        this.#log.failures.add({ id, split, ordinal, code, message, source: place, start, end, text, speaker });
+      } else if (data) {
+        this.#part ??= await PartWriter.create(this.store, newPartName(this.run.shard, Date.now(), 0), this.#log.id);
+        await this.#part.write({ id, split, start, end, text, speaker, duration, data, stamp });
+        this.#written++;
+        if (this.#part.full) await this.#save();
+      }
+    });
+  }
+
+  destinations(): string[] {
+    return this.#index.size > 0 ? [this.store.path] : [];
+  }
+
+  /** Puts every row on the disk, and resolves to an index that is a head start for the next scan. */
+  async finish(finished: boolean): Promise<RowIndex> {
+    await this.#end(async () => {
+      await this.#save({ finished, total: this.#listed });
+      this.#whole = true;
+    });
+    if (!this.#whole) throw new SpeechError("ABORTED", `The run into ${this.store.path} was stopped before its end.`);
+    await this.#merging;
+    return this.#index;
+  }
+
+  async commit(): Promise<string[]> {
+    const { path } = this.store;
+    const { id, shard } = this.run;
+    await this.finish(true);
+    await updateFailureList(path, id);
+    await mergeSmallParts(this.store, shard, id, true);
+    await removeSurplus(this.store, id, this.#sawChange, this.#index);
+    await removeLeftovers(path);
+    await removeReplacedRuns(path);
+    return [path];
+  }
+
+  async suspend(): Promise<boolean> {
+    try {
+      await this.#end(async () => {
+        await this.#save();
+        await updateFailureList(this.store.path, this.#log.id);
+      });
+    } catch {
+      // What was saved before stands, and the error that led here is the one to report.
+      await this.#part?.discard();
+      this.#log.close();
+    }
+    return !this.empty;
+  }
+
+  async discard(): Promise<void> {
+    await Promise.allSettled([this.#end(async () => {}), this.#merging]);
+    await this.#part?.discard();
+    await removeRun(this.store.path, this.#log.id);
+    await Promise.allSettled([updateFailureList(this.store.path, this.#log.id)]);
+  }
+
+  /** Only the first call's last step is taken. */
+  #end(lastStep: () => Promise<void>): Promise<void> {
+    clearInterval(this.#timer);
+    return this.#inTurn(async () => {
+      if (this.#ended) return;
+      this.#ended = true;
+      await lastStep().finally(() => this.#log.close());
+    });
+  }
+
+  #inTurn(step: () => Promise<void>): Promise<void> {
+    this.#turn = this.#turn.then(step);
+    return this.#turn;
+  }
+
+  #saveSoon(): void {
+    if (this.#saveDue) return;
+    this.#saveDue = true;
+    // If it fails, the next write reports that.
+    this.#inTurn(() => (this.#ended ? Promise.resolve() : this.#save())).then(
+      () => {
+        this.#saveDue = false;
+      },
+      () => {},
+    );
+  }
+
+  async #save(news: { finished?: boolean; total?: number } = {}): Promise<void> {
+    const part = this.#part;
+    await part?.publish();
+    this.#part = undefined;
+    await this.#log.save({ total: this.#progress.total, corpus: this.#options.corpus?.(), ...news });
+    if (this.#ended) return;
+    if (part) this.#merge();
+    // It is written whole, so a long list is brought up to date less often.
+    if (this.run.failureBytes <= 1.1 * this.#listedFailureBytes) return;
+    this.#listedFailureBytes = this.run.failureBytes;
+    await updateFailureList(this.store.path, this.#log.id);
+  }
+
+  /** Beside the work, which it must not hold up. */
+  #merge(): void {
+    this.#merging ??= mergeSmallParts(this.store, this.run.shard, this.#log.id, false)
+      .catch((error) => {
+        this.#mergeFailure = error;
+      })
+      .finally(() => {
+        this.#merging = undefined;
+      });
+  }
+}
+
+function saveSeconds(): number {
+  const given = process.env.SPEECHTOK_SAVE_SECONDS;
+  const seconds = given ? Number(given) : DEFAULT_SAVE_SECONDS;
+  if (seconds > 0 && seconds <= 60) return seconds;
+  throw new SpeechError("INVALID_ARGUMENT", `SPEECHTOK_SAVE_SECONDS must be above 0 and at most 60, not ${given}.`);
+}

@@ -1,0 +1,112 @@
+import { Claims, MARK } from "./claims.js";
+import { isStore, readStore, type Store } from "./description.js";
+import { isGone } from "./files.js";
+import { keeperOf } from "./part-names.js";
+import { RowIndex } from "./row-index.js";
+import { currentRuns, isAlive, type Run, readList, readRuns } from "./runs.js";
+
+const ATTEMPTS = 4;
+
+export interface Counts {
+  done: number;
+  failed: number;
+  dropped: number;
+  /** Null where a listing's length is not known yet. */
+  missing: number | null;
+}
+
+export interface ShardSurvey extends Counts {
+  shard: number;
+  /** `outdated` is a shard that finished, but of another listing than the latest run's. */
+  state: "finished" | "running" | "stopped" | "outdated" | "not started";
+  run?: Run;
+  /** Rows that count as its own though no list names them: it has yet to come to them again, or was killed first. */
+  unlisted: number[];
+}
+
+/** How far a store has come: its lists, held against the rows that are really there. */
+export interface Survey extends Counts {
+  store: Store;
+  index: RowIndex;
+  finished: boolean;
+  shards: ShardSurvey[];
+  /** Rows of a finished store whose ids the latest listing lacks. */
+  leftOver: number;
+}
+
+export async function surveyStore(store: Store): Promise<Survey> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await survey(store);
+    } catch (error) {
+      // A run that ends removes the lists of those before it.
+      if (!isGone(error) || attempt === ATTEMPTS) throw error;
+    }
+  }
+}
+
+/** The shards that have work left: all, if the store does not exist yet or was last run with another count. */
+export async function unfinishedShards(store: string, count: number): Promise<number[]> {
+  const all = Array.from({ length: count }, (_, shard) => shard);
+  if (!isStore(store) || (await readRuns(store)).at(-1)?.shard.count !== count) return all;
+  const { shards } = await surveyStore(await readStore(store));
+  return all.filter((shard) => shards[shard]?.state !== "finished");
+}
+
+/** Whether a run divided another listing than the latest run did, so that the two may overlap or leave a gap. */
+export function isOutdated(run: Run, runs: readonly Run[]): boolean {
+  const latest = runs.findLast(({ shard, corpus }) => shard.count === run.shard.count && corpus !== undefined);
+  return run.corpus !== undefined && run.corpus !== latest?.corpus;
+}
+
+async function survey(store: Store): Promise<Survey> {
+  // In this order, all the rows that a finished run speaks of are in the index.
+  const runs = await readRuns(store.path);
+  const index = await RowIndex.scan(store);
+  const claims = new Claims(index);
+  const current = new Map(currentRuns(runs).map((run) => [run.shard.index, run]));
+  const shards: ShardSurvey[] = [];
+  for (let shard = 0; shard < (runs.at(-1)?.shard.count ?? 1); shard++) {
+    const run = current.get(shard);
+    const none = { shard, done: 0, failed: 0, dropped: 0, missing: null, unlisted: [] };
+    if (!run) shards.push({ ...none, state: "not started" });
+    else if (isOutdated(run, runs)) shards.push({ ...none, state: "outdated" });
+    else shards.push({ ...none, run, ...(await surveyRun(store, run, claims)) });
+  }
+
+  const open = shards.filter(({ state }) => state !== "finished");
+  let leftOver = 0;
+  for (const part of index.parts.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
+    const keeper = open.find(({ shard }) => shard >= keeperOf(part, shards.length)) ?? open.at(-1);
+    for (let row = part.start; row < part.end; row++) {
+      if (claims.marks[row] !== MARK.unlisted || !claims.isLatest(row)) continue;
+      if (keeper && !keeper.run?.finished) keeper.unlisted.push(row);
+      else leftOver++;
+    }
+  }
+  for (const shard of open) {
+    shard.done += shard.unlisted.length;
+    if (shard.missing !== null) shard.missing = Math.max(0, shard.missing - shard.unlisted.length);
+  }
+  const sum = (key: keyof Counts) => shards.reduce((total, shard) => total + (shard[key] ?? 0), 0);
+  const counts = { done: sum("done"), failed: sum("failed"), dropped: sum("dropped") };
+  const missing = shards.some((shard) => shard.missing === null) ? null : sum("missing");
+  return { store, index, finished: open.length === 0, shards, leftOver, ...counts, missing };
+}
+
+async function surveyRun(store: Store, run: Run, claims: Claims): Promise<Counts & Pick<ShardSurvey, "state">> {
+  let [listed, done, failed, dropped] = [0, 0, 0, 0];
+  for await (const batch of readList(store.path, run)) {
+    listed += batch.length;
+    for (const [entry, failure] of batch) {
+      const fate = claims.claim(entry, failure);
+      if (typeof fate === "number") done++;
+      else if (fate === "dropped") dropped++;
+      else if (fate !== "missing") failed++;
+    }
+  }
+  const missing = run.total === undefined ? null : Math.max(run.total, listed) - done - failed - dropped;
+  const running = !run.finished && (await isAlive(store.path, run));
+  const state = running ? "running" : run.finished && missing === 0 ? "finished" : "stopped";
+  return { done, failed, dropped, missing, state };
+}

@@ -1,0 +1,182 @@
+// The store without a model: each row's tokens spell out which version of which utterance it is.
+
+import assert from "node:assert/strict";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { openStore, SpeechError } from "../../dist/index.js";
+import { readStore, StoreSink, surveyStore, unfinishedShards } from "../../dist/store/index.js";
+import { readRows } from "../../dist/store/read.js";
+import { ROOT, scratch } from "../support/files.js";
+import { exported, failuresIn, goldenRows, partsIn, rowsInParts } from "./support.js";
+
+const FIXTURE = join(ROOT, "test/fixtures/store-v1");
+const ONE_CODEBOOK = { kind: "tokens", codebooks: 1, codebookSize: 1024 };
+
+const tokensOf = ({ id, version }) => [Number(id), version];
+
+/** Runs `entries` into a store as a job does. With `stopAfter`, it is interrupted. */
+async function run(
+  store,
+  entries,
+  { stopAfter, dataOf = (entry) => Int32Array.from(tokensOf(entry)), ...options } = {},
+) {
+  const { path, ...description } = await readStore(FIXTURE);
+  const sink = await StoreSink.open(store, { ...description, layout: ONE_CODEBOOK, warn: assert.fail, ...options });
+  let worked = 0;
+  for (const [ordinal, entry] of entries.entries()) {
+    if (ordinal === stopAfter) return void (await sink.suspend());
+    const { id, version = 0, fate } = entry;
+    const source = { place: `${id} v${version} ${fate === "bad"}`, load() {} };
+    const utterance = { id, split: "train", ordinal, source, dropped: fate === "dropped" || undefined };
+    if (sink.isDone(utterance)) continue;
+    worked++;
+    const error = fate === "bad" ? new SpeechError("AUDIO_DAMAGED", "bad") : undefined;
+    await sink.write({ ...utterance, error, duration: 1, data: fate ? undefined : dataOf(entry) });
+  }
+  await sink.commit();
+  return worked;
+}
+
+function runShards(store, entries, count, options = () => ({})) {
+  const edge = (index) => Math.round((entries.length * index) / count);
+  const shard = (_, index) =>
+    run(store, entries.slice(edge(index), edge(index + 1)), { shard: { index, count }, ...options(index) });
+  return Promise.all(Array.from({ length: count }, shard));
+}
+
+async function rowsOf(store) {
+  const rows = [];
+  for await (const row of readRows(await surveyStore(await readStore(store)))) rows.push(row);
+  return rows;
+}
+
+const numbered = (...ids) => ids.map((id) => ({ id: String(id), version: 0 }));
+
+describe("a store", () => {
+  it("gives its latest listing and holds each id once, after any history of runs", async () => {
+    const entry = fc.record({
+      id: fc.nat(11).map(String),
+      version: fc.nat(1),
+      fate: fc.constantFrom(undefined, undefined, undefined, "bad", "dropped"),
+    });
+    const round = fc.record({
+      entries: fc.uniqueArray(entry, { selector: ({ id }) => id, maxLength: 12, size: "max" }),
+      count: fc.integer({ min: 1, max: 3 }),
+      stopAfter: fc.option(fc.nat(4), { nil: undefined, freq: 2 }),
+    });
+    const property = fc.asyncProperty(
+      fc.array(round, { maxLength: 3 }),
+      round,
+      fc.boolean(),
+      async (history, last, twice) => {
+        const store = join(scratch(), "store");
+        for (const { entries, count, stopAfter } of history)
+          await runShards(store, entries, count, () => ({ stopAfter }));
+        await Promise.all(Array.from({ length: twice ? 2 : 1 }, () => runShards(store, last.entries, last.count)));
+
+        assert.deepEqual(await unfinishedShards(store, last.count), []);
+        assert.deepEqual(
+          (await rowsOf(store)).map(({ id, data, error }) => [id, data && [...data], error?.code]),
+          last.entries.map((each) => [
+            each.id,
+            each.fate ? undefined : tokensOf(each),
+            each.fate === "bad" ? "AUDIO_DAMAGED" : undefined,
+          ]),
+        );
+        const bad = last.entries.filter(({ fate }) => fate === "bad").map(({ id }) => id);
+        assert.deepEqual(
+          failuresIn(store).map(({ id }) => id),
+          bad,
+        );
+        const held = (await rowsInParts(store)).map(({ id }) => id);
+        assert.deepEqual(
+          held,
+          [...new Set(held)].filter((id) => !bad.includes(id)),
+        );
+      },
+    );
+    await fc.assert(property, { seed: 6, numRuns: Number(process.env.RUNS ?? 30) });
+  });
+
+  it("keeps rows that a narrower run did not list", async () => {
+    const store = scratch();
+    await run(store, numbered(1, 2, 3));
+    assert.equal(await run(store, numbered(2)), 0);
+    assert.deepEqual(
+      (await rowsOf(store)).map(({ id }) => id),
+      ["2"],
+    );
+    assert.equal(await run(store, numbered(3, 2, 1, 0)), 1);
+  });
+
+  it("sets aside an id that an earlier shard has too", async () => {
+    const store = scratch();
+    await runShards(store, [...numbered(1, 2), { id: "1", version: 1 }, ...numbered(3)], 2);
+    const rows = await rowsOf(store);
+    assert.deepEqual(
+      rows.map(({ data, error }) => error?.code ?? [...data]),
+      [[1, 0], [2, 0], "DUPLICATE_ID", [3, 0]],
+    );
+    assert.deepEqual(
+      (await rowsInParts(store)).map(({ id }) => id),
+      ["1", "2", "3"],
+    );
+  });
+
+  it("is unfinished while its shards are of different listings", async () => {
+    const store = scratch();
+    await runShards(store, numbered(1, 2, 3, 4), 2, () => ({ corpus: () => "before" }));
+    await run(store, numbered(0, 1), { shard: { index: 0, count: 2 }, corpus: () => "after" });
+    assert.deepEqual(await unfinishedShards(store, 2), [1]);
+  });
+
+  for (const layout of [ONE_CODEBOOK, { ...ONE_CODEBOOK, codebooks: 3 }, { kind: "features", width: 3 }]) {
+    it(`gives back rows of any length, laid out as ${JSON.stringify(layout)}`, async () => {
+      const Values = layout.kind === "tokens" ? Int32Array : Float32Array;
+      const dataOf = ({ id }) => new Values(3 * Number(id)).map((_, index) => index % 1021);
+      const [store, entries] = [scratch(), numbered(2, 0, 400_000, 1)];
+      await run(store, entries.slice(0, 2), { layout, dataOf });
+      await run(store, entries, { layout, dataOf });
+      assert.deepEqual(
+        (await rowsOf(store)).map(({ data }) => data),
+        entries.map(dataOf),
+      );
+      const general = (await rowsInParts(store)).map((row) => Values.from(row[layout.kind].flat()));
+      assert.deepEqual(general, numbered(0, 1, 2, 400_000).map(dataOf));
+    });
+  }
+
+  it("gives no wrong token for a changed byte of a part", async () => {
+    const store = scratch();
+    await run(store, numbered(1, 2, 3));
+    const path = join(store, partsIn(store)[0]);
+    const [original, expected] = [readFileSync(path), await exported(store, ["jsonl"])];
+    const change = fc.noBias(fc.tuple(fc.nat(original.length - 1), fc.integer({ min: 1, max: 255 })));
+    const property = fc.asyncProperty(change, async ([at, bits]) => {
+      writeFileSync(path, original.with(at, original[at] ^ bits));
+      await exported(store, ["jsonl"]).then(
+        (files) => assert.deepEqual(files, expected),
+        (error) => assert.match(error.code, /^STORE_/),
+      );
+    });
+    await fc.assert(property, { seed: 6, numRuns: Number(process.env.RUNS ?? 100) });
+  });
+});
+
+describe("a store of version 1", () => {
+  it("is read as it was written", async () => {
+    const results = [];
+    for await (const { id, tokens, error } of openStore(FIXTURE))
+      results.push({ id, tokens: error?.code ?? [...tokens] });
+    assert.deepEqual(results, [...(await goldenRows(4)), { id: "missing", tokens: "AUDIO_NOT_FOUND" }]);
+  });
+
+  it("is told from a later one", async () => {
+    const store = scratch();
+    cpSync(FIXTURE, store, { recursive: true });
+    const description = JSON.parse(readFileSync(join(store, "_recipe.json"), "utf8"));
+    writeFileSync(join(store, "_recipe.json"), JSON.stringify({ ...description, store: { version: 2 } }));
+    await assert.rejects(readStore(store), { code: "STORE_INVALID", message: /newer speechtok/ });
+  });
+});
