@@ -10,11 +10,12 @@ export type CorpusFlags = TokenizerOptions & CorpusOptions & { out?: string; fai
 
 /** What `tokenize` and `features` both do with their flags. */
 export async function runCorpusCommand(task: AudioTask, inputs: string[], flags: CorpusFlags): Promise<void> {
-  const { out, fairseq, split, limit, shard, ids, ...rest } = flags;
+  const { out, fairseq, split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands, ...rest } = flags;
   const tokenizer = checkOptions(tokenizerOptions, rest);
   // A bar would be torn by results that reach the same terminal, as they may through a pipe.
   const bar = process.stderr.isTTY && (out !== undefined || fstatSync(process.stdout.fd).isFile());
   const display = new JobDisplay({ quiet: flags.quiet, bar });
-  const job = { task, inputs, corpus: { split, limit, shard, ids }, tokenizer, out, fairseq };
+  const corpus = { split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands };
+  const job = { task, inputs, corpus, tokenizer, out, fairseq };
   await watchJob(display, () => runCorpusJob(job, display));
 }

@@ -69,5 +69,9 @@ export function addCorpusFlags(command: Command): Command {
     .option("--split <name>", "only this split; repeat it for several", collect)
     .option("--limit <n>", "only the first n utterances", wholeNumber)
     .option("--shard <i/n>", "only the i-th of n parts, from 0")
-    .option("--ids <kind>", "a named file's id: name or path (default: name)");
+    .option("--ids <kind>", "a named file's id: name or path (default: name)")
+    .option("--audio-root <folder>", "where the audio that a manifest names lies")
+    .option("--min-duration <seconds>", "leave out shorter utterances", decimalNumber)
+    .option("--max-duration <seconds>", "leave out longer utterances", decimalNumber)
+    .option("--allow-commands", "run the shell commands in a Kaldi or Lhotse manifest");
 }

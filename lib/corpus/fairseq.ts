@@ -4,14 +4,16 @@ import { stat } from "node:fs/promises";
 import { dirname, extname, isAbsolute, normalize, parse } from "node:path";
 import { SpeechError } from "../errors.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
-import { type Line, MAX_LINE_LENGTH, readLines } from "./lines.js";
+import { AudioPaths } from "./audio-paths.js";
+import { type Line, MAX_LINE_LENGTH, readLineBatches } from "./lines.js";
 import type { Entry, ListingOptions } from "./listing.js";
+import { problemOfPath, quote } from "./manifests/problems.js";
 import { type ByteRange, placeOf } from "./utterance.js";
 
 /** Enough to see past a few malformed rows. */
 const SNIFFED_ROWS = 32;
-/** Linux opens no longer one. */
-const MAX_PATH_LENGTH = 4096;
+/** After so many rows of one kind were all found in the same way, the rest are taken to be. */
+const ROWS_TO_TRUST = 32;
 
 /** A member of an uncompressed archive: "a.zip:offset:length". */
 const ZIP_RANGE = /^(.+\.zip):(\d{1,15}):(\d{1,15}) *$/is;
@@ -41,7 +43,7 @@ export async function isManifest(file: string): Promise<boolean> {
   if (extname(file).toLowerCase() === ".tsv" && (rest.length === 0 || sample.some(isUtterance))) return true;
   const folders = await foldersOf(root, file);
   if (root !== "") return (await kindOf(folders[0] ?? root)) === "folder";
-  return (await kindOf((await locate(splitRange(first.path).path, folders)).found)) === "file";
+  return (await kindOf((await new Locator(folders).locate(splitRange(first.path).path)).found)) === "file";
 }
 
 /** The root line as written. It is empty where the manifest starts with a row. */
@@ -70,46 +72,54 @@ export async function* listManifest(file: string, options: ListingOptions): Asyn
   const split = parse(file).name;
   if (options.splits && !options.splits.has(split)) return;
   const root = await rootOf(file);
-  const folders = await foldersOf(root, file);
+  const locator = new Locator(await foldersOf(root, file));
+  const rebased = options.audioRoot === undefined ? undefined : new AudioPaths(dirname(file), options);
 
   let atRootLine = root !== "";
-  for await (const row of readRows(file)) {
-    if (atRootLine) {
-      atRootLine = false;
-      continue;
+  for await (const rows of readRowBatches(file)) {
+    for (const row of rows) {
+      if (atRootLine) {
+        atRootLine = false;
+        continue;
+      }
+      const { path, range } = splitRange(row.path);
+      const { spelling, found } = rebased
+        ? { spelling: path, found: rebased.locate(root === "" || isAbsolute(path) ? path : under(root, path)) }
+        : await locator.locate(path);
+      const stray = !row.problem && !isUtterance(row) && (await kindOf(found)) !== "file";
+      const problem = stray ? `${quote(row.path)} is no file, and no tab and sample count follow it` : row.problem;
+      const name = normalize(options.ids === "path" ? found : spelling);
+      const id = range ? placeOf({ path: name, ...range }) : withoutExtension(name);
+      const entry: Entry & { split: string } = {
+        id: problem && !isUtterance(row) ? `${split}:${row.line}` : id,
+        split,
+        source: range ? { path: found, ...range } : found,
+        manifest: { root, path: row.path },
+      };
+      if (row.samples !== undefined) entry.expectedSamples = row.samples;
+      if (problem) entry.error = malformed(file, row.line, problem);
+      yield entry;
     }
-    const { path, range } = splitRange(row.path);
-    const { spelling, found } = await locate(path, folders);
-    const stray = !row.problem && !isUtterance(row) && (await kindOf(found)) !== "file";
-    const problem = stray ? `${quote(row.path)} is no file, and no tab and sample count follow it` : row.problem;
-    const name = normalize(options.ids === "path" ? found : spelling);
-    const id = range ? placeOf({ path: name, ...range }) : withoutExtension(name);
-    yield {
-      id: problem && !isUtterance(row) ? `${split}:${row.line}` : id,
-      split,
-      source: range ? { path: found, ...range } : found,
-      manifest: { root, path: row.path },
-      ...(row.samples !== undefined && { expectedSamples: row.samples }),
-      ...(problem && { error: malformed(file, row.line, problem) }),
-    };
   }
 }
 
 /** Every line that is not blank, the root line included. */
-async function* readRows(file: string): AsyncGenerator<Row, void> {
-  for await (const line of readLines(file)) {
-    if (line.tooLong || line.text.trim() !== "") yield parseRow(line);
+async function* readRowBatches(file: string): AsyncGenerator<Row[], void> {
+  for await (const lines of readLineBatches(file)) {
+    yield lines.filter(({ text, tooLong }) => tooLong || text.trim() !== "").map(parseRow);
   }
+}
+
+async function* readRows(file: string): AsyncGenerator<Row, void> {
+  for await (const rows of readRowBatches(file)) yield* rows;
 }
 
 function parseRow({ number: line, text, tooLong }: Line): Row {
   if (tooLong) return { line, path: "", problem: `The row is longer than ${MAX_LINE_LENGTH} characters` };
   const fields = text.trimEnd().split("\t").map(unquote);
   const [path = "", count] = fields;
-  if (path.length > MAX_PATH_LENGTH)
-    return { line, path: "", problem: `The path is longer than ${MAX_PATH_LENGTH} characters` };
-  if (/\p{Cc}/u.test(path)) return { line, path: "", problem: "The path holds a control character" };
-  if (path.trim() === "") return { line, path: "", problem: "The path is empty" };
+  const problem = problemOfPath(path);
+  if (problem) return { line, path: "", problem };
   if (fields.length > 2) return { line, path, problem: `The row has ${fields.length} fields, not 2` };
   if (ZIP_RANGE_ATTEMPT.test(path) && !ZIP_RANGE.test(path)) {
     return { line, path, problem: `${quote(path)} is not of the form ARCHIVE.zip:OFFSET:LENGTH, in whole bytes` };
@@ -149,16 +159,38 @@ async function foldersOf(root: string, file: string): Promise<string[]> {
  * it names nothing are others tried: the absolute path alone, as fairseq's training reads it, and the path without
  * padding and with Windows' separators turned. An ordinary row has one reading, and costs no look at the disk.
  */
-async function locate(path: string, folders: string[]): Promise<{ spelling: string; found: string }> {
-  const readings = [...new Set([path, path.trim().replaceAll("\\", "/")])].flatMap((spelling) => {
-    const rooted = folders.map((folder) => under(folder, spelling));
+class Locator {
+  readonly #folders: string[];
+  /** By kind of row: the reading that was found last, and how often in a row. */
+  readonly #habits = new Map<string, { reading: number; times: number }>();
+
+  constructor(folders: string[]) {
+    this.#folders = folders;
+  }
+
+  async locate(path: string): Promise<{ spelling: string; found: string }> {
+    const tidied = path.trim().replaceAll("\\", "/");
+    const readings = this.#readingsOf(path);
+    if (tidied !== path) readings.push(...this.#readingsOf(tidied));
+    const [first = { spelling: path, found: path }] = readings;
+    if (readings.length < 2) return first;
+
+    const kind = `${readings.length} ${isAbsolute(tidied) ? tidied.slice(0, tidied.indexOf("/", 1) + 1) : ""}`;
+    const habit = this.#habits.get(kind);
+    if (habit && habit.times >= ROWS_TO_TRUST) return readings[habit.reading] ?? first;
+    for (const [reading, place] of readings.entries()) {
+      if (!(await kindOf(place.found))) continue;
+      this.#habits.set(kind, { reading, times: habit?.reading === reading ? habit.times + 1 : 1 });
+      return place;
+    }
+    return first;
+  }
+
+  #readingsOf(spelling: string): { spelling: string; found: string }[] {
+    const rooted = this.#folders.map((folder) => under(folder, spelling));
     const places = isAbsolute(spelling) ? [...new Set([rooted[0] ?? spelling, spelling])] : rooted;
     return places.map((found) => ({ spelling, found }));
-  });
-  for (const reading of readings.length > 1 ? readings : []) {
-    if (await kindOf(reading.found)) return reading;
   }
-  return readings[0] ?? { spelling: path, found: path };
 }
 
 /** Not `join`, which would cancel ".." against a folder that may be a link. */
@@ -174,8 +206,4 @@ async function kindOf(path: string): Promise<"folder" | "file" | undefined> {
 function malformed(file: string, line: number, problem: string): SpeechError {
   const cure = "Write the row as a path, a tab and the number of samples.";
   return new SpeechError("MANIFEST_INVALID", `${file}, line ${line}: ${problem}. ${cure}`);
-}
-
-function quote(text: string): string {
-  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
 }

@@ -2,32 +2,53 @@ import { basename, join, posix, resolve } from "node:path";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 import { isTranscript, recognise, subsetOfFolder, Transcripts } from "./librispeech.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "./listing.js";
+import { isSidecar, readSidecar } from "./sidecars.js";
 import { walk } from "./walk.js";
+import { hasTarExtension, listTar } from "./webdataset.js";
 
-/** Lists the audio under a folder. With `ledByName`, ids that come from paths start with the folder's name. */
+/**
+ * Lists the audio under a folder, or if there is none, its tar files: beside audio they are most often its download.
+ * With `ledByName`, ids that come from paths start with the folder's name.
+ */
 export async function* listFolder(root: string, ledByName: boolean, options: ListingOptions): AsyncGenerator<Entry> {
   const absoluteRoot = resolve(root);
   const name = basename(absoluteRoot);
   const idOf = (relative: string) => (relative === "" ? name : posix.join(ledByName ? name : "", relative));
   const onSkipped = (relative: string) => options.onSkipped?.(join(root, relative));
-  const enter = (relative: string) => !isUnwantedSpeaker(join(absoluteRoot, relative), options.splits);
+  let leftOut = false;
+  const enter = (relative: string) => {
+    const unwanted = isUnwantedSpeaker(join(absoluteRoot, relative), options.splits);
+    leftOut ||= unwanted;
+    return !unwanted;
+  };
   const transcripts = new Transcripts();
+  const tars: string[] = [];
+  let hasAudio = false;
 
-  for await (const { relative, error, opaque } of walk(root, { enter, onSkipped })) {
+  for await (const { relative, error, opaque, siblings = () => [] } of walk(root, { enter, onSkipped })) {
     const path = join(absoluteRoot, relative);
     const found = { source: join(root, relative), ...(error && { error }) };
     if (hasAudioExtension(relative)) {
+      hasAudio = true;
       const known = recognise(path);
+      const labelled = !options.detail && !options.passing?.();
+      const text =
+        labelled && ((known && (await transcripts.of(known))) || (await readSidecar(found.source, siblings)));
       if (known) {
-        const text = await transcripts.of(known);
         yield { id: known.id, split: known.split, speaker: known.speaker, ...(text && { text }), ...found };
       } else {
-        yield { id: idOf(withoutExtension(relative)), split: DEFAULT_SPLIT, ...found };
+        yield { id: idOf(withoutExtension(relative)), split: DEFAULT_SPLIT, ...(text && { text }), ...found };
       }
-    } else if (!isTranscript(relative)) {
+    } else if (hasTarExtension(relative)) {
+      tars.push(relative);
+    } else if (!isTranscript(relative) && !isSidecar(relative, siblings)) {
       if (opaque) yield { id: idOf(relative), split: subsetOfFolder(path), ...found };
       else onSkipped(relative);
     }
+  }
+  for (const relative of tars) {
+    if (hasAudio || leftOut) onSkipped(relative);
+    else yield* listTar(join(root, relative), options);
   }
 }
 

@@ -1,11 +1,16 @@
+import { stat } from "node:fs/promises";
 import { throwIfAborted } from "../abort.js";
 import { SpeechError } from "../errors.js";
+import { isDropped } from "./duration-filter.js";
 import { listManifest } from "./fairseq.js";
 import { listInputs } from "./inputs.js";
 import { DEFAULT_SPLIT, type Entry } from "./listing.js";
 import { type CorpusOptions, checkSelection, type Selection } from "./options.js";
 import { SeenIds } from "./seen-ids.js";
-import { type Shard, shardRange } from "./shard.js";
+import type { Recording } from "./segments/recording.js";
+import { RecordingCache } from "./segments/recording-cache.js";
+import { Segment } from "./segments/segment.js";
+import { type Shard, shardOfFiles, shardRange } from "./shard.js";
 import { isDeferred, placeOf, type Utterance } from "./utterance.js";
 
 export { rootOf as manifestRoot } from "./fairseq.js";
@@ -13,9 +18,11 @@ export type { CorpusOptions } from "./options.js";
 export { parseShard } from "./shard.js";
 
 /**
- * Lists audio files, folders, fairseq manifests, Parquet files and `hf://datasets/OWNER/NAME` as utterances. Nothing is read before iteration, and each iteration lists afresh.
+ * Lists audio files, folders, manifests, tar and Parquet files, `hf://datasets/OWNER/NAME` and `-` as utterances.
+ * Nothing is read before iteration, and each iteration lists afresh.
  * @param inputs - Paths, taken in order. A folder gives the audio under it, sorted by the UTF-8 bytes of the paths.
  * @returns Utterances. One that can't be used, such as the second with an id, keeps its place and has an `error`.
+ * One that a duration filter leaves out is `dropped`.
  * @throws {@link SpeechError} `INVALID_ARGUMENT` at once; `NO_INPUT` from the iteration, before any utterance, if there
  * is no audio or a `split` does not exist.
  * @example `for await (const { id, text } of openCorpus("LibriSpeech", { split: "dev-clean" })) console.log(id, text);`
@@ -52,43 +59,97 @@ export async function countCorpus(
   options: CorpusOptions,
   signal?: AbortSignal,
 ): Promise<number> {
-  const selection = { ...checkSelection(inputs, options), signal };
-  const total = await countSelected(selection);
-  const [start, end] = selection.shard ? shardRange(selection.shard, total) : [0, total];
-  return end - start;
+  const selection = { ...checkSelection(inputs, options), signal, opened: new Map() };
+  const share = await shareOf(selection);
+  return share.counted ? share.end - share.start : countSelected(selection, share.packs);
+}
+
+/** What a shard is to do: the positions `[start, end)`, among the rows of some packs or else of all inputs. */
+interface Share {
+  start: number;
+  end: number;
+  /** Whether `end` is exact, and not just a limit. */
+  counted?: true;
+  packs?: { first: number; end: number };
+}
+
+async function shareOf(selection: Selection): Promise<Share> {
+  const { shard, limit } = selection;
+  const packCount = shard && limit === Number.POSITIVE_INFINITY ? await countPacks(selection) : 0;
+  const packs = shard && packCount > 0 ? shardOfFiles(shard, packCount) : undefined;
+  const part = packs ? packs.part : shard;
+  if (!part || part.count === 1) return { start: 0, end: limit, packs };
+  const [start, end] = shardRange(part, await countSelected(selection, packs));
+  return { start, end, counted: true, packs };
+}
+
+/** 0 unless all that is selected lies in tar and Parquet files. None of them is opened. */
+async function countPacks(selection: Selection): Promise<number> {
+  let total = 0;
+  for await (const { pack } of select({ ...selection, detail: "splits", onSkipped: undefined })) {
+    if (!pack) return 0;
+    total++;
+  }
+  return total;
 }
 
 async function* utterances(selection: Selection): AsyncGenerator<Utterance> {
+  await requireAudioRoot(selection.audioRoot);
   await requireSplits(selection);
-  const [start, end] = selection.shard
-    ? shardRange(selection.shard, await countSelected(selection))
-    : [0, selection.limit];
+  const share = await shareOf(selection);
+  const { start, end, packs } = share;
   if (start === end) return;
 
   // Earlier shards are listed too, so that what is a duplicate does not depend on the sharding.
   const seen = new SeenIds();
+  const recordings = new RecordingCache(() => segmentsIn(selection, share));
   let ordinal = 0;
-  for await (const entry of select(selection)) {
+  for await (const entry of select({ ...selection, passing: () => ordinal < start }, packs)) {
     const first = entry.error ? undefined : seen.claim(entry.id, placeOf(entry.source));
-    if (ordinal >= start) yield { ...entry, ordinal, ...(first !== undefined && { error: duplicate(entry, first) }) };
+    if (ordinal >= start) {
+      const utterance: Utterance = Object.assign(entry, { ordinal });
+      if (first !== undefined) utterance.error = duplicate(entry, first);
+      if (entry.source instanceof Segment) entry.source.share(recordings, ordinal);
+      if (selection.durations && !utterance.error && (await isDropped(utterance, selection))) utterance.dropped = true;
+      yield utterance;
+    }
+    if (++ordinal === end) return;
+  }
+}
+
+async function* segmentsIn(selection: Selection, { start, end, packs }: Share): AsyncGenerator<[Recording, number]> {
+  let ordinal = 0;
+  for await (const { source } of select({ ...selection, detail: "rows", onSkipped: undefined }, packs)) {
+    if (ordinal >= start && source instanceof Segment) yield [source.recording, ordinal];
     if (++ordinal === end) return;
   }
 }
 
 /** The entries of the wanted splits. What is unreadable and might belong to one is kept, so that it gets reported. */
-async function* select(selection: Selection): AsyncGenerator<Entry & { split: string }> {
+async function* select(selection: Selection, packs?: Share["packs"]): AsyncGenerator<Entry & { split: string }> {
   const [fallback = DEFAULT_SPLIT] = selection.splits ?? [];
-  let empty = true;
-  for await (const entry of listInputs(selection.inputs, selection)) {
+  let pack = -1;
+  const takesPack = packs && (() => ++pack >= packs.first && pack < packs.end);
+  let empty = !packs;
+  for await (const entry of listInputs(selection.inputs, { ...selection, takesPack })) {
     empty = false;
-    const split = entry.split ?? fallback;
-    if (selection.splits?.has(split) ?? true) yield { ...entry, split };
+    entry.split ??= fallback;
+    if (selection.splits?.has(entry.split) ?? true) yield entry as Entry & { split: string };
   }
   if (empty) throw noAudio(selection.inputs);
 }
 
-function countSelected(selection: Selection): Promise<number> {
-  return count(select({ ...selection, detail: "rows", onSkipped: undefined }), selection.limit, selection.signal);
+function countSelected(selection: Selection, packs: Share["packs"]): Promise<number> {
+  return count(
+    select({ ...selection, detail: "rows", onSkipped: undefined }, packs),
+    selection.limit,
+    selection.signal,
+  );
+}
+
+async function requireAudioRoot(root: string | undefined): Promise<void> {
+  if (root === undefined || (await stat(root).catch(() => undefined))?.isDirectory()) return;
+  throw new SpeechError("NO_INPUT", `${root}: The audio root is not a folder. Check the path.`);
 }
 
 async function count(entries: AsyncIterable<Entry>, limit?: number, signal?: AbortSignal): Promise<number> {
@@ -126,16 +187,20 @@ async function requireSplits(selection: Selection): Promise<void> {
 }
 
 function noAudio(inputs: readonly string[]): SpeechError {
-  const cure = "In a folder, audio is known by its extension (.wav, .flac, .mp3, ...); name any other file directly.";
+  const cure =
+    "In a folder, audio is known by its extension (.wav, .flac, .mp3, ...); name any other file, such as a manifest, directly.";
   return new SpeechError("NO_INPUT", `There is no audio in ${nameInputs(inputs)}. ${cure}`);
 }
 
 function duplicate({ id, source, manifest }: Entry, first: string): SpeechError {
-  const cure = isDeferred(source)
-    ? "--ids path gives each row an id from its file and its number."
-    : manifest
-      ? "Remove one of the rows. If their manifests have different roots, --ids path tells them apart."
-      : "Rename or move one of them. If you named both, from different folders, --ids path tells them apart.";
+  const cure =
+    source instanceof Segment
+      ? "Give each segment an id of its own."
+      : isDeferred(source)
+        ? "--ids path gives each Parquet row an id from its file and its number. In a manifest, remove one of the rows."
+        : manifest
+          ? "Remove one of the rows. If their manifests have different roots, --ids path tells them apart."
+          : "Rename or move one of them. If you named both, from different folders, --ids path tells them apart.";
   return new SpeechError("DUPLICATE_ID", `${placeOf(source)}: The id "${id}" is already that of ${first}. ${cure}`);
 }
 

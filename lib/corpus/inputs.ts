@@ -1,58 +1,118 @@
 import { stat } from "node:fs/promises";
 import { basename, normalize } from "node:path";
+import { SpeechError } from "../errors.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 import { isHubAddress, listHubDataset } from "./dataset/hub.js";
 import { listAnyFolder, listParquetFile } from "./dataset/local.js";
 import { isManifest, listManifest } from "./fairseq.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "./listing.js";
-import { isParquet } from "./parquet/file.js";
+import { isGigaSpeech, listGigaSpeech } from "./manifests/gigaspeech.js";
+import { isJson } from "./manifests/json.js";
+import { hasKaldiName, kaldiIn, listKaldi, readsLikeKaldi } from "./manifests/kaldi.js";
+import { lhotseIn, lhotseKind, listLhotse, recordingsFor } from "./manifests/lhotse.js";
+import { isLjSpeech, listLjSpeech, ljSpeechIn } from "./manifests/ljspeech.js";
+import { listNemo } from "./manifests/nemo.js";
+import { isTable, listTable, resemblesTable } from "./manifests/table.js";
+import { hasParquetExtension, isParquet } from "./parquet/file.js";
+import { listStdin, STDIN } from "./stdin.js";
+import { hasTarExtension, isTar, listTar } from "./webdataset.js";
 
-type Kind = "hub" | "folder" | "file" | "missing";
+type Kind = "stdin" | "hub" | "folder" | "file" | "missing";
 
 /** A kind of file that lists utterances. */
 interface ListFormat {
   /** Judges by content. */
-  matches(path: string): Promise<boolean>;
-  list(path: string, options: ListingOptions): AsyncIterable<Entry>;
+  matches(path: string, options: ListingOptions): Promise<unknown>;
+  /** @param companion - The recordings of Lhotse's supervisions. */
+  list(path: string, options: ListingOptions, companion?: string): AsyncIterable<Entry>;
 }
 
-/** The first that matches reads the file. */
+/** The first that matches reads the file, so the surer signs come first. */
 const LIST_FORMATS: readonly ListFormat[] = [
+  { matches: async (path) => hasTarExtension(path), list: listTar },
   { matches: isParquet, list: listParquetFile },
+  { matches: isTar, list: listTar },
+  { matches: isGigaSpeech, list: listGigaSpeech },
+  { matches: lhotseKind, list: listLhotse },
+  { matches: isJson, list: listNemo },
+  { matches: hasKaldiName, list: listKaldi },
+  { matches: isTable, list: listTable },
+  { matches: isLjSpeech, list: listLjSpeech },
   { matches: isManifest, list: listManifest },
+  { matches: readsLikeKaldi, list: listKaldi },
+  { matches: resemblesTable, list: listTable },
 ];
 
-/** Hands each input to its reader, in the order given. */
-export async function* listInputs(inputs: readonly string[], options: ListingOptions): AsyncGenerator<Entry> {
-  const kinds: Kind[] = [];
-  for (const input of inputs) kinds.push(await kindOf(input));
-  const severalFolders = kinds.filter((kind) => kind === "folder" || kind === "hub").length > 1;
+/** Each gives the manifests of a folder that is a corpus of its kind. They are read in place of the folder. */
+const FOLDER_FORMATS = [kaldiIn, ljSpeechIn, lhotseIn];
 
-  for (const [index, input] of inputs.entries()) {
-    const format = kinds[index] === "file" ? await listFormatOf(input) : undefined;
-    if (kinds[index] === "hub") {
-      yield* listHubDataset(input, severalFolders, options);
-    } else if (kinds[index] === "folder") {
-      yield* listAnyFolder(input, severalFolders, options);
-    } else if (format) {
-      yield* format.list(input, options);
-    } else {
-      const id = withoutExtension(options.ids === "path" ? normalize(input) : basename(input));
-      yield { id, split: kinds[index] === "file" ? DEFAULT_SPLIT : undefined, source: input };
+/** Hands each input to its reader, in the order given. */
+export async function* listInputs(given: readonly string[], options: ListingOptions): AsyncGenerator<Entry> {
+  const inputs: { path: string; kind: Kind }[] = [];
+  for (const path of given) {
+    const kind = await kindOf(path);
+    const manifests = kind === "folder" ? await manifestsIn(path, options) : [];
+    if (manifests.length === 0) inputs.push({ path, kind });
+    for (const manifest of manifests) inputs.push({ path: manifest, kind: "file" });
+  }
+  const severalFolders = inputs.filter(({ kind }) => kind === "folder" || kind === "hub").length > 1;
+  const companions = await pairLhotse(inputs.filter(({ kind }) => kind === "file").map(({ path }) => path));
+  const paired = new Set(companions.values());
+
+  for (const { path, kind } of inputs) {
+    if (paired.has(path)) continue;
+    try {
+      const format = kind === "file" ? await listFormatOf(path, options) : undefined;
+      if (kind === "stdin") yield* listStdin(options);
+      else if (kind === "hub") yield* listHubDataset(path, severalFolders, options);
+      else if (kind === "folder") yield* listAnyFolder(path, severalFolders, options);
+      else if (format) yield* format.list(path, options, companions.get(path));
+      else {
+        const id = withoutExtension(options.ids === "path" ? normalize(path) : basename(path));
+        yield { id, split: kind === "file" ? DEFAULT_SPLIT : undefined, source: path };
+      }
+    } catch (error) {
+      if (kind !== "file" || !(error instanceof SpeechError && error.code === "MANIFEST_INVALID")) throw error;
+      // What can't be read of a manifest takes one place, and the other inputs go on.
+      yield { id: normalize(path), split: undefined, source: path, error };
     }
   }
 }
 
-async function listFormatOf(path: string): Promise<ListFormat | undefined> {
+async function manifestsIn(folder: string, options: ListingOptions): Promise<string[]> {
+  for (const find of FOLDER_FORMATS) {
+    const manifests = await find(folder, options);
+    if (manifests.length > 0) return manifests;
+  }
+  return [];
+}
+
+/** The recordings of each file of supervisions. Where those are an input too, they are not listed by themselves. */
+async function pairLhotse(files: string[]): Promise<Map<string, string | undefined>> {
+  const kinds = new Map<string, unknown>();
+  for (const file of files) {
+    if (!hasAudioExtension(file) && !hasTarExtension(file) && !hasParquetExtension(file))
+      kinds.set(file, await lhotseKind(file));
+  }
+  const named = (kind: string) => [...kinds.keys()].filter((file) => kinds.get(file) === kind);
+  return new Map(named("supervisions").map((file) => [file, recordingsFor(file, named("recordings"))]));
+}
+
+async function listFormatOf(path: string, options: ListingOptions): Promise<ListFormat | undefined> {
   if (hasAudioExtension(path)) return undefined;
   for (const format of LIST_FORMATS) {
-    // What can't be read goes to the decoder, which meets the same error and reports it.
-    if (await format.matches(path).catch(() => false)) return format;
+    try {
+      if (await format.matches(path, options)) return format;
+    } catch (error) {
+      if (error instanceof SpeechError && error.cause && error.code === "MANIFEST_INVALID") throw error;
+      // What can't be read goes to the decoder, which meets the same error and reports it.
+    }
   }
   return undefined;
 }
 
 async function kindOf(path: string): Promise<Kind> {
+  if (path === STDIN) return "stdin";
   if (isHubAddress(path)) return "hub";
   try {
     return (await stat(path)).isDirectory() ? "folder" : "file";

@@ -10,6 +10,8 @@ export interface Entry extends Omit<Utterance, "split" | "ordinal" | "source"> {
   /** Undefined for something unreadable that might have held any split. */
   split: string | undefined;
   source: string | ByteRange | DeferredAudio;
+  /** Under `detail: "splits"`: it stands for a whole pack, that is a tar or Parquet file. */
+  pack?: true;
 }
 
 export interface ListingOptions {
@@ -18,6 +20,14 @@ export interface ListingOptions {
   splits?: ReadonlySet<string>;
   /** A hint that the caller only looks at which splits there are, or only counts the rows of each. */
   detail?: "splits" | "rows";
+  /** Whether to give the durations that merely describe a file. They are often rounded, so they serve filters alone. */
+  durations?: boolean;
+  /** A hint: whether the next entry only counts for its id, as one of an earlier shard does. */
+  passing?: () => boolean;
+  /** Asked once for each pack of a wanted split, in order, before it is opened. One that is refused gives nothing. */
+  takesPack?: () => boolean;
+  audioRoot?: string;
+  allowCommands?: boolean;
   onSkipped?: (path: string) => void;
   config?: string;
   downloadTo?: string;

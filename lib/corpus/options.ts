@@ -14,8 +14,16 @@ export interface CorpusOptions {
    * manifest's row, `"path"` puts the root in front. For a Parquet row, it gives the file's path and the row's number.
    */
   ids?: "name" | "path";
-  /** `"I/N"`: the I-th of N contiguous parts, counted from 0, of what `split` and `limit` leave. */
+  /** `"I/N"`: the I-th of N contiguous parts, counted from 0, of what `split` and `limit` leave. Tar and Parquet input goes by whole files. */
   shard?: string;
+  /** The folder that a manifest's relative paths start from. Of an absolute path, it keeps the longest end found there. */
+  audioRoot?: string;
+  /** In seconds. A shorter utterance keeps its place, marked as `dropped`. */
+  minDuration?: number;
+  /** In seconds. A longer utterance keeps its place, marked as `dropped`. */
+  maxDuration?: number;
+  /** Runs the shell commands that a Kaldi or Lhotse manifest has in place of paths. Otherwise they are set aside. */
+  allowCommands?: boolean;
   /** Told of each file in a folder that is not audio by its name, every time the corpus is iterated. */
   onSkipped?: (path: string) => void;
   /** @internal The config of a dataset that has any: a card's, or else the name of a folder of Parquet files. */
@@ -31,11 +39,14 @@ export interface Selection extends ListingOptions {
   inputs: readonly string[];
   limit: number;
   shard?: Shard;
+  minDuration?: number;
+  maxDuration?: number;
 }
 
 export function checkSelection(inputs: string | readonly string[], options: CorpusOptions): Selection {
   if (typeof options !== "object" || options === null) throw invalid("options", "an object", options);
   const { split = [], limit, ids = "name", shard, onSkipped, config, downloadTo, onDownload } = options;
+  const { audioRoot, minDuration, maxDuration, allowCommands = false } = options;
   const paths = toNames(inputs);
   if (!paths?.length) throw invalid("inputs", "a path or a list of one or more paths", inputs);
   const splits = toNames(split);
@@ -45,12 +56,27 @@ export function checkSelection(inputs: string | readonly string[], options: Corp
   }
   if (ids !== "name" && ids !== "path") throw invalid("ids", '"name" or "path"', ids);
   if (onSkipped !== undefined && typeof onSkipped !== "function") throw invalid("onSkipped", "a function", onSkipped);
+  if (audioRoot !== undefined && (typeof audioRoot !== "string" || !/^[^\0]+$/.test(audioRoot)))
+    throw invalid("audioRoot", "a folder", audioRoot);
+  if (typeof allowCommands !== "boolean") throw invalid("allowCommands", "true or false", allowCommands);
+  for (const [name, seconds] of Object.entries({ minDuration, maxDuration })) {
+    if (seconds !== undefined && !(typeof seconds === "number" && seconds >= 0))
+      throw invalid(name, "a number of seconds", seconds);
+  }
+  if (minDuration !== undefined && maxDuration !== undefined && minDuration > maxDuration) {
+    throw invalid("minDuration", `at most maxDuration, ${maxDuration}`, minDuration);
+  }
   return {
     inputs: paths,
     splits: splits.length > 0 ? new Set(splits) : undefined,
     limit: limit ?? Number.POSITIVE_INFINITY,
     ids,
     shard: shard === undefined ? undefined : parseShard(shard),
+    audioRoot,
+    allowCommands,
+    minDuration,
+    maxDuration,
+    durations: minDuration !== undefined || maxDuration !== undefined,
     onSkipped,
     config,
     downloadTo,

@@ -24,6 +24,18 @@ export function shardRange({ index, count }: Shard, total: number): [start: numb
   return [boundary(index), boundary(index + 1)];
 }
 
+/** The files `[first, end)` that a shard reads, and its part of their rows where there are more shards than files. */
+export function shardOfFiles({ index, count }: Shard, files: number): { first: number; end: number; part?: Shard } {
+  if (count <= files) {
+    const [first, end] = shardRange({ index, count }, files);
+    return { first, end };
+  }
+  const first = Number((BigInt(index) * BigInt(files)) / BigInt(count));
+  const firstShardOf = (file: number) => Number((BigInt(file) * BigInt(count) + BigInt(files - 1)) / BigInt(files));
+  const part = { index: index - firstShardOf(first), count: firstShardOf(first + 1) - firstShardOf(first) };
+  return { first, end: first + 1, part };
+}
+
 function roundHalfToEven(value: number): number {
   return value % 1 === 0.5 ? 2 * Math.round(value / 2) : Math.round(value);
 }

@@ -13,15 +13,15 @@ export interface ByteRange {
   length: number;
 }
 
-/** Audio that is read, and downloaded if need be, only when it is asked for: that of a row of a Parquet file. */
+/** Audio that is read, and downloaded if need be, only when it is asked for: a Parquet row's, a segment, a command's output. */
 export interface DeferredAudio {
   /** How messages name it. */
   place: string;
   /**
-   * Gives the bytes of an audio file, or a path.
+   * Gives the audio in a form that is ready.
    * @throws {@link SpeechError} with an `AUDIO_` code if this audio is at fault. Any other code concerns the corpus.
    */
-  load(signal?: AbortSignal): Promise<Uint8Array | string>;
+  load(signal?: AbortSignal): Promise<ReadyAudio>;
 }
 
 /** A path, the bytes of an audio file, where those bytes lie, or decoded samples. */
@@ -46,10 +46,10 @@ export function placeOf(source: Audio | Float32Array): string | undefined {
 export interface Utterance {
   id: string;
   split: string;
-  /** Position in the listing, from 0, before sharding. */
+  /** Position in the listing, from 0, before sharding. Where shards go by file, it counts from the shard's first file. */
   ordinal: number;
   source: Audio;
-  /** For a segment of a recording: where it starts there, in seconds. */
+  /** For a segment of a recording: where it starts there, in seconds. A listed `source` gives the segment alone. */
   start?: number;
   /** For a segment: where it ends, in seconds. Without it, the segment runs to the recording's end. */
   end?: number;
@@ -57,7 +57,7 @@ export interface Utterance {
   speaker?: string;
   /** The number of samples that its manifest states. */
   expectedSamples?: number;
-  /** In seconds: the end time less the begin time, where the corpus has both. The audio is cut already. */
+  /** In seconds: the end time less the begin time. Under a duration filter, also any duration that the corpus states. */
   statedDuration?: number;
   /** For a row of a fairseq manifest: the root line and the row's path, as written. */
   manifest?: { root: string; path: string };

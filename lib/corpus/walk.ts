@@ -3,6 +3,8 @@ import { opendir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, SpeechError } from "../errors.js";
 
+const MOST_SIBLINGS = 1024;
+
 /** A file, or else something that could not be looked into. */
 export interface Found {
   /** From the root, with forward slashes. Empty for the root itself. */
@@ -10,6 +12,8 @@ export interface Found {
   error?: SpeechError;
   /** Whether this is, or might have been, a folder. */
   opaque?: boolean;
+  /** Of a file: the names in its folder that start so. */
+  siblings?(start: string): string[];
 }
 
 export interface WalkOptions {
@@ -56,19 +60,33 @@ export function walk(root: string, options: WalkOptions): AsyncGenerator<Found> 
     }
 
     ancestors.add(identity);
+    const siblings = (start: string) => namesFrom(contents.names, Buffer.from(start).toString("latin1")).map(textOf);
     for (const name of contents.names) {
       const raw = folder + name;
       const path = textOf(raw.replace(/\/$/, ""));
       if (name.startsWith(".")) options.onSkipped(path);
       else if (contents.brokenLinks.has(name)) yield { relative: path, opaque: true, error: brokenLink(root, path) };
       else if (!name.endsWith("/"))
-        yield { relative: path, ...(!isUtf8(bytesOf(raw)) && { error: badName(root, path) }) };
+        yield { relative: path, siblings, ...(!isUtf8(bytesOf(raw)) && { error: badName(root, path) }) };
       else if (options.enter(path)) yield* visit(raw);
     }
     ancestors.delete(identity);
   }
 
   return visit("");
+}
+
+/** Those of the sorted `names` that begin with `start`, or the first few if there are many. */
+function namesFrom(names: RawPath[], start: RawPath): RawPath[] {
+  let low = 0;
+  for (let high = names.length; low < high; ) {
+    const middle = (low + high) >>> 1;
+    if ((names[middle] ?? "") < start) low = middle + 1;
+    else high = middle;
+  }
+  let end = low;
+  while (end < low + MOST_SIBLINGS && names[end]?.startsWith(start)) end++;
+  return names.slice(low, end);
 }
 
 interface Contents {

@@ -21,10 +21,23 @@ const OWN_RATE = 0;
  */
 export async function readAudio(audio: Audio, options?: ReadAudioOptions): Promise<Samples> {
   const { sampleRate = OWN_RATE, signal } = checkOptions(readAudioOptions, options);
-  const given = checkAudio(audio);
+  return decode(checkAudio(audio), sampleRate, [], signal);
+}
+
+/** The mean of some channels, or with none named of all, at the audio's own rate. */
+export function readChannels(audio: Audio, channels: readonly number[] = [], signal?: AbortSignal): Promise<Samples> {
+  return decode(checkAudio(audio), OWN_RATE, channels, signal);
+}
+
+async function decode(
+  given: Audio,
+  sampleRate: number,
+  channels: readonly number[],
+  signal?: AbortSignal,
+): Promise<Samples> {
   const source = isDeferred(given) ? await given.load(signal) : given;
   throwIfAborted(signal);
-  const call = binding().readAudio(source, sampleRate);
+  const call = binding().readAudio(source, sampleRate, channels);
   const stopListening = onAbort(signal, call.cancel);
   const outcome = await call.outcome.finally(stopListening);
   throwIfAborted(signal);
@@ -34,8 +47,22 @@ export async function readAudio(audio: Audio, options?: ReadAudioOptions): Promi
 
 /** Samples per channel at the file's own rate. Where a header tells, nothing is decoded, and damage may go unseen. */
 export async function countFrames(path: string): Promise<number> {
-  const outcome = await binding().countFrames(path);
-  if (outcome.error) throw toSpeechError(outcome.error, path);
+  return (await measure(path)).frames;
+}
+
+/** In seconds. Of a file or a range of one, this too reads only the header where that tells. */
+export async function durationOf(audio: Audio, signal?: AbortSignal): Promise<number> {
+  const source = isDeferred(audio) ? await audio.load(signal) : audio;
+  if (typeof source === "string" || "path" in source) return (await measure(source)).seconds;
+  const { samples, sampleRate } = "samples" in source ? source : await readChannels(source, [], signal);
+  return samples.length / sampleRate;
+}
+
+async function measure(source: string | ByteRange) {
+  const outcome = await (typeof source === "string"
+    ? binding().measureAudio(source)
+    : binding().measureAudio(source.path, source.offset, source.length));
+  if (outcome.error) throw toSpeechError(outcome.error, placeOf(source));
   return outcome.value;
 }
 

@@ -65,9 +65,13 @@ interface Binding {
     options: EngineOptions & { gpuVisible: boolean },
     onOutcome: (request: number, outcome: Outcome<unknown>) => void,
   ) => NativeEngine;
-  readAudio(source: ReadyAudio, sampleRate: number): { outcome: Promise<Outcome<Samples>>; cancel(): void };
-  countFrames(path: string): Promise<Outcome<number>>;
   countGpus(): Promise<Outcome<number>>;
+  readAudio(
+    source: ReadyAudio,
+    sampleRate: number,
+    channels: readonly number[],
+  ): { outcome: Promise<Outcome<Samples>>; cancel(): void };
+  measureAudio(path: string, ...range: number[]): Promise<Outcome<{ frames: number; seconds: number }>>;
   matrixRate(device: string, threads: number): Promise<Outcome<number>>;
 }
 

@@ -1,5 +1,7 @@
 import { stat } from "node:fs/promises";
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
+import { RecordingCache } from "../corpus/segments/recording-cache.js";
+import { audioBetween } from "../corpus/segments/segment.js";
 import { isDeferred, placeOf, type ReadyAudio, type Utterance } from "../corpus/utterance.js";
 import type { Result, Task } from "../engine/binding.js";
 import { closedError, type Engine } from "../engine/engine.js";
@@ -40,6 +42,8 @@ export async function* processAll<Kind extends Task>(
   throwIfAborted(signal);
   const stop = new AbortController();
   const window = new Window<Processed<Kind>>(engine.traits.device.split(","), stop.signal);
+  // For segments that the caller made. Those of a listing bring their own.
+  const recordings = new RecordingCache();
   const listeners = [
     onAbort(signal, () => stop.abort(abortError(signal))),
     onAbort(engine.closing, () => stop.abort(closedError())),
@@ -47,8 +51,8 @@ export async function* processAll<Kind extends Task>(
 
   const start = async (utterance: Item<Kind>, source: Source | SpeechError): Promise<Processed<Kind>> => {
     if (source instanceof SpeechError) return { utterance, error: source };
-    // The engine names the audio in its messages, and bytes have no name.
-    const named = isDeferred(utterance.source) && source instanceof Uint8Array;
+    // The engine names the audio in its messages, and bytes and samples have no name.
+    const named = isDeferred(utterance.source) && !(source instanceof Float32Array);
     const audio = named ? { place: placeOf(utterance.source) ?? "", load: async () => source } : source;
     try {
       return { utterance, result: await engine.run(task, audio, stop.signal, extras) };
@@ -60,7 +64,7 @@ export async function* processAll<Kind extends Task>(
     for await (const utterance of utterances) {
       if (utterance.dropped) await window.add(Promise.resolve({ utterance }), 0);
       else {
-        const source = utterance.error ?? (await load(utterance.source, stop.signal));
+        const source = utterance.error ?? (await load(utterance, recordings, stop.signal));
         await window.add(start(utterance, source), source instanceof SpeechError ? 0 : await bytesOf(source));
       }
       if (stop.signal.aborted) return;
@@ -81,11 +85,18 @@ export async function* processAll<Kind extends Task>(
   } finally {
     for (const stopListening of listeners) stopListening();
     stop.abort();
+    fed.catch(() => {}).finally(() => recordings.release());
   }
 }
 
 /** Gives the error of bad audio. Any other, such as a download that failed, is thrown and ends the job. */
-async function load(source: Utterance["source"] | Float32Array, signal: AbortSignal): Promise<Source | SpeechError> {
+async function load(
+  utterance: Item<Task>,
+  recordings: RecordingCache,
+  signal: AbortSignal,
+): Promise<Source | SpeechError> {
+  if (utterance.source instanceof Float32Array) return utterance.source;
+  const source = audioBetween(utterance.source, utterance, recordings);
   try {
     return isDeferred(source) ? await source.load(signal) : source;
   } catch (error) {

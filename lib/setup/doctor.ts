@@ -11,6 +11,7 @@ import { inspectLibtorch, type Libtorch } from "./libtorch.js";
 import { isInstalled, pinnedParts, pinnedTorchFolder } from "./pinned-libtorch.js";
 import { platformProblem, thisPlatform } from "./platform.js";
 import { type Probe, probeAddon } from "./probe.js";
+import { findPrograms, outputOf } from "./programs.js";
 import { howToInstall } from "./system-packages.js";
 import { chooseToolchain, missingFrom, NEEDS, type Need } from "./toolchain.js";
 import { MIN_DRIVER } from "./wheels.js";
@@ -39,6 +40,7 @@ export function diagnose(): Finding[] {
     probe ? addonFinding(probe, libtorch, choices) : { name: "addon", status: "problem", found: problem },
     gpuFinding(probe, libtorch),
     espeakFinding(),
+    ffmpegFinding(),
     { name: "cache", status: "ok", found: cachePath() },
     { name: "hub cache", status: "ok", found: hubCacheFolder() },
     presetFinding(),
@@ -104,6 +106,15 @@ function addonFinding(probe: Probe, libtorch: Libtorch | undefined, { prefix }: 
   const stale = libtorch && existsSync(ADDON_FILE) && !isBuilt(buildStamp(libtorch, prefix));
   if (!stale) return { name: "addon", status: "ok", found };
   return { name: "addon", status: "note", found, cure: `Its sources have changed since set-up built it. ${RUN_SETUP}` };
+}
+
+function ffmpegFinding(): Finding {
+  const name = "ffmpeg";
+  const [path] = findPrograms(["ffmpeg"]);
+  const version = path && /version (\S+)/.exec(outputOf(path, ["-version"]) ?? "")?.[1];
+  if (version) return { name, status: "ok", found: `${version}, ${path}` };
+  const found = `${path ? `${path} does not run` : "missing"}: M4A and video need it`;
+  return { name, status: "note", found, cure: "Install ffmpeg with the system's package manager or from conda-forge." };
 }
 
 function presetFinding(): Finding {

@@ -18,7 +18,9 @@ export class Stamper {
     const range = typeof source === "object" && "path" in source ? source : undefined;
     const path = origin ?? (typeof source === "string" ? source : range?.path);
     const audio = path === undefined ? (isDeferred(source) ? placeOf(source) : undefined) : this.#stateOf(path);
-    const version = JSON.stringify([split, text, speaker, start, end, audio, range?.offset, range?.length]);
+    // Which part of its origin it is, such as a channel.
+    const part = origin !== undefined && isDeferred(source) ? source.place.slice(origin.length) : range?.offset;
+    const version = JSON.stringify([split, text, speaker, start, end, audio, part, range?.length]);
     const stamp = hash("sha256", id).slice(0, 8 * ID_WORDS) + hash("sha256", version).slice(0, 16);
     return { stamp, found: audio !== undefined };
   }

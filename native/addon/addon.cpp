@@ -14,10 +14,11 @@
 namespace speechtok::addon {
 namespace {
 
-/// (source, sampleRate) gives `{ outcome, cancel }`.
+/// (source, sampleRate, channels) gives `{ outcome, cancel }`.
 Napi::Value read_audio(const Napi::CallbackInfo& info) {
   const auto cancelled = std::make_shared<std::atomic<bool>>(false);
-  auto work = [read = to_audio_reader(info[0]), rate = info[1].ToNumber().Int32Value(), cancelled]() -> Deferred {
+  auto work = [read = to_audio_reader(info[0], to_channels(info[2])), rate = info[1].ToNumber().Int32Value(),
+               cancelled]() -> Deferred {
     const InterruptScope scope([&] { return cancelled->load(); });
     return [waveform = std::make_shared<audio::Waveform>(read(rate))](Napi::Env env) {
       auto object = Napi::Object::New(env);
@@ -32,11 +33,17 @@ Napi::Value read_audio(const Napi::CallbackInfo& info) {
   return call;
 }
 
-/// (path)
-Napi::Value count_frames(const Napi::CallbackInfo& info) {
-  auto work = [path = info[0].ToString().Utf8Value()]() -> Deferred {
-    const auto frames = static_cast<double>(audio::count_frames(path));
-    return [frames](Napi::Env env) { return Napi::Number::New(env, frames); };
+/// (path), or (path, offset, length), gives `{ frames, seconds }`.
+Napi::Value measure_audio(const Napi::CallbackInfo& info) {
+  const auto number = [&](size_t index) { return static_cast<uint64_t>(info[index].ToNumber().Int64Value()); };
+  auto work = [path = info[0].ToString().Utf8Value(), whole = info.Length() == 1, offset = number(1),
+               bytes = number(2)]() -> Deferred {
+    return [length = whole ? audio::measure_file(path) : audio::measure_range(path, offset, bytes)](Napi::Env env) {
+      auto object = Napi::Object::New(env);
+      object.Set("frames", static_cast<double>(length.frames));
+      object.Set("seconds", length.seconds);
+      return object;
+    };
   };
   return Background::run(info.Env(), std::move(work));
 }
@@ -71,7 +78,7 @@ Napi::Value probe(const Napi::CallbackInfo& info) {
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("Engine", EngineHandle::define(env));
   exports.Set("readAudio", Napi::Function::New<read_audio>(env));
-  exports.Set("countFrames", Napi::Function::New<count_frames>(env));
+  exports.Set("measureAudio", Napi::Function::New<measure_audio>(env));
   exports.Set("matrixRate", Napi::Function::New<matrix_rate>(env));
   exports.Set("countGpus", Napi::Function::New<count_gpus>(env));
   exports.Set("probe", Napi::Function::New<probe>(env));

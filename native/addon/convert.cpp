@@ -77,24 +77,32 @@ ModelSpec to_model_spec(const Napi::Object& spec) {
   return model;
 }
 
-std::function<audio::Waveform(int)> to_audio_reader(const Napi::Value& source) {
+std::function<audio::Waveform(int)> to_audio_reader(const Napi::Value& source, const audio::Channels& channels) {
   if (source.IsString()) {
-    return [path = source.ToString().Utf8Value()](int rate) { return audio::decode_file(path, rate); };
+    return
+        [path = source.ToString().Utf8Value(), channels](int rate) { return audio::decode_file(path, rate, channels); };
   }
   if (source.IsTypedArray()) {
-    return [bytes = to_bytes(source.As<Napi::Uint8Array>())](int rate) { return audio::decode_bytes(*bytes, rate); };
+    return [bytes = to_bytes(source.As<Napi::Uint8Array>()), channels](int rate) {
+      return audio::decode_bytes(*bytes, rate, channels);
+    };
   }
   const auto given = source.As<Napi::Object>();
   if (given.Has("path")) {
     const auto number = [&](const char* name) {
       return static_cast<uint64_t>(given.Get(name).ToNumber().Int64Value());
     };
-    return [path = given.Get("path").ToString().Utf8Value(), offset = number("offset"),
-            length = number("length")](int rate) { return audio::decode_range(path, offset, length, rate); };
+    return [path = given.Get("path").ToString().Utf8Value(), offset = number("offset"), length = number("length"),
+            channels](int rate) { return audio::decode_range(path, offset, length, rate, channels); };
   }
   const auto waveform = std::make_shared<audio::Waveform>(audio::Waveform{
       to_buffer(given.Get("samples").As<Napi::Float32Array>()), given.Get("sampleRate").ToNumber().Int32Value()});
   return [waveform](int rate) { return audio::conform(std::move(*waveform), rate); };
+}
+
+audio::Channels to_channels(const Napi::Value& list) {
+  const auto integers = to_integers(list);
+  return {integers.begin(), integers.end()};
 }
 
 Buffer<float> to_buffer(const Napi::Float32Array& array) {

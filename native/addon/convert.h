@@ -14,7 +14,10 @@ namespace speechtok::addon {
 ModelSpec to_model_spec(const Napi::Object& spec);
 
 /// Copies what the audio needs, so that the caller may reuse its arrays at once. Call the result once, on any thread.
-std::function<audio::Waveform(int sample_rate)> to_audio_reader(const Napi::Value& source);
+std::function<audio::Waveform(int sample_rate)> to_audio_reader(const Napi::Value& source,
+                                                                const audio::Channels& channels = {});
+
+audio::Channels to_channels(const Napi::Value& list);
 
 Buffer<float> to_buffer(const Napi::Float32Array& array);
 

@@ -15,10 +15,26 @@
 namespace speechtok::audio {
 namespace {
 
-Waveform decode(Source& source, const std::vector<Stream>& streams, int sample_rate) {
-  Conformer conformer(sample_rate);
+Waveform decode(Source& source, const std::vector<Stream>& streams, int sample_rate, const Channels& channels) {
+  Conformer conformer(sample_rate, channels);
   for (const Stream& stream : streams) decode_stream(source, stream, conformer);
   return conformer.finish();
+}
+
+Length measure(Source& source, std::vector<Stream> (*find)(Source&)) {
+  // Checking a FLAC container takes a pass over the file, which is too much for a whole corpus.
+  if (const Length stated = stated_flac_length(source); stated.frames > 0) return stated;
+  Length total;
+  try {
+    for (const Stream& stream : find(source)) {
+      const Length length = measure_stream(source, stream);
+      total = {total.frames + length.frames, total.seconds + length.seconds};
+    }
+  } catch (const Failure& failure) {
+    // A header with no samples after it has a length all the same.
+    if (source.size() == 0 || std::string_view(failure.code()) != "AUDIO_TOO_SHORT") throw;
+  }
+  return total;
 }
 
 /// Both libraries give "libname-1.2.3".
@@ -28,37 +44,34 @@ std::string without_name(const std::string& version) {
 
 }  // namespace
 
-Waveform decode_file(const std::string& path, int sample_rate) {
+Waveform decode_file(const std::string& path, int sample_rate, const Channels& channels) {
   FileSource source(path);
-  return decode(source, find_streams(source), sample_rate);
+  return decode(source, find_streams(source), sample_rate, channels);
 }
 
-Waveform decode_range(const std::string& path, uint64_t offset, uint64_t length, int sample_rate) {
+Waveform decode_range(const std::string& path, uint64_t offset, uint64_t length, int sample_rate,
+                      const Channels& channels) {
   FileSource source(path, offset, length);
-  return decode(source, find_member_streams(source), sample_rate);
+  return decode(source, find_member_streams(source), sample_rate, channels);
 }
 
-Waveform decode_bytes(std::span<const uint8_t> bytes, int sample_rate) {
+Waveform decode_bytes(std::span<const uint8_t> bytes, int sample_rate, const Channels& channels) {
   MemorySource source(bytes);
-  return decode(source, find_streams(source), sample_rate);
+  return decode(source, find_streams(source), sample_rate, channels);
 }
 
 Waveform conform(Waveform waveform, int sample_rate) {
   return Conformer(sample_rate).convert(std::move(waveform));
 }
 
-uint64_t count_frames(const std::string& path) {
+Length measure_file(const std::string& path) {
   FileSource source(path);
-  // Checking a FLAC container takes a pass over the file, which is too much for a whole corpus.
-  if (const uint64_t frames = stated_flac_frames(source); frames > 0) return frames;
-  uint64_t frames = 0;
-  try {
-    for (const Stream& stream : find_streams(source)) frames += count_frames(source, stream);
-  } catch (const Failure& failure) {
-    // A header with no samples after it has a length all the same.
-    if (source.size() == 0 || std::string_view(failure.code()) != "AUDIO_TOO_SHORT") throw;
-  }
-  return frames;
+  return measure(source, find_streams);
+}
+
+Length measure_range(const std::string& path, uint64_t offset, uint64_t length) {
+  FileSource source(path, offset, length);
+  return measure(source, find_member_streams);
 }
 
 std::string sndfile_version() {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/buffer.h"
 
@@ -13,6 +14,19 @@ struct Waveform {
   Buffer<float> samples;
   int sample_rate = 0;
 };
+
+/// Of one channel, at the audio's own rate.
+struct Length {
+  static Length of(uint64_t frames, int sample_rate) {
+    return {frames, sample_rate > 0 ? static_cast<double>(frames) / sample_rate : 0};
+  }
+
+  uint64_t frames = 0;
+  double seconds = 0;
+};
+
+/// The channels to average, counted from 0. Empty for all.
+using Channels = std::vector<size_t>;
 
 /// Asks for the audio's own sample rate.
 constexpr int kOwnRate = 0;
@@ -25,14 +39,16 @@ constexpr uint64_t kMaxSamples = UINT32_MAX;  // What a typed array holds in Nod
 
 // Each of these averages channels and resamples block by block, so that only the result is ever held whole. They may
 // run on many threads at once, and throw a Failure whose message gives cause and cure; the caller adds the name.
-Waveform decode_file(const std::string& path, int sample_rate);
+Waveform decode_file(const std::string& path, int sample_rate, const Channels& channels);
 /// Reads part of a file, such as a stored member of a zip archive. Here alone, it may be an npy waveform.
-Waveform decode_range(const std::string& path, uint64_t offset, uint64_t length, int sample_rate);
-Waveform decode_bytes(std::span<const uint8_t> bytes, int sample_rate);
+Waveform decode_range(const std::string& path, uint64_t offset, uint64_t length, int sample_rate,
+                      const Channels& channels);
+Waveform decode_bytes(std::span<const uint8_t> bytes, int sample_rate, const Channels& channels);
 Waveform conform(Waveform waveform, int sample_rate);
 
-/// Samples per channel at the file's own rate. It decodes only where no header tells, so it may overlook damage.
-uint64_t count_frames(const std::string& path);
+// These decode only where no header tells, so they may overlook damage.
+Length measure_file(const std::string& path);
+Length measure_range(const std::string& path, uint64_t offset, uint64_t length);
 
 /// The versions of the libraries in use, such as "1.2.0".
 std::string sndfile_version();

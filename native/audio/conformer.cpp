@@ -23,7 +23,7 @@ void check_finite(std::span<const float> samples) {
 
 }  // namespace
 
-Conformer::Conformer(int sample_rate) {
+Conformer::Conformer(int sample_rate, Channels chosen) : chosen_(std::move(chosen)) {
   if (sample_rate != kOwnRate && !is_supported(sample_rate)) {
     throw Failure("INVALID_ARGUMENT", "Audio can't be resampled to ", sample_rate, " Hz. Ask for ", kMinSampleRate,
                   " to ", kMaxSampleRate, " Hz.");
@@ -46,7 +46,12 @@ void Conformer::start(int sample_rate, uint64_t frames_ahead) {
 }
 
 void Conformer::add(std::span<const float> interleaved, size_t channels) {
-  const auto mono = channels == 1 ? interleaved : average(interleaved, channels);
+  auto mono = interleaved;
+  if (!chosen_.empty()) {
+    mono = average_chosen(interleaved, channels);
+  } else if (channels > 1) {
+    mono = average(interleaved, channels);
+  }
   check_finite(mono);
   check_room(mono.size());
   if (resampler_) {
@@ -85,6 +90,20 @@ std::span<const float> Conformer::average(std::span<const float> interleaved, si
   for (size_t i = 0; i < mono_.size(); ++i) {
     const auto frame = interleaved.subspan(i * channels, channels);
     mono_[i] = static_cast<float>(std::accumulate(frame.begin(), frame.end(), 0.0) / static_cast<double>(channels));
+  }
+  return mono_;
+}
+
+std::span<const float> Conformer::average_chosen(std::span<const float> interleaved, size_t channels) {
+  if (const size_t last = std::ranges::max(chosen_); last >= channels) {
+    throw Failure("AUDIO_UNREADABLE", "There is no channel ", last, " in audio of ", channels,
+                  ". Correct the manifest, where channels count from 0.");
+  }
+  mono_.resize(interleaved.size() / channels);
+  for (size_t i = 0; i < mono_.size(); ++i) {
+    double sum = 0;
+    for (const size_t channel : chosen_) sum += interleaved[i * channels + channel];
+    mono_[i] = static_cast<float>(sum / static_cast<double>(chosen_.size()));
   }
   return mono_;
 }

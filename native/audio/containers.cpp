@@ -1,6 +1,5 @@
 #include "audio/containers.h"
 
-#include <array>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -12,26 +11,6 @@ namespace speechtok::audio {
 namespace {
 
 using namespace std::string_view_literals;
-
-struct ForeignFormat {
-  uint64_t offset;
-  std::string_view signature;
-  std::string_view name;
-};
-
-// Named so that the message helps, and so that MP3 frames inside a video are not taken for an MP3 file.
-constexpr auto kForeignFormats = std::to_array<ForeignFormat>({
-    {4, "ftyp", "M4A, MP4 or QuickTime"},
-    {0, "\x1A\x45\xDF\xA3", "WebM or Matroska"},
-    {8, "AVI ", "AVI"},
-    {0, "FLV\x01", "Flash video"},
-    {0, "\0\0\x01\xBA"sv, "MPEG video"},
-    {0, "\x30\x26\xB2\x75", "Windows Media"},
-    {0, "\xFF\xF1", "AAC"},
-    {0, "\xFF\xF9", "AAC"},
-    {0, "#!AMR", "AMR"},
-    {0, "wvpk", "WavPack"},
-});
 
 /// Nothing if the format is none that we know.
 std::optional<std::vector<Stream>> recognise(Source& source) {
@@ -48,8 +27,12 @@ std::optional<std::vector<Stream>> recognise(Source& source) {
   if (has(0, "caff")) return std::vector{caf_stream(source, start)};
   if (has(0, ".snd") || has(0, "dns.")) return std::vector{au_stream(source, start)};
   if (has(0, "NIST_1A")) return std::vector{sphere_stream(source, start)};
-  for (const auto& [offset, signature, name] : kForeignFormats) {
-    if (has(offset, signature)) throw needs_conversion("This is ", name, ", which speechtok does not read");
+  // Before MPEG audio, so that MP3 frames inside a video are not taken for an MP3 file.
+  if (const ForeignFormat* format = find_foreign_format(source, start)) {
+    if (format->check != nullptr) format->check(source, start);
+    std::vector<Stream> streams(1);
+    streams.front().foreign = format;
+    return streams;
   }
   if (auto streams = mpeg_streams(source, start, source.size()); !streams.empty()) return streams;
 
@@ -59,7 +42,7 @@ std::optional<std::vector<Stream>> recognise(Source& source) {
   return std::nullopt;
 }
 
-constexpr auto kKnownFormats = "WAV, FLAC, Ogg, Opus, MP3, AIFF, CAF, AU or SPHERE audio"sv;
+constexpr auto kKnownFormats = "WAV, FLAC, Ogg, Opus, MP3, AIFF, CAF, AU, SPHERE or M4A audio"sv;
 
 }  // namespace
 
@@ -67,7 +50,7 @@ std::vector<Stream> find_streams(Source& source) {
   if (auto streams = recognise(source)) return std::move(*streams);
   throw Failure("AUDIO_UNREADABLE", "This is not ", kKnownFormats,
                 ". If it is audio of another kind, convert it with `ffmpeg -i INPUT -vn OUTPUT.flac`. If it is a list, "
-                "write it as a fairseq manifest: the audio's folder, then rows of path, tab and sample count.");
+                "it is of no known kind: give it a header line, with a column named path.");
 }
 
 std::vector<Stream> find_member_streams(Source& source) {

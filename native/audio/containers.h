@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "audio/ffmpeg.h"
 #include "audio/source.h"
 #include "audio/splice.h"
 
@@ -22,6 +23,8 @@ struct Stream {
   std::optional<uint64_t> frames;
   /// Whether anything that decodes beyond `frames` shows the header to be wrong.
   bool refuse_excess = false;
+  /// Where this is set, ffmpeg reads the whole source instead.
+  const ForeignFormat* foreign = nullptr;
 };
 
 /// Recognises the format by content. Throws if there is none, or if the container shows damage.
@@ -30,8 +33,8 @@ std::vector<Stream> find_streams(Source& source);
 /// The same for a member of an archive, which may also be an npy waveform.
 std::vector<Stream> find_member_streams(Source& source);
 
-/// The length in a FLAC file's header. 0 if it states none, or is no FLAC file.
-uint64_t stated_flac_frames(Source& source);
+/// The length in a FLAC file's header. It has 0 frames if that states none, or if this is no FLAC file.
+Length stated_flac_length(Source& source);
 
 // One per format. `start` is the offset of its signature.
 std::vector<Stream> wav_streams(Source& source, uint64_t start);

@@ -103,6 +103,7 @@ class SoundFile {
 }  // namespace
 
 void decode_stream(Source& source, const Stream& stream, Conformer& conformer) {
+  if (stream.foreign != nullptr) return decode_with_ffmpeg(source, *stream.foreign, conformer);
   SoundFile file(source, stream.bytes);
   const auto expected = stream.frames ? stream.frames : file.frames();
   conformer.start(file.sample_rate(), expected.value_or(0));
@@ -124,14 +125,20 @@ void decode_stream(Source& source, const Stream& stream, Conformer& conformer) {
   }
 }
 
-uint64_t count_frames(Source& source, const Stream& stream) {
+Length measure_stream(Source& source, const Stream& stream) {
+  if (stream.foreign != nullptr) {
+    Conformer conformer(kOwnRate);
+    decode_with_ffmpeg(source, *stream.foreign, conformer);
+    const Waveform waveform = conformer.finish();
+    return Length::of(waveform.samples.size(), waveform.sample_rate);
+  }
   SoundFile file(source, stream.bytes);
-  if (const auto stated = stream.frames ? stream.frames : file.frames()) return *stated;
+  if (const auto stated = stream.frames ? stream.frames : file.frames()) return Length::of(*stated, file.sample_rate());
 
   std::vector<float> block(Conformer::kBlockSamples * static_cast<size_t>(file.channels()));
   for (uint64_t counted = 0;;) {
     const size_t frames = file.read_checked(block.data(), Conformer::kBlockSamples, counted);
-    if (frames == 0) return counted;
+    if (frames == 0) return Length::of(counted, file.sample_rate());
     counted += frames;
   }
 }

@@ -9,7 +9,7 @@ namespace speechtok::audio {
 /// Decodes all of `stream` into `conformer`, or throws. See Note [Containers are checked first].
 void decode_stream(Source& source, const Stream& stream, Conformer& conformer);
 
-/// Samples per channel, from the header if it tells.
-uint64_t count_frames(Source& source, const Stream& stream);
+/// From the header if it tells.
+Length measure_stream(Source& source, const Stream& stream);
 
 }  // namespace speechtok::audio

@@ -69,11 +69,13 @@ Stream flac_stream(Source& source, uint64_t start, uint64_t first_frame, uint64_
 
 }  // namespace
 
-uint64_t stated_flac_frames(Source& source) {
+Length stated_flac_length(Source& source) {
   const uint64_t start = skip_id3v2(source, 0);
-  if (!source.has(start, "fLaC") || !source.has(start + 5, kStreamInfoSize)) return 0;
+  if (!source.has(start, "fLaC") || !source.has(start + 5, kStreamInfoSize)) return {};
   skip_metadata(source, start + 4);
-  return length_field_of(start).read(source) & kLengthMask;
+  const uint64_t frames = length_field_of(start).read(source) & kLengthMask;
+  const uint64_t sample_rate = source.number(start + 18, 3, std::endian::big) >> 4;
+  return Length::of(frames, static_cast<int>(sample_rate));
 }
 
 std::vector<Stream> flac_streams(Source& source, uint64_t start) {

@@ -67,6 +67,7 @@ FileSource::FileSource(const std::string& path, uint64_t offset, uint64_t length
     throw Failure("AUDIO_DAMAGED", "The range ends outside the file, which has ", size_,
                   " bytes. Copy the archive again if it is cut short, or else make its manifest again.");
   }
+  is_range_ = true;
   start_ = offset;
   size_ = length;
 }

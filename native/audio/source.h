@@ -21,6 +21,9 @@ class Source {
   /// `count` bytes from `offset`, or as many as there are. They are valid until the next call on this source.
   virtual std::string_view peek(uint64_t offset, size_t count) = 0;
 
+  /// The descriptor of an open file that holds these bytes and no others, or -1.
+  virtual int whole_file() const { return -1; }
+
   bool has(uint64_t offset, std::string_view text) { return peek(offset, text.size()) == text; }
 
   /// The unsigned number in `width` bytes. Throws AUDIO_DAMAGED if the source ends first.
@@ -57,11 +60,13 @@ class FileSource final : public Source {
 
   uint64_t size() const override { return size_; }
   std::string_view peek(uint64_t offset, size_t count) override;
+  int whole_file() const override { return is_range_ ? -1 : descriptor_; }
 
  private:
   void move_window(uint64_t offset, size_t count);
 
   int descriptor_ = -1;
+  bool is_range_ = false;
   uint64_t start_ = 0;
   uint64_t size_ = 0;
   uint64_t window_offset_ = 0;

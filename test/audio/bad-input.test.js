@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { readAudio } from "../../dist/index.js";
 import { scratch } from "../support/files.js";
 import { wavBytes } from "../support/wav.js";
-import { edited, fixture, fixturePath, joined, refused, samplesOf, saved, speechFlac } from "./support.js";
+import { edited, fixture, joined, refused, samplesOf, saved, speechFlac } from "./support.js";
 
 const CONTAINERS = ["wav", "aiff", "au", "caf", "rf64", "sph", "w64"].map((extension) => `short.${extension}`);
 const OGGS = ["speech.ogg", "speech.opus"];
@@ -108,8 +108,7 @@ describe("bad audio", () => {
     }
   });
 
-  it("says how to get audio from M4A and from a Git LFS pointer", async () => {
-    await refused(fixturePath("short.m4a"), "AUDIO_UNREADABLE", /M4A.*ffmpeg -i/);
+  it("says how to get audio from a Git LFS pointer", async () => {
     await refused(Buffer.from("version https://git-lfs.github.com/spec/v1\n"), "AUDIO_UNREADABLE", /git lfs pull/);
   });
 

@@ -129,7 +129,11 @@ describe("a folder of Parquet files", () => {
       const shards = await Promise.all(
         Array.from({ length: count }, (_, index) => outline({ shard: `${index}/${count}` })),
       );
-      assert.deepEqual(shards.flat(), whole);
+      assert.deepEqual(
+        shards.flat().map(([id]) => id),
+        whole.map(([id]) => id),
+      );
+      assert.equal(shards.flat().filter(([, , code]) => code === "AUDIO_DAMAGED").length, 1);
     }
   });
 

@@ -120,7 +120,6 @@ describe("a fairseq manifest", () => {
     for (const path of [
       manifest(rows(2), "other.WAV"),
       manifest(readFileSync(golden("audio/4970-29095-0013.flac")), "other.tsv"),
-      manifest("client_id\tpath\tsentence\n7\ta.mp3\tHello\n", "other.tsv"),
       manifest("Notes\nSee a.wav\n", "other.txt"),
       manifest("", "other.tsv"),
     ]) {

@@ -57,3 +57,8 @@ export function parquetBytes(rows, options) {
 
 /** Rows with these ids, whose audio is the id's own bytes. */
 export const rowsOf = (...ids) => ids.map((id) => ({ id, audio: { bytes: Buffer.from(id), path: null } }));
+
+/** Lists one file, in a folder of its own. */
+export const listFile = (name, content, options) => list(join(tree([name, content]), name), options);
+
+export const jsonl = (...rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");

@@ -29,9 +29,10 @@ export async function* listDataset(dataset: Dataset, options: ListingOptions): A
   for (const { path, split } of dataset.files) {
     const whole = { id: withoutExtension(dataset.nameOf(path)), split, source: dataset.placeOf(path) };
     if (options.detail === "splits" || options.splits?.has(split) === false) {
-      yield whole;
+      yield { ...whole, pack: true };
       continue;
     }
+    if (options.takesPack?.() === false) continue;
     let table: Table;
     try {
       table = await openTable(await dataset.open(path));

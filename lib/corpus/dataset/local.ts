@@ -5,6 +5,7 @@ import { stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, normalize, posix, resolve } from "node:path";
 import { SpeechError } from "../../errors.js";
 import { hasAudioExtension } from "../audio-names.js";
+import { AudioPaths } from "../audio-paths.js";
 import { listFolder } from "../folder.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { NoAudioColumn } from "../parquet/columns.js";
@@ -25,12 +26,17 @@ export function listParquetFile(path: string, options: ListingOptions): AsyncIte
   // Files that are only numbered have namesakes in the other splits.
   const name = /^\d+\./.test(basename(path)) ? posix.join(folder, basename(path)) : basename(path);
   const nameOf = () => (options.ids === "path" ? normalize(path) : name);
-  return listDataset({ files: [{ path, split }], placeOf: () => path, nameOf, open: openLocal }, options);
+  return listDataset(
+    { files: [{ path, split }], placeOf: () => path, nameOf, open: () => openLocal(path, options) },
+    options,
+  );
 }
 
 /** Lists a folder's Parquet rows and audio files. With `ledByName`, ids that come from paths start with its name. */
 export async function* listAnyFolder(root: string, ledByName: boolean, options: ListingOptions): AsyncGenerator<Entry> {
-  const kind = await firstTableKind(root);
+  // With nothing to tell apart, no file is opened before its turn, and so none that is another shard's.
+  const plain = await onlyTablesIn(root);
+  const kind = plain ? "audio" : await firstTableKind(root);
   if (!kind) return yield* listFolder(root, ledByName, options);
 
   const rootName = basename(resolve(root));
@@ -38,13 +44,13 @@ export async function* listAnyFolder(root: string, ledByName: boolean, options: 
   const card = (await stat(cardPath).catch(() => undefined))?.isFile() ? await readCard(cardPath) : [];
   const advise = (_: string, file: string) =>
     `Name the folder or the files of one, such as ${join(root, dirname(file))}.`;
-  const tables = await tablesIn(root);
+  const tables = plain ?? (await tablesIn(root));
   const contents = { place: root, rootName, paths: tables, card, advise };
   const dataset = {
     files: chooseFiles(contents, { config: options.config }),
     placeOf: (path: string) => join(root, path),
     nameOf: (path: string) => posix.join(ledByName ? rootName : "", path),
-    open: (path: string) => openLocal(join(root, path), root),
+    open: (path: string) => openLocal(join(root, path), options, root),
     skipsOtherTables: card.length === 0,
   };
   yield* listDataset(dataset, options);
@@ -82,6 +88,17 @@ async function firstTableKind(root: string): Promise<TableKind | undefined> {
   return kind;
 }
 
+/** The Parquet files, if they all lie in one folder and there is no audio file. */
+async function onlyTablesIn(root: string): Promise<string[] | undefined> {
+  const paths: string[] = [];
+  for await (const { relative } of walk(root, { enter: () => true, onSkipped() {} })) {
+    if (hasAudioExtension(relative)) return undefined;
+    if (isDataFile(relative) && paths.push(relative) > 1 && dirname(relative) !== dirname(paths[0] ?? ""))
+      return undefined;
+  }
+  return paths.length > 1 ? paths : undefined;
+}
+
 /** A folder of other tables, such as earlier results, is left out: it would pass for a config. */
 async function tablesIn(root: string): Promise<string[]> {
   const paths: string[] = [];
@@ -97,12 +114,18 @@ async function tablesIn(root: string): Promise<string[]> {
 }
 
 /** A relative path in a row starts from the Parquet file's folder, the dataset's root or the working folder. */
-async function openLocal(path: string, root = dirname(dirname(resolve(path)))): Promise<ParquetFile> {
+async function openLocal(
+  path: string,
+  options?: ListingOptions,
+  root = dirname(dirname(resolve(path))),
+): Promise<ParquetFile> {
   const { size, read } = await openBytes(path);
+  const rebased = options?.audioRoot === undefined ? undefined : new AudioPaths(dirname(path), options);
   const locate = async (named: string) => {
+    if (rebased) return rebased.locate(named);
     if (isAbsolute(named)) return named;
     const beside = join(dirname(path), named);
     return [beside, join(root, named), named].find((candidate) => existsSync(candidate)) ?? beside;
   };
-  return { place: path, size, peek: read, fetch: async () => read, locate };
+  return { place: path, origin: path, size, peek: read, fetch: async () => read, locate };
 }

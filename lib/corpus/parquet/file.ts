@@ -10,6 +10,8 @@ export type ReadBytes = (offset: number, length: number) => Promise<Uint8Array>;
 export interface ParquetFile {
   /** How messages name it. */
   place: string;
+  /** Its path, if it is the user's own file. */
+  origin?: string;
   size: number;
   /** For the footer and the labels. It fetches no more than it is asked for. */
   peek: ReadBytes;

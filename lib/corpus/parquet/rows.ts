@@ -56,7 +56,7 @@ export async function* listRows(table: Table, listing: TableListing): AsyncGener
     for (const [index, group] of batch.entries()) {
       for (let row = 0; row < group.num_rows; row++, position++) {
         const place = `${file.place}, row ${position}`;
-        const bare = { id: `${stem}_${position}`, split, source: place };
+        const bare = { id: `${stem}_${position}`, split, source: place, ...(file.origin && { origin: file.origin }) };
         try {
           const { labelsAt, audio } = (await opened[index]) ?? {};
           const labels = await labelsAt?.(row);

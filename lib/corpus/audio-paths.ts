@@ -1,0 +1,101 @@
+import { existsSync } from "node:fs";
+import { basename, dirname, join, normalize, resolve } from "node:path";
+import { withoutExtension } from "./audio-names.js";
+import type { ListingOptions } from "./listing.js";
+
+/** Where Common Voice, LJ Speech and their imitators keep audio that the manifest names without a folder. */
+const AUDIO_FOLDERS = ["clips", "wavs"];
+/** After so many paths that are nowhere, the disk is no longer asked. */
+const MOST_MISSES = 1000;
+const ABSOLUTE = /^(\/|[a-z]:\/)/i;
+
+/**
+ * Finds the audio that a manifest's paths name. It learns from the first paths where they start from, and holds the
+ * rest to that, so that a row costs no look at the disk.
+ */
+export class AudioPaths {
+  readonly #home: string;
+  readonly #homePrefix: string;
+  readonly #options: Pick<ListingOptions, "ids" | "audioRoot">;
+  readonly #bases: string[];
+  /** With an audio root: the start of a path, and the folder that takes its place. */
+  readonly #rules = new Map<string, string>();
+  #base?: string;
+  #misses = 0;
+  #turnsBackslashes?: boolean;
+
+  /** @param home - The manifest's folder. */
+  constructor(home: string, options: Pick<ListingOptions, "ids" | "audioRoot">) {
+    this.#home = home;
+    this.#homePrefix = join(resolve(home), "/");
+    this.#options = options;
+    const root = options.audioRoot ?? home;
+    this.#bases = [root, ...AUDIO_FOLDERS.map((name) => under(root, name)).filter((path) => existsSync(path))];
+    if (options.audioRoot !== undefined) return;
+    this.#bases.push(".");
+    // Kaldi and Lhotse recipes write paths from the recipe's folder, and manifests somewhere below it.
+    for (let folder = resolve(home); folder !== dirname(folder); ) {
+      folder = dirname(folder);
+      this.#bases.push(folder);
+    }
+  }
+
+  locate(written: string): string {
+    const path = this.#spell(written);
+    if (this.#options.audioRoot !== undefined) return this.#rebase(path, this.#options.audioRoot);
+    return ABSOLUTE.test(path) ? path : under(this.#base ?? this.#findBase(path), path);
+  }
+
+  /** For a row with no id of its own. By name, it depends neither on the working folder nor on the audio root. */
+  idOf(written: string, located: string): string {
+    let path = this.#options.ids === "path" ? located : this.#spell(written);
+    if (path.includes("./") || path.includes("//")) path = normalize(path);
+    const inside = this.#options.ids === "name" && path.startsWith(this.#homePrefix);
+    return withoutExtension(inside ? path.slice(this.#homePrefix.length) : path);
+  }
+
+  /** A backslash is Windows' separator, unless the first path with one exists as it is written. */
+  #spell(path: string): string {
+    if (!path.includes("\\")) return path;
+    this.#turnsBackslashes ??= !["", ...this.#bases].some((base) => existsSync(under(base, path)));
+    return this.#turnsBackslashes ? path.replaceAll("\\", "/") : path;
+  }
+
+  #findBase(path: string): string {
+    this.#base = this.#bases.find((base) => existsSync(under(base, path)));
+    if (this.#base !== undefined) return this.#base;
+    const likely = path.includes("/")
+      ? this.#bases.find((base) => existsSync(under(base, dirname(path))))
+      : this.#bases.slice(0, this.#bases.indexOf(".", 1)).at(-1);
+    if (++this.#misses === MOST_MISSES) this.#base = likely ?? this.#home;
+    return likely ?? this.#home;
+  }
+
+  /** Keeps the longest end of the path that is found under the root. */
+  #rebase(path: string, root: string): string {
+    const absolute = ABSOLUTE.test(path);
+    const cuts = absolute ? [] : [0];
+    for (let slash = path.indexOf("/"); slash >= 0; slash = path.indexOf("/", slash + 1)) cuts.push(slash + 1);
+    for (const cut of cuts) {
+      const base = this.#rules.get(path.slice(0, cut));
+      if (base !== undefined) return under(base, path.slice(cut));
+    }
+    for (const cut of this.#misses < MOST_MISSES ? cuts : []) {
+      const tail = path.slice(cut);
+      // A folder is proof enough. Otherwise a missing file could be mistaken for its namesake further up.
+      const proof = tail.includes("/") ? dirname(tail) : tail;
+      const base = this.#bases.find((base) => existsSync(under(base, proof)));
+      if (base === undefined || (proof === "." && !existsSync(under(base, tail)))) continue;
+      this.#rules.set(path.slice(0, cut), base);
+      return under(base, tail);
+    }
+    this.#misses++;
+    return under(root, absolute ? basename(path) : path);
+  }
+}
+
+/** Not `join`, which would cancel ".." against a folder that may be a link. */
+function under(folder: string, path: string): string {
+  if (folder === "" || folder === ".") return path;
+  return folder.endsWith("/") ? folder + path : `${folder}/${path}`;
+}

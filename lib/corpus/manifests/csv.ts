@@ -1,0 +1,100 @@
+// Splits lines into cells. Unlike a library's parser, it goes on after a malformed row, with the very next line.
+
+import { type Line, MAX_LINE_LENGTH } from "../lines.js";
+
+/** A quote that is open for longer than this is taken for a mistake. */
+const MOST_LINES_IN_A_ROW = 64;
+
+export interface Dialect {
+  /** "\n" where there is one column. */
+  separator: string;
+  /** Whether quotes enclose cells. Otherwise they are text. */
+  quotes: boolean;
+}
+
+export interface Row {
+  /** Of its first line. */
+  number: number;
+  cells: string[];
+  problem?: string;
+}
+
+/** Cells are trimmed. Undefined if a quote is left open, and null if one that spans lines is closed amiss. */
+export function splitCells(text: string, { separator, quotes }: Dialect): string[] | undefined | null {
+  if (!quotes || !text.includes('"')) return text.split(separator).map((cell) => cell.trim());
+  const cells: string[] = [];
+  for (let start = 0; start <= text.length; ) {
+    let open = start;
+    while (text[open] === " ") open++;
+    const close = text[open] === '"' ? closingQuote(text, open) : start - 1;
+    if (close === undefined) return undefined;
+    const next = text.indexOf(separator, close + 1);
+    const end = next < 0 ? text.length : next;
+    if (close < start) cells.push(text.slice(start, end).trim());
+    else if (text.slice(close + 1, end).trim() === "")
+      cells.push(
+        text
+          .slice(open + 1, close)
+          .replaceAll('""', '"')
+          .trim(),
+      );
+    else if (text.slice(open, close).includes("\n")) return null;
+    // As in `"Hello" he said`, from a writer that does not quote.
+    else cells.push(text.slice(start, end).trim());
+    start = end + 1;
+  }
+  return cells;
+}
+
+function closingQuote(text: string, open: number): number | undefined {
+  for (let at = text.indexOf('"', open + 1); at >= 0; at = text.indexOf('"', at + 2)) {
+    if (text[at + 1] !== '"') return at;
+  }
+  return undefined;
+}
+
+/** The rows that start after line `after`, blank ones too. */
+export async function* splitRows(
+  batches: AsyncIterable<Line[]>,
+  dialect: Dialect,
+  after: number,
+): AsyncGenerator<Row[]> {
+  let waiting: Line[] = [];
+  const take = (lines: Line[], final: boolean) => {
+    const rows: Row[] = [];
+    let index = 0;
+    while (index < lines.length) {
+      const found = rowAt(lines, index, dialect, final);
+      if (!found) break;
+      rows.push(found.row);
+      index += found.lineCount;
+    }
+    waiting = lines.slice(index);
+    return rows;
+  };
+  for await (const batch of batches) yield take([...waiting, ...batch.filter(({ number }) => number > after)], false);
+  yield take(waiting, true);
+}
+
+/** Undefined if it takes more lines to tell. */
+function rowAt(
+  lines: Line[],
+  index: number,
+  dialect: Dialect,
+  final: boolean,
+): { row: Row; lineCount: number } | undefined {
+  const { number = 0, tooLong } = lines[index] ?? {};
+  const bad = (problem: string) => ({ row: { number, cells: [], problem }, lineCount: 1 });
+  if (tooLong) return bad(`The row is longer than ${MAX_LINE_LENGTH} characters`);
+  let text = "";
+  for (let count = 1; count <= MOST_LINES_IN_A_ROW && text.length <= MAX_LINE_LENGTH; count++) {
+    const line = lines[index + count - 1];
+    if (!line && !final) return undefined;
+    if (!line || line.tooLong) break;
+    text = count === 1 ? line.text : `${text}\n${line.text}`;
+    const cells = splitCells(text, dialect);
+    if (cells) return { row: { number, cells }, lineCount: count };
+    if (cells === null) break;
+  }
+  return bad("A quote is opened and not closed");
+}

@@ -1,0 +1,82 @@
+// GigaSpeech.json: one object, whose `audios` are long recordings with their `segments`.
+
+import { dirname } from "node:path";
+import { AudioPaths } from "../audio-paths.js";
+import { headText } from "../lines.js";
+import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "../listing.js";
+import { cutBetween, problemOf } from "../segments/cut.js";
+import { Recording } from "../segments/recording.js";
+import { setSegment } from "../segments/segment.js";
+import { nameOf } from "./fields.js";
+import { isObject, type JsonObject, parseRecord, readItems } from "./json.js";
+import { badRow, problemOfPath, type Where } from "./problems.js";
+
+const AUDIOS = /"audios"\s*:\s*\[(?=\s*[{\]])/;
+/** Each holds those after it. */
+const NESTED = ["XL", "L", "M", "S", "XS"];
+const CURE = "Download the file again, or mend that entry.";
+
+export async function isGigaSpeech(file: string): Promise<boolean> {
+  const head = await headText(file);
+  return /^(\xef\xbb\xbf)?\s*\{/.test(head) && AUDIOS.test(head);
+}
+
+export async function* listGigaSpeech(file: string, options: ListingOptions): AsyncGenerator<Entry> {
+  const paths = new AudioPaths(dirname(file), options);
+  const wanted = options.splits && new Map(Array.from(options.splits, (name) => [name.toUpperCase(), name]));
+  for await (const records of readItems(file, AUDIOS)) {
+    for (const record of records) {
+      const where = { ...record, unit: "audio" };
+      const audio = readAudioRecord(parseRecord(record));
+      if (typeof audio === "string") {
+        yield badRow(where, undefined, undefined, audio, CURE);
+        continue;
+      }
+      const recording = new Recording([{ source: paths.locate(audio.path) }]);
+      for (const [index, value] of audio.segments.entries()) {
+        const segment = isObject(value) ? value : {};
+        const splits = splitsOf(segment, wanted);
+        // A segment is listed once, but shows that each of its subsets exists.
+        for (const split of options.detail === "splits" ? splits : splits.slice(0, 1)) {
+          yield entryOf(segment, index, recording, split, where);
+        }
+      }
+    }
+  }
+}
+
+function readAudioRecord(audio: JsonObject | string): { path: string; segments: unknown[] } | string {
+  if (typeof audio === "string") return audio;
+  const { path, segments = [] } = audio;
+  if (typeof path !== "string" || !Array.isArray(segments)) return "It needs a path and a list of segments";
+  return problemOfPath(path) ?? { path, segments };
+}
+
+/** Its subsets, largest first. If some are wanted, those alone, as the user spells them. */
+function splitsOf({ subsets }: JsonObject, wanted: Map<string, string> | undefined): string[] {
+  const listed: unknown[] = Array.isArray(subsets) ? subsets : [];
+  const names = listed
+    .filter((name) => typeof name === "string")
+    .map((name) => (name.startsWith("{") ? name.slice(1, -1) : name));
+  if (names.length === 0) return [DEFAULT_SPLIT];
+  names.sort((a, b) => NESTED.indexOf(a) - NESTED.indexOf(b));
+  const chosen = wanted ? names.flatMap((name) => wanted.get(name.toUpperCase()) ?? []) : [];
+  return chosen.length > 0 ? chosen : names;
+}
+
+function entryOf(segment: JsonObject, index: number, recording: Recording, split: string, where: Where): Entry {
+  const { sid, begin_time, end_time, text_tn, text = text_tn, speaker } = segment;
+  const id = nameOf(sid);
+  // GigaSpeech's own tools hand the times to Kaldi.
+  const cut = cutBetween(
+    typeof begin_time === "number" ? begin_time : Number.NaN,
+    typeof end_time === "number" ? end_time : Number.NaN,
+  );
+  const problem = id ? problemOf(cut) : `Segment ${index + 1} has no sid`;
+  if (problem || !id) return badRow(where, split, id ?? `${recording.place}:${index + 1}`, problem ?? "", CURE);
+  const entry: Entry = { id, split, source: recording.place };
+  if (typeof text === "string" && text !== "") entry.text = text;
+  if (nameOf(speaker) && speaker !== "N/A") entry.speaker = nameOf(speaker);
+  setSegment(entry, recording, cut);
+  return entry;
+}

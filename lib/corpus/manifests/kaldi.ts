@@ -1,0 +1,189 @@
+// A Kaldi data folder: wav.scp, and beside it perhaps segments, text, utt2spk and utt2dur. Each line is a key, white
+// space and a value.
+
+import { existsSync } from "node:fs";
+import { basename, dirname, extname, join } from "node:path";
+import { SpeechError } from "../../errors.js";
+import { hasAudioExtension } from "../audio-names.js";
+import { AudioPaths } from "../audio-paths.js";
+import { commandAudio, commandRefusal } from "../command.js";
+import { headLines, type Line, MAX_LINE_LENGTH, readLineBatches } from "../lines.js";
+import type { Entry, ListingOptions } from "../listing.js";
+import { Lookup, type Pair } from "../lookup.js";
+import { openBytes } from "../parquet/file.js";
+import { cutBetween, problemOf } from "../segments/cut.js";
+import { Recording } from "../segments/recording.js";
+import { setSegment } from "../segments/segment.js";
+import type { DeferredAudio } from "../utterance.js";
+import { toNumber } from "./fields.js";
+import { badRow, nameRow, problemOfPath, quote, type Where } from "./problems.js";
+import { splitByName } from "./split-name.js";
+
+const RECORDINGS = "wav.scp";
+const SEGMENTS = "segments";
+const IN_ARCHIVE = /^(.+\.ark):(\d{1,15})$/s;
+const TOO_LONG = `The line is longer than ${MAX_LINE_LENGTH} characters`;
+
+export async function hasKaldiName(file: string): Promise<boolean> {
+  return (
+    extname(file).toLowerCase() === ".scp" ||
+    (basename(file) === SEGMENTS && existsSync(join(dirname(file), RECORDINGS)))
+  );
+}
+
+export async function readsLikeKaldi(file: string): Promise<boolean> {
+  const values = (await headLines(file)).map(({ text }) => pairOf(text)[1]);
+  return (
+    values.length > 0 &&
+    values.every((value) => value.endsWith("|") || hasAudioExtension(value) || IN_ARCHIVE.test(value))
+  );
+}
+
+/** The manifest of a folder that is such a corpus. */
+export async function kaldiIn(folder: string): Promise<string[]> {
+  return [join(folder, RECORDINGS)].filter((file) => existsSync(file));
+}
+
+export async function* listKaldi(input: string, options: ListingOptions): AsyncGenerator<Entry> {
+  const folder = dirname(input);
+  const file = basename(input) === SEGMENTS ? join(folder, RECORDINGS) : input;
+  // The other files of the folder describe wav.scp, not a list under another name.
+  const beside = (name: string) =>
+    basename(file) === RECORDINGS && existsSync(join(folder, name)) ? join(folder, name) : undefined;
+  const table = (path: string | undefined, keepsAnswers = false) =>
+    path ? new Lookup(readPairs(path), { keepsAnswers }) : undefined;
+  const split = splitByName(basename(file) === RECORDINGS ? folder : file);
+  if (options.splits?.has(split) === false) return;
+
+  const segments = beside(SEGMENTS);
+  const recordings = table(segments && file, true);
+  const [texts, speakers] = options.detail ? [] : [table(beside("text")), table(beside("utt2spk"))];
+  const durations =
+    options.durations && !options.detail
+      ? table(beside("utt2dur") ?? (segments ? undefined : beside("reco2dur")))
+      : undefined;
+  const reader = new KaldiReader(file, split, options);
+  try {
+    for await (const lines of readLineBatches(segments ?? file)) {
+      for (const line of lines) {
+        if (!line.tooLong && line.text.trim() === "") continue;
+        const entry = segments && recordings ? await reader.segment(line, segments, recordings) : reader.whole(line);
+        const text = texts && (await texts.get(entry.id));
+        const speaker = speakers && (await speakers.get(entry.id));
+        const duration = durations && toNumber((await durations.get(entry.id)) ?? "");
+        if (text) entry.text = text;
+        if (speaker) entry.speaker = speaker;
+        if (duration) entry.statedDuration ??= duration;
+        yield entry;
+      }
+    }
+  } finally {
+    for (const lookup of [recordings, texts, speakers, durations]) await lookup?.close();
+  }
+}
+
+class KaldiReader {
+  readonly #file: string;
+  readonly #split: string;
+  readonly #options: ListingOptions;
+  readonly #paths: AudioPaths;
+
+  constructor(file: string, split: string, options: ListingOptions) {
+    this.#file = file;
+    this.#split = split;
+    this.#options = options;
+    this.#paths = new AudioPaths(dirname(file), options);
+  }
+
+  /** A line of wav.scp. */
+  whole({ number, text, tooLong }: Line): Entry {
+    const where = { file: this.#file, number };
+    if (tooLong) return badRow(where, this.#split, undefined, TOO_LONG, "Shorten it.");
+    const [id, audio] = pairOf(text);
+    return this.#entryOf(id, audio, where);
+  }
+
+  /** A line of segments: id, recording, start, end or -1, and perhaps a channel. */
+  async segment({ number, text, tooLong }: Line, file: string, recordings: Lookup): Promise<Entry> {
+    const where = { file, number };
+    const fields = text.trim().split(/\s+/);
+    const [id = "", name = "", start = "", end = "", channel] = fields;
+    const bad = (
+      problem: string,
+      cure = "Write the line as an id, a recording's id, and its start and end in seconds.",
+    ) => badRow(where, this.#split, id, problem, cure);
+    if (tooLong) return bad(TOO_LONG);
+    if (fields.length < 4 || fields.length > 5) return bad(`The line has ${fields.length} fields, not 4 or 5`);
+    if (channel !== undefined && !/^\d{1,4}$/.test(channel))
+      return bad(`The channel is ${quote(channel)}`, "Give its number, from 0.");
+    const until = toNumber(end);
+    const cut = cutBetween(toNumber(start), until === -1 ? undefined : until);
+    const problem = problemOf(cut);
+    if (problem) return bad(problem);
+    const audio = await recordings.get(name);
+    if (audio === undefined)
+      return bad(`The recording ${quote(name)} is not in ${this.#file}`, "Add it there, or remove the segment.");
+
+    const entry = this.#entryOf(id, audio, where);
+    if (entry.error) return entry;
+    const { origin } = entry;
+    setSegment(
+      entry,
+      new Recording([{ source: entry.source, channels: channel === undefined ? undefined : [Number(channel)] }]),
+      cut,
+    );
+    return origin ? Object.assign(entry, { origin }) : entry;
+  }
+
+  #entryOf(id: string, audio: string, where: Where): Entry {
+    const split = this.#split;
+    if (audio.endsWith("|")) {
+      const command = audio.slice(0, -1).trimEnd();
+      const source = commandAudio(command, this.#options);
+      return this.#options.allowCommands
+        ? { id, split, source }
+        : { id, split, source: source.place, error: commandRefusal(nameRow(where), command) };
+    }
+    const problem = problemOfPath(audio);
+    if (problem)
+      return badRow(
+        where,
+        split,
+        id,
+        problem,
+        `Write each line of ${basename(this.#file)} as an id, a space and a path.`,
+      );
+    const [, archive, offset] = IN_ARCHIVE.exec(audio) ?? [];
+    if (archive === undefined) return { id, split, source: this.#paths.locate(audio) };
+    const origin = this.#paths.locate(archive);
+    return { id, split, source: archivedWav(origin, Number(offset)), origin };
+  }
+}
+
+/** An archive does not say where an item ends, but a WAV header does. */
+function archivedWav(path: string, offset: number): DeferredAudio {
+  const place = `${path}:${offset}`;
+  return {
+    place,
+    async load() {
+      const { size, read } = await openBytes(path);
+      const header = Buffer.from(offset + 8 <= size ? await read(offset, 8) : []);
+      if (header.toString("latin1", 0, 4) === "RIFF") return { path, offset, length: 8 + header.readUInt32LE(4) };
+      throw new SpeechError(
+        "AUDIO_UNREADABLE",
+        `${place}: No WAV file starts there. Name audio, not features, in wav.scp.`,
+      );
+    },
+  };
+}
+
+async function* readPairs(file: string): AsyncGenerator<Pair[]> {
+  for await (const lines of readLineBatches(file))
+    yield lines.map(({ text }) => pairOf(text)).filter(([key]) => key !== "");
+}
+
+function pairOf(line: string): Pair {
+  const text = line.trim();
+  const gap = text.search(/[ \t]/);
+  return gap < 0 ? [text, ""] : [text.slice(0, gap), text.slice(gap + 1).trimStart()];
+}

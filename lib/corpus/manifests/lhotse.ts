@@ -1,0 +1,230 @@
+// Lhotse's manifests: recordings, supervisions with the recordings that they refer to, and cuts of one recording.
+
+import { existsSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import { AudioPaths } from "../audio-paths.js";
+import { commandAudio, commandRefusal } from "../command.js";
+import type { Entry, ListingOptions } from "../listing.js";
+import { Lookup, type Pair } from "../lookup.js";
+import { lhotseCut, problemOf } from "../segments/cut.js";
+import { Recording, type Track } from "../segments/recording.js";
+import { setSegment } from "../segments/segment.js";
+import { nameOf } from "./fields.js";
+import { firstRecord, isObject, type JsonObject, parseRecord, readRecords } from "./json.js";
+import { badFile, badRow, nameRow, problemOfPath, quote, type Where } from "./problems.js";
+import { splitByName } from "./split-name.js";
+
+const EXTENSIONS = [".jsonl.gz", ".jsonl", ".json.gz", ".json"];
+const SIMPLE_CUTS: unknown[] = ["MonoCut", "MultiCut", "Cut", undefined];
+/** Less than a sample. A span that is all of its recording needs no cutting. */
+const WHOLE_WITHIN_SECONDS = 1e-6;
+const MEND = "Write the manifest again with Lhotse.";
+const SAVE_AUDIO = "Write the audio to files with Lhotse's save_audios, and name the manifest that this gives.";
+
+type Kind = "recordings" | "supervisions" | "cuts";
+
+export async function lhotseKind(file: string): Promise<Kind | undefined> {
+  const first = await firstRecord(file).catch(() => undefined);
+  if (!first || "audio_filepath" in first) return undefined;
+  if (Array.isArray(first.supervisions) || isObject(first.recording) || /Cut$/.test(nameOf(first.type) ?? ""))
+    return "cuts";
+  if (Array.isArray(first.sources)) return "recordings";
+  return "recording_id" in first && "start" in first ? "supervisions" : undefined;
+}
+
+/** The recordings of a supervisions file: those named like it, beside it; or else the only ones that were given. */
+export function recordingsFor(file: string, given: readonly string[] = []): string | undefined {
+  const stem = basename(file).replace(/\.jsonl?(\.gz)?$/, "");
+  const namesake = stem.replace(/supervision/, "recording");
+  const beside = namesake === stem ? [] : EXTENSIONS.map((extension) => join(dirname(file), namesake + extension));
+  const named = given.find((path) => beside.some((other) => resolve(other) === resolve(path)));
+  return named ?? beside.find((path) => existsSync(path)) ?? (given.length === 1 ? given[0] : undefined);
+}
+
+/** The supervisions at the top of a folder that have their recordings beside them. */
+export async function lhotseIn(folder: string): Promise<string[]> {
+  const names = (await readdir(folder).catch(() => [])).filter((name) =>
+    /^[^.]*supervisions.*\.jsonl?(\.gz)?$/.test(name),
+  );
+  return names
+    .sort()
+    .map((name) => join(folder, name))
+    .filter((file) => recordingsFor(file));
+}
+
+export async function* listLhotse(
+  file: string,
+  options: ListingOptions,
+  recordingsFile?: string,
+): AsyncGenerator<Entry> {
+  const split = splitByName(file);
+  if (options.splits?.has(split) === false) return;
+  const kind = await lhotseKind(file);
+  if (kind === "supervisions" && !recordingsFile) {
+    throw badFile(
+      file,
+      "These are Lhotse supervisions, which don't say where their audio is",
+      "Name their recordings manifest too.",
+    );
+  }
+  const recordings =
+    kind === "supervisions" && recordingsFile ? new Lookup(byId(recordingsFile), { keepsAnswers: true }) : undefined;
+  const reader = new LhotseReader(new AudioPaths(dirname(recordingsFile ?? file), options), split, options);
+  try {
+    for await (const records of readRecords(file)) {
+      for (const record of records) {
+        const item = parseRecord(record);
+        const id = typeof item === "string" ? undefined : nameOf(item.id);
+        if (typeof item === "string" || !id) {
+          yield badRow(record, split, id, typeof item === "string" ? item : "It has no id", MEND);
+        } else if (recordings) {
+          const name = nameOf(item.recording_id) ?? "";
+          const text = await recordings.get(name);
+          yield text
+            ? reader.supervision(id, item, text, record)
+            : badRow(
+                record,
+                split,
+                id,
+                `The recording ${quote(name)} is not in ${recordingsFile}`,
+                "Add it there, or remove the supervision.",
+              );
+        } else yield kind === "cuts" ? reader.cut(id, item, record) : reader.entryOf(id, item, undefined, record);
+      }
+    }
+  } finally {
+    await recordings?.close();
+  }
+}
+
+async function* byId(file: string): AsyncGenerator<Pair[]> {
+  for await (const records of readRecords(file)) {
+    yield records.map((record) => {
+      // Lhotse writes the id first, which spares parsing each record twice.
+      const id =
+        /^\s*\{\s*"id": ?"([^"\\]*)"/.exec(record.text ?? "")?.[1] ?? nameOf((parseRecord(record) as JsonObject).id);
+      return [id ?? "", id ? (record.text ?? "") : ""];
+    });
+  }
+}
+
+class LhotseReader {
+  readonly #paths: AudioPaths;
+  readonly #split: string;
+  readonly #options: ListingOptions;
+  #last?: { text: string; recording: JsonObject | string };
+
+  constructor(paths: AudioPaths, split: string, options: ListingOptions) {
+    this.#paths = paths;
+    this.#split = split;
+    this.#options = options;
+  }
+
+  supervision(id: string, item: JsonObject, text: string, where: Where): Entry {
+    if (this.#last?.text !== text) this.#last = { text, recording: parseRecord({ file: "", number: 0, text }) };
+    const { recording } = this.#last;
+    if (typeof recording === "string")
+      return badRow(where, this.#split, id, `Its recording is malformed: ${recording}`, MEND);
+    // A supervision that names no channel is on the first.
+    return label(this.entryOf(id, recording, item, where, item.channel ?? 0), [item]);
+  }
+
+  cut(id: string, item: JsonObject, where: Where): Entry {
+    const { type, recording, supervisions, channel } = item;
+    if (!SIMPLE_CUTS.includes(type))
+      return badRow(where, this.#split, id, `A ${nameOf(type)} is not a part of one recording`, SAVE_AUDIO);
+    if (!isObject(recording))
+      return badRow(
+        where,
+        this.#split,
+        id,
+        "The cut has no recording",
+        "Name cuts whose recording is a file. Features and Shar archives are not read.",
+      );
+    return label(
+      this.entryOf(id, recording, item, where, channel),
+      Array.isArray(supervisions) ? supervisions.filter(isObject) : [],
+    );
+  }
+
+  /** The recording, or the part of it that `span` gives by its start and duration. */
+  entryOf(id: string, recording: JsonObject, span: JsonObject | undefined, where: Where, channel?: unknown): Entry {
+    const split = this.#split;
+    const bad = (problem: string, cure = MEND) => badRow(where, split, id, problem, cure);
+    const transforms: unknown[] = Array.isArray(recording.transforms) ? recording.transforms : [];
+    const change = transforms
+      .map((step) => (isObject(step) && nameOf(step.name)) || "?")
+      .find((name) => name !== "Resample");
+    if (change) return bad(`The recording has the transform ${change}, which only Lhotse can apply`, SAVE_AUDIO);
+    const cut = span && lhotseCut(secondsOf(span.start), secondsOf(span.duration));
+    const problem = cut && problemOf(cut);
+    if (problem) return bad(problem);
+
+    const tracks: (Track & Pick<Entry, "source">)[] = [];
+    for (const { type, source, channels, weight } of sourcesOf(recording, channel)) {
+      if (type !== "file" && type !== "command")
+        return bad(`The audio is of type ${quote(nameOf(type) ?? "")}, not a file`, SAVE_AUDIO);
+      if (typeof source !== "string") return bad("The audio's source is not a string");
+      if (type === "command" && !this.#options.allowCommands) {
+        return { id, split, source: nameRow(where), error: commandRefusal(nameRow(where), source.trim()) };
+      }
+      const unusable = type === "file" && problemOfPath(source);
+      if (unusable) return bad(unusable);
+      tracks.push({
+        source: type === "file" ? this.#paths.locate(source) : commandAudio(source.trim(), this.#options),
+        channels,
+        weight,
+      });
+    }
+    const [first] = tracks;
+    if (!first)
+      return bad(
+        channel === undefined
+          ? "The recording has no source"
+          : `The recording has no source for channel ${[channel].flat().map(nameOf)}`,
+      );
+
+    const entry: Entry = { id, split, source: first.source };
+    const duration = secondsOf(recording.duration);
+    const whole = !cut || (cut.start === 0 && Math.abs((cut.end ?? 0) - duration) <= WHOLE_WITHIN_SECONDS);
+    if (duration > 0) entry.statedDuration = duration;
+    if (!whole || tracks.length > 1 || first.channels)
+      setSegment(entry, new Recording(tracks), whole ? undefined : cut);
+    return entry;
+  }
+}
+
+/** The sources that hold the wanted channels, and where in each those lie. None if a channel is nowhere. */
+function sourcesOf({ sources }: JsonObject, channel: unknown) {
+  const missing =
+    channel === undefined || channel === null ? undefined : new Set(Array.isArray(channel) ? channel : [channel]);
+  const found: { type: unknown; source: unknown; channels?: number[]; weight: number }[] = [];
+  for (const item of Array.isArray(sources) ? sources : []) {
+    if (!isObject(item)) return [];
+    const held: unknown[] = Array.isArray(item.channels) ? item.channels : [0];
+    const chosen: number[] = [];
+    for (let index = 0; index < held.length; index++) if (missing?.delete(held[index]) ?? true) chosen.push(index);
+    const channels = chosen.length === held.length ? undefined : chosen;
+    if (chosen.length > 0) found.push({ type: item.type, source: item.source, channels, weight: chosen.length });
+  }
+  return missing?.size ? [] : found;
+}
+
+/** The texts in the order of time, and the speaker if there is only one. */
+function label(entry: Entry, supervisions: JsonObject[]): Entry {
+  const ordered =
+    supervisions.length > 1 ? supervisions.toSorted((a, b) => secondsOf(a.start) - secondsOf(b.start)) : supervisions;
+  const text = ordered
+    .map(({ text }) => nameOf(text))
+    .filter(Boolean)
+    .join(" ");
+  const speaker = nameOf(supervisions[0]?.speaker);
+  if (text) entry.text = text;
+  if (speaker && supervisions.every((other) => nameOf(other.speaker) === speaker)) entry.speaker = speaker;
+  return entry;
+}
+
+function secondsOf(value: unknown): number {
+  return typeof value === "number" ? value : Number.NaN;
+}

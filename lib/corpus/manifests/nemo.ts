@@ -1,0 +1,37 @@
+// NeMo's manifests, and other JSON whose records name an audio file each, such as WeNet's data.list.
+
+import type { Entry, ListingOptions } from "../listing.js";
+import { findColumns, RowReader } from "./fields.js";
+import { firstRecord, parseRecord, readRecords } from "./json.js";
+import { badFile, badRow, quote } from "./problems.js";
+
+const CURE = 'Write one object a line, such as {"audio_filepath": "a.wav", "duration": 1.5, "text": "hello"}.';
+
+export async function* listNemo(file: string, options: ListingOptions): AsyncGenerator<Entry> {
+  // Otherwise each line of an indented file of some other kind would be reported.
+  if (!(await firstRecord(file))) throw badFile(file, "This JSON is not a manifest of a known kind", CURE);
+  const reader = new RowReader(file, options);
+  let keys: string[] = [];
+  let columns = findColumns(keys);
+  for await (const records of readRecords(file)) {
+    for (const record of records) {
+      const row = parseRecord(record);
+      if (typeof row === "string") {
+        yield badRow(record, reader.split, undefined, row, CURE);
+        continue;
+      }
+      const own = Object.keys(row);
+      if (own.length !== keys.length || own.some((key, index) => key !== keys[index]))
+        [keys, columns] = [own, findColumns(own)];
+      if (columns.path >= 0) yield reader.entryOf(Object.values(row), columns, record);
+      else
+        yield badRow(
+          record,
+          reader.split,
+          undefined,
+          `No audio_filepath is among its keys, ${quote(keys.join(", "))}`,
+          CURE,
+        );
+    }
+  }
+}

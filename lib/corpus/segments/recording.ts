@@ -1,0 +1,58 @@
+import { readChannels } from "../../engine/audio.js";
+import { SpeechError } from "../../errors.js";
+import { type Audio, placeOf, type Samples } from "../utterance.js";
+
+export interface Track {
+  source: Audio;
+  /** Those to average, from 0. Without it, all. */
+  channels?: readonly number[];
+  /** How many channels it stands for, where there are several tracks. */
+  weight?: number;
+}
+
+/** What segments are cut from: a file, or the mean of several that hold a channel or more each. */
+export class Recording {
+  readonly place: string;
+  /** Equal for recordings with the same samples. */
+  readonly key: unknown;
+  /** The first file, if it is one. */
+  readonly origin?: string;
+  readonly #tracks: readonly Track[];
+
+  constructor(tracks: readonly Track[]) {
+    this.#tracks = tracks;
+    const name = ({ source, channels }: Track) =>
+      `${placeOf(source) ?? "The audio"}${channels ? `, channel ${channels.join("+")}` : ""}`;
+    this.place = tracks.length === 1 && tracks[0] ? name(tracks[0]) : tracks.map(name).join(" and ");
+    const source = tracks[0]?.source ?? "";
+    this.key = placeOf(source) === undefined ? source : this.place;
+    this.origin = typeof source === "string" ? source : "path" in source ? source.path : undefined;
+  }
+
+  /** At its own rate: toolkits cut first, and resample each segment by itself. */
+  async decode(signal?: AbortSignal): Promise<Samples> {
+    let mean: Samples = { samples: new Float32Array(), sampleRate: 0 };
+    let total = 0;
+    for (const { source, channels, weight = 1 } of this.#tracks) {
+      const next = await readChannels(source, channels, signal);
+      if (total > 0 && next.sampleRate !== mean.sampleRate) {
+        throw new SpeechError(
+          "AUDIO_UNREADABLE",
+          `${this.place}: The channels differ in sample rate. Resample them to one.`,
+        );
+      }
+      mean = total === 0 ? next : { ...mean, samples: mix(mean.samples, total, next.samples, weight) };
+      total += weight;
+    }
+    return mean;
+  }
+}
+
+/** Writes into the longer of the two. The shorter is taken to end in silence, as in Lhotse. */
+function mix(a: Float32Array, weightOfA: number, b: Float32Array, weightOfB: number): Float32Array {
+  const out = a.length >= b.length ? a : b;
+  for (let index = 0; index < out.length; index++) {
+    out[index] = ((a[index] ?? 0) * weightOfA + (b[index] ?? 0) * weightOfB) / (weightOfA + weightOfB);
+  }
+  return out;
+}

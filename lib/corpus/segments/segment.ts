@@ -1,0 +1,61 @@
+import { SpeechError } from "../../errors.js";
+import type { Audio, DeferredAudio, Samples, Utterance } from "../utterance.js";
+import { type Cut, cutBetween, problemOf, rangeIn } from "./cut.js";
+import { Recording } from "./recording.js";
+import { RecordingCache } from "./recording-cache.js";
+
+/** Part of a recording: a stretch of time, some of its channels, or both. */
+export class Segment implements DeferredAudio {
+  readonly recording: Recording;
+  readonly cut?: Cut;
+  #cache?: RecordingCache;
+  #position = 0;
+
+  constructor(recording: Recording, cut?: Cut) {
+    this.recording = recording;
+    this.cut = cut;
+  }
+
+  get place(): string {
+    const { recording, cut } = this;
+    return cut
+      ? `${recording.place}, from ${cut.start} ${cut.end === undefined ? "s" : `to ${cut.end} s`}`
+      : recording.place;
+  }
+
+  /** Has it decoded through the cache of a listing, in which it is at `position`. */
+  share(cache: RecordingCache, position: number): this {
+    this.#cache = cache;
+    this.#position = position;
+    return this;
+  }
+
+  load(signal?: AbortSignal): Promise<Samples> {
+    const range = (length: number, rate: number) => rangeIn(this.cut, length, rate, this.place);
+    return (this.#cache ?? new RecordingCache()).read(this.recording, this.#position, range, signal);
+  }
+}
+
+/** Makes a reader's entry that of a segment. */
+export function setSegment(entry: Omit<Partial<Utterance>, "split">, recording: Recording, cut?: Cut): void {
+  entry.source = new Segment(recording, cut);
+  if (recording.origin !== undefined) entry.origin = recording.origin;
+  if (cut) entry.start = cut.start;
+  if (cut?.end === undefined) return;
+  entry.end = cut.end;
+  entry.statedDuration = cut.end - cut.start;
+}
+
+/** The audio of an utterance that a caller may have given a `start` or an `end`. */
+export function audioBetween(
+  source: Audio,
+  { start, end }: Pick<Utterance, "start" | "end">,
+  cache: RecordingCache,
+): Audio | SpeechError {
+  const listed = source instanceof Segment ? source : undefined;
+  if (start === listed?.cut?.start && end === listed?.cut?.end) return source;
+  const cut = cutBetween(start ?? 0, end);
+  const problem = problemOf(cut);
+  if (problem) return new SpeechError("INVALID_ARGUMENT", `${problem}. Check start and end.`);
+  return new Segment(listed?.recording ?? new Recording([{ source }]), cut).share(cache, 0);
+}

@@ -1,0 +1,147 @@
+// Walks the headers of a tar file and seeks past its members, where a library would stream through all their bytes.
+
+import type { FileHandle } from "node:fs/promises";
+
+const BLOCK = 512;
+/** After a large member: enough for a transcript and the next header. */
+const SHORT_READ = 4 << 10;
+/** Among small members, one read serves many headers. */
+const LONG_READ = 256 << 10;
+const MAX_EXTENDED_HEADER = 1 << 20;
+
+export interface Member {
+  name: string;
+  kind: "file" | "link" | "other";
+  /** Of its data. */
+  offset: number;
+  length: number;
+}
+
+/** Its message completes "The tar file ". */
+export class DamagedTar extends Error {}
+
+export function isTarHeader(block: Buffer): boolean {
+  if (block.length < BLOCK) return false;
+  // The checksum's own field counts as spaces.
+  let sum = 8 * 0x20;
+  for (let at = 0; at < 148; at++) sum += block[at] as number;
+  for (let at = 156; at < BLOCK; at++) sum += block[at] as number;
+  return sum === numberAt(block, 148, 8);
+}
+
+/** Reads ustar, GNU and pax archives. Several may read one handle at once. */
+export class TarReader {
+  readonly #file: FileHandle;
+  readonly #size: number;
+  #window = Buffer.alloc(0);
+  #windowStart = 0;
+  #smallInARow = 0;
+
+  constructor(file: FileHandle, size: number) {
+    this.#file = file;
+    this.#size = size;
+  }
+
+  /**
+   * Yields, at a time, as many members as one read showed. The data of the last may lie past the file's end.
+   * @throws {@link DamagedTar} after the last member that can be found.
+   */
+  async *members(): AsyncGenerator<Member[]> {
+    let batch: Member[] = [];
+    let extended: Record<string, string> = {};
+    let ended = false;
+    for (let at = 0; ; ) {
+      let header = this.#cached(at, BLOCK);
+      if (!header) {
+        if (batch.length > 0) yield batch;
+        batch = [];
+        header = await this.read(at, BLOCK);
+      }
+      if (!isTarHeader(header)) {
+        // Archives that were joined with cat have their end marks in the middle.
+        if (header.length === BLOCK && header.every((byte) => byte === 0)) {
+          [ended, at] = [true, at + BLOCK];
+          this.#smallInARow++;
+          continue;
+        }
+        yield batch;
+        if (ended && header.every((byte) => byte === 0)) return;
+        throw new DamagedTar(header.length < BLOCK ? "is cut short" : `has no valid header at byte ${at}`);
+      }
+      ended = false;
+      const type = String.fromCharCode(header[156] ?? 0);
+      const describesNext = type === "L" || type === "x";
+      const length = !describesNext && extended.size ? Number(extended.size) : numberAt(header, 124, 12);
+      if (!Number.isSafeInteger(length) || length < 0 || (describesNext && length > MAX_EXTENDED_HEADER)) {
+        yield batch;
+        throw new DamagedTar(`has an impossible size at byte ${at}`);
+      }
+      const offset = at + BLOCK;
+      if (describesNext) {
+        const data = this.#cached(offset, length) ?? (await this.read(offset, length));
+        extended = { ...extended, ...(type === "L" ? { path: textAt(data, 0, length) } : paxFields(data)) };
+      } else if (type !== "K" && type !== "g") {
+        const kind = "0\x007".includes(type) ? "file" : "12".includes(type) ? "link" : "other";
+        batch.push({ name: extended.path ?? nameIn(header), kind, offset, length });
+        extended = {};
+      }
+      this.#smallInARow = length > SHORT_READ ? 0 : this.#smallInARow + 1;
+      at = offset + Math.ceil(length / BLOCK) * BLOCK;
+    }
+  }
+
+  /** Gives fewer bytes where the file ends. They stay valid. */
+  async read(offset: number, length: number): Promise<Buffer> {
+    const cached = this.#cached(offset, length);
+    if (cached || offset >= this.#size) return cached ?? Buffer.alloc(0);
+    const window = Buffer.allocUnsafe(Math.max(length, this.#smallInARow > 16 ? LONG_READ : SHORT_READ));
+    const { bytesRead } = await this.#file.read(window, 0, window.length, offset);
+    [this.#window, this.#windowStart] = [window.subarray(0, bytesRead), offset];
+    return this.#window.subarray(0, length);
+  }
+
+  #cached(offset: number, length: number): Buffer | undefined {
+    const start = offset - this.#windowStart;
+    return start >= 0 && start + length <= this.#window.length
+      ? this.#window.subarray(start, start + length)
+      : undefined;
+  }
+}
+
+function nameIn(header: Buffer): string {
+  // GNU's format has other fields where ustar has the name's prefix.
+  const prefixed = header[345] !== 0 && header.toString("latin1", 257, 263) === "ustar\0";
+  return prefixed ? `${textAt(header, 345, 155)}/${textAt(header, 0, 100)}` : textAt(header, 0, 100);
+}
+
+function textAt(bytes: Buffer, offset: number, width: number): string {
+  let end = offset;
+  while (end < offset + width && bytes[end]) end++;
+  return bytes.toString("utf8", offset, end);
+}
+
+/** Octal, or base 256 after a first byte of 0x80. */
+function numberAt(header: Buffer, offset: number, width: number): number {
+  if (header[offset] === 0x80)
+    return header.subarray(offset + 1, offset + width).reduce((sum, byte) => sum * 256 + byte, 0);
+  let value = 0;
+  for (let at = offset; at < offset + width; at++) {
+    const byte = header[at] ?? 0;
+    if (byte >= 0x30 && byte <= 0x37) value = value * 8 + byte - 0x30;
+    else if (byte !== 0 && byte !== 0x20) return Number.NaN;
+  }
+  return value;
+}
+
+/** Records are "LENGTH key=value\n". */
+function paxFields(data: Buffer): Record<string, string> {
+  const fields: Record<string, string> = {};
+  for (let at = 0; at < data.length; ) {
+    const length = Number.parseInt(data.toString("latin1", at, at + 8), 10);
+    if (!(length > 0)) break;
+    const [, key, value] = /^\d+ (path|size)=(.*)\n$/s.exec(data.toString("utf8", at, at + length)) ?? [];
+    if (key && value) fields[key] = value;
+    at += length;
+  }
+  return fields;
+}
