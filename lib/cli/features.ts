@@ -12,7 +12,7 @@ export function addFeaturesCommand(program: Command): void {
     .description("write the output of one encoder layer")
     .argument(
       "<input...>",
-      "audio files, folders, fairseq manifests, Parquet files and hf://datasets/OWNER/NAME[/CONFIG]",
+      "audio files, folders, manifests, tar and Parquet files, hf://datasets/OWNER/NAME[/CONFIG], or - for paths on stdin",
     )
     .requiredOption(
       "--out <path>",

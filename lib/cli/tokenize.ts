@@ -16,7 +16,7 @@ export function addTokenizeCommand(program: Command): void {
     .description("turn speech into discrete tokens")
     .argument(
       "<input...>",
-      "audio files, folders, fairseq manifests, Parquet files and hf://datasets/OWNER/NAME[/CONFIG]",
+      "audio files, folders, manifests, tar and Parquet files, hf://datasets/OWNER/NAME[/CONFIG], or - for paths on stdin",
     )
     .option(
       "--out <path>",

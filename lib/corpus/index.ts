@@ -188,7 +188,7 @@ async function requireSplits(selection: Selection): Promise<void> {
 
 function noAudio(inputs: readonly string[]): SpeechError {
   const cure =
-    "In a folder, audio is known by its extension (.wav, .flac, .mp3, ...); name any other file, such as a manifest, directly.";
+    "In a folder, audio is known by its extension (.wav, .flac, .mp3, ...); name any other file, such as a manifest, directly. A manifest needs a row or more.";
   return new SpeechError("NO_INPUT", `There is no audio in ${nameInputs(inputs)}. ${cure}`);
 }
 

@@ -63,9 +63,14 @@ export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (me
 }
 
 function pathUnder(root: string, { id, source }: Row): string {
-  if (isDeferred(source)) {
+  // Of ranges, fairseq reads only those in a zip archive.
+  const inTar = typeof source === "object" && "path" in source && !/\.zip$/i.test(source.path);
+  if (isDeferred(source) || inTar) {
     const cure = "Leave out --fairseq, or write the audio out as files and name their folder.";
-    throw new SpeechError("INVALID_ARGUMENT", `${source.place}: fairseq can't train on a Parquet row. ${cure}`);
+    throw new SpeechError(
+      "INVALID_ARGUMENT",
+      `${placeOf(source)}: fairseq can't train on a Parquet row, a tar member or a segment. ${cure}`,
+    );
   }
   const place = (source && placeOf(source)) || id;
   const path = relative(root, place);

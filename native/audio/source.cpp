@@ -15,7 +15,8 @@ namespace speechtok::audio {
 namespace {
 
 Failure not_found() {
-  return Failure("AUDIO_NOT_FOUND", "There is no such file. Check the path.");
+  return Failure("AUDIO_NOT_FOUND",
+                 "There is no such file. Check the path. If a manifest's audio has moved, give --audio-root.");
 }
 
 Failure system_failure(int error) {

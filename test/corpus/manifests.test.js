@@ -168,6 +168,8 @@ describe("a table", () => {
       "a.wav,one,two,3,4": /5 cells/,
       ",text,,": /path is empty/,
       "a.wav,x,0:01,2": /not numbers/,
+      "a.wav,x,,1": /no start/,
+      "a.wav,x,1,": /no end/,
       "a.wav,x,2,1": /not after/,
     };
     for (const [row, cause] of Object.entries(bad)) {

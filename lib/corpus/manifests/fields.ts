@@ -99,10 +99,9 @@ export class RowReader {
     if (other !== undefined)
       return `The segment's time ${quote(String(other))} is in a column whose unit is not seconds`;
     if (start === undefined && end === undefined) return undefined;
-    return cutBetween(
-      start ?? 0,
-      end === -1 ? undefined : (end ?? (duration === undefined ? undefined : (start ?? 0) + duration)),
-    );
+    if (start === undefined) return "The segment has an end but no start";
+    if (end === undefined && duration === undefined) return "The segment has a start but no end";
+    return cutBetween(start, end === -1 ? undefined : (end ?? start + (duration ?? 0)));
   }
 
   /** NaN if it is no number. */
