@@ -138,7 +138,7 @@ describe("datasets on the Hub", () => {
   for (const [options, whole, untouched] of [
     [{ split: "test.clean" }, [TEST], [TRAIN_0, TRAIN_1]],
     [{ split: "train.clean.100", limit: 4 }, [TRAIN_0], [TEST, TRAIN_1]],
-    [{ split: "train.clean.100", shard: "1/2" }, [TRAIN_1], [TEST]],
+    [{ split: "train.clean.100", shard: "1/2" }, [TRAIN_1], [TEST, TRAIN_0]],
   ]) {
     it(`downloads only what ${JSON.stringify(options)} needs`, async () => {
       const hub = await startHub();
