@@ -31,15 +31,16 @@ Descriptor::Descriptor(int number) : number_(number) {
   if (number < 0) fail(errno);
 }
 
-Descriptor::~Descriptor() {
+void Descriptor::reset(int number) {
   if (number_ >= 0) ::close(number_);
+  number_ = number;
 }
 
 // stderr is a file, since a second pipe could fill up while we wait on the first.
 Child::Child(std::vector<std::string> arguments, int input) : errors_(::memfd_create("stderr", MFD_CLOEXEC)) {
   std::array<int, 2> ends = {};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail(errno);
-  output_.emplace(ends[0]);
+  output_.reset(ends[0]);
   const Descriptor writing_end(ends[1]);
   std::vector<char*> words(arguments.size() + 1);
   std::ranges::transform(arguments, words.begin(), [](std::string& argument) { return argument.data(); });
@@ -71,9 +72,9 @@ size_t Child::read(std::span<char> out) {
   for (int polls = 0; filled < out.size(); ++polls) {
     check_interrupt();
     if (polls > kMostSilentSeconds * kPollsPerSecond) fail(ETIMEDOUT);
-    pollfd request = {output_->number(), POLLIN, 0};
+    pollfd request = {output_.number(), POLLIN, 0};
     if (::poll(&request, 1, 1000 / kPollsPerSecond) <= 0) continue;
-    const ssize_t got = ::read(output_->number(), &out[filled], out.size() - filled);
+    const ssize_t got = ::read(output_.number(), &out[filled], out.size() - filled);
     if (got == 0) break;
     if (got < 0 && errno != EINTR) fail(errno);
     filled += static_cast<size_t>(std::max<ssize_t>(got, 0));

@@ -13,17 +13,21 @@ namespace speechtok::audio {
 /// Owns a file descriptor.
 class Descriptor {
  public:
+  Descriptor() = default;
   /// Takes the result of a call that opens one, and throws if that failed.
   explicit Descriptor(int number);
   Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor();
+  ~Descriptor() { reset(); }
+
+  /// Closes it, and takes `number` instead.
+  void reset(int number = -1);
 
   int number() const { return number_; }
 
  private:
-  int number_;
+  int number_ = -1;
 };
 
 /// A program whose output is read as it comes. It is killed if it still runs when this goes.
@@ -44,7 +48,7 @@ class Child {
  private:
   int reap();
 
-  std::optional<Descriptor> output_;
+  Descriptor output_;
   Descriptor errors_;
   pid_t pid_ = 0;
 };
