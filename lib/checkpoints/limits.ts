@@ -19,6 +19,7 @@ export const LIMITS = {
   jsonBytes: 16 * MIB,
   yamlBytes: 65_536,
   yamlAliases: 100,
+  yamlNesting: 64,
   shards: 1024,
   tensorAxes: 32,
   tensorElements: 2 ** 31 - 1,

@@ -1,4 +1,4 @@
-import { parseDocument } from "yaml";
+import { Lexer, Parser, parseDocument } from "yaml";
 import { messageOf } from "../errors.js";
 import { LIMITS } from "./limits.js";
 import { invalid, overLimit } from "./problems.js";
@@ -25,11 +25,23 @@ function quoteNonFinite(json: string): string {
 export async function readYaml(source: ByteSource): Promise<JsonObject> {
   const text = await readText(source, "bytes of YAML", LIMITS.yamlBytes);
   return parseMapping(source.path, "YAML", () => {
-    // Version 1.1 is what PyYAML reads: `yes` is true and `<<` merges.
-    const document = parseDocument(text.replace(/\r\n?/g, "\n"), { version: "1.1", logLevel: "error" });
+    const lines = text.replace(/\r\n?/g, "\n");
+    requireShallowYaml(lines);
+    // Version 1.1 is what PyYAML reads: `yes` is true and `<<` merges. A key that is a mapping would be turned into
+    // text, whose escapes double with each level.
+    const document = parseDocument(lines, { version: "1.1", logLevel: "error", stringKeys: true });
     if (document.errors[0]) throw document.errors[0];
     return document.toJS({ maxAliasCount: LIMITS.yamlAliases });
   });
+}
+
+/** The library catches its own stack overflow, but V8 aborts the process if that falls on the compiling of a pattern. */
+export function requireShallowYaml(text: string): void {
+  const parser = new Parser();
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) if (token.type === "error") throw new Error(token.message);
+    if (parser.stack.length > LIMITS.yamlNesting) throw new Error(`it nests deeper than ${LIMITS.yamlNesting} levels`);
+  }
 }
 
 function parseMapping(path: string, format: string, parse: () => unknown): JsonObject {

@@ -88,13 +88,18 @@ async function* npyEntries(path: string, file: ByteSource): AsyncGenerator<Token
 
 /** All the utterances' frames end to end, `[frames]` or `[frames, codebooks]`. */
 async function* stackedFrames(file: ByteSource, lengths: string): AsyncGenerator<TokenEntry> {
-  const { shape, values } = await openIntegers(file);
-  const codebooks = shape[1] ?? 1;
+  const { shape, strides, values } = await openIntegers(file);
+  const [total = 0, codebooks = 1] = shape;
+  if (shape.length > 2) throw invalid(`${file.path} has an array of shape [${shape.join(", ")}]`);
+  if (total > 1 && codebooks > 1 && strides[1] !== 1) throw invalid(`${file.path} is in Fortran order`);
   let next = 0;
   for await (const { number, text } of readLines(lengths)) {
     if (text.trim() === "") continue;
     const [first, frames] = [next, Number(text)];
     next += frames;
+    // Every later utterance would get another's tokens.
+    if (!/^\s*\d+\s*$/.test(text) || next > total)
+      throw invalid(`${lengths}, line ${number}, is not a number of frames that ${file.path} has left`);
     const read = async () =>
       gather(await values(first * codebooks, frames * codebooks), [codebooks, frames], [1, codebooks]);
     yield { id: String(number - 1), read };

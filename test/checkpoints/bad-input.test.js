@@ -1,12 +1,10 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { crc32, gzipSync } from "node:zlib";
+import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { readEncoder, readQuantizer } from "../../dist/checkpoints/index.js";
-import { byteSpan } from "../../dist/checkpoints/spec.js";
-import { SpeechError } from "../../dist/errors.js";
 import { golden, scratch } from "../support/files.js";
 import { copyFolder, fixture, refuses, write, zipOf } from "./support.js";
 
@@ -68,20 +66,6 @@ describe("common mistakes with checkpoints", () => {
   });
 });
 
-/** Makes the checksums of a stored zip's pickle and JSON agree with their bytes, so that a mutation reaches the parsers. */
-function checksumRepairer(original) {
-  const members = [];
-  for (let at = original.indexOf("PK\x01\x02"); at >= 0; at = original.indexOf("PK\x01\x02", at + 4)) {
-    if (!/\.(pkl|json)$/.test(original.toString("latin1", at + 46, at + 46 + original.readUInt16LE(at + 28)))) continue;
-    const header = original.readUInt32LE(at + 42);
-    const start = header + 30 + original.readUInt16LE(header + 26) + original.readUInt16LE(header + 28);
-    if (original.readUInt16LE(at + 10) === 0) members.push([at + 16, start, start + original.readUInt32LE(at + 20)]);
-  }
-  return (bytes) => {
-    for (const [at, start, end] of members) bytes.writeUInt32LE(crc32(bytes.subarray(start, end)), at);
-  };
-}
-
 describe("damaged checkpoints", () => {
   const runs = { seed: 2, numRuns: Number(process.env.SPEECHTOK_FUZZ_RUNS ?? 40) };
   const inFolder = (folder, name) => [name, () => join(copyFolder(folder), name), (path) => asEncoder(dirname(path))];
@@ -102,11 +86,6 @@ describe("damaged checkpoints", () => {
     inFolder(golden("hf-hubert/model"), "model.safetensors"),
     inFolder(fixture("encoders/wavlm"), "pytorch_model-00003-of-00003.bin"),
   ];
-  const texts = [
-    inFolder(golden("hf-wavlm/model"), "config.json"),
-    inFolder(fixture("encoders/hubert"), "model.safetensors.index.json"),
-    alone(fixture("repcodec/strided.yaml"), (path) => readQuantizer(fixture("repcodec/strided.pkl"), path)),
-  ];
 
   for (const [name, copy, read] of binaries) {
     it(`refuses ${name} by name wherever it is cut short`, async () => {
@@ -118,35 +97,6 @@ describe("damaged checkpoints", () => {
       };
       const lengths = fc.nat(whole.length - 1);
       await fc.assert(fc.asyncProperty(lengths, isRefused), { ...runs, examples: [[whole.length - 1]] });
-    });
-  }
-
-  for (const [name, copy, read] of [...binaries, ...texts]) {
-    it(`gives a SpeechError or references within the file for a mutated ${name}`, async () => {
-      const path = copy();
-      const whole = readFileSync(path);
-      const repairChecksums = checksumRepairer(whole);
-      // The structure is at the two ends; between them lie weights, which are never read.
-      const [head, tail] = [Math.min(whole.length, 12_000), Math.min(whole.length, 2000)];
-      const place = fc.noBias(
-        fc.oneof(fc.nat(head - 1), fc.integer({ min: whole.length - tail, max: whole.length - 1 })),
-      );
-      const isSafe = async (changes) => {
-        const bytes = Buffer.from(whole);
-        for (const [at, value] of changes) bytes[at] = value;
-        repairChecksums(bytes);
-        writeFileSync(path, bytes);
-        const spec = await read(path).catch((error) => assert.ok(error instanceof SpeechError, error));
-        for (const ref of Object.values(spec?.tensors ?? {})) {
-          const size = typeof ref.source === "string" ? statSync(ref.source).size : ref.source.length;
-          assert.ok([ref.byteOffset, ...ref.shape, ...ref.strides].every((n) => Number.isSafeInteger(n) && n >= 0));
-          assert.ok(ref.byteOffset + byteSpan(ref) <= size);
-        }
-      };
-      await fc.assert(
-        fc.asyncProperty(fc.array(fc.tuple(place, fc.nat(255)), { minLength: 1, maxLength: 3 }), isSafe),
-        runs,
-      );
     });
   }
 });

@@ -125,7 +125,10 @@ describe("RepCodec checkpoints", () => {
   it("refuses YAML that is missing, too long, too deep, or that multiplies itself by aliases", async () => {
     await refuses(readQuantizer(REPCODEC, "absent.yaml"), "MODEL_NOT_FOUND", "absent.yaml");
     await refuses(readQuantizer(REPCODEC, REPCODEC), "MODEL_INVALID", "limit", "bytes of YAML");
-    await refuses(withYaml(`a: ${"[".repeat(20_000)}`), "MODEL_INVALID", "malformed YAML");
+    for (const level of ["[", "{", "- ", "? "]) {
+      await refuses(withYaml(level.repeat(20_000)), "MODEL_INVALID", "deeper than 64");
+    }
+    await refuses(withYaml(`${'{ "a": b, '.repeat(28)}${"}".repeat(28)}`), "MODEL_INVALID", "malformed YAML");
     const levels = Array.from({ length: 12 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`)}]`);
     await refuses(withYaml(`a0: &a0 [1]\n${levels.join("\n")}`), "MODEL_INVALID", /alias/i);
   });

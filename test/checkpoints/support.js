@@ -91,16 +91,17 @@ const uint32 = (...values) => Buffer.from(Uint32Array.from(values).buffer);
 /** The plainest zip of these members, by name. */
 export function zipOf(members, { compress = false } = {}) {
   const [body, directory] = [[], []];
+  let offset = 0;
   for (const [name, contents] of Object.entries(members)) {
     const bytes = Buffer.from(contents);
     const packed = compress ? deflateRawSync(bytes) : bytes;
     const sizes = uint32(crc32(bytes), packed.length, bytes.length);
     const fields = Buffer.concat([uint16(20, 0, compress ? 8 : 0, 0, 0), sizes, uint16(name.length, 0)]);
-    const offset = Buffer.concat(body).length;
     directory.push(uint32(0x02014b50), uint16(20), fields, uint16(0, 0, 0), uint32(0, offset), Buffer.from(name));
     body.push(uint32(0x04034b50), fields, Buffer.from(name), packed);
+    offset += 4 + fields.length + Buffer.byteLength(name) + packed.length;
   }
   const count = Object.keys(members).length;
-  const place = uint32(Buffer.concat(directory).length, Buffer.concat(body).length);
+  const place = uint32(Buffer.concat(directory).length, offset);
   return Buffer.concat([...body, ...directory, uint32(0x06054b50), uint16(0, 0, count, count), place, uint16(0)]);
 }

@@ -2,6 +2,7 @@
 
 import { parseDocument } from "yaml";
 import { z } from "zod";
+import { requireShallowYaml } from "../../checkpoints/text.js";
 import { messageOf, SpeechError } from "../../errors.js";
 import { readLines } from "../lines.js";
 import { DEFAULT_SPLIT } from "../listing.js";
@@ -51,8 +52,9 @@ export async function readCard(path: string, place = path): Promise<CardConfig[]
 
   let listed: unknown;
   try {
+    requireShallowYaml(yaml);
     // The core schema, not PyYAML's: there `no` is false, and here it is Norwegian.
-    const document = parseDocument(yaml, { merge: true, uniqueKeys: false, logLevel: "error" });
+    const document = parseDocument(yaml, { merge: true, uniqueKeys: false, stringKeys: true, logLevel: "error" });
     if (document.errors[0]) throw document.errors[0];
     listed = document.toJS({ maxAliasCount: 10_000 })?.configs ?? [];
   } catch (error) {
