@@ -29,6 +29,7 @@ export type ErrorCode =
   | "OUTPUT_FAILED"
   | "STORE_INVALID"
   | "STORE_UNFINISHED"
+  | "SUBMIT_FAILED"
   | "INTERNAL";
 
 /** The one error class of speechtok. Its message names the file, the cause and the cure. */

@@ -68,7 +68,7 @@ export function addCorpusFlags(command: Command): Command {
     .optionsGroup("Input:")
     .option("--split <name>", "only this split; repeat it for several", collect)
     .option("--limit <n>", "only the first n utterances", wholeNumber)
-    .option("--shard <i/n>", "only the i-th of n parts, from 0")
+    .option("--shard <i/n>", "only the i-th of n parts, from 0; or auto, under Slurm or torchrun")
     .option("--ids <kind>", "a named file's id: name or path (default: name)")
     .option("--audio-root <folder>", "where the audio that a manifest names lies")
     .option("--min-duration <seconds>", "leave out shorter utterances", decimalNumber)

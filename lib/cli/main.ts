@@ -14,6 +14,7 @@ import { addModelsCommand } from "./models.js";
 import { addPhonemizeCommand } from "./phonemize.js";
 import { addSetupCommand } from "./setup.js";
 import { addStatusCommand } from "./status.js";
+import { addSubmitCommand } from "./submit.js";
 import { addTokenizeCommand } from "./tokenize.js";
 import { addVoicecraftCommand } from "./voicecraft.js";
 
@@ -29,6 +30,7 @@ export async function main(argv: string[]): Promise<void> {
   addDecodeCommand(program);
   addPhonemizeCommand(program);
   addVoicecraftCommand(program);
+  addSubmitCommand(program);
   addModelsCommand(program);
   addBenchCommand(program);
   addSetupCommand(program);

@@ -1,7 +1,12 @@
 import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
+import { withRank } from "../cluster/rank.js";
+import { rangesOf } from "../cluster/script.js";
+import type { Work } from "../cluster/submission.js";
+import { voicecraftWork } from "../cluster/voicecraft-work.js";
+import { parseShard } from "../corpus/index.js";
 import { SpeechError } from "../errors.js";
-import { type Rates, runVoicecraftJob, type VoicecraftJob } from "../jobs/voicecraft-job.js";
+import { type Rates, runVoicecraftJob, type VoicecraftJob, type VoicecraftOutcome } from "../jobs/voicecraft-job.js";
 import { checkOptions, tokenizerOptions } from "../options.js";
 import { writeToStdout } from "../output/stdout-sink.js";
 import { phonemizeOptions } from "../text/phonemize.js";
@@ -35,6 +40,7 @@ interface Flags extends Extras, Rates {
   dataset?: string;
   split?: string[];
   limit?: number;
+  shard?: string;
   validFraction?: number;
   vocab?: string;
   language: string;
@@ -62,6 +68,7 @@ export function addVoicecraftCommand(program: Command): void {
     .option("--dataset <path>", "any corpus with transcripts, in place of GigaSpeech from the Hub")
     .option("--split <name>", "only this split of it; repeat it for several", collect)
     .option("--limit <n>", "only the first n utterances", wholeNumber)
+    .option("--shard <i/n>", "only the i-th of n parts, or auto; the last to end writes the manifests")
     .option("--valid-fraction <fraction>", "the share of train that stands in for a missing validation split", fraction)
     .option("--vocab <file>", "a pretrained model's vocab.txt, whose ids are kept")
     .option("--language <name>", "as espeak-ng names it", DEFAULT_LANGUAGE)
@@ -70,30 +77,38 @@ export function addVoicecraftCommand(program: Command): void {
 
 async function prepare(flags: Flags, command: Command): Promise<void> {
   const display = new JobDisplay({ quiet: flags.quiet, bar: process.stderr.isTTY });
-  let statistics: string[] = [];
-  try {
-    const job = jobOf(flags, command.getOptionValueSource("dataset_size") === "default");
-    await watchJob(display, async () => {
-      const outcome = await runVoicecraftJob(job, display);
-      statistics = outcome.statistics;
-      return outcome;
-    });
-  } catch (error) {
-    if (!(error instanceof SpeechError)) throw error;
-    const message = error.message.replace(/(?<= )--[a-z-]+(?=[ .,;]|$)/g, (flag) => NAMES[flag] ?? flag);
-    throw new SpeechError(error.code, message, { cause: error });
-  }
-  if (!flags.quiet) await writeToStdout(`${statistics.join("\n")}\n`);
+  let outcome: VoicecraftOutcome | undefined;
+  const job = jobOf(await withRank(flags), command);
+  await watchJob(display, async () => {
+    outcome = await runVoicecraftJob(job, display);
+    return outcome;
+  }).catch(reword);
+  if (outcome?.awaited)
+    display.inform(`The manifests and vocab.txt wait for these shards: ${rangesOf(outcome.awaited)}.`);
+  if (outcome?.statistics && !flags.quiet) await writeToStdout(`${outcome.statistics.join("\n")}\n`);
 }
 
-function jobOf(flags: Flags, sizeIsDefault: boolean): VoicecraftJob {
+/** @param command - `voicecraft`, once it has read its arguments. */
+export function voicecraftWorkOf(command: Command, count: number): Work {
+  const work = voicecraftWork(jobOf({ ...command.opts<Flags>(), shard: undefined }, command), count);
+  return { ...work, check: (observer) => work.check(observer).catch(reword) };
+}
+
+function reword(error: unknown): never {
+  if (!(error instanceof SpeechError)) throw error;
+  const message = error.message.replace(/(?<= )--[a-z-]+(?=[ .,;]|$)/g, (flag) => NAMES[flag] ?? flag);
+  throw new SpeechError(error.code, message, { cause: error });
+}
+
+function jobOf(flags: Flags, command: Command): VoicecraftJob {
   const { dataset, split, limit, language, vocab, codebooks, device, precision, threads } = flags;
   const model = flags.encodec_model_path === undefined ? { model: PRESET } : { codec: flags.encodec_model_path };
   checkOptions(phonemizeOptions, { language });
   return {
     dataset: dataset ?? GIGASPEECH,
     corpus: { split, limit, config: flags.dataset_size, downloadTo: flags.download_to },
-    configIsGuess: sizeIsDefault && dataset !== undefined,
+    configIsGuess: command.getOptionValueSource("dataset_size") === "default" && dataset !== undefined,
+    shard: flags.shard === undefined ? undefined : parseShard(flags.shard),
     root: join(flags.save_dir, flags.dataset_size),
     tokenizer: checkOptions(tokenizerOptions, { ...model, codebooks, device, precision, threads }),
     rates: flags,

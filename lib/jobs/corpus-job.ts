@@ -57,7 +57,10 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   return runJob(job, observer);
 }
 
-async function describeModel({ task, tokenizer }: CorpusJob, onProgress?: DownloadProgress): Promise<ResolvedModel> {
+export async function describeModel(
+  { task, tokenizer }: CorpusJob,
+  onProgress?: DownloadProgress,
+): Promise<ResolvedModel> {
   const needQuantizer = () =>
     new SpeechError("INVALID_ARGUMENT", "Tokens need --quantizer beside the encoder. Without one, use `features`.");
   if (task === "tokenize" && tokenizer.encoder && !tokenizer.quantizer && !tokenizer.model) throw needQuantizer();

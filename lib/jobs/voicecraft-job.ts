@@ -1,17 +1,25 @@
+import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { type CorpusOptions, countCorpus, openCorpus } from "../corpus/index.js";
+import type { Shard } from "../corpus/shard.js";
 import type { ModelTraits } from "../engine/binding.js";
 import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
 import { recipeOf } from "../recipes/recipe.js";
 import { resolveModel } from "../recipes/resolve.js";
 import { Phonemizer } from "../text/phonemizer.js";
-import { lockTree, recordMaking } from "../voicecraft/claim.js";
+import { lockTree, type MadeWith, recordMaking, requireAlike } from "../voicecraft/claim.js";
+import { type Book, Ledger } from "../voicecraft/ledger.js";
 import { Preparation } from "../voicecraft/preparation.js";
 import { statistics, type Wishes, warnings } from "../voicecraft/report.js";
+import { forgetMerge, noteMerge, othersAtWork, readMerge, Shards } from "../voicecraft/shards.js";
 import { CODES, Tree } from "../voicecraft/tree.js";
 import { Vocabulary } from "../voicecraft/vocabulary.js";
 import { type Job, type JobObserver, type JobOutcome, runJob } from "./job.js";
+
+/** Shards take turns at the tree's lock as they start and end. A longer wait has another cause. */
+const TURN_MS = 30_000;
 
 /** What the user says of the model, under the script's names. */
 export interface Rates {
@@ -25,6 +33,7 @@ export interface VoicecraftJob extends Wishes {
   corpus: CorpusOptions;
   /** Whether `corpus.config` is only a default, which this dataset need not have. */
   configIsGuess: boolean;
+  shard?: Shard;
   root: string;
   tokenizer: TokenizerOptions;
   rates: Rates;
@@ -32,20 +41,132 @@ export interface VoicecraftJob extends Wishes {
   workers: number;
 }
 
+export interface VoicecraftOutcome extends JobOutcome {
+  /** Of the whole corpus. A shard has them only if it merged. */
+  statistics?: string[];
+  /** The shards that the merge still waits for. */
+  awaited?: number[];
+}
+
+/** What all the steps of a run share. */
+interface Run {
+  request: VoicecraftJob;
+  observer: JobObserver;
+  corpus: CorpusOptions;
+  tree: Tree;
+  vocabulary: Vocabulary;
+  phonemizer: Phonemizer;
+  phonemes: MadeWith["phonemes"];
+}
+
 /** If it throws, the manifests and the vocabulary are as they were, and the next run keeps what this one finished. */
-export async function runVoicecraftJob(
-  request: VoicecraftJob,
-  observer: JobObserver,
-): Promise<JobOutcome & { statistics: string[] }> {
-  const { dataset, tokenizer, language } = request;
+export async function runVoicecraftJob(request: VoicecraftJob, observer: JobObserver): Promise<VoicecraftOutcome> {
+  const run = await startRun(request, observer);
+  return request.shard ? runShard(run, request.shard) : runWhole(run, () => lockTree(run.tree, observer.warn));
+}
+
+/** Throws what a run would, short of loading the model. */
+export async function checkVoicecraftJob(request: VoicecraftJob, observer: JobObserver): Promise<void> {
+  const { tree, phonemes } = await startRun(request, observer);
+  const model = await resolveModel(request.tokenizer, { onProgress: observer.download });
+  await requireAlike(tree, { codes: await recipeOf(model), phonemes }, observer.warn);
+}
+
+export function shardsOf({ root, dataset, corpus, language, lenCap }: VoicecraftJob, count: number): Shards {
+  const place = dataset.startsWith("hf://") ? dataset : resolve(dataset);
+  const key = [place, corpus.split, corpus.limit, corpus.config, language.toLowerCase(), lenCap];
+  return new Shards(new Tree(root), count, hash("sha256", JSON.stringify(key)));
+}
+
+/** Differs for any two jobs whose merges would. */
+export function mergeKeyOf(request: VoicecraftJob, count: number): string {
+  const { validFraction, vocab } = request;
+  return hash("sha256", JSON.stringify([shardsOf(request, count).key, count, validFraction, vocab && resolve(vocab)]));
+}
+
+export async function countVoicecraftCorpus(request: VoicecraftJob): Promise<number> {
+  return countCorpus([request.dataset], await chooseCorpus(request));
+}
+
+async function startRun(request: VoicecraftJob, observer: JobObserver): Promise<Run> {
+  const { language } = request;
   const vocabulary = request.vocab === undefined ? new Vocabulary() : await Vocabulary.read(request.vocab);
   const phonemizer = new Phonemizer({ language }, request.workers);
   const phonemes = { language: language.toLowerCase(), espeak: await phonemizer.start() };
   const corpus = await chooseCorpus(request);
-  const tree = new Tree(request.root);
+  return { request, observer, corpus, tree: new Tree(request.root), vocabulary, phonemizer, phonemes };
+}
 
-  let opened: { preparation: Preparation; frameRate: number } | undefined;
+/** @param lock - Absent if the caller holds the tree. */
+async function runWhole(run: Run, lock?: () => Promise<() => Promise<void>>): Promise<VoicecraftOutcome> {
   let unlock: (() => Promise<void>) | undefined;
+  const { outcome, book, frameRate } = await makeFiles(run, run.corpus, async (madeWith, frameRate) => {
+    unlock = await lock?.();
+    await claim(run, madeWith);
+    await forgetMerge(run.tree);
+    return new Ledger(run.tree.root, run.vocabulary, frameRate, run.request.validFraction);
+  }).finally(() => unlock?.());
+  return { ...outcome, statistics: report(run, book, frameRate) };
+}
+
+/** Whichever shard finds all the others finished merges. */
+async function runShard(run: Run, { index, count }: Shard): Promise<VoicecraftOutcome> {
+  const { request, observer, tree } = run;
+  const shards = shardsOf(request, count);
+  const inTurn = async <Result>(work: () => Promise<Result>) => {
+    const unlock = await lockTree(tree, observer.warn, TURN_MS);
+    return work().finally(unlock);
+  };
+  let unlock: (() => Promise<void>) | undefined;
+  const corpus = { ...run.corpus, shard: `${index}/${count}` };
+  const { outcome, frameRate } = await makeFiles(run, corpus, async (madeWith) => {
+    unlock = await shards.lock(index, observer.warn);
+    return inTurn(async () => {
+      await claim(run, madeWith);
+      return shards.begin(index);
+    });
+  }).finally(() => unlock?.());
+
+  return inTurn(async () => {
+    const awaited = await shards.unfinished();
+    if (awaited.length > 0) return { ...outcome, awaited };
+    const key = mergeKeyOf(request, count);
+    if ((await readMerge(tree))?.key === key) return outcome;
+
+    const ledger = new Ledger(tree.root, run.vocabulary, frameRate, request.validFraction);
+    try {
+      const { total, contested } = await shards.replay(ledger);
+      if (total !== (await countCorpus([request.dataset], run.corpus))) {
+        observer.warn(
+          `${request.dataset} has changed since some shards ran. The manifests wait until those run again.`,
+        );
+        return outcome;
+      }
+      if (contested.length > 0) {
+        observer.warn(`Ids that more than one shard has: ${contested.length}. Going over the corpus to settle them.`);
+        for (const name of contested) await tree.remove(name);
+        const whole = await runWhole({ ...run, vocabulary: run.vocabulary.unused() });
+        await noteMerge(tree, { key, total, anySetAside: whole.tally.setAside > 0 });
+        return whole;
+      }
+      await ledger.commit();
+      const { leftOut } = ledger.findings;
+      await noteMerge(tree, { key, total, anySetAside: leftOut.has("setAside") || leftOut.has("espeakFailed") });
+      return { ...outcome, statistics: report(run, ledger, frameRate) };
+    } finally {
+      await ledger.discard();
+    }
+  });
+}
+
+/** Takes the utterances through the pipeline, into their files and a book. */
+async function makeFiles<Kind extends Book>(
+  { request, observer, tree, phonemizer, phonemes }: Run,
+  corpus: CorpusOptions,
+  openBook: (madeWith: MadeWith, frameRate: number) => Promise<Kind>,
+): Promise<{ outcome: JobOutcome; book: Kind; frameRate: number }> {
+  const { dataset, tokenizer } = request;
+  let opened: { preparation: Preparation; book: Kind; frameRate: number } | undefined;
   const job: Job<"tokenize"> = {
     task: "tokenize",
     list(onSkipped) {
@@ -59,21 +180,28 @@ export async function runVoicecraftJob(
       checkRates(request.rates, traits, observer);
       const codes = await recipeOf(model);
       await tree.create();
-      unlock = await lockTree(tree, observer.warn);
-      await recordMaking(tree, { codes, phonemes }, observer.warn);
-      const preparation = new Preparation({ tree, phonemizer, vocabulary, traits, observer }, request);
-      opened = { preparation, frameRate: traits.sampleRate / traits.hop };
+      const frameRate = traits.sampleRate / traits.hop;
+      const book = await openBook({ codes, phonemes }, frameRate);
+      const preparation = new Preparation({ tree, phonemizer, book, traits, observer }, request.lenCap);
+      opened = { preparation, book, frameRate };
       return preparation;
     },
   };
-  const outcome = await runJob(job, observer).finally(() => unlock?.());
+  const outcome = await runJob(job, observer);
   if (!opened) throw new SpeechError("INTERNAL", "The job ended without having opened its output.");
+  outcome.tally.done -= opened.preparation.setAsideForText;
+  outcome.tally.setAside += opened.preparation.setAsideForText;
+  return { outcome, ...opened };
+}
 
-  const { findings, setAsideForText } = opened.preparation;
-  outcome.tally.done -= setAsideForText;
-  outcome.tally.setAside += setAsideForText;
+async function claim({ request, observer, tree }: Run, madeWith: MadeWith): Promise<void> {
+  await requireAlike(tree, madeWith, observer.warn, await othersAtWork(tree, request.shard));
+  await recordMaking(tree, madeWith);
+}
+
+function report({ request, observer }: Run, { findings }: Ledger, frameRate: number): string[] {
   for (const warning of warnings(findings, request)) observer.warn(warning);
-  return { ...outcome, statistics: statistics(findings, opened.frameRate, request) };
+  return statistics(findings, frameRate, request);
 }
 
 async function chooseCorpus({ dataset, corpus, configIsGuess }: VoicecraftJob): Promise<CorpusOptions> {

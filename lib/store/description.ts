@@ -65,8 +65,15 @@ export async function ensureStore(path: string, description: Description): Promi
   await requireStoreOrEmpty(path);
   if (!isStore(path)) await create(path, description);
   const store = await readStore(path);
-  if (store.recipe.fingerprint === description.recipe.fingerprint) return store;
-  const problem = `${path} holds ${store.layout.kind} of another recipe: ${differences(store, description).join("; ")}.`;
+  requireRecipe(store, description.layout.kind, description.recipe);
+  return store;
+}
+
+/** @throws {@link SpeechError} `MODEL_MISMATCH` if the store has another. */
+export function requireRecipe(store: Store, kind: Layout["kind"], recipe: Recipe): void {
+  if (store.recipe.fingerprint === recipe.fingerprint) return;
+  const { path } = store;
+  const problem = `${path} holds ${store.layout.kind} of another recipe: ${differences(store, kind, recipe).join("; ")}.`;
   throw new SpeechError(
     "MODEL_MISMATCH",
     `${problem} Choose another --out, or go on as it began with --model ${path}.`,
@@ -102,10 +109,10 @@ async function create(path: string, { recipe, layout, sampleRate, frameRate }: D
   }
 }
 
-function differences(store: Description, run: Description): string[] {
-  if (store.layout.kind !== run.layout.kind) return [`this run gives ${run.layout.kind}`];
-  const decisive = ({ recipe: { version, fingerprint, preset, ...rest } }: Description) => rest;
-  return [...compare(decisive(store), decisive(run), [])];
+function differences(store: Description, kind: Layout["kind"], recipe: Recipe): string[] {
+  if (store.layout.kind !== kind) return [`this run gives ${kind}`];
+  const decisive = ({ version, fingerprint, preset, ...rest }: Recipe) => rest;
+  return [...compare(decisive(store.recipe), decisive(recipe), [])];
 }
 
 function* compare(there: unknown, here: unknown, path: string[]): Generator<string> {

@@ -1,7 +1,8 @@
-// A rerun trusts the files that it finds. So one run at a time has the tree, and all must make their files alike.
+// A rerun trusts the files that it finds. So one run at a time has the tree, or one shard of it, and all must make their
+// files alike.
 
 import { readdir, readFile, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import { withLock } from "../../bin/lock.js";
 import { SpeechError } from "../errors.js";
@@ -9,6 +10,8 @@ import { outputFailure } from "../output/failure.js";
 import { PendingFile } from "../output/pending-file.js";
 import { MANIFESTS } from "./manifests.js";
 import { CODES, PHONEMES, type Tree } from "./tree.js";
+
+const MADE_WITH = "made-with.json";
 
 type Warn = (message: string) => void;
 
@@ -19,50 +22,62 @@ const madeWithSchema = z.object({
 
 export type MadeWith = z.output<typeof madeWithSchema>;
 
-/** Waits for any other run on this tree, and clears what a killed one left. Resolves to the function that lets go. */
-export function lockTree({ root }: Tree, warn: Warn): Promise<() => Promise<void>> {
+/** Resolves to the function that lets go. */
+export function lock(path: string, onWait: () => void): Promise<() => Promise<void>> {
   return new Promise((resolve, reject) => {
-    const hold = async () => {
-      await removePartialFiles(root);
-      await removePartialFiles(join(root, MANIFESTS));
-      await new Promise<void>((letGo) =>
+    const hold = () =>
+      new Promise<void>((letGo) =>
         resolve(async () => {
           letGo();
           await released;
         }),
       );
-    };
-    const onWait = () => warn(`Another run is writing ${root}. Waiting for it to end.`);
-    const released = withLock(join(root, ".lock"), hold, { onWait }).catch((error) =>
-      reject(outputFailure(root, error)),
-    );
+    const released = withLock(path, hold, { onWait }).catch((error) => reject(outputFailure(dirname(path), error)));
   });
 }
 
-/** Notes in the tree what its files are made with. Throws if it holds files that were made otherwise. */
-export async function recordMaking(tree: Tree, now: MadeWith, warn: Warn): Promise<void> {
-  const path = join(tree.root, "made-with.json");
+/**
+ * Waits for any other run on this tree, and clears what a killed one left. Resolves to the function that lets go.
+ * @param quietMs - How long to wait before saying so.
+ */
+export async function lockTree({ root }: Tree, warn: Warn, quietMs = 0): Promise<() => Promise<void>> {
+  let timer: NodeJS.Timeout | undefined;
+  const unlock = await lock(join(root, ".lock"), () => {
+    timer = setTimeout(warn, quietMs, `Another run is writing ${root}. Waiting for it to end.`);
+  }).finally(() => clearTimeout(timer));
+  await Promise.allSettled([root, join(root, MANIFESTS)].map(removePartialFiles));
+  return unlock;
+}
+
+/**
+ * Throws if the tree holds files that were made otherwise.
+ * @param busy - Whether a shard is at work, whose files may be yet to come.
+ */
+export async function requireAlike(tree: Tree, now: MadeWith, warn: Warn, busy = false): Promise<void> {
+  const path = join(tree.root, MADE_WITH);
   const earlier = await readFile(path, "utf8")
     .then((text) => madeWithSchema.parse(JSON.parse(text)))
     .catch(() => undefined);
   const [hasCodes, hasPhonemes] = [await tree.holdsAny(CODES), await tree.holdsAny(PHONEMES)];
-  const mismatch = (folder: string, what: string) =>
-    new SpeechError(
-      "MODEL_MISMATCH",
-      `${join(tree.root, folder)} holds ${what}. Remove it, or choose another --save_dir.`,
-    );
+  const mismatch = (folder: string, what: string) => {
+    const cure = `Remove ${busy ? tree.root : "it"}, or choose another --save_dir.`;
+    return new SpeechError("MODEL_MISMATCH", `${join(tree.root, folder)} holds ${what}. ${cure}`);
+  };
 
   if (!earlier) {
     if (hasCodes || hasPhonemes) warn(`${tree.root} holds files of unknown making. Those that are whole will be kept.`);
-  } else if (hasCodes && earlier.codes.fingerprint !== now.codes.fingerprint) {
+  } else if ((hasCodes || busy) && earlier.codes.fingerprint !== now.codes.fingerprint) {
     throw mismatch(CODES, "codes of another model, number of codebooks or precision");
-  } else if (hasPhonemes && earlier.phonemes.language !== now.phonemes.language) {
+  } else if ((hasPhonemes || busy) && earlier.phonemes.language !== now.phonemes.language) {
     throw mismatch(PHONEMES, `phonemes of the language ${earlier.phonemes.language}`);
   } else if (hasPhonemes && earlier.phonemes.espeak !== now.phonemes.espeak) {
     warn(`The phonemes so far are from espeak-ng ${earlier.phonemes.espeak}, and this is ${now.phonemes.espeak}.`);
   }
+}
 
-  const file = await PendingFile.create(path);
+/** Notes in the tree what its files are made with. */
+export async function recordMaking(tree: Tree, now: MadeWith): Promise<void> {
+  const file = await PendingFile.create(join(tree.root, MADE_WITH));
   try {
     await file.append(`${JSON.stringify(now, null, 2)}\n`);
     await file.seal();

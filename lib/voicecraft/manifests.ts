@@ -6,7 +6,7 @@ import { readLines } from "../corpus/lines.js";
 import { PendingFile } from "../output/pending-file.js";
 
 export const MANIFESTS = "manifest";
-const SPLITS = ["train", "validation", "test"] as const;
+export const SPLITS = ["train", "validation", "test"] as const;
 
 export type Split = (typeof SPLITS)[number];
 

@@ -1,20 +1,17 @@
-import { join } from "node:path";
 import { throwIfAborted } from "../abort.js";
 import { SeenIds } from "../corpus/seen-ids.js";
 import { placeOf, type Utterance } from "../corpus/utterance.js";
 import type { ModelTraits } from "../engine/binding.js";
 import { SpeechError } from "../errors.js";
 import { codebookRows } from "../output/format.js";
-import { PendingFile } from "../output/pending-file.js";
 import type { Row, Sink } from "../output/sink.js";
 import { forbiddenWord } from "../text/gigaspeech-tags.js";
 import type { Phonemizer } from "../text/phonemizer.js";
 import { framesIn, outsideLimits } from "./durations.js";
-import { Lengths } from "./lengths.js";
-import { Manifests, trainerSplit } from "./manifests.js";
-import { type Findings, type Reason, TIME_SLACK_SECONDS, TRAINER_MIN_SECONDS, type Wishes } from "./report.js";
+import type { Book, Entry } from "./ledger.js";
+import { trainerSplit } from "./manifests.js";
+import { type Reason, TIME_SLACK_SECONDS } from "./report.js";
 import { nameOf, type Tree } from "./tree.js";
-import type { Vocabulary } from "./vocabulary.js";
 
 /** Code files are written this many at a time, which hides the delay of a network disk. */
 const WRITES_AT_ONCE = 16;
@@ -22,13 +19,13 @@ const WRITES_AT_ONCE = 16;
 export interface Parts {
   tree: Tree;
   phonemizer: Phonemizer;
-  vocabulary: Vocabulary;
+  book: Book;
   traits: ModelTraits;
   observer: { warn(message: string): void; setAside(id: string, error: SpeechError): void };
 }
 
 /** Tokens that are in their file, or why there are none. */
-type Phonemes = { tokens: string[] } | { reason: Reason; error?: SpeechError };
+type Phonemes = { tokens: string[]; kept?: true } | { reason: Reason; error?: SpeechError };
 
 /** What is known of an utterance when it enters the pipeline. */
 interface Plan {
@@ -36,6 +33,7 @@ interface Plan {
   statedDuration?: number;
   /** Those of a file that an earlier run finished. */
   frames?: number;
+  mistimed?: true;
   /** Set if it does not go to the codec: the frames of its file, or why it gets none. */
   settled?: number | Reason;
   /** Undefined if its name is another's. */
@@ -44,37 +42,25 @@ interface Plan {
 
 /**
  * Both ends of the pipeline. `admit` starts an utterance's phonemes as it goes in, so they are made while it waits for
- * the codec; `write` gets it back, in the same order, and lists it if it has both.
+ * the codec; `write` gets it back, in the same order, and enters it in the book.
  */
 export class Preparation implements Sink {
-  readonly findings: Findings;
   /** Utterances that the pipeline takes for done, but on whose text espeak-ng failed. */
   setAsideForText = 0;
   readonly #parts: Parts;
-  readonly #wishes: Wishes;
+  readonly #lenCap: number;
   readonly #frameRate: number;
-  readonly #manifests: Manifests;
+  readonly #tokens = new Set<string>();
   readonly #plans: Plan[] = [];
   readonly #writes: Promise<void>[] = [];
   readonly #seen = new SeenIds();
   readonly #stop = new AbortController();
+  #anyCodes = false;
 
-  constructor(parts: Parts, wishes: Wishes) {
+  constructor(parts: Parts, lenCap: number) {
     this.#parts = parts;
-    this.#wishes = wishes;
+    this.#lenCap = lenCap;
     this.#frameRate = parts.traits.sampleRate / parts.traits.hop;
-    this.#manifests = new Manifests(parts.tree.root, wishes.validFraction);
-    this.findings = {
-      vocabulary: parts.vocabulary,
-      phonemeLengths: new Lengths(),
-      codeLengths: new Lengths(),
-      rows: this.#manifests.rows,
-      leftOut: new Map(),
-      kept: 0,
-      brief: 0,
-      mistimed: 0,
-      hasValidation: false,
-    };
   }
 
   async *admit(utterances: AsyncIterable<Utterance>): AsyncGenerator<Utterance> {
@@ -83,9 +69,10 @@ export class Preparation implements Sink {
       const name = nameOf(id);
       // The corpus lets a sound row take the id of a bad one, but here a bad one has its phonemes.
       const owner = this.#seen.claim(id, placeOf(utterance.source) ?? id);
-      if (owner !== undefined) {
+      // The corpus knows the ids of earlier shards too.
+      if (owner !== undefined || utterance.error?.code === "DUPLICATE_ID") {
         this.#plans.push({ name, settled: "setAside" });
-        yield { ...utterance, error: utterance.error ?? duplicate(id, owner) };
+        yield { ...utterance, error: utterance.error ?? duplicate(id, owner ?? id) };
         continue;
       }
       const frames = await this.#parts.tree.finishedFrames(name, this.#parts.traits.codebooks);
@@ -99,48 +86,36 @@ export class Preparation implements Sink {
   async write(row: Row): Promise<void> {
     const plan = this.#plans.shift();
     if (!plan) throw new SpeechError("INTERNAL", `${row.id} left the pipeline without having entered it.`);
-    const { findings } = this;
-    const split = trainerSplit(row.split);
-    findings.hasValidation ||= split === "validation";
-
     const phonemes = await plan.phonemes;
     const frames = plan.settled ?? (await this.#saveCodes(plan, row));
-    if (typeof frames === "number") findings.codeLengths.add(frames);
-    else this.#leaveOut(frames);
-    if (typeof frames === "number" && plan.frames !== undefined) findings.kept++;
-    if (!phonemes) return;
+    const entry: Entry = { name: plan.name, split: trainerSplit(row.split), frames, mistimed: plan.mistimed };
+    this.#anyCodes ||= typeof frames === "number";
+    if (typeof frames === "number" && plan.frames !== undefined) entry.kept = 1;
 
-    if ("reason" in phonemes) {
-      this.#leaveOut(phonemes.reason);
+    if (phonemes && "reason" in phonemes) {
+      entry.phonemes = phonemes.reason;
       this.#explain(row.id, phonemes.reason, phonemes.error);
       if (phonemes.error && frames !== "setAside") this.setAsideForText++;
-      return;
+    } else if (phonemes) {
+      entry.phonemes = phonemes.tokens.length;
+      if (phonemes.kept) entry.kept = (entry.kept ?? 0) + 1;
+      for (const token of phonemes.tokens) {
+        if (this.#tokens.has(token)) continue;
+        this.#tokens.add(token);
+        entry.tokens = [...(entry.tokens ?? []), token];
+      }
     }
-    findings.vocabulary.add(phonemes.tokens);
-    findings.phonemeLengths.add(phonemes.tokens.length);
-    if (typeof frames !== "number") return;
-    await this.#manifests.add(split, plan.name, frames);
-    if (frames < TRAINER_MIN_SECONDS * this.#frameRate) findings.brief++;
+    await this.#parts.book.add(entry);
   }
 
   /** The job guards these if all that it tried is missing. On a rerun it tries only what was missing before. */
   destinations(): string[] {
-    return this.findings.codeLengths.count > 0 ? [] : this.#manifests.paths;
+    return this.#anyCodes ? [] : this.#parts.book.paths;
   }
 
   async commit(): Promise<string[]> {
     await Promise.all(this.#writes);
-    if (!this.findings.hasValidation) await this.#manifests.supplyValidation();
-    const vocabulary = await PendingFile.create(join(this.#parts.tree.root, "vocab.txt"));
-    try {
-      await vocabulary.append(this.findings.vocabulary.toString());
-      await vocabulary.seal();
-      await this.#manifests.seal();
-      await vocabulary.publish();
-      await this.#manifests.publish();
-    } finally {
-      await vocabulary.discard();
-    }
+    await this.#parts.book.commit();
     return [this.#parts.tree.root];
   }
 
@@ -148,11 +123,11 @@ export class Preparation implements Sink {
   async discard(): Promise<void> {
     this.#stop.abort();
     await Promise.allSettled([...this.#writes, ...this.#plans.map(({ phonemes }) => phonemes)]);
-    await this.#manifests.discard();
+    await this.#parts.book.discard();
   }
 
   #settle(seconds: number | undefined, frames: number | undefined): Plan["settled"] {
-    const { lenCap } = this.#wishes;
+    const lenCap = this.#lenCap;
     if (seconds !== undefined) return outsideLimits(seconds, lenCap) ?? frames;
     // Frames are rounded, so at the limit only the samples tell.
     const limit = framesIn(lenCap, this.#frameRate);
@@ -165,10 +140,7 @@ export class Preparation implements Sink {
     if (text === undefined) return { reason: "noText" };
     if (forbiddenWord(text)) return { reason: "forbidden" };
     const finished = await tree.finishedPhonemes(name);
-    if (finished) {
-      this.findings.kept++;
-      return { tokens: finished };
-    }
+    if (finished) return { tokens: finished, kept: true };
     const { tokens, error } = await phonemizer.phonemize(text, { gigaspeechTags: true, signal: this.#stop.signal });
     if (tokens.length === 0) return { reason: error ? "espeakFailed" : "unspoken", error };
     await tree.writePhonemes(name, tokens);
@@ -180,9 +152,9 @@ export class Preparation implements Sink {
     const { tree, traits } = this.#parts;
     const heard = row.samples / traits.sampleRate;
     const seconds = plan.statedDuration ?? heard;
-    const known = outsideLimits(seconds, this.#wishes.lenCap) ?? plan.frames;
+    const known = outsideLimits(seconds, this.#lenCap) ?? plan.frames;
     if (known !== undefined) return known;
-    if (Math.abs(seconds - heard) > TIME_SLACK_SECONDS) this.findings.mistimed++;
+    if (Math.abs(seconds - heard) > TIME_SLACK_SECONDS) plan.mistimed = true;
 
     const frames = Math.min(framesIn(seconds, this.#frameRate), row.data.length / traits.codebooks);
     const whole = codebookRows(row, { kind: "tokens", codebooks: traits.codebooks });
@@ -190,10 +162,6 @@ export class Preparation implements Sink {
     if (this.#writes.push(awaitedLater(tree.writeCodes(plan.name, trimmed))) > WRITES_AT_ONCE)
       await this.#writes.shift();
     return frames;
-  }
-
-  #leaveOut(reason: Reason): void {
-    this.findings.leftOut.set(reason, (this.findings.leftOut.get(reason) ?? 0) + 1);
   }
 
   #explain(id: string, reason: Reason, error: SpeechError | undefined): void {

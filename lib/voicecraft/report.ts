@@ -11,7 +11,9 @@ const TRAINER_VOCABULARY = 100;
 export const TRAINER_MIN_SECONDS = 2;
 export const TIME_SLACK_SECONDS = 0.1;
 
-export type Reason = "tooShort" | "tooLong" | "setAside" | "forbidden" | "noText" | "unspoken" | "espeakFailed";
+export const REASONS = ["tooShort", "tooLong", "setAside", "forbidden", "noText", "unspoken", "espeakFailed"] as const;
+
+export type Reason = (typeof REASONS)[number];
 
 export interface Findings {
   vocabulary: Vocabulary;

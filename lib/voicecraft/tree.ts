@@ -1,6 +1,7 @@
 // The folder that VoiceCraft's trainer reads, and the two files that each utterance has in it.
 
 import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
 import { mkdir, opendir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { outputFailure } from "../output/failure.js";
@@ -39,8 +40,17 @@ export class Tree {
   }
 
   async holdsAny(folder: Folder): Promise<boolean> {
+    if (!existsSync(join(this.root, folder))) return false;
     for await (const { name } of await opendir(join(this.root, folder))) if (!name.startsWith(".")) return true;
     return false;
+  }
+
+  has(name: string): boolean {
+    return [PHONEMES, CODES].every((folder) => existsSync(join(this.root, folder, `${name}.txt`)));
+  }
+
+  async remove(name: string): Promise<void> {
+    for (const folder of [PHONEMES, CODES]) await rm(join(this.root, folder, `${name}.txt`), { force: true });
   }
 
   /** Undefined unless the file is there and whole: the script, or a power cut, may have left one that is not. */
@@ -81,6 +91,8 @@ export class Tree {
       await writeFile(temporary, content);
       await rename(temporary, path);
     } catch (error) {
+      // Another shard has this id too, and moved the file first. The merge makes it anew.
+      if ((error as NodeJS.ErrnoException).code === "ENOENT" && existsSync(path)) return;
       await Promise.allSettled([rm(temporary)]);
       throw outputFailure(path, error);
     }

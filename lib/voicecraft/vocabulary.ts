@@ -34,6 +34,14 @@ export class Vocabulary {
     return vocabulary;
   }
 
+  /** As it was before anything was added. */
+  unused(): Vocabulary {
+    const vocabulary = new Vocabulary();
+    for (const [token, id] of this.#kept) vocabulary.#kept.set(token, id);
+    vocabulary.#firstFreeId = this.#firstFreeId;
+    return vocabulary;
+  }
+
   add(tokens: readonly string[]): void {
     for (const token of tokens) this.#seen.add(token);
   }

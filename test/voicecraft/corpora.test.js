@@ -2,27 +2,10 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { parquetBytes } from "../corpus/support.js";
-import { writeTree } from "../setup/sandbox.js";
 import { BIN, startNode } from "../support/cli.js";
 import { scratch, sharedData } from "../support/files.js";
-import { wavBytes } from "../support/wav.js";
 import { faultyEspeak, requireEspeak } from "../text/support.js";
-import { argumentsFor, CODES, contents, readAsTrainer, voicecraft } from "./support.js";
-
-function tone(seconds, sampleRate = 16000) {
-  const samples = Array.from({ length: Math.round(seconds * sampleRate) }, (_, index) => Math.sin(index / 9) / 4);
-  return wavBytes(samples, { sampleRate });
-}
-
-/** A folder with one Parquet file for each split, from rows of `[id, text, audio]`. */
-function dataset(splits) {
-  const table = (rows) => parquetBytes(rows.map(([id, text, bytes]) => ({ id, text, audio: { bytes, path: null } })));
-  const files = Object.entries(splits).map(([split, rows]) => [`data/${split}-00000-of-00001.parquet`, table(rows)]);
-  return writeTree(scratch(), Object.fromEntries(files));
-}
-
-const numbered = (count, audio) => Array.from({ length: count }, (_, index) => [`u${index}`, `number ${index}`, audio]);
+import { argumentsFor, CODES, contents, dataset, numbered, readAsTrainer, tone, voicecraft } from "./support.js";
 
 describe("voicecraft, on other corpora", () => {
   beforeEach(requireEspeak);

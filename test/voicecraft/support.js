@@ -1,13 +1,31 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { parquetBytes } from "../corpus/support.js";
+import { writeTree } from "../setup/sandbox.js";
 import { speechtok } from "../support/cli.js";
 import { ROOT, scratch } from "../support/files.js";
+import { wavBytes } from "../support/wav.js";
 
 export const GOLDEN = join(ROOT, "test/golden/codec/voicecraft");
 export const CASE = JSON.parse(readFileSync(join(GOLDEN, "case.json"), "utf8"));
 export const CODEC = join(GOLDEN, CASE.codec);
 export const CODES = "encodec_16khz_4codebooks";
+
+export function tone(seconds, sampleRate = 16000) {
+  const samples = Array.from({ length: Math.round(seconds * sampleRate) }, (_, index) => Math.sin(index / 9) / 4);
+  return wavBytes(samples, { sampleRate });
+}
+
+/** A folder with one Parquet file for each split, from rows of `[id, text, audio]`. */
+export function dataset(splits) {
+  const table = (rows) => parquetBytes(rows.map(([id, text, bytes]) => ({ id, text, audio: { bytes, path: null } })));
+  const files = Object.entries(splits).map(([split, rows]) => [`data/${split}-00000-of-00001.parquet`, table(rows)]);
+  return writeTree(scratch(), Object.fromEntries(files));
+}
+
+export const numbered = (count, audio) =>
+  Array.from({ length: count }, (_, index) => [`u${index}`, `number ${index}`, audio]);
 
 export const argumentsFor = (flags) => [
   "voicecraft",
