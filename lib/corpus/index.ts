@@ -1,4 +1,6 @@
+import { createHash, type Hash } from "node:crypto";
 import { stat } from "node:fs/promises";
+import { basename } from "node:path";
 import { throwIfAborted } from "../abort.js";
 import { SpeechError } from "../errors.js";
 import { isDropped } from "./duration-filter.js";
@@ -75,19 +77,24 @@ interface Share {
 
 async function shareOf(selection: Selection): Promise<Share> {
   const { shard, limit } = selection;
-  const packCount = shard && limit === Number.POSITIVE_INFINITY ? await countPacks(selection) : 0;
+  const [names, ids] = [createHash("sha256"), createHash("sha256")];
+  const packCount = shard && limit === Number.POSITIVE_INFINITY ? await countPacks(selection, names) : 0;
   const packs = shard && packCount > 0 ? shardOfFiles(shard, packCount) : undefined;
+  if (packs) selection.onDivided?.({ digest: names.digest("hex") });
   const part = packs ? packs.part : shard;
   if (!part || part.count === 1) return { start: 0, end: limit, packs };
-  const [start, end] = shardRange(part, await countSelected(selection, packs));
+  const total = await countSelected(selection, packs, selection.onDivided && ids);
+  if (!packs) selection.onDivided?.({ digest: ids.digest("hex"), total });
+  const [start, end] = shardRange(part, total);
   return { start, end, counted: true, packs };
 }
 
 /** 0 unless all that is selected lies in tar and Parquet files. None of them is opened. */
-async function countPacks(selection: Selection): Promise<number> {
+async function countPacks(selection: Selection, names: Hash): Promise<number> {
   let total = 0;
-  for await (const { pack } of select({ ...selection, detail: "splits", onSkipped: undefined })) {
+  for await (const { pack, split, source } of select({ ...selection, detail: "splits", onSkipped: undefined })) {
     if (!pack) return 0;
+    names.update(`${split}\0${basename(placeOf(source))}\0`);
     total++;
   }
   return total;
@@ -139,11 +146,12 @@ async function* select(selection: Selection, packs?: Share["packs"]): AsyncGener
   if (empty) throw noAudio(selection.inputs);
 }
 
-function countSelected(selection: Selection, packs: Share["packs"]): Promise<number> {
+function countSelected(selection: Selection, packs: Share["packs"], ids?: Hash): Promise<number> {
   return count(
     select({ ...selection, detail: "rows", onSkipped: undefined }, packs),
     selection.limit,
     selection.signal,
+    ids,
   );
 }
 
@@ -152,9 +160,10 @@ async function requireAudioRoot(root: string | undefined): Promise<void> {
   throw new SpeechError("NO_INPUT", `${root}: The audio root is not a folder. Check the path.`);
 }
 
-async function count(entries: AsyncIterable<Entry>, limit?: number, signal?: AbortSignal): Promise<number> {
+async function count(entries: AsyncIterable<Entry>, limit?: number, signal?: AbortSignal, ids?: Hash): Promise<number> {
   let total = 0;
-  for await (const _ of entries) {
+  for await (const { id } of entries) {
+    ids?.update(`${id}\0`);
     throwIfAborted(signal);
     if (++total === limit) break;
   }

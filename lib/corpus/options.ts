@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
 import type { ListingOptions } from "./listing.js";
-import { parseShard, type Shard } from "./shard.js";
+import { type Division, parseShard, type Shard } from "./shard.js";
 
 export interface CorpusOptions {
   /** Keeps these splits only. Each must exist. */
@@ -32,6 +32,8 @@ export interface CorpusOptions {
   downloadTo?: string;
   /** @internal */
   onDownload?: DownloadProgress;
+  /** @internal Told before the first utterance of a shard that is one of several. */
+  onDivided?: (division: Division) => void;
 }
 
 /** The arguments of `openCorpus`, checked and copied. */
@@ -39,6 +41,7 @@ export interface Selection extends ListingOptions {
   inputs: readonly string[];
   limit: number;
   shard?: Shard;
+  onDivided?: (division: Division) => void;
   minDuration?: number;
   maxDuration?: number;
 }
@@ -81,6 +84,7 @@ export function checkSelection(inputs: string | readonly string[], options: Corp
     config,
     downloadTo,
     onDownload,
+    onDivided: options.onDivided,
   };
 }
 

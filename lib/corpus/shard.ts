@@ -7,6 +7,14 @@ export interface Shard {
   count: number;
 }
 
+/** What the shards of a job divide among them. */
+export interface Division {
+  /** Of the ids in order, or of the names of the tar and Parquet files. Shards fit together only if it is equal. */
+  digest: string;
+  /** The number of utterances, where shards go by that and not by files. */
+  total?: number;
+}
+
 /** Reads "I/N". */
 export function parseShard(text: string): Shard {
   const match = typeof text === "string" ? /^(\d{1,15})\/(\d{1,15})$/.exec(text) : null;

@@ -1,5 +1,6 @@
 import { commonRoot } from "../corpus/common-root.js";
 import { type CorpusOptions, countCorpus, openCorpus, parseShard } from "../corpus/index.js";
+import type { Division } from "../corpus/shard.js";
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
@@ -28,9 +29,13 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   checkOutput(out, task === "features" ? "features" : "tokens", shard?.index, fairseq);
   if (out !== undefined && namesStore(out)) await requireStoreOrEmpty(out);
   const { warn } = observer;
+  let division: Division | undefined;
+  const onDivided = (latest: Division) => {
+    division = latest;
+  };
   const job: Job<AudioTask> = {
     task,
-    list: (onSkipped) => openCorpus(inputs, { ...corpus, onSkipped, onDownload: observer.download }),
+    list: (onSkipped) => openCorpus(inputs, { ...corpus, onSkipped, onDivided, onDownload: observer.download }),
     count: (stop) => countCorpus(inputs, corpus, stop),
     run: request.tokenizer,
     model: (onProgress) => describeModel(request, onProgress),
@@ -40,7 +45,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
       const description = await describeRows(layout, model, traits);
       const { recipe } = description;
       if (!model.preset) await remember(recipe.fingerprint, model.whereabouts);
-      if (namesStore(out)) return StoreSink.open(out, { ...description, shard, warn });
+      if (namesStore(out)) return StoreSink.open(out, { ...description, shard, division: () => division, warn });
 
       const training = fairseq
         ? { root: await commonRoot(inputs), inputs, codebookSize: traits.codebookSize }

@@ -81,10 +81,9 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
   let sink: Sink | undefined;
   try {
     sink = await job.sink(layoutOf(job.task, engine.traits), model, engine.traits);
-    sink.follow?.(tally);
     if (sink.suspend) observer.resumable?.(sink.suspend.bind(sink));
     observer.started(engine.traits.device, threads, tally);
-    if (job.total === undefined) void countInto(tally, job, engine.closing);
+    if (job.total === undefined) void countInto(tally, job, sink, engine.closing);
 
     const listing = job.list(() => tally.skipped++);
     for await (const { utterance, result, error } of processAll(engine, job.task, remaining(listing, sink, tally))) {
@@ -163,7 +162,7 @@ function layoutOf(task: Task, { width, codebooks, codebookSize }: ModelTraits): 
   return task === "features" ? { kind: "features", width } : { kind: "tokens", codebooks, codebookSize };
 }
 
-async function countInto(tally: Tally, job: Job, stop: AbortSignal): Promise<void> {
+async function countInto(tally: Tally, job: Job, sink: Sink, stop: AbortSignal): Promise<void> {
   let total = 0;
   try {
     if (job.count) total = await job.count(stop);
@@ -173,6 +172,7 @@ async function countInto(tally: Tally, job: Job, stop: AbortSignal): Promise<voi
         total++;
       }
     tally.total = total;
+    sink.counted?.(total);
   } catch {
     // The job's own listing meets the same error, and reports it.
   }

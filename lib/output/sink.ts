@@ -22,18 +22,12 @@ export type Layout = { kind: "tokens"; codebooks: number; codebookSize?: number 
 /** An utterance as it is listed, before any work on it. */
 export type Candidate = Omit<Utterance, "source"> & { source: Utterance["source"] | Float32Array };
 
-/** What a job learns as it goes. */
-export interface Progress {
-  /** The length of its listing. */
-  readonly total?: number;
-}
-
 /** Takes rows in input order. Nothing looks finished before `commit`. */
 export interface Sink {
   /** Asked once of each utterance, in order, some way ahead of `write`. One that is done is not worked on or written. */
   isDone?(utterance: Candidate): boolean;
-  /** Is handed a live object, before the first row. */
-  follow?(progress: Progress): void;
+  /** Told the length of the listing, if that is counted before the job ends. */
+  counted?(total: number): void;
   write(row: Row): Promise<void>;
   /** The data files that the rows so far go to. */
   destinations(): string[];

@@ -19,16 +19,16 @@ export async function removeLeftovers(store: string): Promise<void> {
   }
 }
 
-/** Removes the records of runs that later ones have replaced. */
-export async function removeReplacedRuns(store: string): Promise<void> {
+/** Removes the records of dead runs that later ones have replaced. */
+export async function removeReplacedRuns(store: string, { keepFinished = false } = {}): Promise<void> {
   const runs = await readRuns(store);
   const current = currentRuns(runs);
   for (const run of runs) {
-    if (current.includes(run)) continue;
-    // Until its successors have finished, a run is what the store goes back to if they are refused.
-    const successors = current.filter(
-      ({ shard }) => shard.count !== run.shard.count || shard.index === run.shard.index,
-    );
-    if (successors.every(({ finished }) => finished) && !(await isAlive(store, run))) await removeRun(store, run.id);
+    if (current.includes(run) || (run.finished && keepFinished)) continue;
+    const sameCount = run.shard.count === current[0]?.shard.count;
+    const successors = sameCount ? current.filter(({ shard }) => shard.index === run.shard.index) : current;
+    // Until its successors have finished, a finished run is what the store goes back to if they are refused.
+    const replaced = (sameCount && !run.finished) || successors.every(({ finished }) => finished);
+    if (replaced && !(await isAlive(store, run))) await removeRun(store, run.id);
   }
 }

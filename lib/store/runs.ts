@@ -28,8 +28,8 @@ const stateSchema = z.object({
   finished: z.boolean(),
   /** The length of its listing, once that is known. */
   total: count.optional(),
-  /** Equal for shards that divided the same listing. */
-  corpus: z.string().optional(),
+  /** What it is one of several shards of. */
+  division: z.object({ digest: z.string(), total: count.optional() }).optional(),
   listBytes: count,
   failureBytes: count,
 });

@@ -4,7 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import type { FileSink } from "../output/file-sink.js";
 import { SPLIT } from "../output/names.js";
 import { tagOf } from "../output/pending-file.js";
-import type { Candidate, Progress, Row, Sink } from "../output/sink.js";
+import type { Candidate, Row, Sink } from "../output/sink.js";
 import { namesIn, removeAll } from "./files.js";
 import { fillSlots, runSlots } from "./read.js";
 import { RowIndex } from "./row-index.js";
@@ -45,10 +45,6 @@ export class Spool implements Sink {
     const own = options.recipe.fingerprint.slice(0, 16);
     await removeIdleStores(folder, own);
     return new Spool(folder, tag, await StoreSink.open(join(folder, own), options), openFiles, probe);
-  }
-
-  follow(progress: Progress): void {
-    this.#sink.follow(progress);
   }
 
   isDone(utterance: Candidate): boolean {

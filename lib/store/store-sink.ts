@@ -1,12 +1,12 @@
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
-import type { Shard } from "../corpus/shard.js";
+import type { Division, Shard } from "../corpus/shard.js";
 import { placeOf } from "../corpus/utterance.js";
 import { SpeechError } from "../errors.js";
-import type { Candidate, Progress, Row, Sink } from "../output/sink.js";
+import type { Candidate, Row, Sink } from "../output/sink.js";
 import { mergeSmallParts, removeSurplus } from "./compact.js";
 import { type Description, ensureStore, type Store } from "./description.js";
-import { updateFailureList } from "./failure-list.js";
+import { FAILURES, updateFailureList } from "./failure-list.js";
 import { removeLeftovers, removeReplacedRuns } from "./leftovers.js";
 import { newPartName } from "./part-names.js";
 import { PartWriter } from "./part-writer.js";
@@ -19,8 +19,8 @@ const DEFAULT_SAVE_SECONDS = 20;
 
 export interface StoreOptions extends Description {
   shard?: Shard;
-  /** Names the listing that the shards divide, once it is known. */
-  corpus?: () => string | undefined;
+  /** As of the latest listing. */
+  division?: () => Division | undefined;
   /** Whether the list says where each utterance's audio lies. */
   keepPlaces?: boolean;
   warn: (message: string) => void;
@@ -36,7 +36,6 @@ export class StoreSink implements Sink {
   /** Of the utterances in flight, by ordinal. */
   readonly #stamps = new Map<number, string>();
   readonly #timer: NodeJS.Timeout;
-  #progress: Progress = {};
   #listed = 0;
   #written = 0;
   #sawChange = false;
@@ -65,6 +64,7 @@ export class StoreSink implements Sink {
     const store = await ensureStore(path, options);
     // First, as that may be what frees a full disk.
     await removeLeftovers(path);
+    await removeReplacedRuns(path, { keepFinished: true });
     const index = await RowIndex.scan(store);
     for (const name of index.damaged) {
       const aside = join(path, `_${name}.damaged`);
@@ -73,7 +73,7 @@ export class StoreSink implements Sink {
         `${join(path, name)} is damaged, so its rows are done anew. It is now ${aside}, and can be deleted.`,
       );
     }
-    const log = await RunLog.start(path, options.shard ?? { index: 0, count: 1 });
+    const log = await RunLog.start(path, options.shard ?? { index: 0, count: 1 }, options.division?.());
     return new StoreSink(store, options, log, index, saveMs);
   }
 
@@ -86,8 +86,9 @@ export class StoreSink implements Sink {
     return this.#index.size + this.#written === 0;
   }
 
-  follow(progress: Progress): void {
-    this.#progress = progress;
+  counted(total: number): void {
+    // If it fails, the next write reports that.
+    this.#inTurn(async () => (this.#ended ? undefined : this.#log.save({ total }))).catch(() => {});
   }
 
   isDone(utterance: Candidate): boolean {
@@ -147,7 +148,10 @@ export class StoreSink implements Sink {
     const { path } = this.store;
     const { id, shard } = this.run;
     await this.finish(true);
-    await updateFailureList(path, id);
+    const repeats = await updateFailureList(this.store, id);
+    if (repeats > 0) {
+      this.#options.warn(`Ids that an earlier shard has too were set aside (${repeats}). See ${join(path, FAILURES)}.`);
+    }
     await mergeSmallParts(this.store, shard, id, true);
     await removeSurplus(this.store, id, this.#sawChange, this.#index);
     await removeLeftovers(path);
@@ -159,7 +163,7 @@ export class StoreSink implements Sink {
     try {
       await this.#end(async () => {
         await this.#save();
-        await updateFailureList(this.store.path, this.#log.id);
+        await updateFailureList(this.store, this.#log.id);
       });
     } catch {
       // What was saved before stands, and the error that led here is the one to report.
@@ -173,7 +177,7 @@ export class StoreSink implements Sink {
     await Promise.allSettled([this.#end(async () => {}), this.#merging]);
     await this.#part?.discard();
     await removeRun(this.store.path, this.#log.id);
-    await Promise.allSettled([updateFailureList(this.store.path, this.#log.id)]);
+    await Promise.allSettled([updateFailureList(this.store, this.#log.id)]);
   }
 
   /** Only the first call's last step is taken. */
@@ -207,13 +211,13 @@ export class StoreSink implements Sink {
     const part = this.#part;
     await part?.publish();
     this.#part = undefined;
-    await this.#log.save({ total: this.#progress.total, corpus: this.#options.corpus?.(), ...news });
+    await this.#log.save({ division: this.#options.division?.(), ...news });
     if (this.#ended) return;
     if (part) this.#merge();
     // It is written whole, so a long list is brought up to date less often.
     if (this.run.failureBytes <= 1.1 * this.#listedFailureBytes) return;
     this.#listedFailureBytes = this.run.failureBytes;
-    await updateFailureList(this.store.path, this.#log.id);
+    await updateFailureList(this.store, this.#log.id);
   }
 
   /** Beside the work, which it must not hold up. */

@@ -1,3 +1,4 @@
+import { shardRange } from "../corpus/shard.js";
 import { Claims, MARK } from "./claims.js";
 import { isStore, readStore, type Store } from "./description.js";
 import { isGone } from "./files.js";
@@ -55,8 +56,8 @@ export async function unfinishedShards(store: string, count: number): Promise<nu
 
 /** Whether a run divided another listing than the latest run did, so that the two may overlap or leave a gap. */
 export function isOutdated(run: Run, runs: readonly Run[]): boolean {
-  const latest = runs.findLast(({ shard, corpus }) => shard.count === run.shard.count && corpus !== undefined);
-  return run.corpus !== undefined && run.corpus !== latest?.corpus;
+  const latest = runs.findLast(({ shard, division }) => shard.count === run.shard.count && division);
+  return run.division !== undefined && run.division.digest !== latest?.division?.digest;
 }
 
 async function survey(store: Store): Promise<Survey> {
@@ -66,12 +67,16 @@ async function survey(store: Store): Promise<Survey> {
   const claims = new Claims(index);
   const current = new Map(currentRuns(runs).map((run) => [run.shard.index, run]));
   const shards: ShardSurvey[] = [];
-  for (let shard = 0; shard < (runs.at(-1)?.shard.count ?? 1); shard++) {
+  const count = runs.at(-1)?.shard.count ?? 1;
+  const whole = runs.at(-1)?.division?.total;
+  for (let shard = 0; shard < count; shard++) {
+    const [start, end] = shardRange({ index: shard, count }, whole ?? 0);
+    const share = whole === undefined ? undefined : end - start;
     const run = current.get(shard);
-    const none = { shard, done: 0, failed: 0, dropped: 0, missing: null, unlisted: [] };
+    const none = { shard, done: 0, failed: 0, dropped: 0, missing: share ?? null, unlisted: [] };
     if (!run) shards.push({ ...none, state: "not started" });
     else if (isOutdated(run, runs)) shards.push({ ...none, state: "outdated" });
-    else shards.push({ ...none, run, ...(await surveyRun(store, run, claims)) });
+    else shards.push({ ...none, run, ...(await surveyRun(store, { total: share, ...run }, claims)) });
   }
 
   const open = shards.filter(({ state }) => state !== "finished");
@@ -90,7 +95,8 @@ async function survey(store: Store): Promise<Survey> {
   }
   const sum = (key: keyof Counts) => shards.reduce((total, shard) => total + (shard[key] ?? 0), 0);
   const counts = { done: sum("done"), failed: sum("failed"), dropped: sum("dropped") };
-  const missing = shards.some((shard) => shard.missing === null) ? null : sum("missing");
+  const left = whole === undefined ? sum("missing") : Math.max(0, whole - counts.done - counts.failed - counts.dropped);
+  const missing = shards.some((shard) => shard.missing === null) ? null : left;
   return { store, index, finished: open.length === 0, shards, leftOver, ...counts, missing };
 }
 

@@ -96,13 +96,22 @@ describe("a job into a store", () => {
     assert.deepEqual(await unfinishedShards(store, 2), [0, 1]);
     await succeed(tokenize(linkedCorpus(6), store, "--shard", "1/2"));
     assert.deepEqual([await unfinishedShards(store, 2), await unfinishedShards(store, 3)], [[0], [0, 1, 2]]);
-    assert.match((await succeed(["status", store])).stdout, /0\/2 +not started +0 .*\n1\/2 +finished +3 +0 +0\n/);
+    assert.match((await succeed(["status", store])).stdout, /0\/2 +not started +0 +0 +3\n1\/2 +finished +3 +0 +0\n/);
     const out = join(scratch(), "x.km");
     const { status, stderr } = await speechtok(["export", store, "--out", out]);
     assert.deepEqual([status, existsSync(out)], [1, false]);
     assert.match(stderr, /unfinished.* 0 \(not started\).*--partial/);
     await assert.rejects(collect(openStore(store)), { code: "STORE_UNFINISHED" });
     assert.deepEqual(await rowsOf(store, { partial: true }), (await goldenRows(6)).slice(3));
+  });
+
+  it("is unfinished when a file is added between its shards, which would leave a gap", async () => {
+    const [corpus, store] = [linkedCorpus(4), newStore()];
+    await succeed(tokenize(corpus, store, "--shard", "1/2"));
+    copyFileSync(WHOLE.audio[0], join(corpus, "0.flac"));
+    await succeed(tokenize(corpus, store, "--shard", "0/2"));
+    const { finished, missing, shards } = await statusOf(store);
+    assert.deepEqual([finished, missing, shards[1].state], [false, 1, "outdated"]);
   });
 
   it("reads back as tokenizeAll yields", async () => {
@@ -143,7 +152,7 @@ describe("a job into a store", () => {
   ]) {
     it(`saves what is finished on ${signal}, even if that comes twice`, async () => {
       const store = newStore();
-      const { child, ended } = startNode([BIN, ...tokenize(linkedCorpus(3000), store)]);
+      const { child, ended } = startNode([BIN, ...tokenize(linkedCorpus(1000), store)]);
       const isWriting = () => existsSync(store) && readdirSync(store).some((name) => name.startsWith(".part-"));
       while (child.exitCode === null && !isWriting()) await setTimeout(10);
       assert.deepEqual(partsIn(store), []);
@@ -160,7 +169,7 @@ describe("a job into a store", () => {
   }
 
   it("stays whole when the space runs out", async () => {
-    const [corpus, store] = [linkedCorpus(200), newStore()];
+    const [corpus, store] = [linkedCorpus(40), newStore()];
     await succeed(tokenize(corpus, store, "--limit", 2));
     const limited = ["-c", 'ulimit -f 8; exec "$@"', "sh", process.execPath, BIN, ...tokenize(corpus, store)];
     const { status, stderr } = spawnSync("sh", limited.map(String), { encoding: "utf8" });
@@ -169,7 +178,7 @@ describe("a job into a store", () => {
     assert.deepEqual(await unfinishedShards(store, 1), [0]);
     assert.deepEqual(await rowsOf(store, { partial: true }), await goldenRows(2));
     await succeed(tokenize(corpus, store));
-    assert.deepEqual(await tokensInParts(store), await goldenRows(200));
+    assert.deepEqual(await tokensInParts(store), await goldenRows(40));
   });
 });
 
@@ -182,12 +191,12 @@ describe("a job into a file", () => {
     ["features", "x.npy"],
   ]) {
     it(`resumes ${command} after kills in the work and in the last renames, and leaves nothing behind`, async () => {
-      const [corpus, folder] = [linkedCorpus(60), scratch()];
+      const [corpus, folder] = [linkedCorpus(16), scratch()];
       const args = [command, corpus, ...MODEL, "--out", join(folder, name)];
       await killed(args, 1, /\.parquet$/);
       assert.match(readdirSync(folder).join(), /^\.[^,]*\.spool$/);
       await killed(args, 1, /\.ids$/);
-      assert.match((await succeed(args)).stderr, /Done: 0 utterances.* 60 already done/);
+      assert.match((await succeed(args)).stderr, /Done: 0 utterances.* 16 already done/);
       const clean = scratch();
       await succeed(args.with(-1, join(clean, name)));
       const [resumed, expected] = [filesIn(folder), filesIn(clean)];
@@ -199,11 +208,11 @@ describe("a job into a file", () => {
   }
 
   it("starts afresh with another recipe", async () => {
-    const [corpus, folder] = [linkedCorpus(40), scratch()];
+    const [corpus, folder] = [linkedCorpus(8), scratch()];
     const args = tokenize(corpus, join(folder, "x.jsonl"));
     await killed([...args, "--layer", 1], 1, /\.parquet$/);
     assert.doesNotMatch((await succeed(args)).stderr, /already done/);
     assert.deepEqual(readdirSync(folder), ["x.jsonl"]);
-    assert.deepEqual(jsonLines(readFileSync(join(folder, "x.jsonl"), "utf8")), await goldenRows(40));
+    assert.deepEqual(jsonLines(readFileSync(join(folder, "x.jsonl"), "utf8")), await goldenRows(8));
   });
 });

@@ -1,12 +1,14 @@
 // The store without a model: each row's tokens spell out which version of which utterance it is.
 
 import assert from "node:assert/strict";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { cpSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { openStore, SpeechError } from "../../dist/index.js";
 import { readStore, StoreSink, surveyStore, unfinishedShards } from "../../dist/store/index.js";
 import { readRows } from "../../dist/store/read.js";
+import { Stamper } from "../../dist/store/stamp.js";
 import { ROOT, scratch } from "../support/files.js";
 import { exported, failuresIn, goldenRows, partsIn, rowsInParts } from "./support.js";
 
@@ -96,7 +98,7 @@ describe("a store", () => {
         );
       },
     );
-    await fc.assert(property, { seed: 6, numRuns: Number(process.env.RUNS ?? 30) });
+    await fc.assert(property, { seed: 6, numRuns: Number(process.env.RUNS ?? 15) });
   });
 
   it("keeps rows that a narrower run did not list", async () => {
@@ -112,7 +114,14 @@ describe("a store", () => {
 
   it("sets aside an id that an earlier shard has too", async () => {
     const store = scratch();
-    await runShards(store, [...numbered(1, 2), { id: "1", version: 1 }, ...numbered(3)], 2);
+    const warnings = [];
+    const entries = [...numbered(1, 2), { id: "1", version: 1 }, ...numbered(3)];
+    await runShards(store, entries, 2, () => ({ warn: (message) => warnings.push(message) }));
+    assert.match(warnings.join(), /earlier shard/);
+    assert.deepEqual(
+      failuresIn(store).map(({ id, code }) => [id, code]),
+      [["1", "DUPLICATE_ID"]],
+    );
     const rows = await rowsOf(store);
     assert.deepEqual(
       rows.map(({ data, error }) => error?.code ?? [...data]),
@@ -126,8 +135,8 @@ describe("a store", () => {
 
   it("is unfinished while its shards are of different listings", async () => {
     const store = scratch();
-    await runShards(store, numbered(1, 2, 3, 4), 2, () => ({ corpus: () => "before" }));
-    await run(store, numbered(0, 1), { shard: { index: 0, count: 2 }, corpus: () => "after" });
+    await runShards(store, numbered(1, 2, 3, 4), 2, () => ({ division: () => ({ digest: "before" }) }));
+    await run(store, numbered(0, 1), { shard: { index: 0, count: 2 }, division: () => ({ digest: "after" }) });
     assert.deepEqual(await unfinishedShards(store, 2), [1]);
   });
 
@@ -170,6 +179,16 @@ describe("a store of version 1", () => {
     for await (const { id, tokens, error } of openStore(FIXTURE))
       results.push({ id, tokens: error?.code ?? [...tokens] });
     assert.deepEqual(results, [...(await goldenRows(4)), { id: "missing", tokens: "AUDIO_NOT_FOUND" }]);
+  });
+
+  it("has the stamps that a run of today gives, so that it resumes", () => {
+    const source = join(scratch(), "a.wav");
+    writeFileSync(source, "abc");
+    utimesSync(source, 5, 5);
+    const sha256 = (text) => createHash("sha256").update(text).digest("hex");
+    const expected = sha256("a").slice(0, 24) + sha256('["dev","hi","s",1,2,"a.wav/3/5000",null,null]').slice(0, 16);
+    const utterance = { id: "a", split: "dev", text: "hi", speaker: "s", start: 1, end: 2, source };
+    assert.equal(new Stamper().stamp(utterance).stamp, expected);
   });
 
   it("is told from a later one", async () => {

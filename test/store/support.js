@@ -61,11 +61,12 @@ export function failuresIn(store) {
   return existsSync(path) ? jsonLines(readFileSync(path, "utf8")) : [];
 }
 
-/** A Node flag. The process kills itself right after its `count`-th rename or removal of a file whose path matches. */
-export function killAfter(count, pattern) {
+/** A Node flag. The process kills itself so long after its `count`-th rename or removal of a file whose path matches. */
+export function killAfter(count, pattern, delayMs = 0) {
   const source = `import fs from "node:fs"; import { syncBuiltinESMExports } from "node:module";
     const { renameSync, promises: { rm } } = fs; let left = ${count};
-    const step = (path) => { if (${pattern}.test(path) && --left === 0) process.kill(process.pid, "SIGKILL"); };
+    const die = () => process.kill(process.pid, "SIGKILL");
+    const step = (path) => { if (${pattern}.test(path) && --left === 0) ${delayMs} ? setTimeout(die, ${delayMs}) : die(); };
     fs.renameSync = (from, to) => { renameSync(from, to); step(to); };
     fs.promises.rm = async (path, options) => { await rm(path, options); step(path); };
     syncBuiltinESMExports();`;

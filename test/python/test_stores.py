@@ -1,0 +1,75 @@
+"""Has pyarrow open stores and Parquet files, and NumPy read Megatron's files by their layout."""
+
+import struct
+import unittest
+
+import numpy as np
+import pyarrow.parquet as pq
+import soundfile
+from support import CLIPS, ROOT, CommandTest, speechtok
+
+CASE = ROOT / "test/golden/ssl/data2vec-repcodec"
+ENCODER = ["--encoder", CASE / "encoder.pt", "--layer", 3]
+MODEL = [*ENCODER, "--quantizer", CASE / "repcodec.pkl", "--quantizer-config", CASE / "repcodec.yaml"]
+
+
+def golden(name):
+    with np.load(CASE / name) as archive:
+        return [archive[f"arr_{index}"] for index in range(len(archive))]
+
+
+class Stores(CommandTest):
+    def speechtok(self, *arguments, status=0):
+        run = speechtok(*arguments)
+        self.assertEqual(run.returncode, status, run.stderr)
+
+    def assert_golden(self, table):
+        self.assertEqual(table["id"].to_pylist(), [clip.stem for clip in CLIPS])
+        self.assertEqual(table["tokens"].to_pylist(), [tokens.tolist() for tokens in golden("tokens.npz")])
+        self.assertEqual(table["duration"].to_pylist(), [soundfile.info(clip).duration for clip in CLIPS])
+        for name, value in (("split", "train"), ("text", None), ("speaker", None)):
+            self.assertEqual(table[name].to_pylist(), [value] * len(CLIPS))
+
+    def test_the_folder_and_its_export_are_tables(self):
+        store, export, direct = (self.folder / name for name in ("store", "export.parquet", "direct.parquet"))
+        for shard in ("1/2", "0/2"):
+            self.speechtok("tokenize", *CLIPS, *MODEL, "--shard", shard, "--out", store)
+        self.assert_golden(pq.read_table(store, page_checksum_verification=True))
+        self.speechtok("export", store, "--out", export)
+        self.assert_golden(pq.read_table(export))
+        self.assertIn(b"fingerprint", pq.read_metadata(export).metadata[b"speechtok.recipe"])
+        self.speechtok("tokenize", *CLIPS, *MODEL, "--out", direct)
+        self.assertEqual(direct.read_bytes(), export.read_bytes())
+
+    def test_a_store_with_failures_opens_as_the_manual_says(self):
+        store = self.folder / "store"
+        self.speechtok("tokenize", *CLIPS, "missing.wav", *MODEL, "--out", store, status=3)
+        self.assert_golden(pq.read_table(store, ignore_prefixes=[".", "_", "failures"]))
+        self.assert_golden(pq.read_table(sorted(store.glob("*.parquet"))))
+
+    def test_features_are_a_list_for_each_frame_even_across_pages(self):
+        store, long = self.folder / "store", self.wav(np.sin(np.arange(16000 * 720) / 7) / 2)
+        self.speechtok("features", *CLIPS, long, *ENCODER, "--out", store)
+        *rows, last = (np.array(row, np.float32) for row in pq.read_table(store)["features"].to_pylist())
+        for actual, expected in zip(rows, golden("features.npz"), strict=True):
+            np.testing.assert_allclose(actual, expected, atol=1e-4)
+        self.assertGreater(last.size, 2**20)
+        np.testing.assert_array_equal(last, self.arrays("export", store)[-1])
+
+    def test_megatron_files_have_a_document_for_each_input(self):
+        self.speechtok(
+            "tokenize", CLIPS[0], "missing.wav", *CLIPS[1:], *MODEL, "--out", self.folder / "x.bin", status=3
+        )
+        index, data = ((self.folder / name).read_bytes() for name in ("x.idx", "x.bin"))
+        self.assertEqual(struct.unpack_from("<9sQBQQ", index), (b"MMIDIDX\0\0", 1, 8, 5, 6))
+        lengths = np.frombuffer(index, "<i4", 5, 34)
+        pointers = np.frombuffer(index, "<i8", 5, 34 + lengths.nbytes)
+        documents = np.frombuffer(index, "<i8", -1, 34 + lengths.nbytes + pointers.nbytes)
+        self.assertEqual(documents.tolist(), [0, 1, 2, 3, 4, 5])
+        first, *others = (tokens.tolist() for tokens in golden("tokens.npz"))
+        sequences = [np.frombuffer(data, "<u2", *place).tolist() for place in zip(lengths, pointers, strict=True)]
+        self.assertEqual(sequences, [first, [], *others])
+
+
+if __name__ == "__main__":
+    unittest.main()
