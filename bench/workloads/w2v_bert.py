@@ -38,7 +38,7 @@ def prepare(clips: Sequence[Path], folder: Path) -> Workload:
 
     def unpadded_states(clip: Path) -> Tensor:
         rows, mask = rows_and_mask(clip)
-        segments = zip(rows.split(SEGMENT), mask.split(SEGMENT), strict=True)
+        segments = zip(torch.split(rows, SEGMENT), torch.split(mask, SEGMENT), strict=True)
         return torch.cat(
             [stopped(part[None], attention_mask=valid[None]).last_hidden_state[0] for part, valid in segments]
         )
@@ -46,8 +46,8 @@ def prepare(clips: Sequence[Path], folder: Path) -> Workload:
     def padded_states(clip: Path) -> Tensor:
         rows, mask = rows_and_mask(clip)
         missing = -len(rows) % SEGMENT
-        segments = functional.pad(rows, (0, 0, 0, missing)).unflatten(0, (-1, SEGMENT))
-        valid = functional.pad(mask, (0, missing)).unflatten(0, (-1, SEGMENT))
+        segments = functional.pad(rows, (0, 0, 0, missing)).view(-1, SEGMENT, rows.shape[1])
+        valid = functional.pad(mask, (0, missing)).view(-1, SEGMENT)
         states: Tensor = whole(segments, attention_mask=valid, output_hidden_states=True).hidden_states[LAYER]
         return states.flatten(0, 1)[: len(rows)]
 

@@ -73,6 +73,9 @@ export function checkAudio(audio: unknown): Audio {
   if (types.isUint8Array(audio) || isDeferred(audio)) return audio;
   if (types.isAnyArrayBuffer(audio)) return new Uint8Array(audio);
   if (audio instanceof URL && audio.protocol === "file:") return checkAudio(fileURLToPath(audio));
+  if (Array.isArray(audio) && typeof audio[0] !== "number") {
+    throw invalidArgument("The audio", "one clip (a list of them goes to tokenizeAll)", audio);
+  }
   if (typeof audio !== "object" || audio === null || !("samples" in audio || "offset" in audio)) {
     const forms = "a path, the bytes of a file, { path, offset, length }, or { samples, sampleRate }";
     throw invalidArgument("The audio", forms, audio);
