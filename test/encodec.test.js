@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readCodec } from "../dist/checkpoints/codec.js";
 import { loadTokenizer, readAudio } from "../dist/index.js";
@@ -8,6 +8,7 @@ import { flagsOf, jsonLines, speechtok, succeed } from "./support/cli.js";
 import { goldenCodec, scratch } from "./support/files.js";
 import { assertClose, checkNamed, DEVICES, WHOLE } from "./support/golden.js";
 import { readNpz } from "./support/npy.js";
+import { wavBytes } from "./support/wav.js";
 
 const AUDIOCRAFT = checkNamed("encodec-audiocraft #1");
 const HUGGING_FACE = checkNamed("encodec-hf #2");
@@ -74,6 +75,29 @@ describe("EnCodec", () => {
       out,
     ]);
     assertClose((await readAudio(out)).samples, await waveformOf("encodec-audiocraft"));
+  });
+
+  it("replaces its own files, and never a recording", async () => {
+    const cwd = scratch();
+    const recording = wavBytes(new Float32Array(999).fill(0.1));
+    writeFileSync(join(cwd, "a.wav"), recording);
+    await succeed(["tokenize", "a.wav", ...flagsOf(AUDIOCRAFT.options), "--out", "codes.npz"], { cwd });
+    for (const _ of [1, 2]) await succeed(["decode", "codes.npz", "--out", "wavs"], { cwd });
+    const { status, stderr } = await speechtok(["decode", "codes.npz", "--out", "."], { cwd });
+    assert.deepEqual([status, readFileSync(join(cwd, "a.wav"))], [1, recording]);
+    assert.match(stderr, /a.wav exists and was not written by decode/);
+  });
+
+  it("checks a codec against the recipe, and trusts no recipe that a later result wrote", async () => {
+    const cwd = scratch();
+    const decode = (...flags) => speechtok(["decode", "codes.npz", "--out", "x.wav", ...flags], { cwd });
+    await succeed(["tokenize", AUDIOCRAFT.audio[0], ...flagsOf(AUDIOCRAFT.options), "--out", "codes.npz"], { cwd });
+    assert.match(
+      (await decode("--codec", HUGGING_FACE.options.codec)).stderr,
+      /is not the encoder of codes.recipe.json/,
+    );
+    await succeed(["tokenize", AUDIOCRAFT.audio[0], ...flagsOf(HUGGING_FACE.options), "--out", "codes.npy"], { cwd });
+    assert.match((await decode()).stderr, /no recipe of its own/);
   });
 
   it("sets bad codes aside, and writes nowhere but in the folder", async () => {

@@ -3,7 +3,7 @@ import type { Layer } from "./spec.js";
 
 /** Checks the layer against a model of `total` blocks, and tells how many of them run for it. */
 export function chooseLayer(path: string, layer: Layer | undefined, total: number): { layer: Layer; blocks: number } {
-  const cure = `Give --layer from 1 to ${total}.`;
+  const cure = `Give --layer from 1 to ${total}, or final.`;
   if (layer === undefined) {
     throw new SpeechError("INVALID_ARGUMENT", `${path} has ${total} layers and none was chosen. ${cure}`);
   }

@@ -1,4 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { hasAudioExtension } from "../corpus/audio-names.js";
+import { SpeechError } from "../errors.js";
 import { runPhonemizeJob, STDIN } from "../jobs/phonemize-job.js";
 import { checkOptions } from "../options.js";
 import { defaultWorkers, phonemizeOptions } from "../text/phonemize.js";
@@ -33,6 +35,9 @@ export function addPhonemizeCommand(program: Command): void {
     .addHelpText("after", EXAMPLES)
     .action(async (files: string[], { language, gigaspeechTags, workers = defaultWorkers() }: Flags) => {
       checkOptions(phonemizeOptions, { language });
+      const audio = files.find(hasAudioExtension);
+      if (audio)
+        throw new SpeechError("INVALID_ARGUMENT", `${audio} is audio, and phonemize reads text. Give its transcript.`);
       const job = { inputs: files.length > 0 ? files : [STDIN], language, gigaspeechTags, workers };
       const setAside = await runPhonemizeJob(job, new JobDisplay({ quiet: true, bar: false }));
       process.exitCode = setAside > 0 ? EXIT.someSetAside : EXIT.done;

@@ -1,6 +1,8 @@
 // Features as fairseq and RepCodec dump them: STEM.npy stacks the frames, and STEM.len has each utterance's count.
 
-import { basename } from "node:path";
+import { existsSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { basename, dirname } from "node:path";
 import { quote } from "../checkpoints/problems.js";
 import { SpeechError } from "../errors.js";
 import { FrameFile } from "./frame-file.js";
@@ -33,6 +35,7 @@ interface Dump {
 export async function openDumpedFeatures(stems: Iterable<string>): Promise<DumpedFeatures> {
   const dumps: Dump[] = [];
   for (const stem of stems) {
+    await explainAbsence(stem);
     const frames = await FrameFile.open(`${stem}.npy`);
     const first = dumps[0]?.frames ?? frames;
     if (frames.width !== first.width) {
@@ -50,6 +53,17 @@ export async function openDumpedFeatures(stems: Iterable<string>): Promise<Dumpe
     count: dumps.reduce((sum, { count }) => sum + count, 0),
     [Symbol.asyncIterator]: () => utterances(dumps),
   };
+}
+
+/** The number of shards is in each name, and the commands' default of 1 is easily left in place. */
+async function explainAbsence(stem: string): Promise<void> {
+  if (existsSync(`${stem}.npy`)) return;
+  const other = (await readdir(dirname(stem)).catch(() => [])).sort().find((name) => /\d+_\d+\.npy$/.test(name));
+  if (!other) return;
+  throw new SpeechError(
+    "NO_INPUT",
+    `${stem}.npy does not exist, but ${other} does. Check the split, the rank and the number of shards.`,
+  );
 }
 
 async function* utterances(dumps: readonly Dump[]): ReturnType<DumpedFeatures[typeof Symbol.asyncIterator]> {

@@ -9,6 +9,7 @@ import { ZipArchive } from "../checkpoints/zip.js";
 import type { Codes } from "../engine/decoder.js";
 import { messageOf, SpeechError } from "../errors.js";
 import { withExtension } from "../output/names.js";
+import { ownSidecar } from "../output/shared-stem.js";
 import { isStore } from "../store/description.js";
 import { openStore } from "../store/open-store.js";
 import { readLines } from "./lines.js";
@@ -65,8 +66,8 @@ async function* named(
   path: string,
   entries: Iterable<TokenEntry> | AsyncIterable<TokenEntry>,
 ): AsyncGenerator<TokenEntry> {
-  const sidecar = withExtension(path, ".ids");
-  const ids = existsSync(sidecar) ? readLines(sidecar) : undefined;
+  const sidecar = ownSidecar(path, ".ids");
+  const ids = sidecar ? readLines(sidecar) : undefined;
   try {
     for await (const entry of entries) yield { ...entry, id: (await ids?.next())?.value?.text || entry.id };
   } finally {

@@ -67,7 +67,10 @@ export async function describeModel(
   onProgress?: DownloadProgress,
 ): Promise<ResolvedModel> {
   const needQuantizer = () =>
-    new SpeechError("INVALID_ARGUMENT", "Tokens need --quantizer beside the encoder. Without one, use `features`.");
+    new SpeechError(
+      "INVALID_ARGUMENT",
+      "Tokens need --quantizer beside the encoder. Without one, use `features`; an EnCodec goes to --codec.",
+    );
   if (task === "tokenize" && tokenizer.encoder && !tokenizer.quantizer && !tokenizer.model) throw needQuantizer();
   const model = await resolveModel(tokenizer, { only: task === "features" ? "encoder" : undefined, onProgress });
   if (task === "tokenize" && !model.quantizer) throw needQuantizer();

@@ -1,11 +1,11 @@
-import { existsSync } from "node:fs";
 import type { EncoderSpec } from "../checkpoints/spec.js";
+import { hasAudioExtension } from "../corpus/audio-names.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
 import { listTokens, type TokenEntry } from "../corpus/token-files.js";
 import { decoderOf, toDecoderInput } from "../engine/decoder.js";
 import { messageOf, SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
-import { withExtension } from "../output/names.js";
+import { ownSidecar } from "../output/shared-stem.js";
 import { isWavName, wavSink } from "../output/wav.js";
 import { resolveModel } from "../recipes/resolve.js";
 import { isStore } from "../store/index.js";
@@ -23,10 +23,19 @@ export interface DecodeJob {
 
 export async function runDecodeJob(request: DecodeJob, observer: JobObserver): Promise<JobOutcome> {
   const { input, out, tokenizer } = request;
+  if (hasAudioExtension(out) && !isWavName(out)) {
+    throw new SpeechError(
+      "INVALID_ARGUMENT",
+      `${out} can't be written: decode writes WAV. Give a .wav file or a folder.`,
+    );
+  }
   let total = 0;
   for await (const _ of select(request)) total++;
   if (total === 0)
-    throw new SpeechError("NO_INPUT", `${input} holds no such utterance. Check the file, --id and --index.`);
+    throw new SpeechError(
+      "NO_INPUT",
+      `${input} holds no such utterance. Ids have no extension, and --index counts from 0.`,
+    );
   if (total > 1 && isWavName(out)) {
     const cure = "Choose one with --id or --index, or give --out a folder.";
     throw new SpeechError("INVALID_ARGUMENT", `${input} holds ${total} utterances, and ${out} is one file. ${cure}`);
@@ -45,14 +54,13 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
   );
 }
 
+/** With a recipe, a codec that is named too is checked against it. */
 function withRecipe(input: string, options: TokenizerOptions): TokenizerOptions {
-  if (options.model ?? options.codec) return options;
-  if (isStore(input)) return { ...options, model: input };
-  const model = withExtension(input, ".recipe.json");
-  if (existsSync(model)) return { ...options, model };
+  const model = options.model ?? (isStore(input) ? input : ownSidecar(input, ".recipe.json"));
+  if (model ?? options.codec) return { ...options, model };
   throw new SpeechError(
     "INVALID_ARGUMENT",
-    `${input} has no recipe beside it. Name its codec with --codec or --model.`,
+    `${input} has no recipe of its own beside it. Name its codec with --codec or --model.`,
   );
 }
 

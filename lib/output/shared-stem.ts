@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { createReadStream, existsSync } from "node:fs";
+import { createReadStream, existsSync, statSync } from "node:fs";
 import { extname } from "node:path";
 import { FORMATS } from "./formats.js";
 import { withExtension } from "./names.js";
@@ -11,10 +11,7 @@ import type { PendingFile } from "./pending-file.js";
  * @returns A warning, if publishing the sealed `sidecars` of `path` will do that.
  */
 export async function sharedStemWarning(path: string, sidecars: readonly PendingFile[]): Promise<string | undefined> {
-  const siblings = [...FORMATS]
-    .filter(([extension, { positional }]) => positional && extension !== extname(path).toLowerCase())
-    .map(([extension]) => withExtension(path, extension))
-    .filter((sibling) => existsSync(sibling));
+  const siblings = siblingsOf(path);
   if (siblings.length === 0) return undefined;
 
   const changed: string[] = [];
@@ -25,6 +22,21 @@ export async function sharedStemWarning(path: string, sidecars: readonly Pending
   if (changed.length === 0) return undefined;
   const effect = `Writing ${path} replaced ${changed.join(" and ")}, which no longer describe${changed.length > 1 ? "" : "s"}`;
   return `${effect} ${siblings.join(" or ")}. Give results names that differ in more than the extension.`;
+}
+
+/** The path of a result's `.ids` or `.recipe.json`, unless a later result of the same stem has replaced it. */
+export function ownSidecar(path: string, extension: string): string | undefined {
+  const sidecar = withExtension(path, extension);
+  if (!FORMATS.get(extname(path).toLowerCase())?.positional || !existsSync(sidecar)) return undefined;
+  const { mtimeMs } = statSync(path);
+  return siblingsOf(path).some((sibling) => statSync(sibling).mtimeMs > mtimeMs) ? undefined : sidecar;
+}
+
+function siblingsOf(path: string): string[] {
+  return [...FORMATS]
+    .filter(([extension, { positional }]) => positional && extension !== extname(path).toLowerCase())
+    .map(([extension]) => withExtension(path, extension))
+    .filter((sibling) => existsSync(sibling));
 }
 
 async function digest(path: string): Promise<string | undefined> {

@@ -1,10 +1,13 @@
 import { join } from "node:path";
+import { ByteSource } from "../checkpoints/source.js";
 import { SpeechError } from "../errors.js";
 import { asFileName } from "./names.js";
 import { PendingFile } from "./pending-file.js";
 import type { Sink } from "./sink.js";
 
-const HEADER_BYTES = 58;
+/** The maker's name, in RIFF's field for it. */
+const MARK = Buffer.from("LIST\x16\0\0\0INFOISFT\x0a\0\0\0speechtok\0", "latin1");
+const HEADER_BYTES = 58 + MARK.length;
 const IEEE_FLOAT = 3;
 
 export const isWavName = (path: string): boolean => /\.wav$/i.test(path);
@@ -15,7 +18,9 @@ export function wavSink(out: string, sampleRate: number): Sink {
   return {
     async write({ id, data }) {
       if (!(data instanceof Float32Array)) return;
-      const file = await PendingFile.create(isWavName(out) ? out : join(out, `${asFileName(id)}.wav`));
+      const path = isWavName(out) ? out : join(out, `${asFileName(id)}.wav`);
+      await refuseRecording(path);
+      const file = await PendingFile.create(path);
       try {
         await file.append(header(file.path, data.length, sampleRate));
         await file.append(new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
@@ -32,6 +37,19 @@ export function wavSink(out: string, sampleRate: number): Sink {
   };
 }
 
+/** Ids are the names of the recordings that the codes came from, so the corpus's own folder is an easy slip. */
+async function refuseRecording(path: string): Promise<void> {
+  const head = await ByteSource.ofFile(path).then(
+    (file) => file.head(HEADER_BYTES),
+    () => undefined,
+  );
+  if (!head?.length || head.includes(MARK)) return;
+  throw new SpeechError(
+    "OUTPUT_FAILED",
+    `${path} exists and was not written by decode, so it is left as it is. Choose another --out.`,
+  );
+}
+
 /** Mono floats, since a decoder's samples may pass 1. */
 function header(path: string, samples: number, sampleRate: number): Buffer {
   const riffBytes = HEADER_BYTES - 8 + 4 * samples;
@@ -44,6 +62,7 @@ function header(path: string, samples: number, sampleRate: number): Buffer {
     ...[Buffer.from("RIFF"), uint32(riffBytes), Buffer.from("WAVE")],
     ...[Buffer.from("fmt "), uint32(18), ...format],
     ...[Buffer.from("fact"), uint32(4, samples)],
+    MARK,
     ...[Buffer.from("data"), uint32(4 * samples)],
   ]);
 }

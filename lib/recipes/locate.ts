@@ -41,6 +41,11 @@ export async function locate(
     return { path, address: given, downloaded: true };
   }
   const path = resolve(given);
+  if (role === "encoder" && /^[\w-]+(\.en)?$/.test(given) && !existsSync(path)) {
+    const others =
+      "A Hub name is like openai/whisper-tiny, and OpenAI's own are like tiny or large-v2; any other model goes by its path.";
+    throw new SpeechError("MODEL_NOT_FOUND", `${path} does not exist. ${others}`);
+  }
   const isFolder = (await stat(path).catch(() => undefined))?.isDirectory();
   if (role === "quantizer" && isFolder && !existsSync(join(path, "config.json"))) {
     return locate(role, join(path, soleQuantizer(await readdir(path), given, `${path}/`)), options);

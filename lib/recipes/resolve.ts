@@ -110,7 +110,7 @@ function refuseCodebooks({ codebooks }: ModelOptions): void {
 async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
   if (options.encoder ?? options.codec ?? options.stats ?? options.quantizer ?? options.quantizerConfig) {
     const cure = options.model
-      ? `To use your copies of them, run \`speechtok models add ${preset.name} FILE...\`; for others, leave out --model.`
+      ? `To use your copies of them, run \`speechtok models add ${preset.name} FILE...\`; for others, leave out --model${preset.codebooks ? "" : ` and give --layer ${preset.layer} --max-chunk ${preset.maxChunk}`}.`
       : "To use your own, give --encoder and --layer too.";
     throw new SpeechError("INVALID_ARGUMENT", `The preset ${preset.name} brings its own files. ${cure}`);
   }

@@ -27,7 +27,16 @@ export function labelJob(labelling: Labelling, extras: Extras, log: JobDisplay):
       const quantizer = await readQuantizer(labelling.quantizer, labelling.quantizerConfig);
       const encoder = identityEncoder(features.width, features.path);
       const precision = extras.precision ?? "fp32";
-      return { encoder, quantizer, maxChunk: 0, precision, whereabouts: {}, warnings: quantizer.warnings };
+      return {
+        encoder,
+        quantizer,
+        maxChunk: 0,
+        precision,
+        whereabouts: {},
+        warnings: quantizer.warnings.map((text) =>
+          text.replace("--quantizer-config", "its config to `speechtok repcodec`"),
+        ),
+      };
     },
     sink: (layout) => FileSink.at(out, format, { layout, warn: log.warn }),
   };
