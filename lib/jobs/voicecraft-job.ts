@@ -104,7 +104,7 @@ async function runWhole(run: Run, lock?: () => Promise<() => Promise<void>>): Pr
     unlock = await lock?.();
     await claim(run, madeWith);
     await forgetMerge(run.tree);
-    return new Ledger(run.tree.root, run.vocabulary, frameRate, run.request.validFraction);
+    return new Ledger(run.tree.root, run.vocabulary, frameRate, run.request.validFraction, isPartial(run));
   }).finally(() => unlock?.());
   return { ...outcome, statistics: report(run, book, frameRate) };
 }
@@ -133,7 +133,7 @@ async function runShard(run: Run, { index, count }: Shard): Promise<VoicecraftOu
     const key = mergeKeyOf(request, count);
     if ((await readMerge(tree))?.key === key) return outcome;
 
-    const ledger = new Ledger(tree.root, run.vocabulary, frameRate, request.validFraction);
+    const ledger = new Ledger(tree.root, run.vocabulary, frameRate, request.validFraction, isPartial(run));
     try {
       const { total, contested } = await shards.replay(ledger);
       if (total !== (await countCorpus([request.dataset], run.corpus))) {
@@ -197,6 +197,10 @@ async function makeFiles<Kind extends Book>(
 async function claim({ request, observer, tree }: Run, madeWith: MadeWith): Promise<void> {
   await requireAlike(tree, madeWith, observer.warn, await othersAtWork(tree, request.shard));
   await recordMaking(tree, madeWith);
+}
+
+function isPartial({ corpus }: Run): boolean {
+  return corpus.limit !== undefined || corpus.split !== undefined;
 }
 
 function report({ request, observer }: Run, { findings }: Ledger, frameRate: number): string[] {

@@ -5,7 +5,7 @@ import { PendingFile } from "../output/pending-file.js";
 import { Lengths } from "./lengths.js";
 import { Manifests, type Split } from "./manifests.js";
 import { type Findings, type Reason, TRAINER_MIN_SECONDS } from "./report.js";
-import type { Vocabulary } from "./vocabulary.js";
+import { Vocabulary } from "./vocabulary.js";
 
 /** What became of one utterance. */
 export interface Entry {
@@ -36,8 +36,11 @@ export class Ledger implements Book {
   readonly #root: string;
   readonly #frameRate: number;
   readonly #manifests: Manifests;
+  readonly #partial: boolean;
 
-  constructor(root: string, vocabulary: Vocabulary, frameRate: number, validFraction: number) {
+  /** @param partial - Whether the run was told to take only a part of the corpus. */
+  constructor(root: string, vocabulary: Vocabulary, frameRate: number, validFraction: number, partial: boolean) {
+    this.#partial = partial;
     this.#root = root;
     this.#frameRate = frameRate;
     this.#manifests = new Manifests(root, validFraction);
@@ -55,7 +58,7 @@ export class Ledger implements Book {
   }
 
   get paths(): string[] {
-    return this.#manifests.paths;
+    return this.findings.wouldShrink ? [] : this.#manifests.paths;
   }
 
   async add({ name, split, frames, phonemes, tokens = [], kept = 0, mistimed }: Entry): Promise<void> {
@@ -73,7 +76,12 @@ export class Ledger implements Book {
 
   async commit(): Promise<void> {
     if (!this.findings.hasValidation) await this.#manifests.supplyValidation();
-    const vocabulary = await PendingFile.create(join(this.#root, "vocab.txt"));
+    this.findings.wouldShrink = this.#partial ? await this.#manifests.shorterThanBefore() : undefined;
+    if (this.findings.wouldShrink) return this.discard();
+    const path = join(this.#root, "vocab.txt");
+    const earlier = await Vocabulary.read(path).catch(() => undefined);
+    this.findings.renumbered = earlier !== undefined && !this.findings.vocabulary.agreesWith(earlier);
+    const vocabulary = await PendingFile.create(path);
     try {
       await vocabulary.append(this.findings.vocabulary.toString());
       await vocabulary.seal();

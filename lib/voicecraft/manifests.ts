@@ -1,6 +1,7 @@
 // The three lists that the trainer reads: an unused column, the id and the number of frames.
 
 import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { readLines } from "../corpus/lines.js";
 import { PendingFile } from "../output/pending-file.js";
@@ -54,6 +55,16 @@ export class Manifests {
     } finally {
       await whole.discard();
     }
+  }
+
+  /** The first manifest on the disk that has more rows than its replacement. */
+  async shorterThanBefore(): Promise<string | undefined> {
+    for (const split of SPLITS.filter((split) => existsSync(this.#pathOf(split)))) {
+      let rows = 0;
+      for await (const { text } of readLines(this.#pathOf(split))) if (text !== "") rows++;
+      if (rows > this.rows[split]) return this.#pathOf(split);
+    }
+    return undefined;
   }
 
   /** Does all that can fail for lack of space. A split without rows gets an empty file. */

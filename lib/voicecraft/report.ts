@@ -30,6 +30,10 @@ export interface Findings {
   mistimed: number;
   /** Whether the corpus has a validation split of its own. */
   hasValidation: boolean;
+  /** A manifest that this run, on a part of the corpus, would have cut down. Nothing was replaced then. */
+  wouldShrink?: string;
+  /** Whether vocab.txt gave some token another id before. */
+  renumbered?: boolean;
 }
 
 export interface Wishes {
@@ -80,10 +84,18 @@ export function statistics(findings: Findings, frameRate: number, { lenCap }: Wi
 }
 
 export function warnings(findings: Findings, { vocab, validFraction }: Wishes): string[] {
-  const { vocabulary, rows, hasValidation, mistimed } = findings;
+  const { vocabulary, rows, hasValidation, mistimed, wouldShrink, renumbered } = findings;
+  if (wouldShrink) {
+    const cure = "Run once without --split and --limit to list everything; finished files are kept.";
+    return [
+      `${wouldShrink} lists more than this run took, so the manifests and vocab.txt were left as they were. ${cure}`,
+    ];
+  }
   const added = vocabulary.added().map(([token, id]) => `${token} (${id})`);
   const size = (vocabulary.entries().at(-1)?.[1] ?? 0) + 1;
   return [
+    renumbered === true &&
+      "The ids in vocab.txt have changed, since the corpus has other tokens now. For a model trained on the earlier ones, give its vocab.txt as --vocab.",
     vocab !== undefined &&
       added.length > 0 &&
       `New tokens that ${vocab} lacks, and its model has not learnt: ${added.length}. They are ${added.join(" ")}`,

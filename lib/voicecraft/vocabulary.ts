@@ -58,6 +58,12 @@ export class Vocabulary {
     return [...this.#kept, ...this.added()].sort(([, a], [, b]) => a - b);
   }
 
+  /** Whether every token that both have has one id in both. */
+  agreesWith(other: Vocabulary): boolean {
+    const ids = new Map(other.entries());
+    return this.entries().every(([token, id]) => (ids.get(token) ?? id) === id);
+  }
+
   toString(): string {
     return this.entries()
       .map(([token, id]) => `${id} ${token}`)
