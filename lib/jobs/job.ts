@@ -83,10 +83,9 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
     sink = await job.sink(layoutOf(job.task, engine.traits), model, engine.traits);
     if (sink.suspend) observer.resumable?.(sink.suspend.bind(sink));
     observer.started(engine.traits.device, threads, tally);
-    if (job.total === undefined) void countInto(tally, job, sink, engine.closing);
 
-    const listing = job.list(() => tally.skipped++);
-    for await (const { utterance, result, error } of processAll(engine, job.task, remaining(listing, sink, tally))) {
+    const listing = remaining(job, sink, tally, engine.closing);
+    for await (const { utterance, result, error } of processAll(engine, job.task, listing)) {
       const { id, split, ordinal, start, end, text, speaker, source, manifest } = utterance;
       const { data, samples } = result ?? {};
       const duration = samples && samples / engine.traits.sampleRate;
@@ -129,14 +128,23 @@ export function finishedOf({ done, alreadyDone, dropped, setAside }: Readonly<Ta
   return done + alreadyDone + dropped + setAside;
 }
 
+/** The listing, less what the sink has already. */
 async function* remaining<Kind extends Task>(
-  listing: AsyncIterable<Item<Kind>>,
+  job: Job<Kind>,
   sink: Sink,
   tally: Tally,
+  stop: AbortSignal,
 ): AsyncGenerator<Item<Kind>> {
-  for await (const utterance of listing) {
-    if (sink.isDone?.(utterance)) tally.alreadyDone++;
-    else yield utterance;
+  let counting = job.total !== undefined;
+  for await (const utterance of job.list(() => tally.skipped++)) {
+    if (sink.isDone?.(utterance)) {
+      tally.alreadyDone++;
+      continue;
+    }
+    // Not sooner: where nothing is left to do, a count would only slow the listing.
+    if (!counting) void countInto(tally, job, sink, stop);
+    counting = true;
+    yield utterance;
   }
 }
 

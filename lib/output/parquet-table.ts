@@ -6,7 +6,7 @@ import type { PendingFile } from "./pending-file.js";
 import type { Layout, Row } from "./sink.js";
 
 /** A row group ends at whichever comes first. It is what a writer or a reader holds in memory. */
-const GROUP = { rows: 4096, bytes: 16 << 20 };
+const GROUP = { rows: 4096, bytes: 8 << 20 };
 
 export type FullRow = Row & Required<Pick<Row, "data">>;
 

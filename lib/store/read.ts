@@ -11,7 +11,8 @@ import { type Failure, type Listed, type Run, readList } from "./runs.js";
 import type { Survey } from "./survey.js";
 
 /** Rows are fetched so many at a time, part by part, so that a listing in another order than the parts is still quick. */
-const WINDOW = { rows: 32_768, values: 16 << 20 };
+const WINDOW = { rows: 16_384, values: 8 << 20 };
+export const WINDOW_BYTES = 4 * WINDOW.values;
 const ATTEMPTS = 8;
 
 /** A place in the output: a row that needs no part, or the stamp of one that does. */
@@ -79,7 +80,8 @@ export async function* fillSlots(
       }
     }
     for (const [position, slot] of window.entries()) {
-      const row = Object.assign(slot.row ?? {}, found.get(numbers[position] ?? -1)) as Row;
+      // A new object, since a slot lives as long as its batch, which may span many windows.
+      const row = Object.assign({}, slot.row, found.get(numbers[position] ?? -1)) as Row;
       if (row.duration !== undefined) row.samples = Math.round(row.duration * store.sampleRate);
       yield row;
     }

@@ -70,6 +70,9 @@ export class RowIndex {
         return keys instanceof Uint32Array ? [{ ...part, keys }] : [];
       });
       const damaged = parts.map(({ name }) => name).filter((name) => read.get(name) === "damaged");
+      const names = new Set(known?.parts.map(({ name }) => name));
+      const same = whole.length === names.size && whole.every(({ name }) => names.has(name));
+      if (known && same && damaged.length + known.damaged.length === 0) return known;
       return new RowIndex(whole, damaged);
     }
   }

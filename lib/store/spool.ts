@@ -6,7 +6,7 @@ import { SPLIT } from "../output/names.js";
 import { tagOf } from "../output/pending-file.js";
 import type { Candidate, Row, Sink } from "../output/sink.js";
 import { namesIn, removeAll } from "./files.js";
-import { fillSlots, runSlots } from "./read.js";
+import { fillSlots, runSlots, WINDOW_BYTES } from "./read.js";
 import { RowIndex } from "./row-index.js";
 import { isAlive, readRuns, removeRun } from "./runs.js";
 import { type StoreOptions, StoreSink } from "./store-sink.js";
@@ -118,7 +118,7 @@ export class Spool implements Sink {
     }
     const disk = await statfs(path).catch(() => undefined);
     const free = disk ? disk.bavail * disk.bsize : Number.POSITIVE_INFINITY;
-    return free < 1.1 * total && free > 2 * largest;
+    return free < 1.1 * total && free > 2 * largest + WINDOW_BYTES;
   }
 
   /** Removes each part once its rows have been copied. A kill then loses them, so this is for want of room only. */

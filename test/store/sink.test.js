@@ -98,7 +98,7 @@ describe("a store", () => {
         );
       },
     );
-    await fc.assert(property, { seed: 6, numRuns: Number(process.env.RUNS ?? 15) });
+    await fc.assert(property, { seed: 6, numRuns: 15 });
   });
 
   it("keeps rows that a narrower run did not list", async () => {
@@ -169,7 +169,7 @@ describe("a store", () => {
         (error) => assert.match(error.code, /^STORE_/),
       );
     });
-    await fc.assert(property, { seed: 6, numRuns: Number(process.env.RUNS ?? 100) });
+    await fc.assert(property, { seed: 6, numRuns: 100 });
   });
 });
 
