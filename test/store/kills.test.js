@@ -37,7 +37,8 @@ describe("a store's export, whatever its history", () => {
 
   function assertTidy(shards) {
     assert.deepEqual(readdirSync(store).sort(), ["_recipe.json", "_runs", ...partsIn(store).slice(0, shards)]);
-    assert.equal(readdirSync(join(store, "_runs")).length, 2 * shards);
+    // A file there whose run has no state yet, or no longer, is removed only when it is two minutes old.
+    assert.equal(readdirSync(join(store, "_runs")).filter((name) => name.endsWith(".state")).length, shards);
   }
 
   // A few frames each, so that the time goes to the store and not to the model.
