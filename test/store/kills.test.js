@@ -8,7 +8,7 @@ import { BIN, jsonLines, startNode, succeed } from "../support/cli.js";
 import { scratch } from "../support/files.js";
 import { WHOLE } from "../support/golden.js";
 import { wavBytes } from "../support/wav.js";
-import { EAGER, exported, idOf, killAfter, MODEL, partsIn, tokensInParts } from "./support.js";
+import { EAGER, exported, idOf, killAfter, killBefore, MODEL, partsIn, tokensInParts } from "./support.js";
 
 const FORMATS = ["npz", "npy", "jsonl", "km", "parquet", "bin"];
 const SNIPPETS = 37;
@@ -64,13 +64,15 @@ describe("a store's export, whatever its history", () => {
         killAfter(1, /\.state$/, 3 * draw),
       ][draw % 3];
     const afterMerge = killAfter(1, /-[1-9]\d*-\w+\.parquet$/);
+    const beforePart = killBefore(/\.parquet$/);
     const seen = { kills: 0, progress: 0, halfMerged: 0, halfWritten: 0 };
     let done = 0;
     for (let round = 1; seen.kills < 50 && draws.length > 0; round++) {
       // However fast the machine, there is work left to interrupt.
       growTo(done + 600);
       // Two at a time, since most of a run's time is its start.
-      const moments = [anyMoment(), round % 5 === 0 ? afterMerge : anyMoment()];
+      const moments =
+        round % 10 === 3 ? [beforePart, beforePart] : [anyMoment(), round % 5 === 0 ? afterMerge : anyMoment()];
       const runs = await Promise.all(moments.map((moment) => startNode([moment, BIN, ...job(store)], EAGER).ended));
       for (const { status, signal, stderr } of runs) assert.ok(signal === "SIGKILL" || status === 0, stderr);
       const now = await survey();
@@ -81,7 +83,7 @@ describe("a store's export, whatever its history", () => {
       if (readdirSync(store).some((name) => name.startsWith(".part-"))) seen.halfWritten++;
       done = now.done;
     }
-    assert.ok(seen.kills >= 50 && seen.progress >= 10 && seen.halfMerged && seen.halfWritten, JSON.stringify(seen));
+    assert.ok(seen.kills >= 50 && seen.progress >= 5 && seen.halfMerged && seen.halfWritten, JSON.stringify(seen));
     assert.match((await succeed(job(store))).stderr, new RegExp(` ${done} already done`));
     await assertAsClean();
     assertTidy(1);

@@ -62,13 +62,20 @@ export function failuresIn(store) {
 }
 
 /** A Node flag. The process kills itself so long after its `count`-th rename or removal of a file whose path matches. */
-export function killAfter(count, pattern, delayMs = 0) {
-  const source = `import fs from "node:fs"; import { syncBuiltinESMExports } from "node:module";
-    const { renameSync, promises: { rm } } = fs; let left = ${count};
-    const die = () => process.kill(process.pid, "SIGKILL");
-    const step = (path) => { if (${pattern}.test(path) && --left === 0) ${delayMs} ? setTimeout(die, ${delayMs}) : die(); };
+export const killAfter = (count, pattern, delayMs = 0) =>
+  killer(`const step = (path) => { if (${pattern}.test(path) && ++seen === ${count}) ${delayMs} ? setTimeout(die, ${delayMs}) : die(); };
     fs.renameSync = (from, to) => { renameSync(from, to); step(to); };
-    fs.promises.rm = async (path, options) => { await rm(path, options); step(path); };
+    fs.promises.rm = async (path, options) => { await rm(path, options); step(path); };`);
+
+/** As `killAfter`, just before the first rename to a path that matches. */
+export const killBefore = (pattern) =>
+  killer(`fs.renameSync = (from, to) => (${pattern}.test(to) ? die() : renameSync(from, to));`);
+
+function killer(patches) {
+  const source = `import fs from "node:fs"; import { syncBuiltinESMExports } from "node:module";
+    const { renameSync, promises: { rm } } = fs; let seen = 0;
+    const die = () => process.kill(process.pid, "SIGKILL");
+    ${patches}
     syncBuiltinESMExports();`;
   return `--import=data:text/javascript,${encodeURIComponent(source)}`;
 }
