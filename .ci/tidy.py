@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on native/, with the flags of the last build.
 
-Nearly all of its time goes into ATen's headers, so the files of a folder that use libtorch are linted as one.
+Each unit pays for parsing ATen's headers, so the files of a folder that use libtorch are linted as one.
 """
 
 import json

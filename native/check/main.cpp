@@ -10,6 +10,7 @@
 #include "check/checks.h"
 #include "engine/device.h"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): one that escapes fails the run, as it should.
 int main(int argc, char** argv) {
   using namespace speechtok;
   std::vector<std::string> arguments(argv + 1, argv + argc);

@@ -43,7 +43,7 @@ std::span<const float> Job::chunk(int64_t index) const {
 
 at::Tensor Job::own_frames(int64_t index, const at::Tensor& frames) const {
   const Chunk chunk = plan_[chunks_done_ + index];
-  const auto rest = frames.slice(/*dim=*/0, chunk.skipped_frames);
+  auto rest = frames.slice(/*dim=*/0, chunk.skipped_frames);
   if (!chunk.own_frames) return rest;
   if (rest.size(0) < *chunk.own_frames) {
     throw Failure("MODEL_UNSUPPORTED",

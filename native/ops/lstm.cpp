@@ -44,7 +44,7 @@ at::Tensor Lstm::operator()(const Packed& input, std::vector<at::Tensor>& states
   // Longest first, so that the segments still running at any step are the first few.
   std::vector<size_t> order(input.count());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater<>(), [&](size_t index) { return input.length(index); });
+  std::ranges::sort(order, std::greater<>(), [&](size_t index) { return input.length(index); });
   std::vector<int64_t> active(input.longest());
   std::vector<int64_t> by_step;
   for (int64_t step = 0; step < std::ssize(active); ++step) {
