@@ -4,6 +4,7 @@ import type { Division } from "../corpus/shard.js";
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
+import { checkLabelsAgainstInputs } from "../output/hubert-labels.js";
 import { checkOutput, namesStore, openFiles, openSink } from "../output/index.js";
 import { SHARD } from "../output/names.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
@@ -28,10 +29,13 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   const shard = corpus.shard === undefined ? undefined : parseShard(corpus.shard);
   checkOutput(out, task === "features" ? "features" : "tokens", shard?.index, fairseq);
   if (out !== undefined && namesStore(out)) await requireStoreOrEmpty(out);
+  if (out !== undefined && fairseq) await checkLabelsAgainstInputs(out, shard?.index, inputs);
   const { warn } = observer;
   let division: Division | undefined;
   const onDivided = (latest: Division) => {
-    division = latest;
+    // Shards with different filters don't make one result.
+    const filters = [corpus.minDuration, corpus.maxDuration].join("-");
+    division = filters === "-" ? latest : { ...latest, digest: `${latest.digest} ${filters}` };
   };
   const job: Job<AudioTask> = {
     task,

@@ -106,7 +106,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
       });
       if (error) {
         tally.setAside++;
-        if (error.code === "AUDIO_NOT_FOUND") missing++;
+        if (error.code === "AUDIO_NOT_FOUND" || utterance.error) missing++;
         observer.setAside(id, error);
       } else if (result) {
         tally.done++;
@@ -163,7 +163,10 @@ async function refuseToReplace(sink: Sink): Promise<void> {
   const earlier = sink.destinations().find((path) => existsSync(path));
   if (earlier === undefined) return;
   await sink.discard();
-  throw new SpeechError("NO_INPUT", `None of the inputs exists, so ${earlier} was left as it is. Check their paths.`);
+  throw new SpeechError(
+    "NO_INPUT",
+    `None of the inputs exists or could be opened, so ${earlier} was left as it is. Check their paths and the messages above.`,
+  );
 }
 
 function layoutOf(task: Task, { width, codebooks, codebookSize }: ModelTraits): Layout {

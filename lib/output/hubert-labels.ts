@@ -1,10 +1,10 @@
 import { stat } from "node:fs/promises";
-import { dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { isDeferred, placeOf } from "../corpus/utterance.js";
 import { SpeechError } from "../errors.js";
 import type { Format } from "./format.js";
 import { km } from "./km.js";
-import { withExtension } from "./names.js";
+import { fillName, withExtension } from "./names.js";
 import type { Row } from "./sink.js";
 
 /** What it takes to write the files of HuBERT's training beside a .km. */
@@ -92,5 +92,16 @@ async function refuseInput(path: string, inputs: readonly string[]): Promise<voi
     if ((await identity(input)) !== existing) continue;
     const cure = "Give --out another folder.";
     throw new SpeechError("INVALID_ARGUMENT", `--fairseq would write ${path} over the input ${input}. ${cure}`);
+  }
+}
+
+/** The same refusal before any work, for the splits that manifests among the inputs are named after. */
+export async function checkLabelsAgainstInputs(
+  out: string,
+  shard: number | undefined,
+  inputs: readonly string[],
+): Promise<void> {
+  for (const input of inputs.filter((path) => path.endsWith(".tsv"))) {
+    await refuseInput(withExtension(fillName(out, basename(input, ".tsv"), shard), ".tsv"), inputs);
   }
 }

@@ -104,7 +104,7 @@ async function obtain(
     if (isAbort(cause)) throw cause;
     const [file, place] =
       part.source === "url" ? [part.file, part.page ?? part.url] : [part.path, `${part.name} on the Hub`];
-    const cure = `Get ${file} from ${place} some other way, then run:\n  speechtok models add ${preset.name} ${file}\n\`speechtok models --json\` lists all the preset's files.`;
+    const cure = `\`speechtok models --json\` lists the preset's files. Get ${file} from ${place} some other way, then run:\n  speechtok models add ${preset.name} ${file}`;
     throw new SpeechError("DOWNLOAD_FAILED", `${messageOf(cause)}\n${cure}`, { cause });
   }
 }

@@ -260,7 +260,11 @@ describe("datasets on the Hub", () => {
       assert.equal(status, 1);
       assert.match(stderr, /Could not download .*0001.parquet: the server answered 503.*Check the network/);
       assert.doesNotMatch(stderr, /Set aside/);
-      assert.deepEqual(readdirSync(out), []);
+      // What was finished waits in the spool for the next run.
+      assert.deepEqual(
+        readdirSync(out).filter((name) => !name.endsWith(".spool")),
+        [],
+      );
     });
   });
 });

@@ -5,7 +5,11 @@ import { addArgparseCommand, intFrom } from "./argparse.js";
 import { addExtras, type Extras, runDropIn, shardOf } from "./drop-in.js";
 import { labelJob } from "./label-job.js";
 
-const VOICE = { logger: "dump_km_label", lastWords: "finished successfully", names: { "--out": "lab_dir" } };
+const VOICE = {
+  logger: "dump_km_label",
+  lastWords: "finished successfully",
+  names: { "--out": "lab_dir", "--quantizer-config": "its config to `speechtok repcodec`" },
+};
 
 export function addDumpKmLabelCommand(program: Command): void {
   const command = addArgparseCommand(program, "dump-km-label")

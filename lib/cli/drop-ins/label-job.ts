@@ -33,9 +33,7 @@ export function labelJob(labelling: Labelling, extras: Extras, log: JobDisplay):
         maxChunk: 0,
         precision,
         whereabouts: {},
-        warnings: quantizer.warnings.map((text) =>
-          text.replace("--quantizer-config", "its config to `speechtok repcodec`"),
-        ),
+        warnings: quantizer.warnings,
       };
     },
     sink: (layout) => FileSink.at(out, format, { layout, warn: log.warn }),
