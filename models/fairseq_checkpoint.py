@@ -82,6 +82,8 @@ def read_fairseq(path: Path) -> EncoderCheckpoint:
     saved = members(load_checkpoint(path))
     # As in fairseq, `args` wins where both are set.
     outer = pretraining = Run(path, saved.get("args") or saved.get("cfg"))
+    if "dims" in saved:
+        raise ExportError(f"{path} is a Whisper model, which has no export. Give the file itself to speechtok.")
     if not members(outer.root):
         raise ExportError(f"{path} has no fairseq config. For a Hugging Face model, name its folder.")
     prefix = FINE_TUNED_PREFIXES.get(outer.type, "")

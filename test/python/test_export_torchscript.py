@@ -116,12 +116,15 @@ class ExportTest(unittest.TestCase):
         return self.folder / "edited.pt"
 
     def test_exports_give_every_golden_feature_and_repcodec_token(self) -> None:
-        cases = sorted(GOLDEN.glob("*/case.json"))
+        cases = sorted(set(GOLDEN.glob("*/case.json")) - {GOLDEN / "whisper/case.json"})
         self.assertGreaterEqual(len(cases), 9)
         for case in cases:
             for check in json.loads(case.read_text())["checks"]:
                 with self.subTest(case=case.parent.name, layer=check["layer"], max_chunk=check.get("maxChunk")):
                     self.check_golden(case.parent, check)
+
+    def test_whisper_is_refused_by_name(self) -> None:
+        self.assert_refused("is a Whisper model", "encoder", GOLDEN / "whisper/tiny-test.pt", "--layer", 3)
 
     def check_golden(self, case: Path, check: dict[str, Any]) -> None:
         encoder = self.export("encoder", case / check["encoder"], "--layer", check["layer"])
