@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { z } from "zod";
 import { SpeechError } from "./errors.js";
 
-export type Precision = "fp32" | "bf16" | "fp16";
+export type Precision = "fp32" | "bf16" | "fp16" | "int16" | "int8";
 
 /** Which model to run. With none of these, the default preset. */
 export interface ModelOptions {
@@ -34,8 +34,8 @@ export interface ModelOptions {
   codec?: string;
   /** How many of the codec's codebooks to use. Default: as many as its own toolkit does. */
   codebooks?: number;
-  /** Default `fp32`, which gives the original's tokens. */
-  precision?: Precision;
+  /** Default `fp32`, which gives the original's tokens. `fast` is the quickest that is trusted with 99% of them. */
+  precision?: Precision | "fast";
 }
 
 export interface CallOptions {
@@ -74,7 +74,7 @@ const OVERLAP = "a number of seconds from 0 to 3600";
 
 export const sampleRateSchema = whole(1, 2 ** 31 - 1);
 export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
-export const precisionSchema = z.enum(["fp32", "bf16", "fp16"], "fp32, bf16 or fp16");
+export const precisionSchema = z.enum(["fp32", "bf16", "fp16", "int16", "int8"]);
 export const callOptions = z.strictObject({ signal: z.instanceof(AbortSignal, { error: "an AbortSignal" }) }).partial();
 export const tokenOptions = callOptions.extend({ vectors: z.boolean("true or false") }).partial();
 export const readAudioOptions = callOptions.extend({ sampleRate: sampleRateSchema }).partial();
@@ -91,7 +91,7 @@ export const tokenizerOptions = callOptions
     codebooks: whole(1, Number.MAX_SAFE_INTEGER),
     maxChunk: whole(0, Number.MAX_SAFE_INTEGER),
     chunkOverlap: z.number(OVERLAP).min(0, OVERLAP).max(3600, OVERLAP),
-    precision: precisionSchema,
+    precision: z.enum([...precisionSchema.options, "fast"], "fp32, bf16, fp16, int16, int8 or fast"),
     device: z.string(DEVICES).regex(new RegExp(`^(auto|all|${DEVICE}(,${DEVICE}){0,63})$`), DEVICES),
     threads: whole(1, 1024),
     quiet: z.boolean("true or false"),

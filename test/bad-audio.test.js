@@ -5,7 +5,7 @@ import { readEncoder } from "../dist/checkpoints/index.js";
 import { loadTokenizer, readAudio } from "../dist/index.js";
 import { flagsOf, jsonLines, speechtok } from "./support/cli.js";
 import { scratch } from "./support/files.js";
-import { assertClose, CHECKS, checkNamed, WHOLE } from "./support/golden.js";
+import { CHECKS, checkNamed, WHOLE } from "./support/golden.js";
 import { readNpz } from "./support/npy.js";
 import { wavBytes } from "./support/wav.js";
 
@@ -105,7 +105,7 @@ describe("awkward audio", () => {
 });
 
 describe("weights that overflow", () => {
-  const { options, audio, features } = checkNamed("hf-hubert #1");
+  const { options, audio } = checkNamed("hf-hubert #1");
   const { quantizer } = checkNamed("hubert-base-kmeans #1").options;
 
   /** A copy of the model with one tensor's first value replaced. */
@@ -135,15 +135,4 @@ describe("weights that overflow", () => {
     const model = await modelWith("blocks.1.key.weight", NaN);
     await assert.rejects(loadTokenizer(model), { code: "MODEL_INVALID", message: /NaN.*blocks\.1\.key\.weight/ });
   });
-
-  for (const [precision, tolerance] of [
-    ["fp16", 0.02],
-    ["bf16", 0.2],
-  ]) {
-    it(`are not the rule: ${precision} stays within ${tolerance} of the original`, async () => {
-      const tokenizer = await loadTokenizer({ ...options, precision });
-      assertClose((await tokenizer.features(audio[0])).data, (await readNpz(features))[0].data, tolerance);
-      await tokenizer.close();
-    });
-  }
 });

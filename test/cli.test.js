@@ -150,7 +150,7 @@ describe("speechtok's refusals", () => {
     ["no layer", withModel({ layer: undefined }), 2, /--layer/],
     ["no quantizer", withModel({ quantizer: undefined, quantizerConfig: undefined }), 2, /--quantizer/],
     ["a chunk in seconds", withModel({ maxChunk: 30 }), 2, /samples, not seconds/],
-    ["an unknown precision", withModel({ precision: "fp8" }), 2, /fp32, bf16 or fp16/],
+    ["an unknown precision", withModel({ precision: "fp8" }), 2, /fp32, bf16, fp16, int16, int8 or fast/],
     ["a shard with no place in the name", withModel({ shard: "0/2", out: "x.npz" }), 2, /\{shard\}/],
     ["layer 0", withModel({ layer: 0 }), 1, /layer/],
     ["a layer past the last", withModel({ layer: 5 }), 1, /\b4\b/],

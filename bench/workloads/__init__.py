@@ -1,15 +1,22 @@
 """What each comparison gives the harness in peers.py."""
 
-import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxruntime
 import soundfile
-import torch
+from backends import Backends, Run
 from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Speech:
+    timed: Sequence[Path]
+    # Of other speakers, for fitting and calibration. Only a workload that needs that much speech asks for it.
+    others: Callable[[float], Sequence[Path]]
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,7 @@ class Output:
     """Of one clip, or of several end to end."""
 
     features: NDArray[np.float32]  # [frames, width]
-    tokens: NDArray[np.int64] | None = None  # [frames], or [frames, codebooks]
+    tokens: NDArray[np.int64]  # [frames], or [frames, codebooks]
 
 
 Peer = Callable[[Path], Output]
@@ -27,7 +34,10 @@ Peer = Callable[[Path], Output]
 class Workload:
     clips: Sequence[Path]
     flags: Sequence[object]  # What names the same model to speechtok.
-    peers: dict[str, Peer]
+    peers: dict[str, Callable[[], Peer]]  # The first is the reference. A name ends in its precision.
+    precisions: Sequence[str]  # speechtok's.
+    # Other ways to name the model to speechtok, by their names in the report.
+    variants: dict[str, Callable[[], Sequence[object]]] = field(default_factory=dict)
     # From a clip's features to [frames, codes] in float64, which tells whose rounding made two programs differ.
     exact_distances: Callable[[NDArray[np.float32]], NDArray[np.float64]] | None = None
 
@@ -37,22 +47,24 @@ def read(path: Path) -> NDArray[np.float32]:
     return samples
 
 
-def onnx_session(
-    module: torch.nn.Module, example: torch.Tensor, axes: dict[int, str], folder: Path
-) -> onnxruntime.InferenceSession:
-    """Exports a module of one input, named `input`, and opens it with every optimisation and torch's thread count."""
-    path = folder / "workload.onnx"
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module,
-            (example,),
-            path,
-            input_names=["input"],
-            dynamic_axes={"input": axes},
-            opset_version=20,
-            dynamo=False,
-        )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+def read_normalized(path: Path) -> NDArray[np.float32]:
+    """Returns [1, samples]."""
+    samples = read(path)
+    normalized: NDArray[np.float32] = (samples - samples.mean()) / np.sqrt(samples.var() + 1e-7)
+    return normalized[None]
+
+
+def peers_on(
+    backends: Backends, prepare: Callable[[Path], NDArray[np.float32]], finish: Callable[..., Output] = Output
+) -> dict[str, Callable[[], Peer]]:
+    """Puts each backend between what reads a clip and what takes the module's outputs."""
+
+    def build(builder: Callable[[], Run]) -> Peer:
+        run: Callable[[NDArray[np.float32]], Sequence[Any]] = builder()
+        return lambda clip: finish(*run(prepare(clip)))
+
+    return {name: partial(build, builder) for name, builder in backends.builders().items()}
+
+
+def only_fp32(peers: dict[str, Callable[[], Peer]]) -> dict[str, Callable[[], Peer]]:
+    return {name: peer for name, peer in peers.items() if name.endswith("fp32")}

@@ -1,27 +1,26 @@
 """data2vec large to layer 18 and its RepCodec, at full size with random weights, saved in the original layouts."""
 
-from collections.abc import Sequence
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from backends import Backends
+from command import ROOT
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import Data2VecAudioConfig, Data2VecAudioModel, Wav2Vec2FeatureExtractor
 
-from workloads import Output, Workload, onnx_session, read
+from workloads import Output, Peer, Speech, Workload, peers_on, read_normalized
 
 LAYER = 18
 WIDTH = 1024
 CODES = 1024
-
-
-def read_normalized(path: Path) -> NDArray[np.float32]:
-    """Returns [1, samples]."""
-    samples = read(path)
-    normalized: NDArray[np.float32] = (samples - samples.mean()) / np.sqrt(samples.var() + 1e-7)
-    return normalized[None]
 
 
 class RepCodecProjection(nn.Module):
@@ -95,8 +94,10 @@ class Tokenizer(nn.Module):
     def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         """samples: [1, samples]. Returns features [frames, width] and tokens [frames]."""
         features, frames = self.project(samples)
-        distances = frames.pow(2).sum(1, keepdim=True) - 2 * frames @ self.embed + self.embed.pow(2).sum(0)
-        return features, distances.argmin(1)
+        return features, self.search(frames)
+
+    def search(self, frames: Tensor) -> Tensor:
+        return (frames.pow(2).sum(1, keepdim=True) - 2 * frames @ self.embed + self.embed.pow(2).sum(0)).argmin(1)
 
     def exact_distances(self, features: NDArray[np.float32]) -> NDArray[np.float64]:
         frames = self.projection(torch.from_numpy(features).T[None])[0].T
@@ -112,17 +113,30 @@ class Tokenizer(nn.Module):
         return ["--encoder", folder / "encoder", "--layer", LAYER, "--quantizer", quantizer]
 
 
-def prepare(clips: Sequence[Path], folder: Path) -> Workload:
-    tokenizer = Tokenizer(clips)
-    session = onnx_session(tokenizer, torch.randn(1, 32000), {1: "length"}, folder)
+def prepare(speech: Speech, folder: Path) -> Workload:
+    tokenizer = Tokenizer(speech.timed)
+    flags = tokenizer.save(folder)
+    backends = Backends(tokenizer, [read_normalized(clip)[:, :64000] for clip in speech.others(60)], {1: "n"}, folder)
+    encoder_file, quantizer_file = folder / "encoder.ts.pt", folder / "repcodec.ts.pt"
 
-    def eager(clip: Path) -> Output:
-        features, tokens = tokenizer(torch.from_numpy(read_normalized(clip)))
-        return Output(features.numpy(), tokens.numpy())
+    @cache
+    def export() -> list[object]:
+        script = [sys.executable, str(ROOT / "models/export_torchscript.py")]
+        subprocess.run([*script, "encoder", str(flags[1]), "--layer", str(LAYER), "--out", encoder_file], check=True)
+        subprocess.run([*script, "repcodec", str(flags[-1]), "--out", quantizer_file], check=True)
+        return ["--encoder", encoder_file, "--quantizer", quantizer_file]
 
-    def onnx(clip: Path) -> Output:
-        return Output(*session.run(None, {"input": read_normalized(clip)}))
+    def export_from_python() -> Peer:
+        export()
+        jit: Any = torch.jit
+        encoder, projection = (jit.freeze(jit.load(path).eval()) for path in (encoder_file, quantizer_file))
 
-    return Workload(
-        clips, tokenizer.save(folder), {"PyTorch eager": eager, "ONNX Runtime": onnx}, tokenizer.exact_distances
-    )
+        def run(clip: Path) -> Output:
+            features = encoder(torch.from_numpy(read_normalized(clip)))
+            return Output(features[0].numpy(), tokenizer.search(projection(features.transpose(1, 2))[0].T).numpy())
+
+        return run
+
+    peers = peers_on(backends, read_normalized) | {"TorchScript from Python fp32": export_from_python}
+    variants: dict[str, Callable[[], Sequence[object]]] = {"speechtok on TorchScript fp32": export}
+    return Workload(speech.timed, flags, peers, ["fp32", "int16", "int8", "bf16"], variants, tokenizer.exact_distances)

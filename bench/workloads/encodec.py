@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from backends import Backends
+from torch import Tensor, nn
 from transformers import EncodecConfig, EncodecModel
 
-from workloads import Output, Workload, read
+from workloads import Speech, Workload, only_fp32, peers_on, read
 
 CODES = 2048
 
@@ -38,11 +40,19 @@ def save_model(clips: Sequence[Path], folder: Path) -> EncodecModel:
     return model
 
 
-def prepare(clips: Sequence[Path], folder: Path) -> Workload:
-    model = save_model(clips, folder / "codec")
+class Encoder(nn.Module):
+    def __init__(self, model: EncodecModel) -> None:
+        super().__init__()
+        self.model = model
+        self.eval()
 
-    def eager(clip: Path) -> Output:
-        latents = model.encoder(torch.from_numpy(read(clip))[None, None])
-        return Output(latents[0].T.numpy(), model.quantizer.encode(latents)[:, 0].T.numpy())
+    def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
+        latents = self.model.encoder(samples)
+        return latents[0].T, self.model.quantizer.encode(latents)[:, 0].T
 
-    return Workload(clips, ["--codec", folder / "codec"], {"PyTorch eager": eager})
+
+def prepare(speech: Speech, folder: Path) -> Workload:
+    model = Encoder(save_model(speech.timed, folder / "codec"))
+    backends = Backends(model, [read(speech.timed[0])[None, None]], {2: "n"}, folder)
+    peers = only_fp32(peers_on(backends, lambda clip: read(clip)[None, None]))
+    return Workload(speech.timed, ["--codec", folder / "codec"], peers, ["fp32"])

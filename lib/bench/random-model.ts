@@ -16,9 +16,9 @@ const STAGGER = 97;
  * data2vec large to layer 18 with its RepCodec, at full size. Speed does not depend on the weights' values, so every
  * tensor is read from one 17 MB pool of noise. The engine still makes its own gigabyte of them.
  */
-export function randomModel(precision: Model["precision"] = "fp32", maxChunk = DEFAULT_MAX_CHUNK): Model {
+export function randomModel(maxChunk = DEFAULT_MAX_CHUNK): Model {
   const pool = new NoisePool();
-  return { encoder: { ...data2vec(pool), layer: LAYER }, quantizer: repcodec(pool), maxChunk, precision };
+  return { encoder: { ...data2vec(pool), layer: LAYER }, quantizer: repcodec(pool), maxChunk, precision: "fp32" };
 }
 
 function data2vec(pool: NoisePool): ModelSpec {

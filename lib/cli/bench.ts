@@ -6,13 +6,14 @@ import { checkOptions, type TokenizerOptions, tokenizerOptions } from "../option
 import { showDownloads } from "./download-progress.js";
 import { addTokenizerFlags, wholeNumber } from "./flags.js";
 
-type BenchFlags = TokenizerOptions & { json?: boolean; limit?: number };
+type BenchFlags = TokenizerOptions & { json?: boolean; limit?: number; profile?: boolean };
 
 const EXAMPLES = `
 With no model named, it runs data2vec large to layer 18 and RepCodec, at full size with random weights.
 
 Examples:
   speechtok bench
+  speechtok bench --precision int8 --profile
   speechtok bench LibriSpeech/dev-clean --limit 50 --model hubert_base_l9_km500 --json`;
 
 export function addBenchCommand(program: Command): void {
@@ -21,27 +22,37 @@ export function addBenchCommand(program: Command): void {
     .description("measure speed and memory on this machine")
     .argument("[input...]", "audio files and folders (default: two minutes made of the bundled clip)")
     .option("--limit <n>", "only the first n utterances of the inputs", wholeNumber)
+    .option("--profile", "also show the time by stage")
     .option("--json", "print the figures as JSON")
     .addHelpText("after", EXAMPLES)
     .action(bench);
   addTokenizerFlags(command);
 }
 
-async function bench(inputs: string[], { json, limit, ...flags }: BenchFlags): Promise<void> {
+async function bench(inputs: string[], { json, limit, profile, ...flags }: BenchFlags): Promise<void> {
   const options = checkOptions(tokenizerOptions, flags);
   const speech = inputs.length > 0 ? openCorpus(inputs, { limit }) : bundledSpeech();
   if (!options.quiet) console.error("Measuring. Keep the machine free of other work.");
-  const figures = await runBenchmark(speech, options, options.quiet ? undefined : showDownloads());
+  const figures = await runBenchmark(
+    speech,
+    { ...options, profiled: profile },
+    { download: options.quiet ? undefined : showDownloads(), warn: console.error },
+  );
   console.log(json ? JSON.stringify(figures, null, 2) : describe(figures));
 }
 
 function describe(figures: Benchmark): string {
   const { gflops, shareOfBestMatrixRate: share, weightBytes } = figures;
   const megabytes = (bytes: number) => `${Math.round(bytes / 1e6)} MB`;
-  const best = `this machine's best fp32 matrix rate (${figures.bestMatrixGflops.toFixed(0)} GFLOP/s)`;
+  const best = `this machine's best ${figures.precision} matrix rate (${figures.bestMatrixGflops.toFixed(0)} GFLOP/s)`;
   const rows = [
     ["Model", `${figures.model}, ${figures.precision}`],
-    ["Device", figures.device === "cpu" ? `${figures.cpu}, ${figures.threads} threads` : figures.device],
+    [
+      "Device",
+      figures.device === "cpu"
+        ? `${figures.cpu} (${figures.cpuInstructions}), ${figures.threads} threads`
+        : figures.device,
+    ],
     ["Speech", `${figures.utterances} utterances, ${figures.audioSeconds.toFixed(1)} s`],
     ["Speed", `${figures.timesRealTime.toFixed(2)} times real time`],
     [
@@ -53,8 +64,12 @@ function describe(figures: Benchmark): string {
     ["Load time", `${figures.loadSeconds.toFixed(2)} s`],
     [
       "Peak memory",
-      megabytes(figures.peakMemoryBytes) + (weightBytes ? `, of which weights ${megabytes(weightBytes)}` : ""),
+      megabytes(figures.peakMemoryBytes) + (weightBytes ? `; the weights are ${megabytes(weightBytes)} in fp32` : ""),
     ],
+    ...Object.entries(figures.stageSeconds ?? {}).map(([stage, seconds], index) => [
+      index === 0 ? "Stages" : "",
+      `${stage.padEnd(18)}${seconds.toFixed(2).padStart(7)} s${((100 * seconds) / figures.seconds).toFixed(1).padStart(6)}%`,
+    ]),
   ];
   return rows.map(([name = "", value]) => name.padEnd(13) + value).join("\n");
 }

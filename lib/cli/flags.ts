@@ -58,7 +58,7 @@ export function addTokenizerFlags(command: Command): Command {
     .option("--codebooks <n>", "how many of its codebooks to use", wholeNumber)
     .optionsGroup("Run:")
     .option("--device <name>", "auto, cpu, cuda, cuda:N, a list such as cuda:0,cuda:1, or all (default: auto)")
-    .option("--precision <name>", "fp32, bf16 or fp16 (default: fp32)")
+    .option("--precision <name>", "fp32, bf16, fp16, int16, int8 or fast (default: fp32)")
     .option("--threads <n>", "CPU threads (default: all cores)", wholeNumber)
     .option("--quiet", "print only warnings and errors");
 }

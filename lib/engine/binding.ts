@@ -23,6 +23,8 @@ export interface EngineOptions {
   /** One replica runs on each: `cpu` or `cuda:N`. */
   devices: string[];
   threads: number;
+  /** Times the stages of the model. */
+  profiled?: boolean;
 }
 
 export interface ModelTraits {
@@ -54,6 +56,7 @@ export interface NativeEngine {
   submit(request: number, task: Task, source: ReadyAudio | Float32Array, withVectors: boolean): void;
   cancel(request: number): void;
   samplesDone(): number;
+  stageSeconds(): Record<string, number>;
   keepAlive(alive: boolean): void;
   close(): Promise<unknown>;
   closeNow(): void;
@@ -72,7 +75,9 @@ interface Binding {
     channels: readonly number[],
   ): { outcome: Promise<Outcome<Samples>>; cancel(): void };
   measureAudio(path: string, ...range: number[]): Promise<Outcome<{ frames: number; seconds: number }>>;
-  matrixRate(device: string, threads: number): Promise<Outcome<number>>;
+  matrixRate(device: string, threads: number, precision: Precision): Promise<Outcome<number>>;
+  quickPrecisions(): Precision[];
+  cpuInstructions(): string;
 }
 
 export function binding(): Binding {

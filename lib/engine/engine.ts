@@ -67,6 +67,11 @@ export class Engine {
     return this.#native.samplesDone() / this.traits.sampleRate;
   }
 
+  /** The time so far in each stage, over all replicas. Empty unless the engine is `profiled`. */
+  get stageSeconds(): Record<string, number> {
+    return this.#native.stageSeconds();
+  }
+
   /** Copies the source before it returns. */
   async run<Kind extends Task>(
     task: Kind,

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { SpeechError } from "../errors.js";
+import type { Precision } from "../options.js";
 import { gpuDriverPresent } from "../setup/addon.js";
 import { binding } from "./binding.js";
 
@@ -21,6 +22,16 @@ export async function chooseDevices(wanted = "auto"): Promise<string[]> {
     );
   }
   return devices;
+}
+
+/** Asks for no device, so it also answers on a cluster's login node. */
+export function meansGpu(wanted = "auto"): boolean {
+  return wanted === "auto" || wanted === "all" ? gpuDriverPresent() : wanted.includes("cuda");
+}
+
+/** The precisions that are quicker than fp32 on a GPU, or on this CPU. */
+export function quickPrecisions(gpu: boolean): Precision[] {
+  return gpu ? ["fp16", "bf16"] : binding().quickPrecisions();
 }
 
 /** More threads than a container's CPU quota would spend it waiting on each other. */

@@ -9,7 +9,7 @@ import { checkOutput, namesStore, openFiles, openSink } from "../output/index.js
 import { SHARD } from "../output/names.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
 import { remember } from "../recipes/whereabouts.js";
-import { describeRows, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
+import { describeRows, isStore, readStore, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
 import { type Job, type JobObserver, type JobOutcome, runJob } from "./job.js";
 import type { AudioTask } from "./pipeline.js";
 
@@ -67,7 +67,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
 }
 
 export async function describeModel(
-  { task, tokenizer }: CorpusJob,
+  { task, tokenizer, out }: CorpusJob,
   onProgress?: DownloadProgress,
 ): Promise<ResolvedModel> {
   const needQuantizer = () =>
@@ -76,7 +76,13 @@ export async function describeModel(
       "Tokens need --quantizer beside the encoder. Without one, use `features`; an EnCodec goes to --codec.",
     );
   if (task === "tokenize" && tokenizer.encoder && !tokenizer.quantizer && !tokenizer.model) throw needQuantizer();
-  const model = await resolveModel(tokenizer, { only: task === "features" ? "encoder" : undefined, onProgress });
+  // A store settles what `fast` means once, so that a run on another device adds the same kind of tokens.
+  const follows = tokenizer.precision === "fast" && out !== undefined && namesStore(out) && isStore(out);
+  const precision = follows ? (await readStore(out)).recipe.precision : tokenizer.precision;
+  const model = await resolveModel(
+    { ...tokenizer, precision },
+    { only: task === "features" ? "encoder" : undefined, onProgress },
+  );
   if (task === "tokenize" && !model.quantizer) throw needQuantizer();
   return model;
 }

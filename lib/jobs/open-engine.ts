@@ -9,11 +9,11 @@ import type { Model } from "../recipes/recipe.js";
  * @param describe - May download, so it is called only once the device and the addon are known to be there.
  */
 export async function openEngine<Described extends Model>(
-  { device: wanted, threads = defaultThreads(), signal }: TokenizerOptions,
+  { device: wanted, threads = defaultThreads(), signal, profiled }: TokenizerOptions & { profiled?: boolean },
   describe: () => Promise<Described>,
 ): Promise<{ engine: Engine; model: Described; threads: number }> {
   const devices = await chooseDevices(wanted);
   binding();
   const model = await describe();
-  return { engine: await Engine.open({ ...model, devices, threads }, signal), model, threads };
+  return { engine: await Engine.open({ ...model, devices, threads, profiled }, signal), model, threads };
 }

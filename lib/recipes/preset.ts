@@ -1,4 +1,5 @@
 import type { Layer, ModelSpec } from "../checkpoints/spec.js";
+import type { Precision } from "../options.js";
 
 /** An entry of models/presets.json: everything that decides the tokens, and where the weights come from. */
 export interface Preset {
@@ -10,6 +11,8 @@ export interface Preset {
   maxChunk: number;
   /** The size of one frame of features. */
   width: number;
+  /** The reduced precisions that were measured to keep 99% of its tokens. */
+  keeps99?: Precision[];
   encoder: PresetPart;
   stats?: PresetPart;
   quantizer?: PresetPart;

@@ -5,9 +5,10 @@ import { readEncoder, readQuantizer } from "../checkpoints/index.js";
 import type { Layer, ModelSpec } from "../checkpoints/spec.js";
 import { readStats } from "../checkpoints/stats.js";
 import { SpeechError } from "../errors.js";
-import type { ModelOptions } from "../options.js";
+import type { ModelOptions, TokenizerOptions } from "../options.js";
 import { type HubOptions, isHubName } from "./hub.js";
 import { type Located, locate } from "./locate.js";
+import { withPrecision } from "./precision.js";
 import { DEFAULT_PRESET, findPreset, type Preset, presetFiles, requirePreset } from "./presets.js";
 import { type Model, readRecipe, requireSameParts, STORE_RECIPE } from "./recipe.js";
 import { recall, type Whereabouts } from "./whereabouts.js";
@@ -29,8 +30,10 @@ export interface ResolvedModel extends Model {
   warnings: string[];
 }
 
+type Options = ModelOptions & Pick<TokenizerOptions, "device">;
+
 /** Turns the options that name a model into its description, fetching what is not here yet. */
-export async function resolveModel(options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
+export async function resolveModel(options: Options, how: ResolveOptions): Promise<ResolvedModel> {
   const { model, encoder, codec } = options;
   if (model === undefined && codec !== undefined) return fromCodec({ ...options, codec }, how);
   if (model === undefined && encoder !== undefined) return fromFiles({ ...options, encoder }, how);
@@ -44,9 +47,9 @@ export async function resolveModel(options: ModelOptions, how: ResolveOptions): 
   return fromPreset(requirePreset(model), options, how);
 }
 
-async function fromFiles(options: ModelOptions & { encoder: string }, how: ResolveOptions): Promise<ResolvedModel> {
+async function fromFiles(options: Options & { encoder: string }, how: ResolveOptions): Promise<ResolvedModel> {
   refuseCodebooks(options);
-  const { layer, quantizerConfig, precision = "fp32" } = options;
+  const { layer, quantizerConfig } = options;
   if (quantizerConfig !== undefined && options.quantizer === undefined) {
     throw new SpeechError("INVALID_ARGUMENT", "--quantizer-config describes a quantizer, so give --quantizer too.");
   }
@@ -58,13 +61,12 @@ async function fromFiles(options: ModelOptions & { encoder: string }, how: Resol
   const stats = statsFile && (await readStats(statsFile.path));
   const encoderFile = await locate("encoder", options.encoder, { ...how, whisperRoot: options.whisperRoot });
   const encoder = dataOnly(await readEncoder(encoderFile.path, layer), encoderFile);
-  return {
+  const model = {
     encoder,
     stats,
     quantizer,
     maxChunk: options.maxChunk ?? (encoder.family === "w2v-bert" ? W2V_BERT_MAX_CHUNK : DEFAULT_MAX_CHUNK),
     chunkOverlap: options.chunkOverlap,
-    precision,
     whereabouts: {
       encoder: encoderFile.address,
       stats: statsFile?.address,
@@ -79,9 +81,10 @@ async function fromFiles(options: ModelOptions & { encoder: string }, how: Resol
         : []),
     ],
   };
+  return withPrecision(model, options);
 }
 
-async function fromCodec(options: ModelOptions & { codec: string }, how: ResolveOptions): Promise<ResolvedModel> {
+async function fromCodec(options: Options & { codec: string }, how: ResolveOptions): Promise<ResolvedModel> {
   if (
     [options.encoder, options.layer, options.stats, options.quantizer, options.quantizerConfig].some(
       (given) => given !== undefined,
@@ -92,14 +95,13 @@ async function fromCodec(options: ModelOptions & { codec: string }, how: Resolve
       "A codec is a whole model. Leave out --encoder, --layer, --stats and --quantizer.",
     );
   }
-  if ((options.precision ?? "fp32") !== "fp32") {
-    const reason = "each codebook takes what the last one left, so that small errors change the later codes";
-    throw new SpeechError("INVALID_ARGUMENT", `A codec runs in fp32 only: ${reason}. Leave out --precision.`);
-  }
   const { path, address } = await locate("codec", options.codec, how);
   const { encoder, quantizer, decoder } = await readCodec(path, options.codebooks);
-  const model = { encoder, decoder, maxChunk: 0, precision: "fp32", whereabouts: { codec: address } } as const;
-  return how.only ? { ...model, warnings: [] } : { ...model, quantizer, warnings: quantizer.warnings };
+  const model = { encoder, decoder, maxChunk: 0, whereabouts: { codec: address } };
+  return withPrecision(
+    how.only ? { ...model, warnings: [] } : { ...model, quantizer, warnings: quantizer.warnings },
+    options,
+  );
 }
 
 function refuseCodebooks({ codebooks }: ModelOptions): void {
@@ -107,7 +109,7 @@ function refuseCodebooks({ codebooks }: ModelOptions): void {
     throw new SpeechError("INVALID_ARGUMENT", "--codebooks is for a codec. Give --codec too, or leave it out.");
 }
 
-async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
+async function fromPreset(preset: Preset, options: Options, how: ResolveOptions): Promise<ResolvedModel> {
   if (options.encoder ?? options.codec ?? options.stats ?? options.quantizer ?? options.quantizerConfig) {
     const cure = options.model
       ? `To use your copies of them, run \`speechtok models add ${preset.name} FILE...\`; for others, leave out --model${preset.codebooks ? "" : ` and give --layer ${preset.layer} --max-chunk ${preset.maxChunk}`}.`
@@ -130,7 +132,7 @@ async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOpt
     const problem = `${files.encoder} is not the encoder of ${preset.name}: they differ in whether audio is normalised.`;
     throw new SpeechError("MODEL_MISMATCH", `${problem} Replace it with \`speechtok models add\`.`);
   }
-  return {
+  const model = {
     encoder,
     stats: files.stats ? await readStats(files.stats) : undefined,
     quantizer: files.quantizer
@@ -138,14 +140,14 @@ async function fromPreset(preset: Preset, options: ModelOptions, how: ResolveOpt
       : undefined,
     maxChunk: options.maxChunk ?? preset.maxChunk,
     chunkOverlap: options.chunkOverlap,
-    precision: options.precision ?? "fp32",
     preset: preset.name,
     whereabouts: {},
     warnings: [],
   };
+  return withPrecision(model, options);
 }
 
-async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptions): Promise<ResolvedModel> {
+async function fromRecipe(path: string, options: Options, how: ResolveOptions): Promise<ResolvedModel> {
   const recipe = await readRecipe(path);
   requireLayer(options, recipe.layer, path);
   const pinned = { maxChunk: recipe.maxChunk, chunkOverlap: recipe.chunkOverlap, precision: recipe.precision };
@@ -154,7 +156,7 @@ async function fromRecipe(path: string, options: ModelOptions, how: ResolveOptio
     ["chunkOverlap", "--chunk-overlap"],
     ["precision", "--precision"],
   ] as const) {
-    if ((options[name] ?? pinned[name]) === pinned[name]) continue;
+    if ((options[name] ?? pinned[name]) === pinned[name] || options[name] === "fast") continue;
     const problem = `${path} is for ${pinned[name] === undefined ? `no ${flag}` : `${flag} ${pinned[name]}`}; ${options[name]} gives other tokens.`;
     throw new SpeechError("INVALID_ARGUMENT", `${problem} Leave it out, or name the model with --encoder instead.`);
   }

@@ -10,6 +10,7 @@
 #include "core/interrupt.h"
 #include "engine/device.h"
 #include "engine/matrix_rate.h"
+#include "ops/tuning.h"
 
 namespace speechtok::addon {
 namespace {
@@ -48,10 +49,13 @@ Napi::Value measure_audio(const Napi::CallbackInfo& info) {
   return Background::run(info.Env(), std::move(work));
 }
 
-/// (device, threads)
+/// (device, threads, precision)
 Napi::Value matrix_rate(const Napi::CallbackInfo& info) {
-  auto work = [device = info[0].ToString().Utf8Value(), threads = info[1].ToNumber().Int32Value()]() -> Deferred {
-    return [rate = best_matrix_rate(device, threads)](Napi::Env env) { return Napi::Number::New(env, rate); };
+  auto work = [device = info[0].ToString().Utf8Value(), threads = info[1].ToNumber().Int32Value(),
+               precision = info[2].ToString().Utf8Value()]() -> Deferred {
+    return [rate = best_matrix_rate(device, threads, precision_named(precision))](Napi::Env env) {
+      return Napi::Number::New(env, rate);
+    };
   };
   return Background::run(info.Env(), std::move(work));
 }
@@ -61,6 +65,23 @@ Napi::Value count_gpus(const Napi::CallbackInfo& info) {
   return Background::run(info.Env(), []() -> Deferred {
     return [count = cuda_status().devices](Napi::Env env) { return Napi::Number::New(env, count); };
   });
+}
+
+/// The precisions that this CPU has quick products for, beside fp32.
+Napi::Value quick_precisions(const Napi::CallbackInfo& info) {
+  auto names = Napi::Array::New(info.Env());
+  if (ops::kernels_for({}) != nullptr) {
+    for (const char* name : {"int8", "int16"}) names.Set(names.Length(), name);
+  }
+  if (ops::product_instructions().bf16) names.Set(names.Length(), "bf16");
+  return names;
+}
+
+/// Such as "AVX512 VNNI BF16".
+Napi::Value cpu_instructions(const Napi::CallbackInfo& info) {
+  const auto [vnni, bf16, amx] = ops::product_instructions();
+  return Napi::String::New(
+      info.Env(), at::get_cpu_capability() + (vnni ? " VNNI" : "") + (bf16 ? " BF16" : "") + (amx ? " AMX" : ""));
 }
 
 Napi::Value probe(const Napi::CallbackInfo& info) {
@@ -81,6 +102,8 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("measureAudio", Napi::Function::New<measure_audio>(env));
   exports.Set("matrixRate", Napi::Function::New<matrix_rate>(env));
   exports.Set("countGpus", Napi::Function::New<count_gpus>(env));
+  exports.Set("quickPrecisions", Napi::Function::New<quick_precisions>(env));
+  exports.Set("cpuInstructions", Napi::Function::New<cpu_instructions>(env));
   exports.Set("probe", Napi::Function::New<probe>(env));
   return exports;
 }

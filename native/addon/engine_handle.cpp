@@ -16,6 +16,7 @@ EngineOptions to_engine_options(const Napi::Object& given) {
   for (uint32_t index = 0; index < devices.Length(); ++index) options.devices.push_back(devices.Get(index).ToString());
   options.threads = given.Get("threads").ToNumber().Int32Value();
   options.gpu_visible = given.Get("gpuVisible").ToBoolean();
+  options.profiled = given.Get("profiled").ToBoolean();
   options.chunking.max_chunk = given.Get("maxChunk").ToNumber().Int64Value();
   if (const auto overlap = given.Get("chunkOverlap"); overlap.IsNumber())
     options.chunking.overlap_seconds = overlap.ToNumber().DoubleValue();
@@ -102,6 +103,7 @@ class EngineHandle::Link {
   }
 
   int64_t samples_done() const { return samples_done_; }
+  const Profile& profile() const { return engine_->profile(); }
 
   void keep_alive(Napi::Env env, bool alive) const {
     if (!channel_open_) return;
@@ -153,6 +155,7 @@ Napi::Function EngineHandle::define(Napi::Env env) {
       env, "Engine",
       {InstanceMethod<&EngineHandle::submit>("submit"), InstanceMethod<&EngineHandle::cancel>("cancel"),
        InstanceMethod<&EngineHandle::samples_done>("samplesDone"),
+       InstanceMethod<&EngineHandle::stage_seconds>("stageSeconds"),
        InstanceMethod<&EngineHandle::keep_alive>("keepAlive"), InstanceMethod<&EngineHandle::close>("close"),
        InstanceMethod<&EngineHandle::close_now>("closeNow")});
 }
@@ -170,6 +173,12 @@ void EngineHandle::cancel(const Napi::CallbackInfo& info) {
 
 Napi::Value EngineHandle::samples_done(const Napi::CallbackInfo& info) {
   return Napi::Number::New(info.Env(), static_cast<double>(link_->samples_done()));
+}
+
+Napi::Value EngineHandle::stage_seconds(const Napi::CallbackInfo& info) {
+  auto stages = Napi::Object::New(info.Env());
+  for (const auto& [name, seconds] : link_->profile().seconds()) stages.Set(name, seconds);
+  return stages;
 }
 
 void EngineHandle::keep_alive(const Napi::CallbackInfo& info) {

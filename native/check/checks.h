@@ -25,6 +25,7 @@ class Checks {
 void expect_close(const at::Tensor& actual, const at::Tensor& expected, double tolerance);
 
 void check_ops(Checks& checks, c10::Device device);
+void check_narrow_products(Checks& checks, c10::Device device);
 void check_filterbank(Checks& checks);
 void check_engine(Checks& checks, const std::string& device, int threads);
 /// `pack` is a folder that test/native/pack.js wrote.

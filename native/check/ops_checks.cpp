@@ -9,6 +9,8 @@
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/linspace.h>
 #include <ATen/ops/randn.h>
+#include <ATen/ops/stack.h>
+#include <torch/library.h>
 
 #include <cmath>
 #include <limits>
@@ -172,6 +174,34 @@ void check_attention(const Target& target, bool biased) {
   }
 }
 
+/// Does for the CPU what ATen's CUDA kernel is documented to do with `cu_seqlens`.
+void stand_in_for_fused_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const auto given = torch::jit::pop(*stack, op.schema().arguments().size());
+  const auto offsets = given[4].toTensor();
+  const auto qkv = at::stack({given[0].toTensor(), given[1].toTensor(), given[2].toTensor()}, 2).squeeze(0);
+  TORCH_CHECK(offsets.scalar_type() == c10::kInt && offsets.equal(given[5].toTensor()) && qkv.dim() == 4);
+  TORCH_CHECK(given[6].toInt() == offsets.diff().max().item<int>() && given[7].toInt() == given[6].toInt());
+  std::vector<at::Tensor> segments;
+  for (int64_t index = 1; index < offsets.size(0); ++index) {
+    const auto rows = qkv.slice(0, offsets[index - 1].item<int>(), offsets[index].item<int>()).flatten(1);
+    segments.push_back(textbook_attention(exact(rows), qkv.size(2), {}, {}).to(qkv.scalar_type()));
+  }
+  torch::jit::push(*stack, Packed::join(segments).rows.view_as(given[0].toTensor()), offsets, offsets, offsets, 0, 0);
+}
+
+void check_fused_attention(c10::Device device) {
+  constexpr int64_t kHeads = 3;
+  torch::Library library(torch::Library::IMPL, "aten", c10::DispatchKey::CPU, __FILE__, __LINE__);
+  library.impl("_efficient_attention_forward", torch::CppFunction::makeFromBoxedFunction<stand_in_for_fused_kernel>());
+  const Packed qkv = random_segments({1, 17, 301, 64}, 3 * kHeads * 64, {device});
+  for (const auto& [type, tolerance] : {std::pair{c10::kFloat, 1e-4}, {c10::kHalf, 1e-2}, {c10::kBFloat16, 1e-1}}) {
+    const Packed output = qkv.with(ops::fused_attention(qkv, kHeads, type));
+    for (size_t index = 0; index < qkv.count(); ++index) {
+      expect_close(output.segment(index), textbook_attention(exact(qkv.segment(index)), kHeads, {}, {}), tolerance);
+    }
+  }
+}
+
 void check_relative_keys(const Target& target) {
   constexpr int64_t kHeads = 3;
   constexpr int64_t kHeadWidth = 13;
@@ -229,8 +259,8 @@ void check_ops(Checks& checks, c10::Device device) {
     const Target target{.device = device, .tuned = tuned};
     const std::string path = device.str() + (tuned ? ", tuned: " : ", plain: ");
     checks.run(path + "linear", [&] { check_linear(target, kTolerance); });
-    checks.run(path + "linear in fp16", [&] { check_linear({device, c10::kHalf, tuned}, 2e-2); });
-    checks.run(path + "linear in bf16", [&] { check_linear({device, c10::kBFloat16, tuned}, 1e-1); });
+    checks.run(path + "linear in fp16", [&] { check_linear({device, Precision::kFp16, tuned}, 2e-2); });
+    checks.run(path + "linear in bf16", [&] { check_linear({device, Precision::kBf16, tuned}, 1e-1); });
     checks.run(path + "convolution", [&] { check_conv(target); });
     checks.run(path + "depthwise convolution", [&] { check_depthwise_conv(target); });
     if (ops::allows_onednn(target)) checks.run(path + "oneDNN's fused activations", check_onednn);
@@ -240,6 +270,8 @@ void check_ops(Checks& checks, c10::Device device) {
     checks.run(path + "attention with a relative bias", [&] { check_attention(target, /*biased=*/true); });
     checks.run(path + "nearest code", [&] { check_nearest_code(target); });
   }
+  checks.run(device.str() + ": fused attention over packed segments", [&] { check_fused_attention(device); });
+  check_narrow_products(checks, device);
 }
 
 }  // namespace speechtok::check

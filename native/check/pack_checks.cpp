@@ -1,5 +1,7 @@
 // The packed cases: golden results on every device, and the full-size model against the clock.
 
+#include <ATen/ops/cat.h>
+
 #include <chrono>
 #include <iostream>
 
@@ -15,9 +17,10 @@ namespace {
 constexpr double kFeatureTolerance = 1e-4;
 constexpr double kSampleRate = 16000;
 
-EngineOptions options_for(const PackedCase& packed, const std::string& device, int threads, bool tuned) {
-  return {{device}, threads, {packed.max_chunk}, [&packed, tuned](c10::Device opened) {
-            return load_model(packed.model, {.device = opened, .tuned = tuned});
+EngineOptions options_for(const PackedCase& packed, const std::string& device, int threads, bool tuned,
+                          Precision precision = Precision::kFp32) {
+  return {{device}, threads, {packed.max_chunk}, [&packed, tuned, precision](c10::Device opened) {
+            return load_model(packed.model, {.device = opened, .precision = precision, .tuned = tuned});
           }};
 }
 
@@ -63,23 +66,51 @@ void check_case(const PackedCase& packed, const EngineOptions& options) {
   if (!packed.tokens.empty()) expect_all(session.run(Task::kTokenize, packed.clips), packed.tokens, 0);
 }
 
+double seconds_of(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// What the original scripts do: plain ATen in fp32, and an utterance at a time.
+double reference_loop_seconds(const PackedCase& packed, const std::string& device, int threads) {
+  Session session(options_for(packed, device, threads, /*tuned=*/false));
+  const auto pass = [&] {
+    for (const auto& clip : packed.clips) session.run(Task::kTokenize, {clip});
+  };
+  pass();
+  return seconds_of(pass);
+}
+
 void time_case(const PackedCase& packed, const std::string& device, int threads) {
+  const bool on_gpu = device != "cpu";
   // A GPU would finish one pass before its batches were full.
-  const int passes = device == "cpu" ? 1 : 60;
+  const int passes = on_gpu ? 60 : 1;
   std::vector<at::Tensor> clips;
   for (int pass = 0; pass < passes; ++pass) clips.insert(clips.end(), packed.clips.begin(), packed.clips.end());
-  double audio_seconds = 0;
-  for (const auto& clip : clips) audio_seconds += static_cast<double>(clip.numel()) / kSampleRate;
-
-  Session session(options_for(packed, device, threads, /*tuned=*/true));
-  const auto alone = session.run(Task::kTokenize, {clips[1]}).front();
-  const auto start = std::chrono::steady_clock::now();
-  const auto tokens = session.run(Task::kTokenize, clips);
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  const double rate = packed.operations * passes / seconds;
-  std::cout << packed.name << " on " << device << ": " << audio_seconds / seconds << " times real time, " << rate / 1e9
-            << " GFLOP/s, " << 100 * rate / best_matrix_rate(device, threads) << "% of the best fp32 matrix rate\n";
-  expect_close(tokens[1], alone, 0);
+  const double audio_seconds = static_cast<double>(Packed::join(packed.clips).rows.numel()) / kSampleRate;
+  if (on_gpu) {
+    std::cout << packed.name << " on " << device
+              << ", the reference loop: " << audio_seconds / reference_loop_seconds(packed, device, threads)
+              << " times real time\n";
+  }
+  at::Tensor in_fp32;
+  for (const std::string name : {"fp32", on_gpu ? "fp16" : "int8", on_gpu ? "bf16" : "int16"}) {
+    const Precision precision = precision_named(name);
+    Session session(options_for(packed, device, threads, /*tuned=*/true, precision));
+    const auto alone = session.run(Task::kTokenize, {clips[1]}).front();
+    std::vector<at::Tensor> tokens;
+    const double seconds = seconds_of([&] { tokens = session.run(Task::kTokenize, clips); }) / passes;
+    const auto all = at::cat(tokens, /*dim=*/-1);
+    if (!in_fp32.defined()) in_fp32 = all;
+    const double rate = packed.operations / seconds;
+    std::cout << packed.name << " on " << device << " in " << name << ": " << audio_seconds / seconds
+              << " times real time, " << rate / 1e9 << " Gop/s, "
+              << 100 * rate / best_matrix_rate(device, threads, precision) << "% of the best matrix rate, "
+              << 100 * all.eq(in_fp32).to(c10::kDouble).mean().item<double>() << "% of the tokens as in fp32\n";
+    // A GPU's products are summed in an order that depends on the batch, which shows in 16 bits.
+    if (!on_gpu || precision == Precision::kFp32) expect_close(tokens[1], alone, 0);
+  }
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "codecs/seanet.h"
+#include "core/profile.h"
 #include "ops/lstm.h"
 #include "quantizers/quantizer.h"
 
@@ -92,6 +93,7 @@ class Seanet final : public Encoder {
 
  private:
   Packed convolve(size_t side, const Packed& input, std::vector<Carry>& carries) const {
+    const Stage stage("convolutions");
     std::vector<StreamPiece> pieces(input.count());
     for (size_t index = 0; index < input.count(); ++index) {
       pieces[index] = {input.segment(index), &carries[index].convolutions.at(side), carries[index].is_last};

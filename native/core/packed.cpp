@@ -30,4 +30,8 @@ int64_t Packed::longest() const {
   return longest;
 }
 
+at::Tensor send_to(c10::Device device, const at::Tensor& tensor) {
+  return device.is_cuda() ? tensor.pin_memory().to(device, tensor.scalar_type(), /*non_blocking=*/true) : tensor;
+}
+
 }  // namespace speechtok

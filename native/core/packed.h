@@ -30,4 +30,7 @@ struct Packed {
   Packed with(const at::Tensor& other) const { return {other, offsets}; }
 };
 
+/// Copies a tensor from the CPU without waiting for the work that a GPU still has before it.
+at::Tensor send_to(c10::Device device, const at::Tensor& tensor);
+
 }  // namespace speechtok

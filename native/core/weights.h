@@ -20,6 +20,7 @@ class Weights {
   Weights scope(const std::string& name) const { return {spec_, target_, prefix_ + name + "."}; }
   Weights scope(const std::string& name, size_t index) const { return scope(name + "." + std::to_string(index)); }
   Weights in_float32() const { return {spec_, target_.in_float32(), prefix_}; }
+  Weights in_16_bits() const { return {spec_, target_.in_16_bits(), prefix_}; }
 
   bool has(const std::string& name) const { return spec_->tensors.contains(prefix_ + name); }
   /// Contiguous float32 on the target's device.

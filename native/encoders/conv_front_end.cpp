@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/profile.h"
+
 namespace speechtok {
 
 ConvFrontEnd::ConvFrontEnd(const Weights& weights, const Settings& settings)
@@ -16,7 +18,9 @@ ConvFrontEnd::ConvFrontEnd(const Weights& weights, const Settings& settings)
                     layer.read("norm.bias").to(c10::kDouble)};
       bias.reset();  // The norm takes it away again, with the mean.
     }
-    convs_.emplace_back(filters, bias, ops::ConvShape{.stride = stride}, target_);
+    // The first three have most of the arithmetic, and later layers average their rounding away.
+    convs_.emplace_back(filters, bias, ops::ConvShape{.stride = stride},
+                        convs_.size() < 3 ? target_ : target_.in_16_bits());
     norms_.push_back(layer_norms ? ops::Norm::layer(layer.scope("norm")) : ops::Norm::none(target_));
     receptive_field_ += (convs_.back().span() - 1) * hop_;
     hop_ *= stride;
@@ -58,6 +62,7 @@ Packed ConvFrontEnd::operator()(const Packed& chunks) const {
     int64_t first;
     int64_t frames;
   };
+  const Stage stage("front end");
   const int64_t tile_frames = ops::front_end_tile_frames(target_.device);
   std::vector<Tile> tiles;
   std::vector<ops::Norm> first_norms;

@@ -17,17 +17,18 @@ ops::Linear read_query_key_value(const Weights& block) {
   return {at::cat(matrices), at::cat(biases), block.target()};
 }
 
+// Attention's projections are a third of the arithmetic, and in 8 bits would give most of the error.
 Transformer::Block::Block(const Weights& weights, const Settings& settings)
     : target_(weights.target()),
       heads_(settings.integer("heads")),
       pre_norm_(settings.flag("preNorm")),
       activation_(ops::activation_named(settings.text("activation"))),
-      query_key_value_(read_query_key_value(weights)),
-      output_(weights.scope("output")),
-      expand_(weights.scope("expand")),
-      contract_(weights.scope("contract")),
       attention_norm_(ops::Norm::layer(weights.scope("attention_norm"), settings.number("normEps"))),
-      feed_forward_norm_(ops::Norm::layer(weights.scope("feed_forward_norm"), settings.number("normEps"))) {
+      feed_forward_norm_(ops::Norm::layer(weights.scope("feed_forward_norm"), settings.number("normEps"))),
+      query_key_value_(read_query_key_value(weights.in_16_bits())),
+      output_(weights.scope("output").in_16_bits()),
+      expand_(weights.scope("expand"), pre_norm_ ? &feed_forward_norm_ : &attention_norm_),
+      contract_(weights.scope("contract")) {
   if (weights.has("gate_scale")) gate_.emplace(weights);
 }
 
@@ -50,8 +51,11 @@ at::Tensor Transformer::Block::attend(const Packed& frames, const at::Tensor& bi
 Transformer::Transformer(const Weights& weights, const Settings& settings)
     : output_norm_(ops::Norm::optional_layer(weights.scope("output_norm"), settings.number("normEps"))) {
   if (weights.has("relative_bias")) buckets_.emplace(weights, settings.integer("maxDistance"));
-  for (int64_t index = 0; index < settings.integer("blocks"); ++index) {
-    blocks_.emplace_back(weights.scope("blocks", index), settings);
+  const int64_t count = settings.integer("blocks");
+  for (int64_t index = 0; index < count; ++index) {
+    // Later blocks smooth over the rounding of earlier ones. In 8 bits, the last third would double the error.
+    const Weights own = 3 * index < 2 * count ? weights : weights.in_16_bits();
+    blocks_.emplace_back(own.scope("blocks", index), settings);
   }
 }
 

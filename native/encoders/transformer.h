@@ -36,12 +36,12 @@ class Transformer {
     int64_t heads_;
     bool pre_norm_;
     ops::Activation activation_;
+    ops::Norm attention_norm_;
+    ops::Norm feed_forward_norm_;
     ops::Linear query_key_value_;
     ops::Linear output_;
     ops::Linear expand_;
     ops::Linear contract_;
-    ops::Norm attention_norm_;
-    ops::Norm feed_forward_norm_;
     std::optional<BiasGate> gate_;
   };
 

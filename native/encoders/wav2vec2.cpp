@@ -60,7 +60,7 @@ class Wav2Vec2 final : public Encoder {
                         ? std::make_optional<ops::Linear>(weights.scope("projection").in_float32())
                         : std::nullopt),
         width_(projection_ ? projection_->out_width() : front_end_.width()),
-        position_(weights, settings, width_),
+        position_(weights.in_16_bits(), settings, width_),
         input_norm_(ops::Norm::optional_layer(weights.scope("input_norm"), settings.number("normEps"))),
         transformer_(weights, settings) {
     traits_.hop = front_end_.hop();

@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include "core/packed.h"
+
 namespace speechtok {
 
 at::Tensor DistanceBuckets::table(int64_t length) const {
@@ -17,7 +19,7 @@ at::Tensor DistanceBuckets::table(int64_t length) const {
   const double range = std::log(static_cast<double>(max_distance_) / static_cast<double>(exact));
   const auto far = (octaves / range * (per_side - exact) + exact).to(c10::kLong).clamp_max(per_side - 1);
   const auto buckets = distance.where(distance < exact, far) + (key_minus_query > 0).to(c10::kLong) * per_side;
-  return embedding_.index_select(0, buckets.to(embedding_.device())).t().contiguous();
+  return embedding_.index_select(0, send_to(embedding_.device(), buckets)).t().contiguous();
 }
 
 // The original computes eight outputs and adds them in fours. Adding their weights first is the same.

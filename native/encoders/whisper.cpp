@@ -19,7 +19,7 @@ ops::Conv1d read_conv(const Weights& weights, int64_t stride) {
   return {weights.read("weight"),
           weights.read("bias"),
           {.stride = stride, .pad_before = 1, .pad_after = 1},
-          weights.target()};
+          weights.target().in_16_bits()};
 }
 
 /// Returns [length, width]. On the CPU and in float32, step for step as in the original: late rows take the sine of
@@ -67,7 +67,7 @@ class Whisper final : public Encoder {
   /// Past the stored table, the original makes a whole new one. It then keeps that for later files, and we do not.
   at::Tensor positions(int64_t length) const {
     if (length <= positions_.size(0)) return positions_.narrow(0, 0, length);
-    return sinusoids(length, positions_.size(1)).to(positions_.device());
+    return send_to(positions_.device(), sinusoids(length, positions_.size(1)));
   }
 
   ops::Conv1d conv1_;

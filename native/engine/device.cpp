@@ -81,10 +81,12 @@ c10::Device open_device(const std::string& name) {
   return device;
 }
 
-c10::ScalarType precision_named(const std::string& name) {
-  if (name == "fp32") return c10::kFloat;
-  if (name == "bf16") return c10::kBFloat16;
-  if (name == "fp16") return c10::kHalf;
+Precision precision_named(const std::string& name) {
+  if (name == "fp32") return Precision::kFp32;
+  if (name == "bf16") return Precision::kBf16;
+  if (name == "fp16") return Precision::kFp16;
+  if (name == "int16") return Precision::kInt16;
+  if (name == "int8") return Precision::kInt8;
   throw Failure("INVALID_ARGUMENT", "There is no precision named ", name, ".");
 }
 

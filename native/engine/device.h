@@ -1,9 +1,8 @@
 #pragma once
 
-#include <c10/core/Device.h>
-#include <c10/core/ScalarType.h>
-
 #include <string>
+
+#include "core/target.h"
 
 namespace speechtok {
 
@@ -26,8 +25,8 @@ const CudaStatus& cuda_status();
 /// name: "cpu", "cuda" or "cuda:N". Throws if it can't be used.
 c10::Device open_device(const std::string& name);
 
-/// name: "fp32", "bf16" or "fp16".
-c10::ScalarType precision_named(const std::string& name);
+/// name: as `--precision` has it, but not "fast".
+Precision precision_named(const std::string& name);
 
 /// Sets up the calling thread to run models on `threads` cores.
 void prepare_compute_thread(int threads);

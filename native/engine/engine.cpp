@@ -84,6 +84,7 @@ void Engine::run_replica(const std::string& device_name) {
     report_loaded(Error::current());
     return;
   }
+  if (options_.profiled) profile_.attach(model.target.device);
   report_loaded(model.traits());
   const int64_t batch_frames = batch_frames_for(model.traits(), threads_per_replica());
   Replica(std::move(model), batch_frames, [this](bool wait) { return next_job(wait); }, stopping_).run();

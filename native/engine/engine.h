@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/profile.h"
 #include "engine/job.h"
 #include "engine/model.h"
 #include "engine/request.h"
@@ -26,6 +27,8 @@ struct EngineOptions {
   std::function<Model(c10::Device)> load;
   /// Keeps CUDA usable for a later engine, though this one may run on the CPU.
   bool gpu_visible = false;
+  /// Times the stages of the model, which makes a GPU wait after each.
+  bool profiled = false;
 };
 
 /// Requests go to reader threads, which decode them a bounded way ahead, and then to the replicas, which run them in
@@ -39,6 +42,7 @@ class Engine {
   ~Engine() { shut_down(); }
 
   void submit(Request request);
+  const Profile& profile() const { return profile_; }
 
   /// Abandons all work without replies, frees the models and joins the threads. Any thread but the engine's own may
   /// call it, any number of times.
@@ -55,6 +59,7 @@ class Engine {
   const EngineOptions options_;
   std::function<void(Outcome<ModelTraits>)> on_ready_;
   std::atomic<bool> stopping_ = false;
+  Profile profile_;
 
   std::mutex mutex_;  // Guards everything down to the threads.
   std::condition_variable changed_;

@@ -7,9 +7,9 @@
 namespace speechtok {
 namespace {
 
-Failure not_finite(Task task, c10::ScalarType precision) {
+Failure not_finite(Task task, Precision precision) {
   if (task == Task::kQuantize) return Failure("FEATURES_NOT_FINITE", "The features hold NaN, infinite or huge values.");
-  const char* cure = precision == c10::kFloat ? "Check that its samples lie in [-1, 1]." : "Use --precision fp32.";
+  const char* cure = precision == Precision::kFp32 ? "Check that its samples lie in [-1, 1]." : "Use --precision fp32.";
   return Failure("FEATURES_NOT_FINITE", "Its features overflowed to NaN or infinity. ", cure);
 }
 

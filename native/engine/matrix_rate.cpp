@@ -27,7 +27,7 @@ double best_seconds(const std::function<at::Tensor()>& product) {
 
 }  // namespace
 
-double best_matrix_rate(const std::string& device_name, int threads) {
+double best_matrix_rate(const std::string& device_name, int threads, Precision precision) {
   initialize_torch();
   const c10::Device device = open_device(device_name);
   prepare_compute_thread(threads);
@@ -37,12 +37,16 @@ double best_matrix_rate(const std::string& device_name, int threads) {
     const int64_t rows = device.is_cuda() ? 32768 : std::clamp(threads * 384, 1536, 6144);
     const auto input = at::randn({rows, 1024}, device);
     const auto weight = at::randn({width, 1024}, device);
-    const ops::Linear plain(weight, {}, {.device = device, .tuned = false});
-    const ops::Linear packed(weight, {}, {.device = device});
-    const ops::Conv1d in_panels(weight.unsqueeze(2), {}, {}, {.device = device});
-    const double seconds =
-        std::min({best_seconds([&] { return plain(input); }), best_seconds([&] { return packed(input); }),
-                  best_seconds([&] { return in_panels(input); })});
+    const Target target{device, precision};
+    const ops::Linear packed(weight, {}, target);
+    double seconds = best_seconds([&] { return packed(input); });
+    if (precision == Precision::kFp32 || device.is_cuda()) {
+      const auto plain_input = input.to(target.plain_type());
+      const auto plain_weight = weight.to(target.plain_type());
+      const ops::Conv1d in_panels(weight.unsqueeze(2), {}, {}, target);
+      seconds = std::min({seconds, best_seconds([&] { return plain_input.mm(plain_weight.t()); }),
+                          best_seconds([&] { return in_panels(input); })});
+    }
     best = std::max(best, 2.0 * static_cast<double>(rows * weight.numel()) / seconds);
   }
   return best;

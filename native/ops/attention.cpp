@@ -1,14 +1,17 @@
 #include "ops/attention.h"
 
 #include <ATen/Parallel.h>
+#include <ATen/ops/_efficient_attention_forward.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/ops/tensor.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/interrupt.h"
+#include "core/profile.h"
 #include "ops/tuning.h"
 
 namespace speechtok::ops {
@@ -165,7 +168,7 @@ class TunedAttention {
   void fill_band(const float* queries, float* band, int64_t band_rows) const {
     const int64_t stride = kernels_.panel_width;
     const int64_t distances = embedding_.size(0);
-    kernels_.multiply(
+    kernels_.float32.multiply(
         {embedding_.const_data_ptr<float>(), head_width_, 1, queries, band, distances, head_width_, stride, false});
     // From the bottom, since a row takes only from itself and those above it.
     for (int64_t row = band_rows - 1; row > 0; --row) {
@@ -199,6 +202,17 @@ class TunedAttention {
 
 }  // namespace
 
+at::Tensor fused_attention(const Packed& qkv, int64_t heads, c10::ScalarType type) {
+  check_interrupt();
+  // Each is [1, rows, heads, head width].
+  const auto parts = qkv.rows.to(type).contiguous().view({1, qkv.rows.size(0), 3, heads, -1}).unbind(2);
+  const auto offsets = send_to(qkv.rows.device(), at::tensor(qkv.offsets, at::TensorOptions(c10::kLong)).to(c10::kInt));
+  const auto results =
+      at::_efficient_attention_forward(parts[0], parts[1], parts[2], /*bias=*/std::nullopt, offsets, offsets,
+                                       qkv.longest(), qkv.longest(), /*dropout_p=*/0, /*custom_mask_type=*/0);
+  return std::get<0>(results).squeeze(0).flatten(1).to(c10::kFloat);
+}
+
 at::Tensor attention(const Packed& qkv, int64_t heads, const AttentionOptions& options, const Target& target) {
   const auto& [bias, relative_keys, key_counts] = options;
   TORCH_CHECK(!relative_keys || (!bias && relative_keys->embedding.size(1) * 3 * heads == qkv.rows.size(1)),
@@ -207,6 +221,11 @@ at::Tensor attention(const Packed& qkv, int64_t heads, const AttentionOptions& o
   TORCH_CHECK(!bias || (bias->table.size(0) == heads && bias->table.size(1) >= 2 * qkv.longest() - 1 &&
                         bias->gates.numel() == qkv.rows.size(0) * heads),
               "the relative bias does not cover the batch");
+  const Stage stage("attention");
+  const bool aligned = qkv.rows.size(1) / (3 * heads) % 8 == 0;
+  if (target.tuned && target.device.is_cuda() && aligned && !bias && !relative_keys && key_counts.empty()) {
+    return fused_attention(qkv, heads, target.plain_type());
+  }
   const simd::Kernels* kernels = kernels_for(target);
   if (kernels == nullptr) return plain(qkv, heads, options);
   const TunedAttention tuned(qkv.rows, heads, options, *kernels);

@@ -35,4 +35,7 @@ struct AttentionOptions {
 /// qkv: [time, 3 * width] per segment, the queries, keys and values side by side. Returns [rows, width].
 at::Tensor attention(const Packed& qkv, int64_t heads, const AttentionOptions& options, const Target& target);
 
+/// The same with no options, computed in `type` by one launch of ATen's fused kernel, which CUDA alone has.
+at::Tensor fused_attention(const Packed& qkv, int64_t heads, c10::ScalarType type);
+
 }  // namespace speechtok::ops

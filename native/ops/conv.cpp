@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/interrupt.h"
+#include "core/profile.h"
 
 namespace speechtok::ops {
 
@@ -16,11 +17,17 @@ Conv1d::Conv1d(const at::Tensor& weight, at::Tensor bias, ConvShape shape, const
       group_out_(weight.size(0) / shape.groups),
       bias_(std::move(bias)) {
   TORCH_CHECK(shape.stride > 0 && shape.dilation > 0 && weight.numel() > 0, "empty convolution");
-  const auto matrices = weight.transpose(1, 2).reshape({shape.groups, group_out_, -1}).transpose(1, 2);
-  if (const simd::Kernels* kernels = kernels_for(target)) {
-    panels_.emplace(matrices, bias_, *kernels);
+  const auto matrices = weight.transpose(1, 2).reshape({shape.groups, group_out_, -1});
+  // Without dilation a window is one run of memory; with it, each tap is.
+  const int64_t run_length = shape.dilation == 1 ? kernel_ * group_in_ : group_in_;
+  const Target own = target_for_depth(target, run_length);
+  if (const simd::Kernels* kernels = kernels_for(own)) {
+    // In place of a 16-bit float type, int16 is at least as quick, and nearer.
+    const bool in_halves = own.plain_type() != c10::kFloat;
+    panels_.emplace(matrices, bias_, run_length, *kernels,
+                    *format_for({own.device, in_halves ? Precision::kInt16 : own.precision}));
   } else {
-    weight_ = matrices;
+    weight_ = matrices.transpose(1, 2).to(own.plain_type());
   }
 }
 
@@ -31,68 +38,74 @@ int64_t Conv1d::output_length(int64_t length) const {
 
 Packed Conv1d::operator()(const Packed& input, Activation activation, const at::Tensor& residual) const {
   check_interrupt();
+  const Stage stage("convolutions");
   TORCH_CHECK(input.rows.size(1) == in_width(), "expected ", in_width(), " channels, got ", input.rows.size(1));
-  if (!panels_) {
-    std::vector<at::Tensor> segments(input.count());
-    for (size_t index = 0; index < input.count(); ++index) segments[index] = plain(input.segment(index));
-    const Packed output = Packed::join(segments);
-    return output.with(activate(residual.defined() ? output.rows + residual : output.rows, activation));
-  }
   Packed output{{}, {0}};
   for (size_t index = 0; index < input.count(); ++index) {
     output.offsets.push_back(output.offsets.back() + output_length(input.length(index)));
   }
+  if (output.offsets.back() == 0) return output.with(input.rows.new_empty({0, out_width()}));
+  if (!panels_) {
+    const auto rows = plain(lay_out(input), output);
+    return output.with(activate(residual.defined() ? rows + residual : rows, activation));
+  }
   output.rows = input.rows.new_empty({output.offsets.back(), out_width()});
   TORCH_CHECK(!residual.defined() || (residual.sizes() == output.rows.sizes() && residual.is_contiguous()),
               "a residual of another shape");
-  tuned(*panels_, input, output, activation, residual);
+  tuned(*panels_, lay_out(input), output, activation, residual);
   return output;
 }
 
-at::Tensor Conv1d::grouped_and_padded(const Packed& input) const {
-  const auto grouped = input.rows.unflatten(1, {shape_.groups, group_in_}).transpose(0, 1);
-  if (shape_.pad_before == 0 && shape_.pad_after == 0) return grouped.contiguous();
-  const auto before = grouped.new_zeros({shape_.groups, shape_.pad_before, group_in_});
-  const auto after = grouped.new_zeros({shape_.groups, shape_.pad_after, group_in_});
-  std::vector<at::Tensor> parts;
+Conv1d::Signal Conv1d::lay_out(const Packed& input) const {
+  const auto grouped = [&](const at::Tensor& rows) {
+    return rows.unflatten(1, {shape_.groups, group_in_}).transpose(0, 1).contiguous();
+  };
+  const int64_t padding = shape_.pad_before + shape_.pad_after;
+  if (padding == 0 && input.count() == 1) return {grouped(input.rows), {0}};
+  const auto zeros = input.rows.new_zeros({padding + shape_.stride, in_width()});
+  std::vector<at::Tensor> parts{zeros.narrow(0, 0, shape_.pad_before)};
+  std::vector<int64_t> starts{0};
   for (size_t index = 0; index < input.count(); ++index) {
-    parts.insert(parts.end(), {before, grouped.narrow(1, input.offsets[index], input.length(index)), after});
+    const int64_t room = divide_up(input.length(index) + padding, shape_.stride) * shape_.stride;
+    parts.insert(parts.end(), {input.segment(index), zeros.narrow(0, 0, room - input.length(index))});
+    starts.push_back(starts.back() + room);
   }
-  return at::cat(parts, /*dim=*/1).contiguous();
+  return {grouped(at::cat(parts)), std::move(starts)};
 }
 
-// Windows times weights, not at::conv1d: cuDNN plans anew for every length, and every utterance has its own.
-at::Tensor Conv1d::plain(const at::Tensor& segment) const {
-  const int64_t length = output_length(segment.size(0));
-  if (length == 0) return segment.new_empty({0, out_width()});
-  const auto windows = grouped_and_padded(Packed::single(segment))
+// Windows times weights, not at::conv1d: cuDNN plans anew for every length, and every batch has its own. The windows
+// that lie across two segments are computed too, and dropped, so that a GPU gets one launch for the batch.
+at::Tensor Conv1d::plain(const Signal& signal, const Packed& output) const {
+  const auto windows = signal.rows.to(weight_.scalar_type())
                            .unfold(/*dimension=*/1, span(), shape_.stride)
                            .slice(/*dim=*/3, 0, span(), shape_.dilation)
                            .transpose(2, 3);  // [groups, length, kernel, group_in]
-  const int64_t tile_rows = std::max<int64_t>(1, scratch_elements(segment.device()) / (kernel_ * in_width()));
+  const int64_t tile_rows = std::max<int64_t>(1, scratch_elements(weight_.device()) / (kernel_ * in_width()));
   std::vector<at::Tensor> tiles;
   for (const auto& tile : windows.split(tile_rows, /*dim=*/1)) {
     tiles.push_back(tile.flatten(2).bmm(weight_).transpose(0, 1).flatten(1));
   }
-  const auto output = Packed::join(tiles).rows;
-  return bias_.defined() ? output + bias_ : output;
+  const auto all = Packed::join(tiles).rows;
+  std::vector<at::Tensor> kept(output.count());
+  for (size_t index = 0; index < output.count(); ++index) {
+    const int64_t first = signal.starts[index] / shape_.stride;
+    kept[index] = all.slice(0, first, first + output.length(index));
+  }
+  const auto rows = Packed::join(kept).rows;
+  return bias_.defined() ? rows + bias_ : rows.to(c10::kFloat);
 }
 
-void Conv1d::tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, Activation activation,
+void Conv1d::tuned(const PanelMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
                    const at::Tensor& residual) const {
-  const auto source = grouped_and_padded(input);
   PanelMatrix::Rows windows{
-      .data = source.const_data_ptr<float>(),
-      .group_stride = source.size(1) * group_in_,
+      .data = signal.rows.const_data_ptr<float>(),
+      .group_stride = signal.rows.size(1) * group_in_,
       .row_stride = shape_.stride * group_in_,
-      // Without dilation a window is one run of memory; with it, each tap is.
-      .run_length = shape_.dilation == 1 ? kernel_ * group_in_ : group_in_,
       .run_stride = shape_.dilation * group_in_,
       .stretches = {},
   };
-  for (size_t index = 0; index < input.count(); ++index) {
-    const int64_t start = input.offsets[index] + static_cast<int64_t>(index) * (shape_.pad_before + shape_.pad_after);
-    windows.stretches.push_back({start * group_in_, output.offsets[index], output.length(index)});
+  for (size_t index = 0; index < output.count(); ++index) {
+    windows.stretches.push_back({signal.starts[index] * group_in_, output.offsets[index], output.length(index)});
   }
   weights.multiply(windows, output.rows, activation, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
 }

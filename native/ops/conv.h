@@ -18,7 +18,7 @@ struct ConvShape {
   int64_t pad_after = 0;
 };
 
-/// A convolution along time, channels last, always in float32. Each segment is padded with zeros on its own.
+/// A convolution along time, channels last. Each segment is padded with zeros on its own.
 class Conv1d {
  public:
   /// weight: [out, in / groups, kernel]. bias: [out], or undefined.
@@ -38,10 +38,16 @@ class Conv1d {
   int64_t out_width() const { return group_out_ * shape_.groups; }
 
  private:
-  /// Returns [groups, time with each segment's padding, in / groups].
-  at::Tensor grouped_and_padded(const Packed& input) const;
-  at::Tensor plain(const at::Tensor& segment) const;
-  void tuned(const PanelMatrix& weights, const Packed& input, const Packed& output, Activation activation,
+  /// The segments as one long signal, each padded, and each starting on a multiple of the stride.
+  struct Signal {
+    at::Tensor rows;  // [groups, time, in / groups]
+    std::vector<int64_t> starts;
+  };
+
+  Signal lay_out(const Packed& input) const;
+  /// `output` has its offsets already.
+  at::Tensor plain(const Signal& signal, const Packed& output) const;
+  void tuned(const PanelMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
              const at::Tensor& residual) const;
 
   ConvShape shape_;

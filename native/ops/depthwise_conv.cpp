@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/interrupt.h"
+#include "core/profile.h"
 
 namespace speechtok::ops {
 
@@ -18,6 +19,7 @@ DepthwiseConv::DepthwiseConv(const at::Tensor& weight, const at::Tensor& bias, i
 
 at::Tensor DepthwiseConv::operator()(const Packed& input) const {
   check_interrupt();
+  const Stage stage("convolutions");
   TORCH_CHECK(input.rows.size(1) == bias_.numel(), "expected ", bias_.numel(), " channels, got ", input.rows.size(1));
   const auto gap = input.rows.new_zeros({taps_ - 1, input.rows.size(1)});
   std::vector<at::Tensor> parts{gap.narrow(0, 0, pad_before_)};

@@ -3,25 +3,30 @@
 #include <ATen/ops/linear.h>
 
 #include "core/interrupt.h"
+#include "core/profile.h"
 #include "ops/onednn.h"
 #include "ops/tuning.h"
 
 namespace speechtok::ops {
 
-Linear::Linear(const at::Tensor& weight, const at::Tensor& bias, const Target& target)
-    : in_width_(weight.size(1)), out_width_(weight.size(0)), bias_(bias.defined() ? bias.to(target.precision) : bias) {
-  const simd::Kernels* kernels = target.precision == c10::kFloat ? kernels_for(target) : nullptr;
-  if (prefers_onednn(target)) {
+Linear::Linear(const at::Tensor& weight, const at::Tensor& bias, const Target& target, const Norm* source)
+    : in_width_(weight.size(1)), out_width_(weight.size(0)), bias_(bias) {
+  const Target own = target_for_depth(target, in_width_);
+  if (prefers_onednn(own)) {
     weight_ = onednn::pack(weight.contiguous());
-  } else if (kernels != nullptr) {
-    panels_.emplace(weight.t().unsqueeze(0), bias, *kernels);
+  } else if (const simd::Multiplier* format = format_for(own)) {
+    const auto channels =
+        source == nullptr ? PanelMatrix::Channels{} : PanelMatrix::Channels{source->shift(), source->scale()};
+    panels_.emplace(weight.unsqueeze(0), bias, in_width_, *kernels_for(own), *format, channels);
   } else {
-    weight_ = weight.to(target.precision);
+    weight_ = weight.to(own.plain_type());
+    if (bias.defined()) bias_ = bias.to(own.plain_type());
   }
 }
 
 at::Tensor Linear::operator()(const at::Tensor& input, Activation activation) const {
   check_interrupt();
+  const Stage stage("linear layers");
   if (!panels_ && !weight_.is_mkldnn()) {
     return activate(at::linear(input.to(weight_.scalar_type()), weight_, bias_), activation).to(c10::kFloat);
   }
@@ -30,6 +35,7 @@ at::Tensor Linear::operator()(const at::Tensor& input, Activation activation) co
 
 at::Tensor Linear::add_to(const at::Tensor& residual, const at::Tensor& input) const {
   check_interrupt();
+  const Stage stage("linear layers");
   if (panels_) return by_panels(*panels_, input, Activation::kNone, residual.contiguous());
   return weight_.is_mkldnn() ? onednn::linear_add(input, weight_, bias_, residual) : residual + (*this)(input);
 }
@@ -44,7 +50,6 @@ at::Tensor Linear::by_panels(const PanelMatrix& weights, const at::Tensor& input
       .data = rows.const_data_ptr<float>(),
       .group_stride = 0,
       .row_stride = in_width_,
-      .run_length = in_width_,
       .run_stride = 0,
       .stretches = {{0, 0, rows.size(0)}},
   };

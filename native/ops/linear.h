@@ -4,6 +4,7 @@
 
 #include "core/weights.h"
 #include "ops/activation.h"
+#include "ops/norm.h"
 #include "ops/panel_matrix.h"
 
 namespace speechtok::ops {
@@ -12,9 +13,10 @@ namespace speechtok::ops {
 class Linear {
  public:
   /// weight: [out, in]. bias: [out], or undefined.
-  Linear(const at::Tensor& weight, const at::Tensor& bias, const Target& target);
-  explicit Linear(const Weights& weights)
-      : Linear(weights.read("weight"), weights.read_optional("bias"), weights.target()) {}
+  /// source: the norm that the input comes straight from, if one does. It tells int8 how large each channel is.
+  Linear(const at::Tensor& weight, const at::Tensor& bias, const Target& target, const Norm* source = nullptr);
+  explicit Linear(const Weights& weights, const Norm* source = nullptr)
+      : Linear(weights.read("weight"), weights.read_optional("bias"), weights.target(), source) {}
 
   /// input: [rows, in]. Returns [rows, out].
   at::Tensor operator()(const at::Tensor& input, Activation activation = Activation::kNone) const;

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/profile.h"
+
 namespace speechtok::ops {
 
 Lstm::Lstm(const Weights& weights, int64_t layers) {
@@ -41,6 +43,7 @@ at::Tensor Lstm::Layer::operator()(const at::Tensor& rows, const std::vector<int
 
 at::Tensor Lstm::operator()(const Packed& input, std::vector<at::Tensor>& states) const {
   if (layers_.empty()) return input.rows.new_zeros(input.rows.sizes());
+  const Stage stage("LSTM");
   // Longest first, so that the segments still running at any step are the first few.
   std::vector<size_t> order(input.count());
   std::iota(order.begin(), order.end(), 0);
@@ -58,7 +61,7 @@ at::Tensor Lstm::operator()(const Packed& input, std::vector<at::Tensor>& states
     if (states[order[place]].defined()) state[place].copy_(states[order[place]]);
     states[order[place]] = state[place];
   }
-  const auto sources = at::tensor(by_step, at::TensorOptions(c10::kLong)).to(input.rows.device());
+  const auto sources = send_to(input.rows.device(), at::tensor(by_step, at::TensorOptions(c10::kLong)));
   auto rows = input.rows.index_select(0, sources);
   for (int64_t layer = 0; layer < std::ssize(layers_); ++layer)
     rows = layers_[layer](rows, active, state.select(1, layer));

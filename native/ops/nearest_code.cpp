@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/packed.h"
+#include "core/profile.h"
 #include "ops/tuning.h"
 
 namespace speechtok::ops {
@@ -25,6 +26,7 @@ NearestCode::NearestCode(std::vector<at::Tensor> codebooks, const Target& target
 
 at::Tensor NearestCode::operator()(const at::Tensor& frames) const {
   if (frames.size(0) == 0) return frames.new_empty({0, codebooks()}, c10::kInt);
+  const Stage stage("code search");
   std::vector<at::Tensor> tiles;
   for (const auto& tile : frames.split(std::max<int64_t>(1, scratch_elements(frames.device()) / codebook_size()))) {
     tiles.push_back(search(tile));

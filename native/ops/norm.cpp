@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "core/profile.h"
+
 namespace speechtok::ops {
 
 Norm::Norm(at::Tensor scale, at::Tensor shift, std::optional<double> epsilon, const Target& target)
@@ -14,6 +16,7 @@ Norm::Norm(at::Tensor scale, at::Tensor shift, std::optional<double> epsilon, co
 }
 
 at::Tensor Norm::operator()(const at::Tensor& input, Activation activation) const {
+  const Stage stage("norms");
   return kernels_ == nullptr ? activate(plain(input), activation) : tuned(input.contiguous(), activation);
 }
 

@@ -31,6 +31,9 @@ class Norm {
   /// input: [rows, channels].
   at::Tensor operator()(const at::Tensor& input, Activation activation = Activation::kNone) const;
 
+  const at::Tensor& scale() const { return scale_; }
+  const at::Tensor& shift() const { return shift_; }
+
  private:
   at::Tensor plain(const at::Tensor& input) const;
   at::Tensor tuned(const at::Tensor& input, Activation activation) const;

@@ -1,10 +1,11 @@
 #include "ops/panel_matrix.h"
 
 #include <ATen/Parallel.h>
-#include <ATen/ops/constant_pad_nd.h>
 
 #include <algorithm>
 #include <memory>
+#include <random>
+#include <span>
 
 #include "ops/tuning.h"
 
@@ -15,13 +16,13 @@ namespace {
 // second-level cache of 512 KB.
 constexpr int64_t kTileRows = 144;
 constexpr int64_t kTileColumns = 384;
-constexpr int64_t kDeepestPass = 256;
-/// In place, rows are often a multiple of 4 KB apart and fight over the same cache sets. Their copies are not.
-constexpr int64_t kCopyStride = kDeepestPass + 16;
+/// Narrow rows take less room, and cost more to make.
+constexpr int64_t kNarrowTileColumns = 512;
+constexpr int64_t kRowsInRegisters = 6;
 
 struct alignas(64) Scratch {
-  float left[kTileRows * kCopyStride];
-  float sums[kTileRows * kTileColumns];
+  float left[kTileRows * simd::kLongestRow];
+  float sums[kTileRows * kNarrowTileColumns];
 };
 
 Scratch& scratch() {
@@ -29,54 +30,138 @@ Scratch& scratch() {
   return *own;
 }
 
+const float* floats_from(const at::Tensor& tensor, int64_t first) {
+  return tensor.defined() ? tensor.const_data_ptr<float>() + first : nullptr;
+}
+
+/// Of about equal size: a last block of a few rows would wait for its weights as long as a full one.
+std::vector<PanelMatrix::Stretch> cut_into_blocks(const PanelMatrix::Rows& input) {
+  std::vector<PanelMatrix::Stretch> blocks;
+  for (const auto& [input_offset, output_row, rows] : input.stretches) {
+    if (rows == 0) continue;
+    const int64_t size = divide_up(rows, divide_up(rows, kTileRows) * kRowsInRegisters) * kRowsInRegisters;
+    for (int64_t row = 0; row < rows; row += size) {
+      blocks.push_back({input_offset + row * input.row_stride, output_row + row, std::min(size, rows - row)});
+    }
+  }
+  return blocks;
+}
+
 }  // namespace
 
 struct PanelMatrix::Tile {
   Stretch rows;
+  const float* narrowed;  // [passes, kTileRows, row words], or null if that is still to do.
   int64_t group;
   int64_t first_panel;
   int64_t panels;
 };
 
-PanelMatrix::PanelMatrix(const at::Tensor& matrices, const at::Tensor& bias, const simd::Kernels& kernels)
+PanelMatrix::PanelMatrix(const at::Tensor& matrices, const at::Tensor& bias, int64_t run_length,
+                         const simd::Kernels& kernels, const simd::Multiplier& format, const Channels& channels)
     : kernels_(&kernels),
-      columns_(matrices.size(2)),
+      format_(&format),
+      columns_(matrices.size(1)),
+      run_length_(run_length),
       bias_(bias.defined() ? bias.contiguous() : matrices.new_zeros({matrices.size(0) * columns_})) {
   TORCH_CHECK(bias_.numel() == matrices.size(0) * columns_, "a bias of another width");
-  const int64_t panels = divide_up(columns_, kernels.panel_width);
-  const int64_t missing = panels * kernels.panel_width - columns_;
-  const auto whole = missing == 0 ? matrices : at::constant_pad_nd(matrices, {0, missing});
-  panels_ = whole.unflatten(2, {panels, kernels.panel_width}).transpose(1, 2).contiguous();
+  TORCH_CHECK(matrices.numel() > 0 && matrices.scalar_type() == c10::kFloat, "an empty matrix");
+  if (format_ == &kernels.int8) balance(matrices.flatten(0, 1), channels);
+  pack(matrices.contiguous());
+}
+
+// After the Hadamard transform, rounding costs in proportion to the product of the two sides' lengths. That is least
+// when each channel is as large on one side as on the other, and when the input's known centre goes through the bias.
+void PanelMatrix::balance(const at::Tensor& matrix, const Channels& channels) {
+  const int64_t depth = matrix.size(1);
+  TORCH_CHECK(!channels.spread.defined() || (channels.spread.numel() == depth && channels.centre.numel() == depth),
+              "a norm of another width");
+  const auto above_zero = [](const at::Tensor& sizes) { return sizes.add(sizes.mean().mul(1e-2)).add(1e-12); };
+  balance_ = above_zero(matrix.square().sum(0).sqrt());
+  if (channels.spread.defined()) balance_.div_(above_zero(channels.spread.abs()));
+  balance_.sqrt_();
+  // Without signs at random, the transform would gather an offset that all channels share into one outlier.
+  std::mt19937 bits;  // NOLINT(bugprone-random-generator-seed): every load must give the same tokens.
+  for (float& factor : std::span(balance_.mutable_data_ptr<float>(), depth)) factor *= bits() % 2 == 0 ? 1 : -1;
+  centre_ = channels.centre.defined() ? channels.centre.contiguous() : matrix.new_zeros({depth});
+  if (channels.centre.defined()) bias_ = bias_.addmv(matrix, centre_);
+}
+
+void PanelMatrix::pack(const at::Tensor& matrices) {
+  const int64_t width = kernels_->panel_width;
+  const int64_t total_depth = matrices.size(2);
+  int64_t words = 0;
+  for (int64_t first = 0; first < total_depth; first += passes_.back().depth) {
+    passes_.push_back({first, std::min(format_->deepest_pass, run_length_ - first % run_length_), words});
+    words += format_->panel_rows(passes_.back().depth) * width;
+  }
+  const int64_t panels = divide_up(columns_, width);
+  panels_ = matrices.new_empty({matrices.size(0), panels, words});
+  const auto inverse = balance_.defined() ? balance_.reciprocal() : balance_;
+  parallel_tasks(matrices.size(0) * panels, [&](int64_t panel) {
+    const int64_t column = panel % panels * width;
+    const float* rows = floats_from(matrices, (panel / panels * columns_ + column) * total_depth);
+    for (const auto& [first, depth, panel_offset] : passes_) {
+      format_->pack(
+          {rows + first, total_depth, std::min(width, columns_ - column), depth, nullptr, floats_from(inverse, first)},
+          panels_.mutable_data_ptr<float>() + panel * words + panel_offset);
+    }
+  });
+}
+
+simd::Pass PanelMatrix::rows_of(const Rows& input, const Stretch& block, int64_t group, const Pass& pass) const {
+  const int64_t in_row = pass.first / run_length_ * input.run_stride + pass.first % run_length_;
+  return {
+      .input = input.data + group * input.group_stride + block.input_offset + in_row,
+      .input_stride = input.row_stride,
+      .rows = block.rows,
+      .depth = pass.depth,
+      .centre = floats_from(centre_, pass.first),
+      .balance = floats_from(balance_, pass.first),
+  };
+}
+
+/// Returns [blocks, passes, kTileRows, row words].
+at::Tensor PanelMatrix::narrow_all(const Rows& input, const std::vector<Stretch>& blocks) const {
+  const int64_t passes = std::ssize(passes_);
+  auto narrowed = bias_.new_empty({std::ssize(blocks), passes, kTileRows, format_->row_words});
+  float* words = narrowed.mutable_data_ptr<float>();
+  parallel_tasks(std::ssize(blocks) * passes, [&](int64_t task) {
+    format_->narrow(rows_of(input, blocks[task / passes], /*group=*/0, passes_[task % passes]),
+                    words + task * kTileRows * format_->row_words);
+  });
+  return narrowed;
 }
 
 void PanelMatrix::sum(const Rows& input, const Tile& tile, float* sums) const {
   const int64_t panel_width = kernels_->panel_width;
-  const int64_t total_depth = panels_.size(2);
-  const int64_t panel_elements = total_depth * panel_width;
-  const float* first_panel =
-      panels_.const_data_ptr<float>() + (tile.group * panels_.size(1) + tile.first_panel) * panel_elements;
-  const float* first_row = input.data + tile.group * input.group_stride + tile.rows.input_offset;
-  float* copy = scratch().left;
-  for (int64_t done = 0, depth = 0; done < total_depth; done += depth) {
-    depth = std::min(kDeepestPass, input.run_length - done % input.run_length);
-    const float* left = first_row + done / input.run_length * input.run_stride + done % input.run_length;
-    const bool copies = input.row_stride >= kDeepestPass;
-    for (int64_t row = 0; copies && row < tile.rows.rows; ++row) {
-      std::copy_n(left + row * input.row_stride, depth, copy + row * kCopyStride);
+  const int64_t panel_words = panels_.size(2);
+  const float* first_panel = floats_from(panels_, (tile.group * panels_.size(1) + tile.first_panel) * panel_words);
+  const bool in_place = format_ == &kernels_->float32 && input.row_stride < format_->deepest_pass;
+  for (size_t index = 0; index < passes_.size(); ++index) {
+    const Pass& pass = passes_[index];
+    const simd::Pass rows = rows_of(input, tile.rows, tile.group, pass);
+    const float* left = rows.input;
+    if (tile.narrowed != nullptr) {
+      left = tile.narrowed + index * kTileRows * format_->row_words;
+    } else if (!in_place) {
+      format_->narrow(rows, scratch().left);
+      left = scratch().left;
     }
+    const float* next_pass = first_panel + passes_[(index + 1) % passes_.size()].panel_offset;
     for (int64_t panel = 0; panel < tile.panels; ++panel) {
-      const float* right = first_panel + panel * panel_elements + done * panel_width;
-      kernels_->multiply({
-          .left = copies ? copy : left,
-          .row_stride = copies ? kCopyStride : input.row_stride,
+      const float* right = first_panel + panel * panel_words + pass.panel_offset;
+      format_->multiply({
+          .left = left,
+          .row_stride = in_place ? input.row_stride : format_->row_words,
           .depth_stride = 1,
           .panel = right,
           .result = sums + panel * kTileRows * panel_width,
           .rows = tile.rows.rows,
-          .depth = depth,
+          .depth = pass.depth,
           .columns = columns_ - (tile.first_panel + panel) * panel_width,
-          .accumulate = done > 0,
-          .next_panel = panel + 1 < tile.panels ? right + panel_elements : first_panel + (done + depth) * panel_width,
+          .accumulate = index > 0,
+          .next_panel = panel + 1 < tile.panels ? right + panel_words : next_pass,
       });
     }
   }
@@ -87,23 +172,25 @@ void PanelMatrix::multiply(const Rows& input, const at::Tensor& output, simd::Ac
   const int64_t panel_width = kernels_->panel_width;
   const int64_t groups = panels_.size(0);
   const int64_t panels = panels_.size(1);
-  std::vector<Stretch> blocks;
-  for (const auto& [input_offset, output_row, rows] : input.stretches) {
-    for (int64_t row = 0; row < rows; row += kTileRows) {
-      blocks.push_back({input_offset + row * input.row_stride, output_row + row, std::min(kTileRows, rows - row)});
-    }
-  }
+  const auto blocks = cut_into_blocks(input);
+  const bool narrows = format_ != &kernels_->float32;
   // Narrower tiles where wide ones would leave threads idle.
   const int64_t wanted = at::in_parallel_region() ? 1 : int64_t{4} * at::get_num_threads();
-  const int64_t strips = std::clamp(divide_up(wanted, std::max<int64_t>(1, std::ssize(blocks) * groups)),
-                                    divide_up(panels * panel_width, kTileColumns), panels);
+  const int64_t strips =
+      std::clamp(divide_up(wanted, std::max<int64_t>(1, std::ssize(blocks) * groups)),
+                 divide_up(panels * panel_width, narrows ? kNarrowTileColumns : kTileColumns), panels);
+  // Where several strips would each narrow the same rows, that is done once beforehand.
+  const bool shares_rows = narrows && groups == 1 && strips > 1;
+  const auto narrowed = shares_rows ? narrow_all(input, blocks) : at::Tensor();
+  const int64_t block_words = std::ssize(passes_) * kTileRows * format_->row_words;
   const int64_t width = output.size(1);
   float* results = output.mutable_data_ptr<float>();
   const int64_t block_count = std::ssize(blocks);
   parallel_tasks(block_count * groups * strips, [&](int64_t task) {
     const int64_t strip = task / block_count % strips;
     const int64_t first_panel = strip * panels / strips;
-    const Tile tile{blocks[task % block_count], task / block_count / strips, first_panel,
+    const int64_t block = task % block_count;
+    const Tile tile{blocks[block], floats_from(narrowed, block * block_words), task / block_count / strips, first_panel,
                     (strip + 1) * panels / strips - first_panel};
     float* sums = scratch().sums;
     sum(input, tile, sums);

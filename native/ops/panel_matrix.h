@@ -24,27 +24,48 @@ class PanelMatrix {
     const float* data;
     int64_t group_stride;
     int64_t row_stride;
-    int64_t run_length;
     int64_t run_stride;
     std::vector<Stretch> stretches;
   };
 
-  /// matrices: [groups, depth, columns]. bias: [groups * columns], or undefined.
-  PanelMatrix(const at::Tensor& matrices, const at::Tensor& bias, const simd::Kernels& kernels);
+  /// What is known of the input's channels beforehand. Each is [depth], or undefined.
+  struct Channels {
+    at::Tensor centre;
+    at::Tensor spread;
+  };
+
+  /// matrices: [groups, columns, depth]. bias: [groups * columns], or undefined. `format` is one of the kernels' own.
+  PanelMatrix(const at::Tensor& matrices, const at::Tensor& bias, int64_t run_length, const simd::Kernels& kernels,
+              const simd::Multiplier& format, const Channels& channels = {});
 
   /// output: [rows, groups * columns], contiguous. It gets activation(product + bias + residual).
   void multiply(const Rows& input, const at::Tensor& output, simd::Activation activation,
                 const float* residual = nullptr) const;
 
  private:
+  /// A part of the depth that is multiplied at once. It lies within one run.
+  struct Pass {
+    int64_t first;
+    int64_t depth;
+    int64_t panel_offset;
+  };
   struct Tile;
 
+  void balance(const at::Tensor& matrix, const Channels& channels);
+  void pack(const at::Tensor& matrices);
+  simd::Pass rows_of(const Rows& input, const Stretch& block, int64_t group, const Pass& pass) const;
+  at::Tensor narrow_all(const Rows& input, const std::vector<Stretch>& blocks) const;
   void sum(const Rows& input, const Tile& tile, float* sums) const;
 
   const simd::Kernels* kernels_;
+  const simd::Multiplier* format_;
   int64_t columns_;
-  at::Tensor panels_;  // [groups, panels, depth, panel width]
+  int64_t run_length_;
+  std::vector<Pass> passes_;
+  at::Tensor panels_;  // [groups, panels, words of all the passes]
   at::Tensor bias_;
+  at::Tensor centre_;  // These two are for int8 alone.
+  at::Tensor balance_;
 };
 
 }  // namespace speechtok::ops

@@ -1,8 +1,6 @@
 #include "ops/script_module.h"
 
 #include <torch/csrc/jit/api/module.h>
-#include <torch/csrc/jit/ir/constants.h>
-#include <torch/csrc/jit/passes/dead_code_elimination.h>
 #include <torch/csrc/jit/passes/freeze_module.h>
 #include <torch/csrc/jit/python/update_graph_executor_opt.h>
 #include <torch/csrc/jit/serialization/import.h>
@@ -11,7 +9,7 @@
 
 #include "core/failure.h"
 #include "core/interrupt.h"
-#include "ops/onednn.h"
+#include "ops/script_rewrite.h"
 #include "ops/tuning.h"
 
 namespace speechtok::ops {
@@ -27,28 +25,6 @@ std::string cause_of(const std::exception& error) {
   return text.substr(text.rfind('\n') + 1);
 }
 
-/// Sends each aten::linear with constant weights to oneDNN. Its packed tensors can't be graph constants, so they
-/// become attributes of the module. Linear layers inside loops and branches stay as they are.
-void prepack_linears(jit::Module& module) {
-  const auto graph = module.get_method("forward").graph();
-  for (jit::Node* node : graph->nodes()) {
-    if (node->kind() != c10::aten::linear) continue;
-    const auto weight = jit::constant_as<at::Tensor>(node->input(1));
-    if (!weight || weight->dim() != 2 || weight->scalar_type() != c10::kFloat) continue;
-    check_interrupt();
-    const std::string name = "speechtok_packed_" + std::to_string(module.num_slots());
-    module.register_attribute(name, c10::TensorType::get(), onednn::pack(weight->contiguous()));
-    const jit::WithInsertPoint before(node);
-    jit::Value* packed = graph->insertGetAttr(graph->inputs().front(), name);
-    jit::Value* no_scalars =
-        graph->insertNode(graph->createList(c10::OptionalType::create(c10::NumberType::get()), {}))->output();
-    node->output()->replaceAllUsesWith(
-        graph->insert(c10::Symbol::fromQualString("mkldnn::_linear_pointwise"),
-                      {node->input(0), packed, node->input(2), std::string("none"), no_scalars, std::string()}));
-  }
-  jit::EliminateDeadCode(graph);
-}
-
 }  // namespace
 
 struct ScriptModule::Program {
@@ -57,7 +33,7 @@ struct ScriptModule::Program {
 
 ScriptModule::ScriptModule(std::string path, const Target& target, const std::string& kept_buffer)
     : path_(std::move(path)) {
-  if (target.precision != c10::kFloat) {
+  if (target.precision != Precision::kFp32) {
     throw Failure("MODEL_UNSUPPORTED", path_, " is a TorchScript export, which runs in fp32 only. ",
                   "Leave out --precision, or use the original checkpoint.");
   }
@@ -71,7 +47,7 @@ ScriptModule::ScriptModule(std::string path, const Target& target, const std::st
       module.eval();
       module = jit::freeze_module(module);
     }
-    if (allows_onednn(target)) prepack_linears(module);
+    if (kernels_for(target) != nullptr) rewrite_to_tuned_ops(module, target);
     program_ = std::make_unique<Program>(Program{std::move(module)});
   } catch (const Failure&) {
     throw;

@@ -6,23 +6,77 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 
 #include "core/interrupt.h"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace speechtok::ops {
+namespace {
+
+struct Cpu {
+  std::optional<simd::Kernels> kernels;
+  ProductInstructions instructions;
+};
+
+Cpu detect_cpu() {
+  Cpu cpu;
+#ifdef __x86_64__
+  const std::string capability = at::get_cpu_capability();
+  if (capability == "AVX2") cpu.kernels = simd::kAvx2;
+  if (capability != "AVX512") return cpu;
+  const auto extended_feature = [](unsigned subleaf, size_t in_register, unsigned bit) {
+    unsigned found[4] = {};
+    __get_cpuid_count(7, subleaf, &found[0], &found[1], &found[2], &found[3]);
+    return (found[in_register] >> bit & 1U) != 0;
+  };
+  cpu.instructions = {
+      .vnni = extended_feature(0, 2, 11), .bf16 = extended_feature(1, 0, 5), .amx = extended_feature(0, 3, 22)};
+  simd::Kernels& kernels = cpu.kernels.emplace(simd::kAvx512);
+  if (cpu.instructions.vnni) {
+    kernels.int16 = simd::kVnniInt16;
+    kernels.int8 = simd::kVnniInt8;
+  }
+  if (cpu.instructions.bf16) kernels.bfloat16 = simd::kNativeBfloat16;
+#endif
+  return cpu;
+}
+
+const Cpu& this_cpu() {
+  static const Cpu cpu = detect_cpu();
+  return cpu;
+}
+
+}  // namespace
 
 const simd::Kernels* kernels_for(const Target& target) {
-  if (!target.tuned || !target.device.is_cpu()) return nullptr;
-#ifdef __x86_64__
-  static const std::string capability = at::get_cpu_capability();
-  if (capability == "AVX512") return &simd::kAvx512;
-  if (capability == "AVX2") return &simd::kAvx2;
-#endif
-  return nullptr;
+  const auto& kernels = this_cpu().kernels;
+  return target.tuned && target.device.is_cpu() && kernels ? &*kernels : nullptr;
+}
+
+ProductInstructions product_instructions() {
+  return this_cpu().instructions;
+}
+
+Target target_for_depth(const Target& target, int64_t depth) {
+  if (depth < 32) return target.in_float32();
+  return depth < 256 ? target.in_16_bits() : target;
+}
+
+const simd::Multiplier* format_for(const Target& target) {
+  const simd::Kernels* kernels = kernels_for(target);
+  if (kernels == nullptr || target.precision == Precision::kFp16) return nullptr;
+  // ATen reaches AMX through oneDNN, at several times the rate of the vector instruction.
+  if (target.precision == Precision::kBf16) return product_instructions().amx ? nullptr : &kernels->bfloat16;
+  if (target.precision == Precision::kInt16) return &kernels->int16;
+  return target.precision == Precision::kInt8 ? &kernels->int8 : &kernels->float32;
 }
 
 bool allows_onednn(const Target& target) {
-  return kernels_for(target) != nullptr && target.precision == c10::kFloat && at::hasMKLDNN();
+  return kernels_for(target) != nullptr && target.precision == Precision::kFp32 && at::hasMKLDNN();
 }
 
 bool prefers_onednn(const Target& target) {

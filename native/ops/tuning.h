@@ -12,6 +12,20 @@ namespace speechtok::ops {
 /// ATEN_CPU_CAPABILITY steers both.
 const simd::Kernels* kernels_for(const Target& target);
 
+/// The extensions of AVX-512 that are in use.
+struct ProductInstructions {
+  bool vnni = false;
+  bool bf16 = false;
+  bool amx = false;
+};
+ProductInstructions product_instructions();
+
+/// A shallow product gains nothing from narrow factors.
+Target target_for_depth(const Target& target, int64_t depth);
+
+/// The format among `kernels_for(target)` that a product takes, or null for plain ATen.
+const simd::Multiplier* format_for(const Target& target);
+
 /// Whether the target's matrix products may go to oneDNN with prepacked weights.
 bool allows_onednn(const Target& target);
 

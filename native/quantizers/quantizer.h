@@ -5,6 +5,7 @@
 
 #include "core/context_stream.h"
 #include "core/packed.h"
+#include "core/profile.h"
 #include "core/spec.h"
 #include "core/target.h"
 #include "core/weights.h"
@@ -40,7 +41,10 @@ class CodebookQuantizer : public Quantizer {
   int64_t input_width() const override { return search_.width(); }
 
   Packed quantize(const Packed& frames) const final {
-    const Packed projected = project(frames);
+    const Packed projected = [&] {
+      const Stage stage("quantizer network");
+      return project(frames);
+    }();
     return projected.with(search_(projected.rows));
   }
 

@@ -1,10 +1,9 @@
 // RepCodec (Huang, Meng and Ko, 2024): the encoder and projector. Tokens need no decoder.
 
-#include <ATen/ops/elu.h>
-
 #include <algorithm>
 
 #include "ops/conv.h"
+#include "ops/norm.h"
 #include "quantizers/quantizer.h"
 
 namespace speechtok {
@@ -20,10 +19,11 @@ ops::Conv1d read_conv(const Weights& weights, int64_t stride = 1, int64_t dilati
 struct ResidualUnit {
   ops::Conv1d conv1;
   ops::Conv1d conv2;
+  ops::Norm pointwise;
 
   Packed operator()(const Packed& x) const {
-    const Packed hidden = conv1(x.with(at::elu(x.rows)));
-    return x.with(x.rows + conv2(hidden.with(at::elu(hidden.rows))).rows);
+    const Packed hidden = conv1(x.with(pointwise(x.rows, ops::Activation::kElu)), ops::Activation::kElu);
+    return conv2(hidden, ops::Activation::kNone, /*residual=*/x.rows);
   }
 };
 
@@ -43,7 +43,8 @@ class RepCodec final : public CodebookQuantizer {
       std::vector<ResidualUnit> units;
       for (const int64_t dilation : settings.integers("dilations")) {
         const auto unit = block.scope("units", units.size());
-        units.push_back({read_conv(unit.scope("conv1"), /*stride=*/1, dilation), read_conv(unit.scope("conv2"))});
+        units.push_back({read_conv(unit.scope("conv1"), /*stride=*/1, dilation), read_conv(unit.scope("conv2")),
+                         ops::Norm::none(weights.target())});
       }
       blocks_.push_back({std::move(units), read_conv(block.scope("conv"), stride)});
     }
@@ -87,7 +88,7 @@ class RepCodec final : public CodebookQuantizer {
 }  // namespace
 
 std::unique_ptr<Quantizer> load_repcodec(const ModelSpec& spec, const Target& target) {
-  return std::make_unique<RepCodec>(Weights(spec, target), spec.settings);
+  return std::make_unique<RepCodec>(Weights(spec, target.in_16_bits()), spec.settings);
 }
 
 }  // namespace speechtok

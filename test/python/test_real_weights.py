@@ -45,6 +45,16 @@ class RealWeights(CommandTest):
         nearest = torch.cdist(torch.from_numpy(self.layers[9]).double(), centres.double()).argmin(1)
         self.assertEqual(tokens, nearest.tolist())
 
+    def test_reduced_precision_stays_near_transformers_whatever_the_company(self):
+        for precision, tolerance in (("int16", 2e-3), ("bf16", 1e-2), ("int8", 2e-2)):
+            with self.subTest(precision):
+                flags = ["--encoder", WAV2VEC2, "--layer", 9, "--device", "cpu", "--precision", precision]
+                together = self.arrays("features", *CLIPS, *flags)
+                self.assertLess(relative_error(np.concatenate(together), self.layers[9]), tolerance)
+                if precision != "bf16":
+                    [alone] = self.arrays("features", CLIPS[1], *flags, "--threads", 1)
+                    np.testing.assert_array_equal(alone, together[1])
+
     def test_hubert_base_gives_fairseqs_own_sample(self):
         if not FAIRSEQ_SAMPLES.exists():
             self.skipTest("../shared/data/upstream/fairseq_hubert is absent")

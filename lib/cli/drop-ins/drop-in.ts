@@ -27,7 +27,7 @@ export function addExtras(command: Command): Command {
   return command
     .optionsGroup(EXTRAS)
     .option("--device <name>", "auto, cpu, cuda or cuda:N (default: auto)")
-    .option("--precision <name>", "fp32, bf16 or fp16 (default: fp32)")
+    .option("--precision <name>", "fp32, bf16, fp16, int16, int8 or fast (default: fp32)")
     .option("--threads <n>", "CPU threads (default: all cores)", wholeNumber)
     .option("--quiet", "print only warnings and errors");
 }

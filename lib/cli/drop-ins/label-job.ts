@@ -4,6 +4,7 @@ import type { DumpedFeatures } from "../../corpus/dumped-features.js";
 import type { Job } from "../../jobs/job.js";
 import { FileSink } from "../../output/file-sink.js";
 import type { Format } from "../../output/format.js";
+import { withPrecision } from "../../recipes/precision.js";
 import type { JobDisplay } from "../job-display.js";
 import type { Extras } from "./drop-in.js";
 
@@ -26,15 +27,7 @@ export function labelJob(labelling: Labelling, extras: Extras, log: JobDisplay):
     async model() {
       const quantizer = await readQuantizer(labelling.quantizer, labelling.quantizerConfig);
       const encoder = identityEncoder(features.width, features.path);
-      const precision = extras.precision ?? "fp32";
-      return {
-        encoder,
-        quantizer,
-        maxChunk: 0,
-        precision,
-        whereabouts: {},
-        warnings: quantizer.warnings,
-      };
+      return withPrecision({ encoder, quantizer, maxChunk: 0, whereabouts: {}, warnings: quantizer.warnings }, extras);
     },
     sink: (layout) => FileSink.at(out, format, { layout, warn: log.warn }),
   };

@@ -2,6 +2,6 @@
 
 namespace speechtok::ops::simd {
 
-const Kernels kAvx2{kPanel, multiply, finish, attend, normalize, filter_channels};
+const Kernels kAvx2 = kAllKernels;
 
 }  // namespace speechtok::ops::simd

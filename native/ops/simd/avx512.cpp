@@ -2,6 +2,6 @@
 
 namespace speechtok::ops::simd {
 
-const Kernels kAvx512{kPanel, multiply, finish, attend, normalize, filter_channels};
+const Kernels kAvx512 = kAllKernels;
 
 }  // namespace speechtok::ops::simd

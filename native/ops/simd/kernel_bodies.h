@@ -1,73 +1,9 @@
 #pragma once
 
-#include "ops/simd/kernels.h"
-#include "ops/simd/vector.h"
+#include "ops/simd/narrow_products.h"
 
 namespace speechtok::ops::simd {
 namespace {
-
-// A tile of the result lives in registers: 24 of the 32 that AVX-512 has, or 12 of the 16 of AVX2.
-constexpr int kTileRows = 6;
-constexpr int kTileVectors = kLanes == 16 ? 4 : 2;
-constexpr int64_t kPanel = kTileVectors * kLanes;
-static_assert(kPanel <= kWidestPanel);
-constexpr int64_t kShares = 8;
-constexpr int64_t kFetchStep = kPanel / kShares;
-
-template <int Rows, int Vectors>
-void multiply_tile(const Product& product, int64_t first_row) {
-  const int64_t row_stride = product.row_stride;
-  const int64_t depth_stride = product.depth_stride;
-  const float* left = product.left + first_row * row_stride;
-  const float* panel = product.panel;
-  Vector sums[Rows][Vectors] = {};
-  // Weights come from main memory. Each tile of rows fetches a share of the next panel, a few bytes a step.
-  const float* ahead = product.next_panel == nullptr
-                           ? panel
-                           : product.next_panel + first_row / kTileRows % kShares * product.depth * kFetchStep;
-#pragma GCC unroll 4
-  for (int64_t step = product.depth; step > 0; --step, left += depth_stride, panel += kPanel, ahead += kFetchStep) {
-    __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
-    Vector right[Vectors];
-#pragma GCC unroll 4
-    for (int vector = 0; vector < Vectors; ++vector) right[vector] = load(panel + vector * kLanes);
-#pragma GCC unroll 6
-    for (int row = 0; row < Rows; ++row) {
-      const Vector factor = splat(left[row * row_stride]);
-#pragma GCC unroll 4
-      for (int vector = 0; vector < Vectors; ++vector) sums[row][vector] += factor * right[vector];
-    }
-  }
-  float* result = product.result + first_row * kPanel;
-  const bool accumulate = product.accumulate;
-#pragma GCC unroll 6
-  for (int row = 0; row < Rows; ++row) {
-#pragma GCC unroll 4
-    for (int vector = 0; vector < Vectors; ++vector) {
-      float* place = result + row * kPanel + vector * kLanes;
-      store(place, accumulate ? load(place) + sums[row][vector] : sums[row][vector]);
-    }
-  }
-}
-
-/// Takes the largest tile that fits, then smaller ones for the rows that are left.
-template <int Rows, int Vectors>
-void multiply_from(const Product& product, int64_t row) {
-  if constexpr (Vectors > 1) {
-    if (product.columns <= (Vectors - 1) * kLanes) {
-      multiply_from<Rows, Vectors - 1>(product, row);
-      return;
-    }
-  }
-  for (; row + Rows <= product.rows; row += Rows) multiply_tile<Rows, Vectors>(product, row);
-  if constexpr (Rows > 1) {
-    if (row < product.rows) multiply_from<Rows - 1, Vectors>(product, row);
-  }
-}
-
-inline void multiply(const Product& product) {
-  multiply_from<kTileRows, kTileVectors>(product, 0);
-}
 
 /// The softmax of one vector of queries, as far as the keys seen so far.
 struct RunningSoftmax {
@@ -104,7 +40,7 @@ inline void attend(const AttentionPanel& task) {
   const int64_t width = task.head_width;
   for (int64_t first = 0; first < task.length; first += kKeyBlock) {
     const int64_t count = smaller(kKeyBlock, task.length - first);
-    multiply({task.keys + first * width, width, 1, task.queries, scores, count, width, task.columns, false});
+    multiply<Float32>({task.keys + first * width, width, 1, task.queries, scores, count, width, task.columns, false});
     for (int64_t column = 0; column < task.columns; column += kLanes) {
       if (task.gates != nullptr) {
         const Vector gate = load(task.gates + column);
@@ -124,7 +60,8 @@ inline void attend(const AttentionPanel& task) {
       const Vector fade = softmax[column / kLanes].absorb(scores + column, count);
       if (first > 0) scale_column(task.result + column, width, fade);
     }
-    multiply({task.values + first * width, 1, width, scores, task.result, width, count, task.columns, first > 0});
+    multiply<Float32>(
+        {task.values + first * width, 1, width, scores, task.result, width, count, task.columns, first > 0});
   }
   for (int64_t column = 0; column < task.columns; column += kLanes) {
     scale_column(task.result + column, width, 1.0F / softmax[column / kLanes].total);
@@ -218,6 +155,11 @@ __attribute__((flatten)) inline void filter_channels(const ChannelFilters& given
   for (; row + kTileRows <= task.rows; row += kTileRows) filter_rows<kTileRows>(task, row);
   for (; row < task.rows; ++row) filter_rows<1>(task, row);
 }
+
+constexpr Kernels kAllKernels{
+    kPanel,    kMultiplier<Float32>, kMultiplier<Bfloat16>, kMultiplier<Int16>, kMultiplier<Int8>, finish, attend,
+    normalize, filter_channels,
+};
 
 }  // namespace
 }  // namespace speechtok::ops::simd

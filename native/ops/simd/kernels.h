@@ -9,7 +9,19 @@ namespace speechtok::ops::simd {
 // so that the inner loop reads it in order. The left-hand matrix is only ever read one number at a time, so it may have
 // any strides: a convolution's windows, which overlap, are multiplied where they lie.
 
+// Note [Narrow products]
+// Below float32, both sides are narrowed a pass (a few hundred values of depth) at a time into 32-bit words of two or
+// four values, which lie in arrays of float. Each row has its own scale for each pass, so nothing depends on other
+// rows. Sums leave a pass as float32.
+// - int16 scales a row to a length of 32,700. By Cauchy and Schwarz no sum can then overflow, and an outlier costs no
+//   more than its share of the length. That leaves about 12 bits.
+// - int8 first turns both sides by the same Hadamard matrix. That keeps the product, and spreads each outlier over the
+//   whole pass. Without VNNI, bytes are summed in 16 bits for a few steps, and the scale also bounds the length of each
+//   such group, so that this can't overflow either.
+
 constexpr int64_t kWidestPanel = 64;
+/// The most words that a narrowed row takes for a pass.
+constexpr int64_t kLongestRow = 272;
 
 enum class Activation : uint8_t { kNone, kGelu, kGeluTanh, kRelu, kSwish, kElu };
 
@@ -25,6 +37,30 @@ struct Product {
   int64_t columns;  // Rounded up to whole vectors, and down to the panel's width.
   bool accumulate;
   const float* next_panel = nullptr;  // Fetched into the cache meanwhile, as far as `depth`.
+};
+
+/// One pass of some rows, on their way into a product.
+struct Pass {
+  const float* input;
+  int64_t input_stride;
+  int64_t rows;
+  int64_t depth;
+  /// For int8 alone, each [depth]: a row enters as (row - centre) * balance.
+  const float* centre = nullptr;
+  const float* balance = nullptr;
+};
+
+/// Products in one format. See Note [Narrow products].
+struct Multiplier {
+  int64_t deepest_pass;
+  /// Between the rows that `narrow` writes. In float32 `multiply` takes any strides; otherwise only this one.
+  int64_t row_words;
+  /// How many rows a panel has for a pass of this depth.
+  int64_t (*panel_rows)(int64_t depth);
+  /// Each row of the pass becomes a column of the panel.
+  void (*pack)(const Pass&, float* panel);
+  void (*narrow)(const Pass&, float* rows);
+  void (*multiply)(const Product&);
 };
 
 /// output = activation(sums + bias + residual)
@@ -81,10 +117,13 @@ struct ChannelFilters {
   int64_t taps;
 };
 
-/// Single-threaded float32 kernels for one instruction set.
+/// Single-threaded kernels for one instruction set.
 struct Kernels {
   int64_t panel_width;
-  void (*multiply)(const Product&);
+  Multiplier float32;
+  Multiplier bfloat16;
+  Multiplier int16;
+  Multiplier int8;
   void (*finish)(const Epilogue&);
   void (*attend)(const AttentionPanel&);
   void (*normalize)(const RowNorm&);
@@ -93,5 +132,9 @@ struct Kernels {
 
 extern const Kernels kAvx2;
 extern const Kernels kAvx512;
+/// Quicker stand-ins for parts of kAvx512.
+extern const Multiplier kVnniInt16;
+extern const Multiplier kVnniInt8;
+extern const Multiplier kNativeBfloat16;
 
 }  // namespace speechtok::ops::simd

@@ -1,6 +1,6 @@
 #pragma once
 
-// Included once per instruction set, with that set's compiler flags. Everything here and in kernel_bodies.h has
+// Included once per instruction set, with that set's compiler flags. Everything in the headers built on it has
 // internal linkage and uses no standard template, or the linker could hand AVX-512 code to a caller on another CPU.
 
 #include <cstdint>
@@ -16,6 +16,10 @@ constexpr int64_t kLanes = 8;
 
 using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
 using Integers = int32_t __attribute__((vector_size(kLanes * sizeof(float))));
+using Words = uint32_t __attribute__((vector_size(kLanes * sizeof(float))));
+
+/// Adding 1.5 * 2^23 rounds a float to an integer, and leaves that in its low bits.
+constexpr float kRounder = 12582912.0F;
 
 inline int64_t smaller(int64_t a, int64_t b) {
   return a < b ? a : b;
@@ -40,17 +44,40 @@ inline Vector larger(Vector a, Vector b) {
   return a > b ? a : b;
 }
 
-inline float sum_of_lanes(Vector vector) {
-  float sum = 0;
-  for (int64_t lane = 0; lane < kLanes; ++lane) sum += vector[lane];
-  return sum;
+inline Vector magnitude_of(Vector x) {
+  return __builtin_bit_cast(Vector, __builtin_bit_cast(Words, x) & 0x7FFFFFFFU);
+}
+
+/// Each lane changes places with the one whose index differs by the bit `Distance`.
+template <int Distance>
+Vector swap_lanes(Vector x) {
+  Vector swapped{};
+#pragma GCC unroll 16
+  for (int lane = 0; lane < kLanes; ++lane) swapped[lane] = x[lane ^ Distance];
+  return swapped;
+}
+
+template <int Distance = kLanes / 2, typename Combine>
+float fold_lanes(Vector x, const Combine& combine) {
+  if constexpr (Distance == 0) {
+    return x[0];
+  } else {
+    return fold_lanes<Distance / 2>(combine(x, swap_lanes<Distance>(x)), combine);
+  }
+}
+
+inline float sum_of_lanes(Vector x) {
+  return fold_lanes(x, [](Vector a, Vector b) { return a + b; });
+}
+
+inline float largest_lane(Vector x) {
+  return fold_lanes(x, [](Vector a, Vector b) { return larger(a, b); });
 }
 
 /// e^x for x <= 0, to float32 rounding. NaN stays NaN. Results stop at e^-60, which keeps slow denormals away.
 inline Vector exp_of_negative(Vector x) {
   x = larger(splat(-60.0F), x);
-  // Adding 1.5 * 2^23 rounds to an integer n and leaves it in the low bits. Then x = n ln 2 + r, with |r| < 0.35.
-  constexpr float kRounder = 12582912.0F;
+  // x = n ln 2 + r, with a whole n and |r| < 0.35.
   const Vector shifted = x * 1.44269504F + kRounder;
   const Vector n = shifted - kRounder;
   const Vector r = (x - n * 0.693359375F) + n * 2.12194440e-4F;
@@ -67,7 +94,7 @@ inline Vector exp_of_negative(Vector x) {
 
 /// The erf form of GELU, with erfc from formula 7.1.26 of Abramowitz and Stegun (error under 1.5e-7).
 inline Vector gelu(Vector x) {
-  const Vector magnitude = larger(-x, x);
+  const Vector magnitude = magnitude_of(x);
   const Vector t = 1.0F / (magnitude * (0.3275911F * 0.70710678F) + 1.0F);
   Vector series = t * 1.061405429F - 1.453152027F;
   series = series * t + 1.421413741F;
@@ -78,12 +105,12 @@ inline Vector gelu(Vector x) {
 }
 
 inline Vector sigmoid(Vector x) {
-  const Vector decay = exp_of_negative(-larger(-x, x));
+  const Vector decay = exp_of_negative(-magnitude_of(x));
   return (x < 0 ? decay : splat(1.0F)) / (1.0F + decay);
 }
 
 inline Vector elu(Vector x) {
-  return x > 0 ? x : exp_of_negative(-larger(-x, x)) - 1.0F;
+  return x > 0 ? x : exp_of_negative(-magnitude_of(x)) - 1.0F;
 }
 
 }  // namespace

@@ -1,0 +1,30 @@
+"""Chooses the speech that a benchmark runs on."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+
+def choose_clips(corpus: Path, seconds: float, unlike: Sequence[Path] = ()) -> list[Path]:
+    """A seeded sample, so that the lengths are spread as the corpus's are. None has a speaker of `unlike`."""
+    files = sorted(path for path in corpus.rglob("*") if path.suffix in (".flac", ".wav"))
+    taken = {speaker_of(clip) for clip in unlike}
+    clips: list[Path] = []
+    for index in np.random.default_rng(0).permutation(len(files)):
+        if seconds <= 0 or speaker_of(files[index]) in taken:
+            continue
+        info = soundfile.info(files[index])
+        if (info.samplerate, info.channels) == (16000, 1) and info.duration <= 100:
+            clips.append(files[index])
+            seconds -= info.duration
+    if not clips:
+        sys.exit(f"{corpus} holds too few 16 kHz mono FLAC or WAV files of up to 100 s.")
+    return clips
+
+
+def speaker_of(clip: Path) -> str:
+    """As LibriSpeech names its files."""
+    return clip.name.partition("-")[0]
