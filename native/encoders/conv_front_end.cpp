@@ -18,9 +18,9 @@ ConvFrontEnd::ConvFrontEnd(const Weights& weights, const Settings& settings)
                     layer.read("norm.bias").to(c10::kDouble)};
       bias.reset();  // The norm takes it away again, with the mean.
     }
-    // The first three have most of the arithmetic, and later layers average their rounding away.
-    convs_.emplace_back(filters, bias, ops::ConvShape{.stride = stride},
-                        convs_.size() < 3 ? target_ : target_.in_16_bits());
+    // The second has half of the arithmetic, and later layers average its rounding away.
+    const Target own = convs_.size() == 1 ? target_ : target_.in_16_bits();
+    convs_.emplace_back(filters, bias, ops::ConvShape{.stride = stride}, own);
     norms_.push_back(layer_norms ? ops::Norm::layer(layer.scope("norm")) : ops::Norm::none(target_));
     receptive_field_ += (convs_.back().span() - 1) * hop_;
     hop_ *= stride;
