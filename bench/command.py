@@ -1,10 +1,12 @@
 """Runs the speechtok command of this checkout."""
 
+import json
 import os
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -25,3 +27,9 @@ def speechtok(*arguments: object) -> Run:
             raise subprocess.CalledProcessError(process.returncode, command)
         stdout.seek(0)
         return Run(stdout.read(), usage.ru_maxrss * 1024)
+
+
+def figures_of(*arguments: object) -> Any:
+    """For a command that runs no model."""
+    command = ["node", str(ROOT / "bin/speechtok.js"), *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)

@@ -102,12 +102,19 @@ def compare(workload: Workload, wanted: str, rounds: int, folder: Path) -> dict[
     ours = {f"speechtok {precision}": [*workload.flags, "--precision", precision] for precision in precisions}
     ours |= {name: list(flags()) for name, flags in workload.variants.items() if chosen(name)}
     ours = {name: [*flags, "--threads", torch.get_num_threads()] for name, flags in ours.items() if chosen(name)}
-    peers = {}
+    peers, failures = {}, {}
     for name in filter(chosen, workload.peers):
         print(f"Setting up {name}", file=sys.stderr)
-        peers[name] = workload.peers[name]()
-        for clip in workload.clips[:2]:
-            peers[name](clip)
+        try:
+            peer = workload.peers[name]()
+            for clip in workload.clips[:2]:
+                peer(clip)
+            peers[name] = peer
+        except Exception as error:
+            # One that can't take the model is reported, and must not cost the others' set-up.
+            if not peers:
+                raise
+            failures[name] = str(error)[:300]
 
     our_rounds: dict[str, list[dict[str, Any]]] = {name: [] for name in ours}
     speeds: dict[str, list[float]] = {name: [] for name in [*ours, *peers]}
@@ -142,6 +149,7 @@ def compare(workload: Workload, wanted: str, rounds: int, folder: Path) -> dict[
         "distinctTokens": len(np.unique(joined(reference).tokens)),
         "bestMatrixGflops": {"speechtok": best_of_ours, **peer_matrix_gflops(list(peers), folder)},
         "programs": programs,
+        "failedToSetUp": failures,
         "medianRounds": {
             name: sorted(runs, key=lambda figures: figures["timesRealTime"])[rounds // 2]
             for name, runs in our_rounds.items()
@@ -169,6 +177,8 @@ def main() -> None:
     if options.chart:
         machine = "{cpu} ({cpuInstructions}), {threads} threads".format(**report["medianRounds"]["speechtok fp32"])
         importlib.import_module("chart").draw(report["programs"], f"{options.workload} on {machine}", options.chart)
+    if report["failedToSetUp"]:
+        sys.exit(f"These could not run the model: {', '.join(report['failedToSetUp'])}.")
     if wrong := [name for name, found in report["programs"].items() if name.endswith("fp32") and not agrees(found)]:
         sys.exit(f"These do not agree with the reference: {', '.join(wrong)}.")
 

@@ -30,6 +30,9 @@ export type ErrorCode =
   | "STORE_INVALID"
   | "STORE_UNFINISHED"
   | "SUBMIT_FAILED"
+  | "TRAINING_FAILED"
+  | "BPE_INVALID"
+  | "ALIGNMENTS_INVALID"
   | "INTERNAL";
 
 /** The one error class of speechtok. Its message names the file, the cause and the cure. */

@@ -6,7 +6,7 @@ export type Precision = "fp32" | "bf16" | "fp16" | "int16" | "int8";
 
 /** Which model to run. With none of these, the default preset. */
 export interface ModelOptions {
-  /** A preset's name, or the `.recipe.json` that was written beside an earlier result. */
+  /** A preset's name, a quantizer from `speechtok train`, or the `.recipe.json` of an earlier result. */
   model?: string;
   /** A checkpoint, a TorchScript export, a Hugging Face folder or name, or an OpenAI Whisper name. */
   encoder?: string;
@@ -36,6 +36,10 @@ export interface ModelOptions {
   codebooks?: number;
   /** Default `fp32`, which gives the original's tokens. `fast` is the quickest that is trusted with 99% of them. */
   precision?: Precision | "fast";
+  /** Merges each run of equal tokens into one, and gives the runs' lengths beside them. */
+  dedup?: boolean;
+  /** A `tokenizer.json` from `speechtok train bpe`. The tokens are then its ids. */
+  bpe?: string;
 }
 
 export interface CallOptions {
@@ -92,6 +96,8 @@ export const tokenizerOptions = callOptions
     maxChunk: whole(0, Number.MAX_SAFE_INTEGER),
     chunkOverlap: z.number(OVERLAP).min(0, OVERLAP).max(3600, OVERLAP),
     precision: z.enum([...precisionSchema.options, "fast"], "fp32, bf16, fp16, int16, int8 or fast"),
+    dedup: z.boolean("true or false"),
+    bpe: path,
     device: z.string(DEVICES).regex(new RegExp(`^(auto|all|${DEVICE}(,${DEVICE}){0,63})$`), DEVICES),
     threads: whole(1, 1024),
     quiet: z.boolean("true or false"),

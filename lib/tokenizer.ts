@@ -27,6 +27,8 @@ export interface Tokens {
   shape: [codebooks: number, frames: number];
   /** Frames a second. */
   frameRate: number;
+  /** With `dedup`: how many frames each token lasted, before any `bpe`. */
+  runLengths?: Int32Array;
   /** With the `vectors` option: what each frame's tokens stand for, summed over the codebooks. */
   vectors?: Features;
 }
@@ -50,7 +52,7 @@ export interface Tokenizer {
   readonly device: string;
   /** Audio at another rate is resampled to this one. */
   readonly sampleRate: number;
-  /** The number of codes in each codebook; 0 without a quantizer. */
+  /** The number of codes in each codebook, or with `bpe` of its ids; 0 without a quantizer. */
   readonly codebookSize: number;
   /**
    * Turns one recording into tokens. Arrays are copied, so they may be reused as soon as the call returns.
@@ -92,11 +94,19 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
   dropped.register(lease, lease.engine);
   const { device, sampleRate, codebookSize, hop, stride, width } = lease.engine.traits;
   const frameRate = sampleRate / (hop * stride);
-  const toTokens = ({ data, rows, columns, vectors }: Result<"tokenize" | "quantize">): Tokens => ({
+  const toTokens = ({
+    data,
+    rows,
+    columns,
+    frames = columns,
+    runLengths,
+    vectors,
+  }: Result<"tokenize" | "quantize">): Tokens => ({
     tokens: data,
     shape: [rows, columns],
     frameRate,
-    ...(vectors && { vectors: { data: vectors, shape: [columns, vectors.length / columns] } }),
+    ...(runLengths && { runLengths }),
+    ...(vectors && { vectors: { data: vectors, shape: [frames, vectors.length / frames] } }),
   });
   return {
     device,

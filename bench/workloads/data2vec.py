@@ -89,7 +89,7 @@ class Tokenizer(nn.Module):
 
     def project(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         features = self.encoder(samples).last_hidden_state
-        return features[0], self.projection(features.transpose(1, 2))[0].T
+        return features[0], self.projection(features.transpose(1, 2)).transpose(1, 2).flatten(0, 1)
 
     def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         """samples: [1, samples]. Returns features [frames, width] and tokens [frames]."""

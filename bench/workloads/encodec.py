@@ -48,7 +48,7 @@ class Encoder(nn.Module):
 
     def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         latents = self.model.encoder(samples)
-        return latents[0].T, self.model.quantizer.encode(latents)[:, 0].T
+        return latents.transpose(1, 2).flatten(0, 1), self.model.quantizer.encode(latents).flatten(1).T
 
 
 def prepare(speech: Speech, folder: Path) -> Workload:

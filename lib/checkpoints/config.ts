@@ -49,6 +49,13 @@ export class Config {
     return value;
   }
 
+  number(field: string, fallback: number, min = 0): number {
+    const value = this.lookUp(field) ?? fallback;
+    if (typeof value !== "number" || !Number.isFinite(value) || value < min)
+      throw this.#wrong(field, value, Number.isFinite(min) ? `a number of ${min} or more` : "a number");
+    return value;
+  }
+
   /** A norm's epsilon. */
   epsilon(field: string, fallback: number): number {
     const value = this.lookUp(field) ?? fallback;

@@ -7,11 +7,12 @@ import { HuggingFaceModel, prefixesOf } from "./huggingface.js";
 import { bareWeights, readShardsIncluding } from "./huggingface-folder.js";
 import { readWav2vec2Folder, WAV2VEC2_FIRST_KEY } from "./huggingface-wav2vec2.js";
 import { isKMeans, kmeansSpec, pickledCentres } from "./kmeans.js";
+import { pickledNotes, trailingNotes } from "./notes.js";
 import { invalid, quote, swapped, unsupported, unsupportedEncoder } from "./problems.js";
 import { repcodecSpec, repcodecWeights } from "./repcodec.js";
 import { semanticCodecSpec, semanticCodecWeights } from "./semantic-codec.js";
-import { statIfPresent } from "./source.js";
-import type { EncoderSpec, Layer, ModelSpec } from "./spec.js";
+import { ByteSource, statIfPresent } from "./source.js";
+import type { EncoderSpec, Layer, ModelSpec, TensorRef } from "./spec.js";
 import { torchScriptEncoderSpec, torchScriptQuantizerSpec } from "./torchscript.js";
 import { W2V_BERT_FIRST_KEY, w2vBertSpec } from "./w2v-bert.js";
 import { wav2vec2Spec } from "./wav2vec2.js";
@@ -48,7 +49,9 @@ export async function readQuantizer(path: string, configPath?: string): Promise<
   if (await statIfPresent(join(absolute, "config.json"))) throw swapped(absolute, "a Hugging Face model", "encoder");
   const container = await openContainer(absolute);
   const weights = container.kind === "torch" ? repcodecWeights(absolute, container.root) : undefined;
-  if (weights) return repcodecSpec(absolute, weights, configPath === undefined ? undefined : resolve(configPath));
+  if (weights && container.kind === "torch") {
+    return repcodecSpec(absolute, weights, configPath && resolve(configPath), pickledNotes(absolute, container.root));
+  }
 
   const spec = await readOtherQuantizer(absolute, container);
   if (configPath !== undefined) {
@@ -59,6 +62,14 @@ export async function readQuantizer(path: string, configPath?: string): Promise<
     );
   }
   return spec;
+}
+
+/** As `readQuantizer`, but undefined for a file that is in no format of one, or that holds another kind of model. */
+export async function readIfQuantizer(path: string): Promise<ModelSpec | undefined> {
+  if (!(await statIfPresent(path))?.isFile()) return undefined;
+  const start = (await (await ByteSource.ofFile(path)).head(1)).toString("latin1");
+  if (!["P", "\x80", "\x93"].includes(start)) return undefined;
+  return readQuantizer(path).catch((error) => (error.code === "MODEL_INVALID" ? Promise.reject(error) : undefined));
 }
 
 async function readEncoderFile(path: string, layer: Layer | undefined): Promise<EncoderSpec> {
@@ -125,10 +136,14 @@ async function readOtherQuantizer(path: string, container: Container): Promise<M
         "NumPy arrays in an .npz",
         "For k-means, save the centres alone with numpy.save; statistics go to --stats",
       );
-    case "npy":
-      return kmeansSpec(path, container.array);
-    case "pickle":
-      return kmeansSpec(path, pickledCentres(path, container.pickled));
+    case "npy": {
+      const spec = await kmeansSpec(path, container.array);
+      return { ...spec, notes: await trailingNotes(path, container.array, spec.tensors["codebook.0"] as TensorRef) };
+    }
+    case "pickle": {
+      const spec = await kmeansSpec(path, pickledCentres(path, container.pickled));
+      return { ...spec, notes: pickledNotes(path, container.pickled.root) };
+    }
     case "torch":
       if (isAudiocraft(container.root)) throw swapped(path, "an audiocraft checkpoint", "codec");
       if (fairseqConfigOf(container.root) || isOpenAiWhisper(container.root))

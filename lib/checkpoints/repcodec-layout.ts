@@ -5,7 +5,7 @@ import { LIMITS } from "./limits.js";
 import { invalid, quote, unsupported } from "./problems.js";
 import { ByteSource } from "./source.js";
 import type { Weights } from "./tensor.js";
-import { isJsonObject, readYaml } from "./text.js";
+import { isJsonObject, type JsonObject, readYaml } from "./text.js";
 
 /** The half of RepCodec that makes tokens. */
 export interface RepCodecLayout {
@@ -31,12 +31,26 @@ const PARAMETERS = new Set([
   ]),
 ]);
 
-/** Reads a model config, which is flat, or a training config, which has it under `model_params`. */
-export async function layoutFromYaml(path: string): Promise<RepCodecLayout> {
+/** The other half, which only training needs. */
+export interface DecoderLayout {
+  outputWidth: number;
+  kernel: number;
+  blocks: { inputs: number; outputs: number; stride: number }[];
+  dilations: number[];
+  unitKernel: number;
+}
+
+/** Reads a model config, which is flat, or a training config, which has the model's under `model_params`. */
+export async function readRepCodecYaml(path: string): Promise<{ model: JsonObject; training: JsonObject }> {
   const file = await ByteSource.ofFile(path);
   await refuseFailedDownload(file);
   const document = await readYaml(file);
-  const fields = isJsonObject(document.model_params) ? document.model_params : document;
+  const { model_params: model, ...training } = document;
+  return isJsonObject(model) ? { model, training } : { model: document, training: {} };
+}
+
+/** @param fields - The arguments of RepCodec's constructor. */
+export function layoutOf(path: string, fields: JsonObject): RepCodecLayout {
   // A misspelt field would otherwise take its default, and wrong dilations give plausible tokens.
   const unknown = Object.keys(fields).find((field) => !PARAMETERS.has(field));
   if (unknown !== undefined) {
@@ -49,29 +63,50 @@ export async function layoutFromYaml(path: string): Promise<RepCodecLayout> {
 
   const config = Config.of(path, fields);
   const encodeWidth = config.integer("encode_channels", 768);
-  const ratios = config.ratios("enc_ratios", [1, 1], LIMITS.repeats);
-  const strides = config.integers("enc_strides", [1, 1], LIMITS.repeats);
-  if (ratios.length !== strides.length) {
-    throw invalid(path, "has enc_ratios and enc_strides of unequal lengths", "Each needs one value a block");
-  }
-  const oddKernel = (field: string) => {
-    const kernel = config.integer(field, 3);
-    if (kernel % 2 === 0)
-      throw unsupported(path, `an even ${field}`, "Use an odd kernel, which keeps the number of frames");
-    return kernel;
-  };
+  const { ratios, strides } = blocksOf(config, "enc");
   return {
     inputWidth: config.integer("input_channels", 768),
     encodeWidth,
-    inputKernel: oddKernel("enc_kernel_size"),
+    inputKernel: oddKernel(config, "enc_kernel_size"),
     blocks: strides.map((stride, block) => ({ width: Math.trunc(encodeWidth * (ratios[block] ?? 1)), stride })),
     blockBias: config.boolean("bias", true),
     dilations: config.integers("enc_block_dilations", [1, 1], LIMITS.repeats),
-    unitKernel: oddKernel("enc_block_kernel_size"),
+    unitKernel: oddKernel(config, "enc_block_kernel_size"),
     codeWidth: config.integer("code_dim", 768),
     codes: config.integer("codebook_size", 1024),
     codebooks: config.integer("codebook_num", 1, { max: LIMITS.repeats }),
   };
+}
+
+export function decoderLayoutOf(path: string, fields: JsonObject): DecoderLayout {
+  const config = Config.of(path, fields);
+  const width = config.integer("decode_channels", 768);
+  const { ratios, strides } = blocksOf(config, "dec");
+  const widthAt = (block: number) => Math.trunc(width * (ratios[block] ?? 1));
+  return {
+    outputWidth: config.integer("output_channels", 768),
+    kernel: oddKernel(config, "dec_kernel_size"),
+    blocks: strides.map((stride, block) => ({ inputs: widthAt(block), outputs: widthAt(block + 1), stride })),
+    dilations: config.integers("dec_block_dilations", [1, 1], LIMITS.repeats),
+    unitKernel: oddKernel(config, "dec_block_kernel_size"),
+  };
+}
+
+function blocksOf(config: Config, half: "enc" | "dec"): { ratios: number[]; strides: number[] } {
+  const ratios = config.ratios(`${half}_ratios`, [1, 1], LIMITS.repeats);
+  const strides = config.integers(`${half}_strides`, [1, 1], LIMITS.repeats);
+  if (ratios.length === strides.length) return { ratios, strides };
+  throw invalid(
+    config.path,
+    `has ${half}_ratios and ${half}_strides of unequal lengths`,
+    "Each needs one value a block",
+  );
+}
+
+function oddKernel(config: Config, field: string): number {
+  const kernel = config.integer(field, 3);
+  if (kernel % 2 === 1) return kernel;
+  throw unsupported(config.path, `an even ${field}`, "Use an odd kernel, which keeps the number of frames");
 }
 
 /** Takes the sizes from the tensors. Dilations leave no trace there, so only the released layout is assumed. */

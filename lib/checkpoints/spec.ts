@@ -37,6 +37,8 @@ export interface ModelSpec {
   path: string;
   /** What had to be assumed, for the user to see. */
   warnings: string[];
+  /** What `speechtok train` wrote into the file. */
+  notes?: Record<string, unknown>;
 }
 
 /** From 1: the output of this block. `final` is the model's own output: the last block's, after any final norm. */

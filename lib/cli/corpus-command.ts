@@ -19,7 +19,12 @@ export async function runCorpusCommand(task: AudioTask, inputs: string[], flags:
 }
 
 export function corpusJobOf(task: AudioTask, inputs: string[], flags: CorpusFlags): CorpusJob {
-  const { out, fairseq, split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands, ...rest } = flags;
+  const { out, fairseq, ...rest } = flags;
+  return { task, inputs, ...corpusAndTokenizer(rest), out, fairseq };
+}
+
+export function corpusAndTokenizer(flags: TokenizerOptions & CorpusOptions): Pick<CorpusJob, "corpus" | "tokenizer"> {
+  const { split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands, ...rest } = flags;
   const corpus = { split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands };
-  return { task, inputs, corpus, tokenizer: checkOptions(tokenizerOptions, rest), out, fairseq };
+  return { corpus, tokenizer: checkOptions(tokenizerOptions, rest) };
 }

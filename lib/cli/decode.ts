@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type DecodeJob, runDecodeJob } from "../jobs/decode-job.js";
 import { checkOptions, type TokenizerOptions, tokenizerOptions } from "../options.js";
-import { wholeNumber } from "./flags.js";
+import { addRunFlags, wholeNumber } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
 import { watchJob } from "./watch-job.js";
 
@@ -15,7 +15,7 @@ Examples:
 type DecodeFlags = TokenizerOptions & Omit<DecodeJob, "input" | "tokenizer">;
 
 export function addDecodeCommand(program: Command): void {
-  program
+  const command = program
     .command("decode")
     .description("turn a codec's tokens back into audio")
     .argument("<tokens>", "a store, .npz, .npy, .jsonl, or text with a line for each codebook")
@@ -25,11 +25,9 @@ export function addDecodeCommand(program: Command): void {
     .option("--limit <n>", "only the first n utterances", wholeNumber)
     .option("--codec <path>", "an EnCodec checkpoint, folder or name")
     .option("--model <preset>", "a preset, or the .recipe.json of the tokens")
-    .option("--device <name>", "auto, cpu, cuda or cuda:N (default: auto)")
-    .option("--threads <n>", "CPU threads (default: all cores)", wholeNumber)
-    .option("--quiet", "print only warnings and errors")
     .addHelpText("after", EXAMPLES)
     .action(decode);
+  addRunFlags(command, { precision: false });
 }
 
 async function decode(input: string, { out, id, index, limit, ...flags }: DecodeFlags): Promise<void> {

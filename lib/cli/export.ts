@@ -1,21 +1,18 @@
 import type { Command } from "commander";
-import { exportStore } from "../store/index.js";
+import { type ExportOptions, exportStore } from "../store/index.js";
 import { exitCleanlyOnSignals } from "./exit.js";
+import { addReductionFlags } from "./flags.js";
 import { count, JobDisplay } from "./job-display.js";
 
 const EXAMPLES = `
 Examples:
   speechtok export tokens/ --out 'labels/{split}.km'
-  speechtok export tokens/ --out corpus.bin`;
+  speechtok export tokens/ --dedup --bpe tokenizer.json --out corpus.bin`;
 
-interface ExportFlags {
-  out?: string;
-  partial?: boolean;
-  quiet?: boolean;
-}
+type ExportFlags = Omit<ExportOptions, "warn"> & { quiet?: boolean };
 
 export function addExportCommand(program: Command): void {
-  program
+  const command = program
     .command("export")
     .description("write a store as one file, in the order of its inputs")
     .argument("<store>", "the folder that was given to --out")
@@ -24,12 +21,13 @@ export function addExportCommand(program: Command): void {
     .option("--quiet", "print only warnings and errors")
     .addHelpText("after", EXAMPLES)
     .action(run);
+  addReductionFlags(command).option("--restore", "undo the store's own --dedup and --bpe: a token for each frame");
 }
 
-async function run(store: string, { out, partial, quiet }: ExportFlags): Promise<void> {
+async function run(store: string, { quiet, ...options }: ExportFlags): Promise<void> {
   exitCleanlyOnSignals();
   const display = new JobDisplay({ quiet, bar: false });
-  const { survey, files } = await exportStore(store, { out, partial, warn: display.warn });
+  const { survey, files } = await exportStore(store, { ...options, warn: display.warn });
   const { finished, done, failed, dropped, leftOver } = survey;
   if (!finished) display.warn(`${store} is unfinished. What is not done yet is left out, and keeps no place.`);
   if (leftOver > 0) {

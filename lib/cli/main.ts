@@ -4,6 +4,7 @@ import { Command, CommanderError } from "commander";
 import { SpeechError } from "../errors.js";
 import { PACKAGE_ROOT } from "../paths.js";
 import { addBenchCommand } from "./bench.js";
+import { addCompareCommand } from "./compare.js";
 import { addDecodeCommand } from "./decode.js";
 import { addDoctorCommand } from "./doctor.js";
 import { addDropIns } from "./drop-ins/index.js";
@@ -12,10 +13,12 @@ import { addExportCommand } from "./export.js";
 import { addFeaturesCommand } from "./features.js";
 import { addModelsCommand } from "./models.js";
 import { addPhonemizeCommand } from "./phonemize.js";
+import { addReportCommand } from "./report.js";
 import { addSetupCommand } from "./setup.js";
 import { addStatusCommand } from "./status.js";
 import { addSubmitCommand } from "./submit.js";
 import { addTokenizeCommand } from "./tokenize.js";
+import { addTrainCommand } from "./train.js";
 import { addVoicecraftCommand } from "./voicecraft.js";
 
 export async function main(argv: string[]): Promise<void> {
@@ -27,6 +30,9 @@ export async function main(argv: string[]): Promise<void> {
   addFeaturesCommand(program);
   addStatusCommand(program);
   addExportCommand(program);
+  addTrainCommand(program);
+  addReportCommand(program);
+  addCompareCommand(program);
   addDecodeCommand(program);
   addPhonemizeCommand(program);
   addVoicecraftCommand(program);

@@ -56,7 +56,7 @@ export async function openDumpedFeatures(stems: Iterable<string>): Promise<Dumpe
 }
 
 /** The number of shards is in each name, and the commands' default of 1 is easily left in place. */
-async function explainAbsence(stem: string): Promise<void> {
+export async function explainAbsence(stem: string): Promise<void> {
   if (existsSync(`${stem}.npy`)) return;
   const other = (await readdir(dirname(stem)).catch(() => [])).sort().find((name) => /\d+_\d+\.npy$/.test(name));
   if (!other) return;
@@ -87,7 +87,10 @@ function flawOf(place: string, length: number, width: number): SpeechError | und
 }
 
 /** Yields the rows that each line of a .len stands for, and throws at the end unless they are all the rows. */
-async function* readSpans(stem: string, { path, rows }: FrameFile) {
+export async function* readSpans(
+  stem: string,
+  { path, rows }: FrameFile,
+): AsyncGenerator<{ line: number; start: number; length: number }> {
   let start = 0;
   for await (const { number: line, text, tooLong } of readLines(`${stem}.len`)) {
     if (text.trim() === "" && !tooLong) continue;

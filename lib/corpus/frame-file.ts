@@ -28,14 +28,15 @@ export class FrameFile {
   ) {}
 
   /** @throws {@link SpeechError} `NO_INPUT` or `FEATURES_INVALID`. */
-  static open(path: string): Promise<FrameFile> {
-    return FrameFile.#open(path).catch(rethrowForFeatures);
+  static open(given: string | ByteSource): Promise<FrameFile> {
+    return FrameFile.#open(given).catch(rethrowForFeatures);
   }
 
-  static async #open(path: string): Promise<FrameFile> {
+  static async #open(given: string | ByteSource): Promise<FrameFile> {
+    const file = typeof given === "string" ? await ByteSource.ofFile(given) : given;
+    const { path } = file;
     const refuse = (cause: string, cure = "Dump the shard again") =>
       new SpeechError("FEATURES_INVALID", `${path} ${cause}. ${cure}.`);
-    const file = await ByteSource.ofFile(path);
     if ((await file.head(NPY_MAGIC.length)).toString("latin1") !== NPY_MAGIC) throw refuse("is not a .npy file");
     const { dtype, shape, strides, storage } = await readNpy(file);
     const type = FLOAT_TYPES.get(dtype);
@@ -49,6 +50,12 @@ export class FrameFile {
     const lack = rows * width * type.bytes - data.size;
     if (lack > 0) throw refuse(`is cut short: it lacks the last ${lack} bytes of its ${rows} frames`);
     return new FrameFile(path, rows, width, type, rows > 1 && strides[1] !== 1, data);
+  }
+
+  /** Where a row starts in the file, if the rows lie there as float32 and can be read in place. */
+  byteOffsetOf(row: number): number | undefined {
+    const inPlace = this.type.bytes === 4 && !this.byColumn && !this.data.memory;
+    return inPlace ? this.data.start + 4 * row * this.width : undefined;
   }
 
   /** Gives `[count, width]` in row-major order, whatever the file's. */

@@ -1,8 +1,9 @@
-import type { ModelSpec } from "../checkpoints/spec.js";
+import type { ModelSpec, Setting } from "../checkpoints/spec.js";
 import type { ReadyAudio, Samples } from "../corpus/utterance.js";
 import { type ErrorCode, SpeechError } from "../errors.js";
 import type { Precision } from "../options.js";
 import { loadAddon } from "../setup/addon.js";
+import type { Reduction } from "../units/reduction.js";
 
 export type Task = "tokenize" | "features" | "quantize" | "decode";
 
@@ -25,6 +26,8 @@ export interface EngineOptions {
   threads: number;
   /** Times the stages of the model. */
   profiled?: boolean;
+  /** Applied to the tokens as they come back. */
+  reduction?: Reduction;
 }
 
 export interface ModelTraits {
@@ -39,6 +42,8 @@ export interface ModelTraits {
   codebookSize: number;
   /** Frames of features per token. */
   stride: number;
+  /** Whether tokens come with run lengths. */
+  runLengths?: true;
 }
 
 export interface Result<Kind extends Task = Task> {
@@ -50,6 +55,9 @@ export interface Result<Kind extends Task = Task> {
   samples: number;
   /** `[frames, width]`, beside tokens where they were asked for. */
   vectors?: Float32Array;
+  runLengths?: Int32Array;
+  /** The frames that the tokens stand for, where a reduction has made them fewer. */
+  frames?: number;
 }
 
 export interface NativeEngine {
@@ -62,12 +70,30 @@ export interface NativeEngine {
   closeNow(): void;
 }
 
+export type Tensors = Record<string, { data: Float32Array; shape: number[] }>;
+
+export interface TrainerOptions {
+  /** Its family is `kmeans` or `repcodec`. native/train/trainer.h has the rest. */
+  start: ModelSpec;
+  shapes: Record<string, number[]>;
+  /** A stretch is three numbers: the index of its file, its offset in bytes, and its rows of float32. */
+  frames: { files: string[]; stretches: number[]; width: number };
+  device: string;
+  threads: number;
+}
+
+export interface NativeTrainer {
+  call(method: "step" | "state" | "reconstruct", settings: Record<string, Setting>): Promise<Outcome<Tensors>>;
+  close(): void;
+}
+
 /** What native/addon exports. It trusts its arguments, so they are checked before they get here. */
 interface Binding {
   Engine: new (
     options: EngineOptions & { gpuVisible: boolean },
     onOutcome: (request: number, outcome: Outcome<unknown>) => void,
   ) => NativeEngine;
+  Trainer: new (options: TrainerOptions) => NativeTrainer;
   countGpus(): Promise<Outcome<number>>;
   readAudio(
     source: ReadyAudio,

@@ -10,7 +10,11 @@ export interface Codes {
 }
 
 /** The model that an engine needs in order to turn this one's tokens back into audio. */
-export async function decoderOf({ encoder, decoder }: Model): Promise<Model> {
+export async function decoderOf({ encoder, decoder, reduction }: Model): Promise<Model> {
+  if (decoder && reduction) {
+    const cure = "Give a token for each frame, as `speechtok export --restore` writes them.";
+    throw new SpeechError("INVALID_ARGUMENT", `Tokens after --dedup or --bpe can't be decoded. ${cure}`);
+  }
   if (decoder) return { encoder: await decoder(), maxChunk: 0, precision: "fp32" };
   const cure = "Only a codec's can: name one with --codec.";
   throw new SpeechError("MODEL_UNSUPPORTED", `The tokens of ${encoder.path} can't be turned back into audio. ${cure}`);

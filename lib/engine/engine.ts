@@ -2,6 +2,7 @@ import { abortError, onAbort, throwIfAborted } from "../abort.js";
 import { type Audio, type DeferredAudio, isDeferred, placeOf, type ReadyAudio } from "../corpus/utterance.js";
 import { SpeechError } from "../errors.js";
 import { gpuDriverPresent } from "../setup/addon.js";
+import { type Reduction, reduce, reducedShape } from "../units/reduction.js";
 import {
   binding,
   type EngineOptions,
@@ -33,10 +34,12 @@ export class Engine {
   readonly #waiting = new Map<number, { settle(outcome: Outcome<unknown>): void; settled: Promise<unknown> }>();
   readonly #loading = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
+  readonly #reduction: Reduction | undefined;
   #closed?: Promise<void>;
   #lastRequest = LOADING;
 
   private constructor(options: EngineOptions) {
+    this.#reduction = options.reduction;
     this.#native = new (binding().Engine)({ ...options, gpuVisible: gpuDriverPresent() }, (request, outcome) =>
       this.#waiting.get(request)?.settle(outcome),
     );
@@ -49,7 +52,7 @@ export class Engine {
     const engine = new Engine(options);
     try {
       const traits = await engine.#outcomeOf<Omit<ModelTraits, "device">>(LOADING, undefined, signal);
-      engine.traits = { ...traits, device: options.devices.join() };
+      engine.traits = { ...reducedShape(traits, options.reduction), device: options.devices.join() };
       return engine;
     } catch (error) {
       await engine.close();
@@ -85,7 +88,10 @@ export class Engine {
     throwIfAborted(signal);
     const request = ++this.#lastRequest;
     this.#native.submit(request, task, ready, vectors);
-    return this.#outcomeOf(request, placeOf(ready) ?? placeOf(source), signal);
+    const result = await this.#outcomeOf<Result<Kind>>(request, placeOf(ready) ?? placeOf(source), signal);
+    if (!this.#reduction || !(result.data instanceof Int32Array)) return result;
+    const reduced = reduce(result.data, this.#reduction);
+    return Object.assign(result, reduced, { columns: reduced.data.length, frames: result.columns });
   }
 
   /** Throws unless the engine can do this kind of work now. */

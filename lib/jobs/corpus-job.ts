@@ -1,6 +1,7 @@
 import { commonRoot } from "../corpus/common-root.js";
 import { type CorpusOptions, countCorpus, openCorpus, parseShard } from "../corpus/index.js";
 import type { Division } from "../corpus/shard.js";
+import type { Utterance } from "../corpus/utterance.js";
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
@@ -9,7 +10,7 @@ import { checkOutput, namesStore, openFiles, openSink } from "../output/index.js
 import { SHARD } from "../output/names.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
 import { remember } from "../recipes/whereabouts.js";
-import { describeRows, isStore, readStore, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
+import { describeRows, isStore, keepBpe, readStore, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
 import { type Job, type JobObserver, type JobOutcome, runJob } from "./job.js";
 import type { AudioTask } from "./pipeline.js";
 
@@ -21,6 +22,8 @@ export interface CorpusJob {
   out?: string;
   /** Whether a .km comes with the other files that HuBERT's training reads. */
   fairseq?: boolean;
+  /** Takes a part of the listing. */
+  select?: { from(listing: AsyncIterable<Utterance>): AsyncIterable<Utterance>; count: number };
 }
 
 /** The job of `tokenize` and `features`: any inputs, any model, and `--out` with its recipe. */
@@ -39,7 +42,11 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   };
   const job: Job<AudioTask> = {
     task,
-    list: (onSkipped) => openCorpus(inputs, { ...corpus, onSkipped, onDivided, onDownload: observer.download }),
+    list(onSkipped) {
+      const listing = openCorpus(inputs, { ...corpus, onSkipped, onDivided, onDownload: observer.download });
+      return request.select?.from(listing) ?? listing;
+    },
+    total: request.select?.count,
     count: (stop) => countCorpus(inputs, corpus, stop),
     run: request.tokenizer,
     model: (onProgress) => describeModel(request, onProgress),
@@ -48,8 +55,18 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
       // Hashed now, not at the end: the checkpoint may be gone or retrained by then.
       const description = await describeRows(layout, model, traits);
       const { recipe } = description;
-      if (!model.preset) await remember(recipe.fingerprint, model.whereabouts);
-      if (namesStore(out)) return StoreSink.open(out, { ...description, shard, division: () => division, warn });
+      await remember(recipe.fingerprint, model.whereabouts);
+      if (namesStore(out)) {
+        const sink = await StoreSink.open(out, { ...description, shard, division: () => division, warn });
+        if (model.reduction?.bpe) await keepBpe(sink.store, model.reduction.bpe);
+        return sink;
+      }
+      if (fairseq && model.reduction) {
+        throw new SpeechError(
+          "INVALID_ARGUMENT",
+          "HuBERT's training needs a label for each frame. Leave out --dedup and --bpe.",
+        );
+      }
 
       const training = fairseq
         ? { root: await commonRoot(inputs), inputs, codebookSize: traits.codebookSize }

@@ -1,13 +1,13 @@
 import type { EncoderSpec } from "../checkpoints/spec.js";
 import { hasAudioExtension } from "../corpus/audio-names.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
-import { listTokens, type TokenEntry } from "../corpus/token-files.js";
 import { decoderOf, toDecoderInput } from "../engine/decoder.js";
 import { messageOf, SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
 import { ownSidecar } from "../output/shared-stem.js";
 import { isWavName, wavSink } from "../output/wav.js";
 import { resolveModel } from "../recipes/resolve.js";
+import { openTokens, type TokenEntry } from "../results/index.js";
 import { isStore } from "../store/index.js";
 import { type JobObserver, type JobOutcome, runJob } from "./job.js";
 import type { Item } from "./pipeline.js";
@@ -66,7 +66,8 @@ function withRecipe(input: string, options: TokenizerOptions): TokenizerOptions 
 
 async function* select({ input, id, index, limit }: DecodeJob): AsyncGenerator<TokenEntry> {
   let [position, left] = [-1, limit ?? Number.POSITIVE_INFINITY];
-  for await (const entry of listTokens(input)) {
+  for await (const entry of (await openTokens(input)).entries()) {
+    if (entry.absent) continue;
     if ((index ?? position + 1) !== ++position || (id ?? entry.id) !== entry.id) continue;
     if (left-- <= 0) return;
     yield entry;
@@ -81,7 +82,9 @@ async function* items(request: DecodeJob, decoder: EncoderSpec): AsyncGenerator<
     try {
       if (seen.has(id)) throw new Error("An earlier utterance has this id. Decode this one with --index.");
       seen.add(id);
-      item.source = toDecoderInput(await read(), decoder);
+      const codes = await read();
+      if (codes.runLengths) throw new Error("Its repeats are merged. Give a token for each frame.");
+      item.source = toDecoderInput(codes, decoder);
     } catch (cause) {
       yield { ...item, error: new SpeechError("TOKENS_INVALID", messageOf(cause), { cause }) };
       continue;

@@ -87,7 +87,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
     const listing = remaining(job, sink, tally, engine.closing);
     for await (const { utterance, result, error } of processAll(engine, job.task, listing)) {
       const { id, split, ordinal, start, end, text, speaker, source, manifest } = utterance;
-      const { data, samples } = result ?? {};
+      const { data, runLengths, samples } = result ?? {};
       const duration = samples && samples / engine.traits.sampleRate;
       await sink.write({
         id,
@@ -100,6 +100,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
         source,
         manifest,
         data,
+        runLengths,
         samples,
         duration,
         error,
@@ -169,8 +170,8 @@ async function refuseToReplace(sink: Sink): Promise<void> {
   );
 }
 
-function layoutOf(task: Task, { width, codebooks, codebookSize }: ModelTraits): Layout {
-  return task === "features" ? { kind: "features", width } : { kind: "tokens", codebooks, codebookSize };
+function layoutOf(task: Task, { width, codebooks, codebookSize, runLengths }: ModelTraits): Layout {
+  return task === "features" ? { kind: "features", width } : { kind: "tokens", codebooks, codebookSize, runLengths };
 }
 
 async function countInto(tally: Tally, job: Job, sink: Sink, stop: AbortSignal): Promise<void> {

@@ -23,6 +23,13 @@ export interface Format {
   open(file: PendingFile, layout: Layout, sidecar: (path: string) => Promise<PendingFile>): Promise<FormatWriter>;
 }
 
+/** Run lengths are written as the tokens of one codebook are. */
+export const RUNS_LAYOUT: Layout = { kind: "tokens", codebooks: 1 };
+
+export function hasRunLengths(layout: Layout): boolean {
+  return layout.kind === "tokens" && layout.runLengths === true;
+}
+
 /** How many numbers make one frame. */
 export function frameSize(layout: Layout): number {
   return layout.kind === "tokens" ? layout.codebooks : layout.width;

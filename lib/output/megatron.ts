@@ -2,11 +2,11 @@ import type { Format } from "./format.js";
 import { requireOneCodebook } from "./format.js";
 import { withExtension } from "./names.js";
 
-const MAGIC = "MMIDIDX\0\0";
+export const MAGIC = "MMIDIDX\0\0";
 const VERSION = 1;
-const HEADER_BYTES = 34;
-const UINT16 = { code: 8, Values: Uint16Array };
-const INT32 = { code: 4, Values: Int32Array };
+export const HEADER_BYTES = 34;
+export const UINT16 = { code: 8, Values: Uint16Array };
+export const INT32 = { code: 4, Values: Int32Array };
 /** Megatron's own bound for 16 bits, which leaves room for a few special tokens. */
 const SMALL_VOCABULARY = 65_500;
 

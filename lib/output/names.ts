@@ -14,6 +14,11 @@ export function asFileName(name: string): string {
   return name.replace(/^\.|[%/\\\p{Cc}]/gu, escaped) || "%";
 }
 
+/** In a format that goes by position, the run lengths of x.km are in x.runs.km. */
+export function runsPathOf(path: string): string {
+  return withExtension(path, `.runs${extname(path)}`);
+}
+
 export function withExtension(path: string, extension: string): string {
   return path.slice(0, path.length - extname(path).length) + extension;
 }

@@ -17,23 +17,29 @@ type ColumnChunk = ParquetWriter["row_groups"][number]["columns"][number];
 
 type Values = Int32Array | Float32Array;
 
+export interface ArrayColumn {
+  name: string;
+  layout: Layout;
+}
+
 /** A list of int32 for one codebook; else a list for each codebook, or of floats for each frame. */
-export function arraySchema(layout: Layout): SchemaElement[] {
+export function arraySchema({ name: column, layout }: ArrayColumn): SchemaElement[] {
   const list = (name: string): SchemaElement[] => [
     { name, repetition_type: "REQUIRED", converted_type: "LIST", num_children: 1 },
     { name: "list", repetition_type: "REPEATED", num_children: 1 },
   ];
   const leaf: SchemaElement = { name: "element", type: typeOf(layout), repetition_type: "REQUIRED" };
-  return [...list(layout.kind), ...(depthOf(layout) === 2 ? list("element") : []), leaf];
+  return [...list(column), ...(depthOf(layout) === 2 ? list("element") : []), leaf];
 }
 
 /** Writes one row group's chunk of the column, starting at byte `offset` of the file. */
 export async function writeArrays(
   rows: readonly Values[],
-  layout: Layout,
+  column: ArrayColumn,
   offset: number,
   append: (bytes: Uint8Array) => Promise<void>,
 ): Promise<ColumnChunk> {
+  const { layout } = column;
   // Floats hardly compress.
   const codec = layout.kind === "tokens" ? "GZIP" : "UNCOMPRESSED";
   let [count, plainBytes, storedBytes] = [0, 0, 0];
@@ -64,7 +70,7 @@ export async function writeArrays(
     meta_data: {
       type: typeOf(layout),
       encodings: ["PLAIN", "RLE"],
-      path_in_schema: arraySchema(layout).map(({ name }) => name),
+      path_in_schema: arraySchema(column).map(({ name }) => name),
       codec,
       num_values: BigInt(count),
       total_uncompressed_size: BigInt(plainBytes),

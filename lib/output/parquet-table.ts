@@ -1,7 +1,8 @@
 import { gzipSync } from "node:zlib";
 import type { KeyValue } from "hyparquet";
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
-import { arraySchema, type SchemaElement, writeArrays } from "./parquet-arrays.js";
+import { hasRunLengths, RUNS_LAYOUT } from "./format.js";
+import { type ArrayColumn, arraySchema, type SchemaElement, writeArrays } from "./parquet-arrays.js";
 import type { PendingFile } from "./pending-file.js";
 import type { Layout, Row } from "./sink.js";
 
@@ -35,10 +36,10 @@ export const LABEL_COLUMNS: readonly Column<Row>[] = [
   column("end", "DOUBLE", "OPTIONAL", (row) => row.end),
 ];
 
-/** Streams rows into a Parquet file: the given columns, then the tokens or features. Calls must not overlap. */
+/** Streams rows into a Parquet file: the given columns, any run lengths, then the tokens or features. Calls must not overlap. */
 export class ParquetTable<Entry extends FullRow> {
   readonly #file: PendingFile;
-  readonly #layout: Layout;
+  readonly #arrays: (ArrayColumn & { of(row: Entry): FullRow["data"] })[];
   readonly #columns: readonly Column<Entry>[];
   readonly #buffer = new ByteWriter();
   readonly #writer: ParquetWriter;
@@ -47,12 +48,19 @@ export class ParquetTable<Entry extends FullRow> {
 
   constructor(file: PendingFile, layout: Layout, columns: readonly Column<Entry>[]) {
     this.#file = file;
-    this.#layout = layout;
+    this.#arrays = [{ name: layout.kind, layout, of: (row) => row.data }];
+    if (hasRunLengths(layout)) {
+      this.#arrays.unshift({
+        name: "runLengths",
+        layout: RUNS_LAYOUT,
+        of: (row) => row.runLengths ?? new Int32Array(),
+      });
+    }
     this.#columns = columns;
-    const root = { name: "schema", num_children: columns.length + 1 };
+    const root = { name: "schema", num_children: columns.length + this.#arrays.length };
     this.#writer = new ParquetWriter({
       writer: this.#buffer,
-      schema: [root, ...columns.map(({ element }) => element), ...arraySchema(layout)],
+      schema: [root, ...columns.map(({ element }) => element), ...this.#arrays.flatMap(arraySchema)],
       // Unlike Snappy, it has a checksum.
       codec: "GZIP",
       compressors: { GZIP: (bytes) => gzipSync(bytes, { level: 1 }) },
@@ -86,14 +94,15 @@ export class ParquetTable<Entry extends FullRow> {
     await this.#writer.write({ columnData, rowGroupSize: rows.length });
     await this.#drain();
 
-    const start = this.#file.size;
-    const arrays = rows.map(({ data }) => data);
-    const chunk = await writeArrays(arrays, this.#layout, start, (bytes) => this.#file.append(bytes));
-    this.#buffer.offset = this.#file.size;
     const group = this.#writer.row_groups.at(-1) as ParquetWriter["row_groups"][number];
-    group.columns.push(chunk);
-    group.total_byte_size += chunk.meta_data?.total_uncompressed_size ?? 0n;
-    group.total_compressed_size = (group.total_compressed_size ?? 0n) + BigInt(this.#file.size - start);
+    for (const column of this.#arrays) {
+      const start = this.#file.size;
+      const chunk = await writeArrays(rows.map(column.of), column, start, (bytes) => this.#file.append(bytes));
+      group.columns.push(chunk);
+      group.total_byte_size += chunk.meta_data?.total_uncompressed_size ?? 0n;
+      group.total_compressed_size = (group.total_compressed_size ?? 0n) + BigInt(this.#file.size - start);
+    }
+    this.#buffer.offset = this.#file.size;
   }
 
   async #drain(): Promise<void> {

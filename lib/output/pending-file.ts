@@ -142,6 +142,27 @@ export class PendingFile {
   }
 }
 
+/** Writes a file that appears whole or not at all. */
+export async function writeWhole(
+  path: string,
+  content: Iterable<Uint8Array | string> | ((file: PendingFile) => Promise<void>),
+): Promise<void> {
+  const file = await PendingFile.create(path);
+  try {
+    if (typeof content === "function") await content(file);
+    else for (const piece of content) await file.append(piece);
+    await file.seal();
+    await file.publish();
+  } finally {
+    await file.discard();
+  }
+}
+
+/** Fails now, and not after the work, if a file could not be written. */
+export async function requireWritable(path: string): Promise<void> {
+  await (await PendingFile.create(path)).discard();
+}
+
 function move(from: string, to: string, output = to): void {
   try {
     renameSync(from, to);

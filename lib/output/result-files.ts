@@ -1,11 +1,12 @@
-import type { Format, FormatWriter } from "./format.js";
-import { withExtension } from "./names.js";
+import { type Format, type FormatWriter, hasRunLengths, RUNS_LAYOUT } from "./format.js";
+import { runsPathOf, withExtension } from "./names.js";
 import { PendingFile } from "./pending-file.js";
 import { sharedStemWarning } from "./shared-stem.js";
 import type { Layout, Row } from "./sink.js";
 
 interface Parts {
   writer: FormatWriter;
+  runsWriter?: FormatWriter;
   data: PendingFile;
   /** For positional formats. */
   description?: { ids: PendingFile; recipe: PendingFile };
@@ -42,7 +43,17 @@ export class ResultFiles {
             recipe: await sidecar(withExtension(path, ".recipe.json")),
           }
         : undefined;
-      return new ResultFiles({ data, description, sidecars, writer: await format.open(data, layout, sidecar) });
+      const runsWriter =
+        format.positional && hasRunLengths(layout)
+          ? await format.open(await sidecar(runsPathOf(path)), RUNS_LAYOUT, sidecar)
+          : undefined;
+      return new ResultFiles({
+        data,
+        description,
+        sidecars,
+        runsWriter,
+        writer: await format.open(data, layout, sidecar),
+      });
     } catch (error) {
       for (const file of [data, ...sidecars]) await file.discard();
       throw error;
@@ -51,12 +62,14 @@ export class ResultFiles {
 
   async write(row: Row): Promise<void> {
     await this.#parts.writer.write(row);
+    await this.#parts.runsWriter?.write({ ...row, data: row.runLengths });
     await this.#parts.description?.ids.append(idLine(row.id));
   }
 
   /** Does all that can fail for lack of space. */
   async seal(recipe: object | undefined): Promise<void> {
     await this.#parts.writer.finish?.(recipe);
+    await this.#parts.runsWriter?.finish?.(undefined);
     await this.#parts.description?.recipe.append(`${JSON.stringify(recipe, null, 2)}\n`);
     for (const file of this.#files()) await file.seal();
   }

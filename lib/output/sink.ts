@@ -12,12 +12,15 @@ export interface Row
   duration?: number;
   /** Row-major: tokens `[codebooks, frames]`, or features `[frames, width]`. */
   data?: Int32Array | Float32Array;
+  /** Where the layout has them. */
+  runLengths?: Int32Array;
   /** Why it was set aside. */
   error?: SpeechError;
 }
 
 /** What every row of a job holds, known before the first one so that empty entries have the right shape. */
-export type Layout = { kind: "tokens"; codebooks: number; codebookSize?: number } | { kind: "features"; width: number };
+export type Layout =
+  { kind: "tokens"; codebooks: number; codebookSize?: number; runLengths?: true } | { kind: "features"; width: number };
 
 /** An utterance as it is listed, before any work on it. */
 export type Candidate = Omit<Utterance, "source"> & { source: Utterance["source"] | Float32Array };

@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { EncoderSpec, ModelSpec } from "../checkpoints/spec.js";
 import { messageOf, SpeechError } from "../errors.js";
 import { layerSchema, type Precision, precisionSchema } from "../options.js";
+import type { Reduction } from "../units/reduction.js";
 import { hashJson, hashWeights } from "./fingerprint.js";
 
 const VERSION = 1;
@@ -11,6 +12,8 @@ const MOST_BYTES = 1 << 20;
 
 /** A store's recipe. Readers of Parquet pass over a name that starts like this. */
 export const STORE_RECIPE = "_recipe.json";
+/** A store's own copy of the BPE that its recipe names. */
+export const STORE_BPE = "_bpe.json";
 
 /** Everything that decides the tokens, with the weights still in their files. */
 export interface Model {
@@ -22,6 +25,7 @@ export interface Model {
   maxChunk: number;
   chunkOverlap?: number;
   precision: Precision;
+  reduction?: Reduction;
   /** The preset that the files came from. */
   preset?: string;
 }
@@ -32,7 +36,7 @@ const partSchema = z.object({
   weights: z.hash("sha256"),
 });
 
-const recipeSchema = z.object({
+export const recipeSchema = z.object({
   version: z.literal(VERSION),
   fingerprint: z.hash("sha256"),
   preset: z.string().optional(),
@@ -46,6 +50,8 @@ const recipeSchema = z.object({
   encoder: partSchema,
   stats: partSchema.optional(),
   quantizer: partSchema.nullable(),
+  dedup: z.literal(true).optional(),
+  bpe: z.hash("sha256").optional(),
 });
 
 /** A model with its weights as hashes. It holds no path, device or thread count. */
@@ -68,7 +74,38 @@ export async function recipeOf(model: Model, signal?: AbortSignal): Promise<Reci
     ...(model.stats && { stats: await partOf(model.stats) }),
     quantizer: model.quantizer ? await partOf(model.quantizer) : null,
   } as const;
-  return { version: VERSION, fingerprint: hashJson(decisive), preset: model.preset, ...decisive };
+  return reducedRecipe({ version: VERSION, fingerprint: "", preset: model.preset, ...decisive }, model.reduction);
+}
+
+/** The recipe of the same frames under another reduction, or none. */
+export function reducedRecipe(recipe: Recipe, reduction: Reduction | undefined): Recipe {
+  const { version, fingerprint, preset, dedup, bpe, ...frames } = recipe;
+  const decisive = {
+    ...frames,
+    ...(reduction?.dedup && { dedup: true as const }),
+    ...(reduction?.bpe && { bpe: reduction.bpe.bpe.fingerprint }),
+  };
+  return { version, fingerprint: hashJson(decisive), preset, ...decisive };
+}
+
+/** A phrase for each thing that decides the result and is not the same. */
+export function recipeDifferences(there: Recipe, here: Recipe, places = ["there", "here"]): string[] {
+  const isRecord = (value: unknown): value is Record<string, unknown> =>
+    typeof value === "object" && value !== null && !Array.isArray(value);
+  function* compare(one: unknown, other: unknown, path: string[]): Generator<string> {
+    if (JSON.stringify(one) === JSON.stringify(other)) return;
+    if (isRecord(one) && isRecord(other)) {
+      // The settings of two families differ in everything.
+      const keys = one.family === other.family ? new Set([...Object.keys(one), ...Object.keys(other)]) : ["family"];
+      for (const key of keys) yield* compare(one[key], other[key], [...path, key]);
+    } else if (path.at(-1) === "weights") yield `the weights of the ${path[0]} differ`;
+    else {
+      const shown = (value: unknown) => (isRecord(value) ? "given" : String(value ?? "absent"));
+      yield `${path.join(".")} is ${shown(one)} ${places[0]} and ${shown(other)} ${places[1]}`;
+    }
+  }
+  const decisive = ({ version, fingerprint, preset, ...rest }: Recipe) => rest;
+  return [...compare(decisive(there), decisive(here), [])];
 }
 
 export async function readRecipe(path: string): Promise<Recipe> {

@@ -1,16 +1,19 @@
 import { existsSync } from "node:fs";
-import { basename, extname, join, resolve } from "node:path";
+import { basename, dirname, extname, join, resolve } from "node:path";
 import { readCodec } from "../checkpoints/codec.js";
-import { readEncoder, readQuantizer } from "../checkpoints/index.js";
+import { readEncoder, readIfQuantizer, readQuantizer } from "../checkpoints/index.js";
 import type { Layer, ModelSpec } from "../checkpoints/spec.js";
 import { readStats } from "../checkpoints/stats.js";
 import { SpeechError } from "../errors.js";
 import type { ModelOptions, TokenizerOptions } from "../options.js";
+import { hashWeights } from "./fingerprint.js";
 import { type HubOptions, isHubName } from "./hub.js";
 import { type Located, locate } from "./locate.js";
+import { readOrigin, requireOwnFeatures } from "./origin.js";
 import { withPrecision } from "./precision.js";
 import { DEFAULT_PRESET, findPreset, type Preset, presetFiles, requirePreset } from "./presets.js";
-import { type Model, readRecipe, requireSameParts, STORE_RECIPE } from "./recipe.js";
+import { type Model, readRecipe, requireSameParts, STORE_BPE, STORE_RECIPE } from "./recipe.js";
+import { askedReduction, reductionOf } from "./reduction.js";
 import { recall, type Whereabouts } from "./whereabouts.js";
 
 /** 100 s at 16 kHz, as in the original readers. */
@@ -34,12 +37,27 @@ type Options = ModelOptions & Pick<TokenizerOptions, "device">;
 
 /** Turns the options that name a model into its description, fetching what is not here yet. */
 export async function resolveModel(options: Options, how: ResolveOptions): Promise<ResolvedModel> {
+  const model = await fromOptions(options, how);
+  if (how.only) return model;
+  const { quantizer, reduction: pinned, warnings } = model;
+  const reduction = await askedReduction(
+    { dedup: options.dedup ?? pinned?.dedup, bpe: options.bpe ?? pinned?.bpe?.path },
+    async () => quantizer && hashWeights(quantizer, how.signal),
+    (warning) => warnings.push(warning),
+  );
+  return { ...model, reduction, whereabouts: { ...model.whereabouts, bpe: reduction?.bpe?.path } };
+}
+
+async function fromOptions(options: Options, how: ResolveOptions): Promise<ResolvedModel> {
   const { model, encoder, codec } = options;
   if (model === undefined && codec !== undefined) return fromCodec({ ...options, codec }, how);
   if (model === undefined && encoder !== undefined) return fromFiles({ ...options, encoder }, how);
   if (model === undefined || findPreset(model)) return fromPreset(requirePreset(model ?? DEFAULT_PRESET), options, how);
   if (existsSync(join(model, STORE_RECIPE))) return fromRecipe(join(model, STORE_RECIPE), options, how);
-  if (existsSync(model)) return fromRecipe(model, options, how);
+  if (existsSync(model)) {
+    const quantizer = await readIfQuantizer(model);
+    return quantizer ? fromTrained(quantizer, options, how) : fromRecipe(model, options, how);
+  }
   if (model.endsWith(".json")) throw new SpeechError("MODEL_NOT_FOUND", `The recipe ${model} does not exist.`);
   if (isHubName(model)) {
     throw new SpeechError("INVALID_ARGUMENT", `${model} is no preset. A Hub model goes to --encoder, with a --layer.`);
@@ -81,7 +99,36 @@ async function fromFiles(options: Options & { encoder: string }, how: ResolveOpt
         : []),
     ],
   };
-  return withPrecision(model, options);
+  const whole = withPrecision(model, options);
+  if (quantizer) await requireOwnFeatures(quantizer, whole, how.signal);
+  return whole;
+}
+
+async function fromTrained(quantizer: ModelSpec, options: Options, how: ResolveOptions): Promise<ResolvedModel> {
+  const { path } = quantizer;
+  const { features, hub } = readOrigin(quantizer) ?? {};
+  if (!features || (options.quantizer ?? options.codec)) {
+    const problem = features ? "is a quantizer itself" : "is a quantizer that does not record its encoder";
+    throw new SpeechError(
+      "INVALID_ARGUMENT",
+      `${path} ${problem}. Give it as --quantizer, with --encoder and --layer.`,
+    );
+  }
+  requireLayer(options, features.layer, path);
+  const known = await recall(features.fingerprint);
+  const preset = options.encoder ? undefined : findPreset(features.preset ?? "");
+  const files = preset && (await presetFiles(preset, { ...how, only: "encoder", whisperRoot: options.whisperRoot }));
+  const encoder = options.encoder ?? files?.encoder ?? (hub ? `hf://${hub}` : known.encoder);
+  const stats = options.stats ?? files?.stats ?? known.stats;
+  if (encoder === undefined || (features.stats && stats === undefined)) {
+    const cure = `Name them beside it with --encoder${features.stats ? " and --stats" : ""}, and they will be checked against it.`;
+    throw new SpeechError("MODEL_NOT_FOUND", `The files of the encoder of ${path} are not known here. ${cure}`);
+  }
+  const { layer, maxChunk, chunkOverlap } = features;
+  const chunking = { maxChunk: options.maxChunk ?? maxChunk, chunkOverlap: options.chunkOverlap ?? chunkOverlap };
+  const model = await fromFiles({ ...options, encoder, layer, stats, quantizer: path, ...chunking }, how);
+  if (how.only) await requireOwnFeatures(quantizer, model, how.signal);
+  return model;
 }
 
 async function fromCodec(options: Options & { codec: string }, how: ResolveOptions): Promise<ResolvedModel> {
@@ -113,7 +160,7 @@ async function fromPreset(preset: Preset, options: Options, how: ResolveOptions)
   if (options.encoder ?? options.codec ?? options.stats ?? options.quantizer ?? options.quantizerConfig) {
     const cure = options.model
       ? `To use your copies of them, run \`speechtok models add ${preset.name} FILE...\`; for others, leave out --model${preset.codebooks ? "" : ` and give --layer ${preset.layer} --max-chunk ${preset.maxChunk}`}.`
-      : "To use your own, give --encoder and --layer too.";
+      : "To use your own, give --encoder and --layer too; a quantizer from `speechtok train` goes to --model.";
     throw new SpeechError("INVALID_ARGUMENT", `The preset ${preset.name} brings its own files. ${cure}`);
   }
   requireLayer(options, preset.layer, `The preset ${preset.name}`);
@@ -188,7 +235,10 @@ async function fromRecipe(path: string, options: Options, how: ResolveOptions): 
     throw new SpeechError("MODEL_NOT_FOUND", `${path} has no paths, and its files are not known here. ${cure}`);
   }
   await requireSameParts(recipe, path, model, how.signal);
-  return model;
+  if (how.only) return model;
+  const kept = basename(path) === STORE_RECIPE ? join(dirname(path), STORE_BPE) : undefined;
+  const bpe = options.bpe ?? (kept && existsSync(kept) ? kept : known.bpe);
+  return { ...model, reduction: await reductionOf(recipe, path, bpe) };
 }
 
 /** A wrong layer gives plausible tokens and no error. */

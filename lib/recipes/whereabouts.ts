@@ -14,6 +14,7 @@ const schema = z
     stats: z.string(),
     quantizer: z.string(),
     quantizerConfig: z.string(),
+    bpe: z.string(),
   })
   .partial();
 
@@ -22,6 +23,7 @@ export type Whereabouts = z.output<typeof schema>;
 const noteOf = (fingerprint: string) => cachePath("recipes", `${fingerprint}.json`);
 
 export async function remember(fingerprint: string, whereabouts: Whereabouts): Promise<void> {
+  if (!Object.values(whereabouts).some(Boolean)) return;
   const note = noteOf(fingerprint);
   const partial = `${note}.${randomUUID()}.partial`;
   try {

@@ -4,9 +4,21 @@ import { join } from "node:path";
 import { z } from "zod";
 import type { ModelTraits } from "../engine/binding.js";
 import { SpeechError } from "../errors.js";
-import { PendingFile } from "../output/pending-file.js";
+import { parseJson } from "../json.js";
+import { PendingFile, writeWhole } from "../output/pending-file.js";
 import type { Layout } from "../output/sink.js";
-import { type Model, type Recipe, readRecipe, recipeOf, STORE_RECIPE } from "../recipes/recipe.js";
+import {
+  type Model,
+  type Recipe,
+  readRecipe,
+  recipeDifferences,
+  recipeOf,
+  STORE_BPE,
+  STORE_RECIPE,
+} from "../recipes/recipe.js";
+import { reductionOf } from "../recipes/reduction.js";
+import { type BpeFile, bpeText } from "../units/bpe-file.js";
+import type { Reduction } from "../units/reduction.js";
 import { namesIn, unreadable } from "./files.js";
 
 const VERSION = 1;
@@ -14,7 +26,12 @@ const VERSION = 1;
 const positive = z.int().positive();
 const shapeSchema = z.object({
   layout: z.discriminatedUnion("kind", [
-    z.object({ kind: z.literal("tokens"), codebooks: positive, codebookSize: positive }),
+    z.object({
+      kind: z.literal("tokens"),
+      codebooks: positive,
+      codebookSize: positive,
+      runLengths: z.literal(true).optional(),
+    }),
     z.object({ kind: z.literal("features"), width: positive }),
   ]),
   sampleRate: positive,
@@ -73,7 +90,8 @@ export async function ensureStore(path: string, description: Description): Promi
 export function requireRecipe(store: Store, kind: Layout["kind"], recipe: Recipe): void {
   if (store.recipe.fingerprint === recipe.fingerprint) return;
   const { path } = store;
-  const problem = `${path} holds ${store.layout.kind} of another recipe: ${differences(store, kind, recipe).join("; ")}.`;
+  const differences = store.layout.kind === kind ? recipeDifferences(store.recipe, recipe) : [`this run gives ${kind}`];
+  const problem = `${path} holds ${store.layout.kind} of another recipe: ${differences.join("; ")}.`;
   throw new SpeechError(
     "MODEL_MISMATCH",
     `${problem} Choose another --out, or go on as it began with --model ${path}.`,
@@ -88,12 +106,13 @@ export async function requireStoreOrEmpty(path: string): Promise<void> {
   throw new SpeechError("INVALID_ARGUMENT", `--out ${path}: This folder is not a store, and holds ${other}. ${cure}`);
 }
 
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+/** So that its tokens can be undone whatever becomes of the user's file. */
+export async function keepBpe(store: Store, bpe: BpeFile): Promise<void> {
+  await writeWhole(join(store.path, STORE_BPE), [bpeText(bpe)]);
+}
+
+export function storeReduction({ path, recipe }: Store): Promise<Reduction> {
+  return reductionOf(recipe, path, join(path, STORE_BPE));
 }
 
 async function create(path: string, { recipe, layout, sampleRate, frameRate }: Description): Promise<void> {
@@ -107,27 +126,4 @@ async function create(path: string, { recipe, layout, sampleRate, frameRate }: D
   } finally {
     await file.discard();
   }
-}
-
-function differences(store: Description, kind: Layout["kind"], recipe: Recipe): string[] {
-  if (store.layout.kind !== kind) return [`this run gives ${kind}`];
-  const decisive = ({ version, fingerprint, preset, ...rest }: Recipe) => rest;
-  return [...compare(decisive(store.recipe), decisive(recipe), [])];
-}
-
-function* compare(there: unknown, here: unknown, path: string[]): Generator<string> {
-  if (JSON.stringify(there) === JSON.stringify(here)) return;
-  if (isRecord(there) && isRecord(here)) {
-    // The settings of two families differ in everything.
-    const keys = there.family === here.family ? new Set([...Object.keys(there), ...Object.keys(here)]) : ["family"];
-    for (const key of keys) yield* compare(there[key], here[key], [...path, key]);
-  } else if (path.at(-1) === "weights") yield `the weights of the ${path[0]} differ`;
-  else {
-    const shown = (value: unknown) => (isRecord(value) ? "given" : String(value ?? "absent"));
-    yield `${path.join(".")} is ${shown(there)} there and ${shown(here)} here`;
-  }
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

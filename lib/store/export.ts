@@ -1,6 +1,11 @@
 import { SpeechError } from "../errors.js";
 import { checkFileOutput, openSink } from "../output/index.js";
-import { readStore } from "./description.js";
+import type { Row } from "../output/sink.js";
+import { reducedRecipe } from "../recipes/recipe.js";
+import { askedReduction } from "../recipes/reduction.js";
+import { recall, remember } from "../recipes/whereabouts.js";
+import { reduce, reducedShape, restore } from "../units/reduction.js";
+import { readStore, type Store, storeReduction } from "./description.js";
 import { readRows } from "./read.js";
 import { type Survey, surveyStore } from "./survey.js";
 
@@ -8,6 +13,10 @@ export interface ExportOptions {
   /** Default: stdout. */
   out?: string;
   partial?: boolean;
+  dedup?: boolean;
+  bpe?: string;
+  /** Undoes the store's own dedup and BPE. */
+  restore?: boolean;
   warn: (message: string) => void;
 }
 
@@ -18,14 +27,46 @@ export async function exportStore(path: string, options: ExportOptions): Promise
   checkFileOutput(out, store.layout.kind, undefined);
   const survey = await surveyStore(store);
   if (!partial) requireFinished(survey, "--partial");
-  const sink = await openSink(out, { layout: store.layout, recipe: async () => store.recipe, warn });
+  const { layout, recipe, convert } = await conversionOf(store, options);
+  const sink = await openSink(out, { layout, recipe: async () => recipe, warn });
   try {
-    for await (const row of readRows(survey)) await sink.write(row);
+    for await (const row of readRows(survey)) await sink.write(convert(row));
     return { survey, files: await sink.commit() };
   } catch (error) {
     await sink.discard();
     throw error;
   }
+}
+
+interface Conversion extends Pick<Store, "layout" | "recipe"> {
+  convert(row: Row): Row;
+}
+
+/** A flag that is not given stays as the store has it, unless the frames are asked for. */
+async function conversionOf(store: Store, options: ExportOptions): Promise<Conversion> {
+  const { layout, recipe } = store;
+  if (!options.dedup && options.bpe === undefined && !options.restore) return { layout, recipe, convert: (row) => row };
+  if (layout.kind !== "tokens") {
+    throw new SpeechError("INVALID_ARGUMENT", `${store.path} holds features. Leave out --dedup, --bpe and --restore.`);
+  }
+  const own = await storeReduction(store);
+  const kept = options.restore ? undefined : own;
+  const wanted = await askedReduction(
+    { dedup: options.dedup ?? kept?.dedup, bpe: options.bpe ?? kept?.bpe?.path },
+    async () => recipe.quantizer?.weights,
+    options.warn,
+  );
+  const { kind, codebooks, codebookSize } = layout;
+  const reduced = reducedRecipe(recipe, wanted);
+  await remember(reduced.fingerprint, { ...(await recall(recipe.fingerprint)), bpe: wanted?.bpe?.path });
+  return {
+    layout: reducedShape({ kind, codebooks, codebookSize: own.bpe?.bpe.codeIds.length ?? codebookSize }, wanted),
+    recipe: reduced,
+    convert({ runLengths, ...row }) {
+      if (!(row.data instanceof Int32Array)) return row;
+      return { ...row, ...reduce(restore({ data: row.data, runLengths }, own), wanted ?? { dedup: false }) };
+    },
+  };
 }
 
 /** @param wayOut - How the caller takes what there is. */

@@ -1,5 +1,14 @@
-export { describeRows, isStore, readStore, requireStoreOrEmpty } from "./description.js";
-export { exportStore } from "./export.js";
+export {
+  describeRows,
+  isStore,
+  keepBpe,
+  readStore,
+  requireStoreOrEmpty,
+  type Store,
+  storeReduction,
+} from "./description.js";
+export { type ExportOptions, exportStore } from "./export.js";
+export { readRows } from "./read.js";
 export { Spool } from "./spool.js";
 export { StoreSink } from "./store-sink.js";
 export { type Survey, surveyStore, unfinishedShards } from "./survey.js";

@@ -37,13 +37,16 @@ async function* results(path: string, { partial, signal }: OpenStoreOptions): As
   const survey = await surveyStore(store);
   if (!partial) requireFinished(survey, "{ partial: true }");
   let ordinal = -1;
-  for await (const { id, split, start, end, text, speaker, data, duration = 0, error } of readRows(survey)) {
+  for await (const { id, split, start, end, text, speaker, data, runLengths, duration = 0, error } of readRows(
+    survey,
+  )) {
     throwIfAborted(signal);
     const given = Object.entries({ start, end, text, speaker }).filter(([, value]) => value !== undefined);
     const labels = { id, split, ordinal: ++ordinal, ...Object.fromEntries(given) };
     if (error) yield { ...labels, error };
     else if (data instanceof Int32Array) {
-      yield { ...labels, tokens: data, shape: [layout.codebooks, data.length / layout.codebooks], frameRate, duration };
+      const shape: [number, number] = [layout.codebooks, data.length / layout.codebooks];
+      yield { ...labels, tokens: data, shape, frameRate, duration, ...(runLengths && { runLengths }) };
     }
   }
 }

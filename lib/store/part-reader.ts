@@ -6,7 +6,7 @@ import { parquetHeader } from "hyparquet/src/column.js";
 import { decompress } from "../corpus/parquet/decompress.js";
 import { readerOf } from "../corpus/parquet/page.js";
 import { messageOf, SpeechError } from "../errors.js";
-import { frameSize } from "../output/format.js";
+import { frameSize, hasRunLengths } from "../output/format.js";
 import { valuesOfPage } from "../output/parquet-arrays.js";
 import { LABEL_COLUMNS } from "../output/parquet-table.js";
 import type { Store } from "./description.js";
@@ -73,15 +73,15 @@ export class PartReader {
   /** Their arrays are views of one buffer. */
   rows(group: Group): Promise<PartRow[]> {
     return this.#guarded(async () => {
-      const { frames, ...columns } = await this.#columns(group, [...LABELS, "stamp", "frames"]);
-      const lengths = (frames as number[]).map((count) => count * frameSize(this.#store.layout));
-      const total = lengths.reduce((sum, length) => sum + length, 0);
-      const values = await this.#values(group, total);
+      const { layout } = this.#store;
+      const counts = hasRunLengths(layout) ? ["frames", "runs"] : ["frames"];
+      const { frames, runs, ...columns } = await this.#columns(group, [...LABELS, "stamp", ...counts]);
+      const lengths = (frames as number[]).map((count) => count * frameSize(layout));
+      const arrays = await this.#arrays(group, -1, lengths);
+      const runLengths = runs && (await this.#arrays(group, -2, runs as number[]));
       const named = Object.entries(columns);
-      let next = 0;
-      return lengths.map((length, index) => {
-        const row: Record<string, unknown> = { data: values.subarray(next, next + length) };
-        next += length;
+      return arrays.map((data, index) => {
+        const row: Record<string, unknown> = runLengths ? { data, runLengths: runLengths[index] } : { data };
         for (const [name, cells] of named) if (cells[index] !== null) row[name] = cells[index];
         return row as unknown as PartRow;
       });
@@ -116,8 +116,10 @@ export class PartReader {
     return columns;
   }
 
-  async #values({ index }: Group, count: number): Promise<PartRow["data"]> {
-    const chunk = this.#metadata.row_groups[index]?.columns.at(-1)?.meta_data;
+  /** @param column - Counted from the end. */
+  async #arrays({ index }: Group, column: number, lengths: number[]): Promise<PartRow["data"][]> {
+    const count = lengths.reduce((sum, length) => sum + length, 0);
+    const chunk = this.#metadata.row_groups[index]?.columns.at(column)?.meta_data;
     if (!chunk) throw new Error("a column is missing");
     const values = this.#store.layout.kind === "tokens" ? new Int32Array(count) : new Float32Array(count);
     const end = Number(chunk.data_page_offset + chunk.total_compressed_size);
@@ -136,7 +138,11 @@ export class PartReader {
       filled += bytes.length;
     }
     if (filled !== values.byteLength) throw new Error("a column lacks values");
-    return values;
+    let next = 0;
+    return lengths.map((length) => {
+      next += length;
+      return values.subarray(next - length, next);
+    });
   }
 
   #file() {

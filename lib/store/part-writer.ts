@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { frameCount } from "../output/format.js";
+import { frameCount, hasRunLengths } from "../output/format.js";
 import { column, type FullRow, LABEL_COLUMNS, ParquetTable } from "../output/parquet-table.js";
 import { PendingFile } from "../output/pending-file.js";
 import type { Store } from "./description.js";
@@ -24,6 +24,7 @@ export class PartWriter {
       ...LABEL_COLUMNS,
       column("frames", "INT32", "REQUIRED", (row) => frameCount(row, layout)),
       column("stamp", "string", "REQUIRED", (row) => row.stamp),
+      ...(hasRunLengths(layout) ? [column<PartRow>("runs", "INT32", "REQUIRED", (row) => row.runLengths?.length)] : []),
     ]);
   }
 

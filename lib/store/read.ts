@@ -127,6 +127,7 @@ async function fetchRows(store: Store, index: RowIndex, numbers: (number | undef
           const row = rows[nextWanted() - start - group.start] as PartRow;
           // Copied, because a view would keep its whole group alive.
           if (rows.length > 1) row.data = row.data.slice();
+          row.runLengths &&= row.runLengths.slice();
           found.set(nextWanted(), row);
         }
       }

@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import type { Utterance } from "../corpus/utterance.js";
 import { type ErrorCode, SpeechError } from "../errors.js";
-import { parseJson } from "./description.js";
+import { parseJson } from "../json.js";
 import { ageOf, isGone, namesIn, removeAll, unreadable } from "./files.js";
 import { STAMP } from "./stamp.js";
 

@@ -109,7 +109,7 @@ export class StoreSink implements Sink {
   }
 
   write(row: Row): Promise<void> {
-    const { id, split, ordinal = -1, start, end, text, speaker, source, data, duration, error } = row;
+    const { id, split, ordinal = -1, start, end, text, speaker, source, data, runLengths, duration, error } = row;
     const stamp = this.#stamps.get(ordinal);
     this.#stamps.delete(ordinal);
     return this.#inTurn(async () => {
@@ -122,7 +122,7 @@ export class StoreSink implements Sink {
         this.#log.failures.add({ id, split, ordinal, code, message, source: place, start, end, text, speaker });
       } else if (data) {
         this.#part ??= await PartWriter.create(this.store, newPartName(this.run.shard, Date.now(), 0), this.#log.id);
-        await this.#part.write({ id, split, start, end, text, speaker, duration, data, stamp });
+        await this.#part.write({ id, split, start, end, text, speaker, duration, data, runLengths, stamp });
         this.#written++;
         if (this.#part.full) await this.#save();
       }

@@ -9,6 +9,7 @@ import { readLines } from "../corpus/lines.js";
 import { SeenIds } from "../corpus/seen-ids.js";
 import type { Shard } from "../corpus/shard.js";
 import { SpeechError } from "../errors.js";
+import { parseJson } from "../json.js";
 import { outputFailure } from "../output/failure.js";
 import { PendingFile } from "../output/pending-file.js";
 import { lock } from "./claim.js";
@@ -153,11 +154,3 @@ export function forgetMerge(tree: Tree): Promise<void> {
 
 const folderOf = (tree: Tree): string => join(tree.root, FOLDER);
 const mergeFile = (tree: Tree): string => join(folderOf(tree), "merged.json");
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}

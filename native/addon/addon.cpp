@@ -7,6 +7,7 @@
 
 #include "addon/background.h"
 #include "addon/engine_handle.h"
+#include "addon/trainer_handle.h"
 #include "core/interrupt.h"
 #include "engine/device.h"
 #include "engine/matrix_rate.h"
@@ -98,6 +99,7 @@ Napi::Value probe(const Napi::CallbackInfo& info) {
 
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("Engine", EngineHandle::define(env));
+  exports.Set("Trainer", TrainerHandle::define(env));
   exports.Set("readAudio", Napi::Function::New<read_audio>(env));
   exports.Set("measureAudio", Napi::Function::New<measure_audio>(env));
   exports.Set("matrixRate", Napi::Function::New<matrix_rate>(env));

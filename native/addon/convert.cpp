@@ -13,26 +13,10 @@ Bytes to_bytes(const Napi::Uint8Array& array) {
   return std::make_shared<const std::vector<uint8_t>>(array.Data(), array.Data() + array.ByteLength());
 }
 
-std::vector<int64_t> to_integers(const Napi::Value& value) {
-  const auto array = value.As<Napi::Array>();
-  std::vector<int64_t> integers(array.Length());
-  for (uint32_t index = 0; index < integers.size(); ++index) integers[index] = array.Get(index).ToNumber().Int64Value();
-  return integers;
-}
-
 Settings::Value to_setting(const Napi::Value& value) {
   if (value.IsString()) return value.ToString().Utf8Value();
   if (value.IsArray()) return to_integers(value);
   return value.ToNumber().DoubleValue();
-}
-
-void for_each_property(const Napi::Value& value, const std::function<void(const std::string&, Napi::Value)>& visit) {
-  const auto object = value.As<Napi::Object>();
-  const auto names = object.GetPropertyNames();
-  for (uint32_t index = 0; index < names.Length(); ++index) {
-    const std::string name = names.Get(index).ToString();
-    visit(name, object.Get(name));
-  }
 }
 
 template <typename Number>
@@ -53,10 +37,30 @@ Napi::Value to_typed_array(Napi::Env env, Buffer<Number> values) {
 
 }  // namespace
 
+std::vector<int64_t> to_integers(const Napi::Value& value) {
+  const auto array = value.As<Napi::Array>();
+  std::vector<int64_t> integers(array.Length());
+  for (uint32_t index = 0; index < integers.size(); ++index) integers[index] = array.Get(index).ToNumber().Int64Value();
+  return integers;
+}
+
+void for_each_property(const Napi::Value& value, const std::function<void(const std::string&, Napi::Value)>& visit) {
+  const auto object = value.As<Napi::Object>();
+  const auto names = object.GetPropertyNames();
+  for (uint32_t index = 0; index < names.Length(); ++index) {
+    const std::string name = names.Get(index).ToString();
+    visit(name, object.Get(name));
+  }
+}
+
+Settings to_settings(const Napi::Value& object) {
+  Settings settings;
+  for_each_property(object, [&](const std::string& name, Napi::Value value) { settings.set(name, to_setting(value)); });
+  return settings;
+}
+
 ModelSpec to_model_spec(const Napi::Object& spec) {
-  ModelSpec model{spec.Get("family").ToString(), spec.Get("path").ToString(), {}, {}};
-  for_each_property(spec.Get("settings"),
-                    [&](const std::string& name, Napi::Value value) { model.settings.set(name, to_setting(value)); });
+  ModelSpec model{spec.Get("family").ToString(), spec.Get("path").ToString(), to_settings(spec.Get("settings")), {}};
   std::map<std::pair<const uint8_t*, size_t>, Bytes> copies;  // Tensors may share one array.
   for_each_property(spec.Get("tensors"), [&](const std::string& name, Napi::Value value) {
     const auto given = value.As<Napi::Object>();

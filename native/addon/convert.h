@@ -11,6 +11,9 @@
 /// Between JavaScript values and native ones. lib/engine/binding.ts has the shapes, and TypeScript has checked them.
 namespace speechtok::addon {
 
+std::vector<int64_t> to_integers(const Napi::Value& value);
+void for_each_property(const Napi::Value& value, const std::function<void(const std::string&, Napi::Value)>& visit);
+Settings to_settings(const Napi::Value& object);
 ModelSpec to_model_spec(const Napi::Object& spec);
 
 /// Copies what the audio needs, so that the caller may reuse its arrays at once. Call the result once, on any thread.

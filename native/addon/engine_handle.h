@@ -23,8 +23,8 @@ class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
   void cancel(const Napi::CallbackInfo& info);
   /// The samples encoded so far, those of unfinished requests included.
   Napi::Value samples_done(const Napi::CallbackInfo& info);
-  /// (alive): whether the process waits for outcomes.
   Napi::Value stage_seconds(const Napi::CallbackInfo& info);
+  /// (alive): whether the process waits for outcomes.
   void keep_alive(const Napi::CallbackInfo& info);
   /// Shuts down in the background, and resolves when that is done.
   Napi::Value close(const Napi::CallbackInfo& info);

@@ -26,6 +26,7 @@ void expect_close(const at::Tensor& actual, const at::Tensor& expected, double t
 
 void check_ops(Checks& checks, c10::Device device);
 void check_narrow_products(Checks& checks, c10::Device device);
+void check_training(Checks& checks, c10::Device device);
 void check_filterbank(Checks& checks);
 void check_engine(Checks& checks, const std::string& device, int threads);
 /// `pack` is a folder that test/native/pack.js wrote.

@@ -32,6 +32,7 @@ int main(int argc, char** argv) {
   check::check_filterbank(checks);
   for (const auto& device : devices) {
     checks.run(device + ": opens", [&] { check::check_ops(checks, open_device(device)); });
+    checks.run(device + ": trains", [&] { check::check_training(checks, open_device(device)); });
     check::check_engine(checks, device, threads);
     checks.run(device + ": the pack is read", [&] { check::check_golden(checks, arguments[0], device, threads); });
   }

@@ -51,6 +51,7 @@ at::Tensor read_tensor(const TensorRef& ref) {
 
 at::Tensor Weights::read(const std::string& name) const {
   check_interrupt();
+  if (held_ != nullptr) return held_->at(prefix_ + name);
   const auto found = spec_->tensors.find(prefix_ + name);
   if (found == spec_->tensors.end()) {
     throw Failure("MODEL_INVALID", spec_->path, " lacks the tensor ", prefix_, name, ". Download it again.");

@@ -3,26 +3,32 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
 
+#include <map>
 #include <string>
-#include <utility>
 
 #include "core/spec.h"
 #include "core/target.h"
 
 namespace speechtok {
 
+using NamedTensors = std::map<std::string, at::Tensor>;
+
 /// The tensors of one part of a model. Each is read when a layer asks for it and belongs to that layer alone, so that
 /// packing it frees the original and loading never holds a model twice.
 class Weights {
  public:
   Weights(const ModelSpec& spec, Target target) : spec_(&spec), target_(target) {}
+  /// Hands out the tensors themselves, so that gradients reach them.
+  Weights(const NamedTensors& held, Target target) : held_(&held), target_(target) {}
 
-  Weights scope(const std::string& name) const { return {spec_, target_, prefix_ + name + "."}; }
+  Weights scope(const std::string& name) const { return {*this, target_, name + "."}; }
   Weights scope(const std::string& name, size_t index) const { return scope(name + "." + std::to_string(index)); }
-  Weights in_float32() const { return {spec_, target_.in_float32(), prefix_}; }
-  Weights in_16_bits() const { return {spec_, target_.in_16_bits(), prefix_}; }
+  Weights in_float32() const { return {*this, target_.in_float32(), ""}; }
+  Weights in_16_bits() const { return {*this, target_.in_16_bits(), ""}; }
 
-  bool has(const std::string& name) const { return spec_->tensors.contains(prefix_ + name); }
+  bool has(const std::string& name) const {
+    return held_ != nullptr ? held_->contains(prefix_ + name) : spec_->tensors.contains(prefix_ + name);
+  }
   /// Contiguous float32 on the target's device.
   at::Tensor read(const std::string& name) const;
   /// Undefined where the model has no such tensor.
@@ -34,10 +40,11 @@ class Weights {
   const Target& target() const { return target_; }
 
  private:
-  Weights(const ModelSpec* spec, Target target, std::string prefix)
-      : spec_(spec), target_(target), prefix_(std::move(prefix)) {}
+  Weights(const Weights& outer, Target target, const std::string& scope)
+      : spec_(outer.spec_), held_(outer.held_), target_(target), prefix_(outer.prefix_ + scope) {}
 
-  const ModelSpec* spec_;
+  const ModelSpec* spec_ = nullptr;
+  const NamedTensors* held_ = nullptr;
   Target target_;
   std::string prefix_;
 };

@@ -10,14 +10,23 @@
 #include "ops/tuning.h"
 
 namespace speechtok::ops {
+namespace {
+
+/// Where distances are measured from. Features share a large offset, and its square would take the digits that tell two
+/// close codes apart. But early in RepCodec's training the unused codes are huge, and their mean would do that harm.
+at::Tensor centre_of(const at::Tensor& codebook) {
+  const auto mean = codebook.mean(0);
+  const auto shortest = [](const at::Tensor& codes) { return codes.norm(2, {1}).min(); };
+  return mean * shortest(codebook - mean).le(shortest(codebook) * 10);
+}
+
+}  // namespace
 
 NearestCode::NearestCode(std::vector<at::Tensor> codebooks, const Target& target) : codebooks_(std::move(codebooks)) {
   TORCH_CHECK(!codebooks_.empty(), "there is no codebook");
   for (const auto& codebook : codebooks_) {
     TORCH_CHECK(codebook.dim() == 2 && codebook.numel() > 0, "a codebook must be [codes, width]");
-    // Distances are measured from the codebook's mean. Features share a large offset, and its square would take
-    // the digits that tell two close codes apart.
-    centres_.push_back(codebook.mean(0));
+    centres_.push_back(centre_of(codebook));
     const auto centred = codebook - centres_.back();
     const auto squared_norms = centred.to(c10::kDouble).square().sum(1).to(c10::kFloat);
     distances_.emplace_back(centred * -2, squared_norms, target.in_float32());

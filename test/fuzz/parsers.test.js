@@ -6,8 +6,8 @@ import { readCodec } from "../../dist/checkpoints/codec.js";
 import { readEncoder, readQuantizer } from "../../dist/checkpoints/index.js";
 import { byteSpan } from "../../dist/checkpoints/spec.js";
 import { readStats } from "../../dist/checkpoints/stats.js";
-import { listTokens } from "../../dist/corpus/token-files.js";
 import { SpeechError } from "../../dist/errors.js";
+import { openTokens } from "../../dist/results/index.js";
 import { copyFolder, fixture, write, zipOf } from "../checkpoints/support.js";
 import { golden, goldenCodec, ROOT, scratch } from "../support/files.js";
 import { changes, mutator } from "./mutations.js";
@@ -44,7 +44,7 @@ async function codec(path) {
 }
 
 async function tokens(path) {
-  for await (const { read } of listTokens(path)) {
+  for await (const { read } of (await openTokens(path)).entries()) {
     const codes = await read().catch(refused);
     if (!codes) continue;
     assert.ok(codes.shape.every((size) => Number.isSafeInteger(size) && size >= 0));

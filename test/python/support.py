@@ -14,8 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 CLIPS = sorted((ROOT / "test/golden/ssl/audio").glob("*.flac"))
 
 
-def speechtok(*arguments):
-    command = ["node", ROOT / "bin/speechtok.js", *map(str, arguments), "--quiet"]
+def speechtok(*arguments, quiet=True):
+    command = ["node", ROOT / "bin/speechtok.js", *map(str, arguments), *["--quiet"] * quiet]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 

@@ -6,7 +6,7 @@ import type { Task } from "../../engine/binding.js";
 import { SpeechError } from "../../errors.js";
 import { type Job, runJob } from "../../jobs/job.js";
 import { checkOptions, type TokenizerOptions, tokenizerOptions } from "../../options.js";
-import { layerFlag, wholeNumber } from "../flags.js";
+import { addRunFlags, layerFlag } from "../flags.js";
 import type { JobDisplay } from "../job-display.js";
 import { watchJob } from "../watch-job.js";
 import { EXTRAS, pythonInt } from "./argparse.js";
@@ -24,12 +24,7 @@ export interface Voice {
 }
 
 export function addExtras(command: Command): Command {
-  return command
-    .optionsGroup(EXTRAS)
-    .option("--device <name>", "auto, cpu, cuda or cuda:N (default: auto)")
-    .option("--precision <name>", "fp32, bf16, fp16, int16, int8 or fast (default: fp32)")
-    .option("--threads <n>", "CPU threads (default: all cores)", wholeNumber)
-    .option("--quiet", "print only warnings and errors");
+  return addRunFlags(command, { heading: EXTRAS });
 }
 
 export function layerArgument(text: string): ReturnType<typeof layerFlag> {

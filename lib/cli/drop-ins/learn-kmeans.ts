@@ -1,0 +1,80 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { explainAbsence, readSpans } from "../../corpus/dumped-features.js";
+import { FrameFile } from "../../corpus/frame-file.js";
+import { pythonRandom } from "../../corpus/python-random.js";
+import { trainingHardware } from "../../engine/trainer.js";
+import { checkOptions, tokenizerOptions } from "../../options.js";
+import { requireWritable } from "../../output/pending-file.js";
+import { originOf } from "../../recipes/origin.js";
+import { FrameSet } from "../../train/frame-set.js";
+import { DEFAULT_MEMORY_BYTES, trainKMeans } from "../../train/kmeans.js";
+import { addRunFlags, byteSize } from "../flags.js";
+import { untilSignal } from "../watch-job.js";
+import { addArgparseCommand, EXTRAS, intFrom } from "./argparse.js";
+import type { Extras } from "./drop-in.js";
+import { pythonLog } from "./python-log.js";
+
+/** They tune MiniBatchKMeans, which is not the method here. */
+const WITHOUT_EFFECT = ["--batch_size", "--tol", "--max_no_improvement", "--n_init", "--reassignment_ratio"];
+
+type Flags = Extras & { seed: number; percent: number; max_iter: number; memory?: number };
+
+export function addLearnKmeansCommand(program: Command): void {
+  const command = addArgparseCommand(program, "learn-kmeans")
+    .description("fit k-means to dumped features, as fairseq's learn_kmeans.py")
+    .argument("<feat_dir>", "holds {split}_{rank}_{nshard}.npy and .len")
+    .argument("<split>", "the start of those names")
+    .argument("<nshard>", "the number of shards", intFrom(1))
+    .argument("<km_path>", "gets the model")
+    .argument("<n_clusters>", "the number of codes", intFrom(1))
+    .option("--seed <n>", "the same seed gives the same result", intFrom(0), 0)
+    .option("--percent <fraction>", "the share of each shard's utterances to take; negative for all", share, -1)
+    .option("--max_iter <n>", "the most passes over the frames", intFrom(1), 100)
+    .addOption(new Option("--init <method>", "has no effect").choices(["k-means++", "random"]))
+    .addHelpText("after", "\nExample:\n  speechtok learn-kmeans features/ train 8 km500.bin 500 --percent 0.1")
+    .action(learn);
+  for (const flag of WITHOUT_EFFECT) command.option(`${flag} <value>`, "has no effect");
+  addRunFlags(command, { precision: false, heading: EXTRAS }).option(
+    "--memory <size>",
+    "the most that the fit may take (default: 2G)",
+    byteSize,
+  );
+}
+
+function share(text: string): number {
+  if (text.trim() !== "" && Number(text) <= 1 && Number(text) !== 0) return Number(text);
+  throw new InvalidArgumentError("It must be a fraction up to 1, such as 0.1 for 10%, or negative for all.");
+}
+
+async function learn(featDir: string, split: string, nshard: number, out: string, clusters: number, flags: Flags) {
+  const { device, threads, quiet = false, seed, percent, max_iter: passes, memory = DEFAULT_MEMORY_BYTES } = flags;
+  const log = pythonLog("learn_kmeans", quiet, (message) => message);
+  const hardware = await trainingHardware(checkOptions(tokenizerOptions, { device, threads }));
+  await requireWritable(out);
+  const frames = new FrameSet();
+  const random = pythonRandom(BigInt(seed));
+  for (let rank = 0; rank < nshard; rank++)
+    await addShard(frames, `${featDir}/${split}_${rank}_${nshard}`, percent, random);
+  const data = { frames, trainingLengths: frames.lengths, origin: originOf(undefined), setAside: 0 };
+  const plan = { clusters, passes, memoryBytes: memory, seed, out };
+  const { inertia } = await untilSignal(log, () => trainKMeans(data, plan, hardware, log)).finally(() =>
+    frames.close(),
+  );
+  // In the original's spelling, for those who search their logs for it.
+  log.inform(`total intertia: ${inertia.toFixed(5)}`);
+  log.inform("finished successfully");
+}
+
+/** Takes exactly the share, rounded up, of whole utterances (Knuth's algorithm S). */
+async function addShard(frames: FrameSet, stem: string, percent: number, random: () => number): Promise<void> {
+  await explainAbsence(stem);
+  const file = await FrameFile.open(`${stem}.npy`);
+  const spans = [];
+  for await (const span of readSpans(stem, file)) spans.push(span);
+  let wanted = percent < 0 ? spans.length : Math.ceil(spans.length * percent);
+  for (const [index, { start, length }] of spans.entries()) {
+    if (random() * (spans.length - index) >= wanted) continue;
+    wanted--;
+    await frames.add(file, start, length);
+  }
+}

@@ -1,0 +1,37 @@
+import type { Command } from "commander";
+import { type ReportOptions, reportOn } from "../judge/report.js";
+import { reportPage } from "../judge/report-page.js";
+import { reportText } from "../judge/report-text.js";
+import { requireWritable, writeWhole } from "../output/pending-file.js";
+import { writeToStdout } from "../output/stdout-sink.js";
+import { collect, positiveNumber } from "./flags.js";
+
+const EXAMPLES = `
+Examples:
+  speechtok report tokens/
+  speechtok report tokens/ --alignments textgrids/ --html report.html`;
+
+export function addReportCommand(program: Command): void {
+  program
+    .command("report")
+    .description("judge the tokens in a store")
+    .argument("<store>", "the folder that was given to --out")
+    .option("--split <name>", "only this split")
+    .option("--json", "print the figures as JSON")
+    .option("--html [file]", "write one page with plots, to this file or else to stdout")
+    .optionsGroup("Against phones:")
+    .option("--alignments <path>", "a folder of TextGrids, a CTM, or fairseq's frame labels; may be repeated", collect)
+    .option("--tier <name>", "the tier of the TextGrids (default: that of the phones)")
+    .option("--label-rate <hz>", "frame labels a second (default: by their number)", positiveNumber)
+    .option("--strip-stress", "take AH0, AH1 and AH2 for one phone, as fairseq does")
+    .addHelpText("after", EXAMPLES)
+    .action(
+      async (store: string, { json, html, ...options }: ReportOptions & { json?: boolean; html?: string | true }) => {
+        if (typeof html === "string") await requireWritable(html);
+        const report = await reportOn(store, options);
+        if (typeof html === "string") await writeWhole(html, [reportPage(report)]);
+        if (json) await writeToStdout(`${JSON.stringify(report)}\n`);
+        else await writeToStdout(html === true ? reportPage(report) : reportText(report));
+      },
+    );
+}

@@ -1,0 +1,52 @@
+import type { Setting } from "../checkpoints/spec.js";
+import { SpeechError } from "../errors.js";
+import type { TokenizerOptions } from "../options.js";
+import { binding, type NativeTrainer, type Tensors, type TrainerOptions, toSpeechError } from "./binding.js";
+import { chooseDevices, defaultThreads } from "./hardware.js";
+
+export type Hardware = Pick<TrainerOptions, "device" | "threads">;
+
+/** Training takes one device. Of several, the others only help to encode. */
+export async function trainingHardware(options: Pick<TokenizerOptions, "device" | "threads">): Promise<Hardware> {
+  const [device = "cpu"] = await chooseDevices(options.device);
+  binding();
+  return { device, threads: options.threads ?? defaultThreads() };
+}
+
+/** A native trainer, as promises. Calls must not overlap. */
+export class Trainer {
+  readonly #native: NativeTrainer;
+
+  constructor(options: TrainerOptions) {
+    this.#native = new (binding().Trainer)(options);
+    // Its thread must stop before the process runs libtorch's destructors.
+    process.on("exit", this.close);
+  }
+
+  async call(method: Parameters<NativeTrainer["call"]>[0], settings: Record<string, Setting> = {}): Promise<Tensors> {
+    const outcome = await this.#native.call(method, settings);
+    if (outcome.error?.code === "OUT_OF_MEMORY") {
+      throw new SpeechError(
+        "OUT_OF_MEMORY",
+        "The device ran out of memory. Lower --memory, or RepCodec's --batch-size.",
+      );
+    }
+    if (outcome.error) throw toSpeechError(outcome.error);
+    return outcome.value;
+  }
+
+  close = (): void => {
+    process.off("exit", this.close);
+    this.#native.close();
+  };
+}
+
+export function valuesOf(tensors: Tensors, name: string): Float32Array {
+  const tensor = tensors[name];
+  if (!tensor) throw new SpeechError("INTERNAL", `The trainer gave no ${name}.`);
+  return tensor.data;
+}
+
+export function numberOf(tensors: Tensors, name: string): number {
+  return valuesOf(tensors, name)[0] ?? Number.NaN;
+}

@@ -1,0 +1,109 @@
+// Reads tokens back from what speechtok and the original scripts write.
+
+import { existsSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { extname, join, parse } from "node:path";
+import { ByteSource, statIfPresent } from "../checkpoints/source.js";
+import { headLines, readLines } from "../corpus/lines.js";
+import { messageOf, SpeechError } from "../errors.js";
+import { parseJson } from "../json.js";
+import { runsPathOf } from "../output/names.js";
+import { ownSidecar } from "../output/shared-stem.js";
+import { type Recipe, readRecipe } from "../recipes/recipe.js";
+import { isStore, readRows, readStore, type Store, storeReduction, surveyStore } from "../store/index.js";
+import type { Reduction } from "../units/reduction.js";
+import { invalid, type TokenEntry } from "./entry.js";
+import { megatronEntries } from "./megatron-file.js";
+import { npyEntries, npzEntries } from "./numpy-files.js";
+import { parquetEntries } from "./parquet-file.js";
+import { jsonEntries, kmEntries, readCodebookLines, repcodecEntries } from "./text-files.js";
+
+export type { TokenEntry };
+
+export interface TokenSource {
+  path: string;
+  recipe?: Recipe;
+  /** These two are known of a store. */
+  codebookSize?: number;
+  reduction?: Reduction;
+  /** Reads afresh at each call. Of a store, whatever is done so far. */
+  entries(): AsyncGenerator<TokenEntry>;
+}
+
+export async function openTokens(path: string): Promise<TokenSource> {
+  if (isStore(path)) {
+    const store = await readStore(path);
+    const { recipe, layout } = store;
+    if (layout.kind !== "tokens")
+      throw new SpeechError("STORE_INVALID", `${path} holds features. Give a store of tokens.`);
+    const { codebookSize, codebooks } = layout;
+    const reduction = await storeReduction(store);
+    return { path, recipe, codebookSize, reduction, entries: () => storeEntries(store, codebooks) };
+  }
+  if (!existsSync(path)) throw new SpeechError("NO_INPUT", `${path} does not exist. Check the path.`);
+  const sidecar = ownSidecar(path, ".recipe.json");
+  const recipe = sidecar === undefined ? undefined : await readRecipe(sidecar);
+  return { path, recipe, entries: () => withSidecars(path, recipe?.dedup ?? false) };
+}
+
+async function* storeEntries(store: Store, codebooks: number): AsyncGenerator<TokenEntry> {
+  for await (const { id, split, data, runLengths } of readRows(await surveyStore(store))) {
+    const tokens = data ?? [];
+    yield {
+      id,
+      split,
+      absent: !data,
+      read: async () => ({ tokens, shape: [codebooks, tokens.length / codebooks], runLengths }),
+    };
+  }
+}
+
+/** Formats that go by position have their ids and run lengths beside them, if speechtok wrote them. */
+async function* withSidecars(path: string, dedup: boolean): AsyncGenerator<TokenEntry> {
+  const idsPath = ownSidecar(path, ".ids");
+  const ids = idsPath ? readLines(idsPath) : undefined;
+  const runs = dedup && existsSync(runsPathOf(path)) ? fileEntries(runsPathOf(path)) : undefined;
+  try {
+    for await (const entry of fileEntries(path)) {
+      const line = (await ids?.next())?.value?.text;
+      const lengths: TokenEntry | undefined = (await runs?.next())?.value;
+      yield {
+        ...entry,
+        ...(line && { id: line.startsWith('"') ? String(parseJson(line) ?? line) : line, unnamed: false }),
+        ...(lengths && { read: async () => ({ ...(await entry.read()), runLengths: (await lengths.read()).tokens }) }),
+      };
+    }
+  } catch (cause) {
+    throw new SpeechError(
+      "NO_INPUT",
+      cause instanceof SpeechError ? cause.message : `${path} can't be read (${messageOf(cause)}).`,
+      { cause },
+    );
+  } finally {
+    await ids?.return();
+    await runs?.return(undefined);
+  }
+}
+
+async function* fileEntries(path: string): AsyncGenerator<TokenEntry> {
+  if ((await statIfPresent(path))?.isDirectory()) return yield* folderEntries(path);
+  const file = await ByteSource.ofFile(path);
+  const head = (await file.head(64)).toString("latin1");
+  const extension = extname(path).toLowerCase();
+  if (extension === ".bin") return yield* megatronEntries(file);
+  if (head.startsWith("PK")) return yield* npzEntries(file);
+  if (head.startsWith("\x93NUMPY")) return yield* npyEntries(file);
+  if (head.startsWith("PAR1")) return yield* parquetEntries(path);
+  if (/^[^\w/]*\{/.test(head)) return yield* jsonEntries(path);
+  if (extension === ".km") return yield* kmEntries(path);
+  if ((await headLines(path)).some(({ text }) => /[^\d\s][^\t]*\t\d/.test(text.slice(0, 4096))))
+    return yield* repcodecEntries(path);
+  yield { id: parse(path).name, read: () => readCodebookLines(path) };
+}
+
+/** VoiceCraft's folder of codes. */
+async function* folderEntries(path: string): AsyncGenerator<TokenEntry> {
+  const names = (await readdir(path)).filter((name) => /^[^.].*\.txt$/s.test(name)).sort();
+  if (names.length === 0) throw invalid(`${path} is a folder, but neither a store nor one of VoiceCraft's codes`);
+  for (const name of names) yield { id: parse(name).name, read: () => readCodebookLines(join(path, name)) };
+}
