@@ -92,4 +92,13 @@ if(CMAKE_JS_VERSION)
   target_link_libraries(speechtok PRIVATE engine audio ${CMAKE_JS_LIB})
   # libtorch keeps our allocator, so the addon must stay loaded after the worker thread that opened it has ended.
   target_link_options(speechtok PRIVATE LINKER:-z,nodelete)
+
+  # Not named .node, since node-gyp-build takes the first such file for the addon.
+  add_library(speechtok-loader MODULE native/loader/loader.cpp)
+  set_target_properties(speechtok-loader PROPERTIES PREFIX "" SUFFIX ".so")
+  target_include_directories(speechtok-loader SYSTEM PRIVATE ${CMAKE_JS_INC})
+  target_link_libraries(speechtok-loader PRIVATE ${CMAKE_DL_LIBS})
+
+  # For prebuilds/. Installing takes this machine's paths out of the files.
+  install(TARGETS speechtok speechtok-loader speechtok-espeak DESTINATION .)
 endif()

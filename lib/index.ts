@@ -1,9 +1,8 @@
 export { type CorpusOptions, openCorpus } from "./corpus/index.js";
-export type { Audio, Samples, Utterance } from "./corpus/utterance.js";
 export { readAudio } from "./engine/audio.js";
 export { type ErrorCode, SpeechError } from "./errors.js";
+export { type OpenStoreOptions, openStore } from "./open-store.js";
 export type { CallOptions, ReadAudioOptions, TokenizerOptions, TokenOptions } from "./options.js";
-export { type OpenStoreOptions, openStore } from "./store/open-store.js";
 export { type PhonemizeOptions, phonemize } from "./text/phonemize.js";
 export type { Phonemized } from "./text/phonemizer.js";
 export {
@@ -14,3 +13,4 @@ export {
   type Tokenizer,
   type Tokens,
 } from "./tokenizer.js";
+export type { Audio, Samples, Utterance } from "./utterance.js";

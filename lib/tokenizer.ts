@@ -1,12 +1,11 @@
 import { parse } from "node:path";
 import { types } from "node:util";
 import { DEFAULT_SPLIT } from "./corpus/listing.js";
-import type { Audio, Samples, Utterance } from "./corpus/utterance.js";
 import { checkAudio } from "./engine/audio.js";
-import type { Result } from "./engine/binding.js";
-import { type Codes, Decoder } from "./engine/decoder.js";
+import type { Codes, Result } from "./engine/binding.js";
 import type { Engine } from "./engine/engine.js";
 import { SpeechError } from "./errors.js";
+import { Decoder } from "./jobs/decoder.js";
 import { openEngine } from "./jobs/open-engine.js";
 import { processAll } from "./jobs/pipeline.js";
 import {
@@ -20,6 +19,7 @@ import {
   tokenOptions,
 } from "./options.js";
 import { resolveModel } from "./recipes/resolve.js";
+import type { Audio, Samples, Utterance } from "./utterance.js";
 
 export interface Tokens {
   /** Row-major. */

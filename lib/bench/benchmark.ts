@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
-import type { Utterance } from "../corpus/utterance.js";
 import { binding, toSpeechError } from "../engine/binding.js";
 import type { Engine } from "../engine/engine.js";
 import type { JobObserver } from "../jobs/job.js";
@@ -10,6 +9,7 @@ import type { TokenizerOptions } from "../options.js";
 import { withPrecision } from "../recipes/precision.js";
 import type { Model } from "../recipes/recipe.js";
 import { resolveModel } from "../recipes/resolve.js";
+import type { Utterance } from "../utterance.js";
 import { operationsFor, weightBytes } from "./arithmetic.js";
 import { randomModel } from "./random-model.js";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import type { Utterance } from "../corpus/utterance.js";
 import { readAudio } from "../engine/audio.js";
 import { PACKAGE_ROOT } from "../paths.js";
+import type { Utterance } from "../utterance.js";
 
 /** Spread like LibriSpeech's, since attention costs more in longer utterances. 120 s in all. */
 const SECONDS = [14.2, 3.1, 12.6, 6.4, 15.7, 9.3, 2.2, 13.5, 4.8, 15.1, 11.4, 11.7];

@@ -1,5 +1,7 @@
 import type { Command } from "commander";
 import { SpeechError } from "../errors.js";
+import { hubCacheFolder } from "../recipes/hub-cache.js";
+import { DEFAULT_PRESET, isPresetReady, requirePreset } from "../recipes/presets.js";
 import type { Finding } from "../setup/doctor.js";
 
 export function addDoctorCommand(program: Command): void {
@@ -10,7 +12,7 @@ export function addDoctorCommand(program: Command): void {
     .addHelpText("after", "\nExample:\n  speechtok doctor --json")
     .action(async ({ json }: { json?: boolean }) => {
       const { diagnose } = await import("../setup/doctor.js");
-      const findings = diagnose();
+      const findings = [...diagnose(), ...modelFindings()];
       const problems = findings.filter(({ status }) => status === "problem").map(({ name }) => name);
       const ok = problems.length === 0;
       console.log(json ? JSON.stringify({ ok, findings }, null, 2) : findings.map(formatFinding).join("\n"));
@@ -21,4 +23,15 @@ export function addDoctorCommand(program: Command): void {
 function formatFinding({ name, status, found, cure }: Finding): string {
   const label = status.padEnd(9) + name.padEnd(15);
   return label + (cure ? `${found}\n${cure}` : found).replaceAll("\n", `\n${" ".repeat(label.length)}`);
+}
+
+function modelFindings(): Finding[] {
+  return [{ name: "hub cache", status: "ok", found: hubCacheFolder() }, presetFinding()];
+}
+
+function presetFinding(): Finding {
+  const name = "default model";
+  if (isPresetReady(requirePreset(DEFAULT_PRESET))) return { name, status: "ok", found: DEFAULT_PRESET };
+  const cure = `Its first use fetches it, as does \`speechtok models pull ${DEFAULT_PRESET}\`.`;
+  return { name, status: "note", found: `${DEFAULT_PRESET}, not fetched yet`, cure };
 }

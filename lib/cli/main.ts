@@ -21,7 +21,7 @@ import { addTokenizeCommand } from "./tokenize.js";
 import { addTrainCommand } from "./train.js";
 import { addVoicecraftCommand } from "./voicecraft.js";
 
-export async function main(argv: string[]): Promise<void> {
+export function createProgram(): Command {
   const { description, version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8"));
   const program = new Command("speechtok").description(description).version(version).exitOverride();
   // With their arguments, the drop-ins would leave no room for the descriptions.
@@ -42,8 +42,13 @@ export async function main(argv: string[]): Promise<void> {
   addSetupCommand(program);
   addDoctorCommand(program);
   addDropIns(program);
+  program.addHelpText("after", "\nExamples:\n  speechtok tokenize hello.flac\n  speechtok tokenize --help");
+  return program;
+}
+
+export async function main(argv: string[]): Promise<void> {
   try {
-    await program.parseAsync(argv);
+    await createProgram().parseAsync(argv);
   } catch (error) {
     process.exitCode = report(error);
   }

@@ -11,6 +11,7 @@ export function addStatusCommand(program: Command): void {
     .description("show what is done, failed and missing in a store")
     .argument("<store>", "the folder that was given to --out")
     .option("--json", "print it as JSON")
+    .addHelpText("after", "\nExample:\n  speechtok status tokens/ --json")
     .action(async (store: string, { json }: { json?: boolean }) => {
       const survey = await surveyStore(await readStore(store));
       await writeToStdout(`${json ? JSON.stringify(asJson(survey), null, 2) : asText(survey)}\n`);

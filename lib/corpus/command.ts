@@ -3,8 +3,8 @@
 import { spawn } from "node:child_process";
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
 import { SpeechError } from "../errors.js";
+import type { DeferredAudio } from "../utterance.js";
 import type { ListingOptions } from "./listing.js";
-import type { DeferredAudio } from "./utterance.js";
 
 const MOST_OUTPUT_BYTES = 2 ** 31;
 const KEPT_ERROR_CHARACTERS = 300;

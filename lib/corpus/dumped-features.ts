@@ -5,10 +5,10 @@ import { readdir } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { quote } from "../checkpoints/problems.js";
 import { SpeechError } from "../errors.js";
+import type { Utterance } from "../utterance.js";
 import { FrameFile } from "./frame-file.js";
 import { readLines } from "./lines.js";
 import { DEFAULT_SPLIT } from "./listing.js";
-import type { Utterance } from "./utterance.js";
 
 /** Over nine hours at 50 frames a second and a width of 1280. */
 const MOST_VALUES = 2 ** 31;

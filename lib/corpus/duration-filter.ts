@@ -1,7 +1,7 @@
 import { durationOf } from "../engine/audio.js";
 import { isBadInput, SpeechError } from "../errors.js";
+import type { Utterance } from "../utterance.js";
 import type { Selection } from "./options.js";
-import type { Utterance } from "./utterance.js";
 
 /** A bound is inside the range, though 3.3 - 1.3 falls short of 2. */
 const ROUNDING_SECONDS = 1e-6;

@@ -3,12 +3,12 @@
 import { stat } from "node:fs/promises";
 import { dirname, extname, isAbsolute, normalize, parse } from "node:path";
 import { SpeechError } from "../errors.js";
+import { type ByteRange, placeOf } from "../utterance.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 import { AudioPaths } from "./audio-paths.js";
 import { type Line, MAX_LINE_LENGTH, readLineBatches } from "./lines.js";
 import type { Entry, ListingOptions } from "./listing.js";
 import { problemOfPath, quote } from "./manifests/problems.js";
-import { type ByteRange, placeOf } from "./utterance.js";
 
 /** Enough to see past a few malformed rows. */
 const SNIFFED_ROWS = 32;

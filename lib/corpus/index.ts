@@ -3,6 +3,7 @@ import { stat } from "node:fs/promises";
 import { basename } from "node:path";
 import { throwIfAborted } from "../abort.js";
 import { SpeechError } from "../errors.js";
+import { isDeferred, placeOf, type Utterance } from "../utterance.js";
 import { isDropped } from "./duration-filter.js";
 import { listManifest } from "./fairseq.js";
 import { listInputs } from "./inputs.js";
@@ -13,7 +14,6 @@ import type { Recording } from "./segments/recording.js";
 import { RecordingCache } from "./segments/recording-cache.js";
 import { Segment } from "./segments/segment.js";
 import { type Shard, shardOfFiles, shardRange } from "./shard.js";
-import { isDeferred, placeOf, type Utterance } from "./utterance.js";
 
 export { rootOf as manifestRoot } from "./fairseq.js";
 export type { CorpusOptions } from "./options.js";

@@ -1,6 +1,6 @@
 import type { DownloadProgress } from "../download/download.js";
+import type { ByteRange, DeferredAudio, Utterance } from "../utterance.js";
 import type { Dataset } from "./dataset/dataset.js";
-import type { ByteRange, DeferredAudio, Utterance } from "./utterance.js";
 
 /** The split of input that has none. */
 export const DEFAULT_SPLIT = "train";

@@ -1,7 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
 import { onAbort, throwIfAborted } from "../abort.js";
-import { type Audio, type ByteRange, isDeferred, placeOf, type Samples } from "../corpus/utterance.js";
 import {
   checkOptions,
   invalidArgument,
@@ -9,6 +8,7 @@ import {
   readAudioOptions,
   sampleRateSchema,
 } from "../options.js";
+import { type Audio, type ByteRange, isDeferred, placeOf, type Samples } from "../utterance.js";
 import { binding, toSpeechError } from "./binding.js";
 
 const OWN_RATE = 0;

@@ -1,9 +1,9 @@
 import type { ModelSpec, Setting } from "../checkpoints/spec.js";
-import type { ReadyAudio, Samples } from "../corpus/utterance.js";
 import { type ErrorCode, SpeechError } from "../errors.js";
 import type { Precision } from "../options.js";
 import { loadAddon } from "../setup/addon.js";
 import type { Reduction } from "../units/reduction.js";
+import type { ReadyAudio, Samples } from "../utterance.js";
 
 export type Task = "tokenize" | "features" | "quantize" | "decode";
 
@@ -58,6 +58,12 @@ export interface Result<Kind extends Task = Task> {
   runLengths?: Int32Array;
   /** The frames that the tokens stand for, where a reduction has made them fewer. */
   frames?: number;
+}
+
+/** Row-major. */
+export interface Codes {
+  tokens: ArrayLike<number>;
+  shape: readonly [codebooks: number, frames: number];
 }
 
 export interface NativeEngine {

@@ -1,8 +1,8 @@
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
-import { type Audio, type DeferredAudio, isDeferred, placeOf, type ReadyAudio } from "../corpus/utterance.js";
 import { SpeechError } from "../errors.js";
 import { gpuDriverPresent } from "../setup/addon.js";
 import { type Reduction, reduce, reducedShape } from "../units/reduction.js";
+import { type Audio, type DeferredAudio, isDeferred, placeOf, type ReadyAudio } from "../utterance.js";
 import {
   binding,
   type EngineOptions,

@@ -1,7 +1,6 @@
 import { commonRoot } from "../corpus/common-root.js";
 import { type CorpusOptions, countCorpus, openCorpus, parseShard } from "../corpus/index.js";
 import type { Division } from "../corpus/shard.js";
-import type { Utterance } from "../corpus/utterance.js";
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
@@ -11,6 +10,7 @@ import { SHARD } from "../output/names.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
 import { remember } from "../recipes/whereabouts.js";
 import { describeRows, isStore, keepBpe, readStore, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
+import type { Utterance } from "../utterance.js";
 import { type Job, type JobObserver, type JobOutcome, runJob } from "./job.js";
 import type { AudioTask } from "./pipeline.js";
 

@@ -1,7 +1,6 @@
 import type { EncoderSpec } from "../checkpoints/spec.js";
 import { hasAudioExtension } from "../corpus/audio-names.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
-import { decoderOf, toDecoderInput } from "../engine/decoder.js";
 import { messageOf, SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
 import { ownSidecar } from "../output/shared-stem.js";
@@ -9,6 +8,7 @@ import { isWavName, wavSink } from "../output/wav.js";
 import { resolveModel } from "../recipes/resolve.js";
 import { openTokens, type TokenEntry } from "../results/index.js";
 import { isStore } from "../store/index.js";
+import { decoderOf, toDecoderInput } from "./decoder.js";
 import { type JobObserver, type JobOutcome, runJob } from "./job.js";
 import type { Item } from "./pipeline.js";
 

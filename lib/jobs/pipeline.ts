@@ -2,10 +2,10 @@ import { stat } from "node:fs/promises";
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
 import { RecordingCache } from "../corpus/segments/recording-cache.js";
 import { audioBetween } from "../corpus/segments/segment.js";
-import { isDeferred, placeOf, type ReadyAudio, type Utterance } from "../corpus/utterance.js";
 import type { Result, Task } from "../engine/binding.js";
 import { closedError, type Engine } from "../engine/engine.js";
 import { type ErrorCode, isBadInput, SpeechError } from "../errors.js";
+import { isDeferred, placeOf, type ReadyAudio, type Utterance } from "../utterance.js";
 import { Window } from "./window.js";
 
 export type AudioTask = "tokenize" | "features";

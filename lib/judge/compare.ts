@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { Codes } from "../engine/decoder.js";
+import type { Codes } from "../engine/binding.js";
 import { SpeechError } from "../errors.js";
 import { recipeDifferences } from "../recipes/recipe.js";
 import { openTokens, type TokenEntry, type TokenSource } from "../results/index.js";

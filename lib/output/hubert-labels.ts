@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { isDeferred, placeOf } from "../corpus/utterance.js";
 import { SpeechError } from "../errors.js";
+import { isDeferred, placeOf } from "../utterance.js";
 import type { Format } from "./format.js";
 import { km } from "./km.js";
 import { fillName, withExtension } from "./names.js";

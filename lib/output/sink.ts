@@ -1,5 +1,5 @@
-import type { Utterance } from "../corpus/utterance.js";
 import type { SpeechError } from "../errors.js";
+import type { Utterance } from "../utterance.js";
 
 /** One utterance's result. An utterance that was set aside or dropped has no `data`. */
 export interface Row

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { closest, distance } from "fastest-levenshtein";
 import { hashFile } from "../download/checksum.js";
 import { type DownloadProgress, download } from "../download/download.js";
 import { isAbort } from "../download/http.js";
@@ -33,7 +34,12 @@ export function requirePreset(name: string): Preset {
   const preset = findPreset(name);
   if (preset) return preset;
   const names = listPresets().map((known) => known.name);
-  throw new SpeechError("INVALID_ARGUMENT", `There is no preset "${name}". The presets are ${names.join(", ")}.`);
+  const nearest = closest(name.toLowerCase(), names);
+  const guess = distance(name.toLowerCase(), nearest) <= nearest.length / 3 ? ` Did you mean ${nearest}?` : "";
+  throw new SpeechError(
+    "INVALID_ARGUMENT",
+    `There is no preset "${name}".${guess} The presets are ${names.join(", ")}.`,
+  );
 }
 
 /** Whether the preset would load with no network. */

@@ -58,7 +58,8 @@ async function fromOptions(options: Options, how: ResolveOptions): Promise<Resol
     const quantizer = await readIfQuantizer(model);
     return quantizer ? fromTrained(quantizer, options, how) : fromRecipe(model, options, how);
   }
-  if (model.endsWith(".json")) throw new SpeechError("MODEL_NOT_FOUND", `The recipe ${model} does not exist.`);
+  if (/\.(json|bin|npy|pkl|pt)$/.test(model))
+    throw new SpeechError("MODEL_NOT_FOUND", `${model} does not exist. Check the path.`);
   if (isHubName(model)) {
     throw new SpeechError("INVALID_ARGUMENT", `${model} is no preset. A Hub model goes to --encoder, with a --layer.`);
   }

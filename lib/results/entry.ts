@@ -1,4 +1,4 @@
-import type { Codes } from "../engine/decoder.js";
+import type { Codes } from "../engine/binding.js";
 import { SpeechError } from "../errors.js";
 
 export type StoredTokens = Codes & { runLengths?: ArrayLike<number> };

@@ -4,7 +4,7 @@ import { readNpy } from "../checkpoints/npy.js";
 import type { ByteSource } from "../checkpoints/source.js";
 import { ZipArchive } from "../checkpoints/zip.js";
 import { readLines } from "../corpus/lines.js";
-import type { Codes } from "../engine/decoder.js";
+import type { Codes } from "../engine/binding.js";
 import { withExtension } from "../output/names.js";
 import { invalid, type TokenEntry } from "./entry.js";
 

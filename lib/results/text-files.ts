@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { readLines } from "../corpus/lines.js";
-import type { Codes } from "../engine/decoder.js";
+import type { Codes } from "../engine/binding.js";
 import { parseJson } from "../json.js";
 import { withExtension } from "../output/names.js";
 import { fromRows, invalid, type TokenEntry } from "./entry.js";

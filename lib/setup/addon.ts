@@ -1,6 +1,8 @@
 import { createRequire } from "node:module";
 import { messageOf, SpeechError } from "../errors.js";
 import { PACKAGE_ROOT } from "../paths.js";
+import { recallChoices } from "./choices.js";
+import { openLibraries, usesPrebuilt } from "./prebuilt.js";
 
 export { gpuDriverPresent } from "./gpu.js";
 
@@ -12,6 +14,7 @@ let addon: unknown;
  */
 export function loadAddon(): unknown {
   try {
+    if (!addon && usesPrebuilt()) openLibraries(recallChoices());
     addon ??= createRequire(import.meta.url)("node-gyp-build")(PACKAGE_ROOT);
     return addon;
   } catch (cause) {

@@ -6,15 +6,15 @@ import { basename, join } from "node:path";
 import { hashSources } from "../../bin/source-hash.js";
 import { SpeechError } from "../errors.js";
 import { PACKAGE_ROOT } from "../paths.js";
-import { ESPEAK_PROGRAM } from "../text/program.js";
 import type { Libtorch } from "./libtorch.js";
+import { BUILT_FOLDER } from "./prebuilt.js";
 import { outputOf, runVisibly } from "./programs.js";
 import { say } from "./terminal.js";
 import { libraryPrefixes, type Toolchain } from "./toolchain.js";
 
 export const BUILD_FOLDER = join(PACKAGE_ROOT, "build");
-export const ADDON_FILE = join(BUILD_FOLDER, "Release/speechtok.node");
-const CHECK_PROGRAM = join(BUILD_FOLDER, "Release/speechtok-check");
+export const ADDON_FILE = join(BUILT_FOLDER, "speechtok.node");
+const PROGRAMS = ["speechtok-check", "speechtok-espeak"].map((name) => join(BUILT_FOLDER, name));
 const STAMP_FILE = join(BUILD_FOLDER, "setup-stamp");
 /** Left behind by a build that was killed. */
 const UNDER_WAY_FILE = join(BUILD_FOLDER, "setup-under-way");
@@ -27,7 +27,7 @@ export function buildStamp({ folder, version }: Libtorch, prefix: string | undef
 }
 
 export function isBuilt(stamp: string): boolean {
-  const present = [ADDON_FILE, CHECK_PROGRAM, ESPEAK_PROGRAM, STAMP_FILE].every((file) => existsSync(file));
+  const present = [ADDON_FILE, ...PROGRAMS, STAMP_FILE].every((file) => existsSync(file));
   // A library that has gone since must bring set-up back to the system's packages.
   return present && readFileSync(STAMP_FILE, "utf8") === stamp && !outputOf("ldd", [ADDON_FILE])?.includes("not found");
 }

@@ -1,8 +1,6 @@
 import { existsSync } from "node:fs";
 import { messageOf } from "../errors.js";
 import { cachePath } from "../paths.js";
-import { hubCacheFolder } from "../recipes/hub-cache.js";
-import { DEFAULT_PRESET, isPresetReady, requirePreset } from "../recipes/presets.js";
 import { ADDON_FILE, buildStamp, isBuilt } from "./build.js";
 import { type Choices, recallChoices } from "./choices.js";
 import { espeakFinding } from "./espeak.js";
@@ -42,8 +40,6 @@ export function diagnose(): Finding[] {
     espeakFinding(),
     ffmpegFinding(),
     { name: "cache", status: "ok", found: cachePath() },
-    { name: "hub cache", status: "ok", found: hubCacheFolder() },
-    presetFinding(),
   ];
 }
 
@@ -115,11 +111,4 @@ function ffmpegFinding(): Finding {
   if (version) return { name, status: "ok", found: `${version}, ${path}` };
   const found = `${path ? `${path} does not run` : "missing"}: M4A and video need it`;
   return { name, status: "note", found, cure: "Install ffmpeg with the system's package manager or from conda-forge." };
-}
-
-function presetFinding(): Finding {
-  const name = "default model";
-  if (isPresetReady(requirePreset(DEFAULT_PRESET))) return { name, status: "ok", found: DEFAULT_PRESET };
-  const cure = `Its first use fetches it, as does \`speechtok models pull ${DEFAULT_PRESET}\`.`;
-  return { name, status: "note", found: `${DEFAULT_PRESET}, not fetched yet`, cure };
 }

@@ -1,8 +1,8 @@
 // espeak-ng is looked for at each use, not at build time, and only phonemes need it.
 
 import { spawnSync } from "node:child_process";
-import { DEFAULT_LANGUAGE, decodeReply, ESPEAK_PROGRAM, espeakArguments, type Reply } from "../text/program.js";
 import type { Finding } from "./doctor.js";
+import { DEFAULT_LANGUAGE, decodeReply, espeakArguments, espeakProgram, type Reply } from "./espeak-program.js";
 import { howToInstallEspeak, installEspeak } from "./system-packages.js";
 import { say } from "./terminal.js";
 
@@ -36,7 +36,7 @@ export function espeakFinding(): Finding {
 
 /** Undefined if the program is not built, or gives no answer. */
 function probeEspeak(): Reply | undefined {
-  const { stdout } = spawnSync(ESPEAK_PROGRAM, espeakArguments({ language: DEFAULT_LANGUAGE }), {
+  const { stdout } = spawnSync(espeakProgram(), espeakArguments({ language: DEFAULT_LANGUAGE }), {
     encoding: "utf8",
     timeout: 60_000,
     stdio: ["ignore", "pipe", "ignore"],

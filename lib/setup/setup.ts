@@ -11,8 +11,9 @@ import { gpuDriverPresent } from "./gpu.js";
 import { inspectLibtorch, type Libtorch } from "./libtorch.js";
 import { installParts, isInstalled, pinnedParts, pinnedTorchFolder, type WheelPart } from "./pinned-libtorch.js";
 import { platformProblem, thisPlatform } from "./platform.js";
+import { lacksAudioLibrary, usesPrebuilt } from "./prebuilt.js";
 import { type Probe, probeAddon } from "./probe.js";
-import { ensureToolchain } from "./system-packages.js";
+import { ensureToolchain, installAudioLibraries } from "./system-packages.js";
 import { say } from "./terminal.js";
 
 export interface SetupOptions extends Choices {
@@ -26,17 +27,22 @@ export interface SetupOptions extends Choices {
 }
 
 const NOTHING_TO_DO = "speechtok is set up.";
+const LOCK = join(BUILD_FOLDER, "setup.lock");
+
+const onWait = () => say("Waiting for another set-up");
 
 /** Brings system packages, libtorch and the addon up to date. With nothing to do, it writes nothing. */
 export async function setUp(options: SetupOptions): Promise<void> {
   try {
     const choices = settleChoices(options);
     const parts = choices.libtorch ? [] : pinnedParts(Boolean(options.cuda) || gpuDriverPresent());
+    const unfit = (!choices.libtorch || process.platform !== "linux") && platformProblem(thisPlatform());
+    const triesPrebuilt = usesPrebuilt() && !choices.libtorch && !options.reset && !unfit;
+    if (triesPrebuilt && (await providePrebuilt(choices, parts, options))) return;
     const isCurrent = () =>
       !options.reset && parts.every(isInstalled) && isBuilt(buildStamp(libtorchOf(choices), choices.prefix));
     if (isCurrent() && !lacksEspeak()) return say(NOTHING_TO_DO);
 
-    const unfit = (!choices.libtorch || process.platform !== "linux") && platformProblem(thisPlatform());
     if (unfit) throw new SpeechError("SETUP_FAILED", unfit);
     const work = async () => {
       if (isCurrent()) say(NOTHING_TO_DO);
@@ -44,13 +50,30 @@ export async function setUp(options: SetupOptions): Promise<void> {
       // Last and by itself, so that a system without this package still gets the rest.
       if (lacksEspeak()) await provideEspeak(options.yes ?? false);
     };
-    await withLock(join(BUILD_FOLDER, "setup.lock"), work, { onWait: () => say("Waiting for another set-up") });
+    await withLock(LOCK, work, { onWait });
   } catch (cause) {
     if (cause instanceof SpeechError) throw cause;
     const cannotWrite = /^(EACCES|EPERM|EROFS|ENOSPC|EDQUOT)$/.test((cause as NodeJS.ErrnoException).code ?? "");
     const cure = cannotWrite ? " It writes to its own folder and to the cache, which SPEECHTOK_CACHE can move." : "";
     throw new SpeechError("SETUP_FAILED", `Set-up failed: ${messageOf(cause)}.${cure}`, { cause });
   }
+}
+
+/** Writes to the cache alone, unless a prefix is given. Resolves to false if the addon has to be built after all. */
+async function providePrebuilt(choices: Choices, parts: WheelPart[], options: SetupOptions): Promise<boolean> {
+  const { yes = false, onProgress } = options;
+  if (options.prefix) await withLock(LOCK, () => rememberChoices(choices), { onWait });
+  // Before the download, as for a build.
+  if (lacksAudioLibrary(probeAddon().problem ?? "")) await installAudioLibraries(yes);
+  await installParts(parts, onProgress);
+  const { probe, problem } = probeAddon();
+  if (!probe) {
+    say(`The prebuilt addon does not suit this system, so one is built. ${problem.split("\n")[0]}`);
+    return false;
+  }
+  report(probe, libtorchOf(choices));
+  if (lacksEspeak()) await provideEspeak(yes);
+  return true;
 }
 
 async function provide(choices: Choices, parts: WheelPart[], options: SetupOptions): Promise<void> {

@@ -72,6 +72,14 @@ export async function ensureToolchain(chosenPrefix: string | undefined, yes: boo
   throw new SpeechError("SETUP_FAILED", `The build needs ${describe(missing)}. ${reason}\n${howToInstall(missing)}`);
 }
 
+/** For the prebuilt addon, which needs no tools. @throws {@link SpeechError} `SETUP_FAILED` */
+export async function installAudioLibraries(yes: boolean): Promise<void> {
+  const needs: Need[] = ["sndfile", "soxr"];
+  const obstacle = await install({ ...forBuild(needs), reason: "The addon needs", what: "libsndfile and soxr" }, yes);
+  if (!obstacle) return;
+  throw new SpeechError("SETUP_FAILED", `The addon needs libsndfile and soxr. ${obstacle}\n${howToInstall(needs)}`);
+}
+
 export function howToInstall(missing: Need[]): string {
   const rootless = [
     "Without root, from conda-forge:",

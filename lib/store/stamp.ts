@@ -3,8 +3,8 @@
 import { hash } from "node:crypto";
 import { statSync } from "node:fs";
 import { basename } from "node:path";
-import { isDeferred, placeOf } from "../corpus/utterance.js";
 import type { Candidate } from "../output/sink.js";
+import { isDeferred, placeOf } from "../utterance.js";
 
 export const ID_WORDS = 3;
 export const STAMP_WORDS = 5;

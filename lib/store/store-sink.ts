@@ -1,9 +1,9 @@
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
 import type { Division, Shard } from "../corpus/shard.js";
-import { placeOf } from "../corpus/utterance.js";
 import { SpeechError } from "../errors.js";
 import type { Candidate, Row, Sink } from "../output/sink.js";
+import { placeOf } from "../utterance.js";
 import { mergeSmallParts, removeSurplus } from "./compact.js";
 import { type Description, ensureStore, type Store } from "./description.js";
 import { FAILURES, updateFailureList } from "./failure-list.js";

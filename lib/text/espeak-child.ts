@@ -2,7 +2,13 @@ import { type ChildProcessByStdio, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { abortError, onAbort } from "../abort.js";
 import { SpeechError } from "../errors.js";
-import { decodeReply, ESPEAK_PROGRAM, type EspeakSettings, encodeText, espeakArguments } from "./program.js";
+import {
+  decodeReply,
+  type EspeakSettings,
+  encodeText,
+  espeakArguments,
+  espeakProgram,
+} from "../setup/espeak-program.js";
 
 const IDLE_MS = 5000;
 /** Texts run in its forks, so the program itself dies only when it is killed. That is no fault of the text in hand. */
@@ -67,7 +73,7 @@ export class EspeakChild {
   }
 
   #start(): void {
-    const child = spawn(ESPEAK_PROGRAM, espeakArguments(this.#settings), { stdio: ["pipe", "pipe", "ignore"] });
+    const child = spawn(espeakProgram(), espeakArguments(this.#settings), { stdio: ["pipe", "pipe", "ignore"] });
     child.on("error", (cause) => this.#child === child && this.#failAll(notStarted(cause)));
     this.#child = child as ChildProcessByStdio<Socket, Socket, null>;
     if (child.pid === undefined) return;
@@ -144,5 +150,5 @@ function notStarted(cause: NodeJS.ErrnoException): SpeechError {
     return new SpeechError("SETUP_REQUIRED", "The phonemizer is not built yet. Run `speechtok setup`.", { cause });
   }
   const cure = "Check its permissions, and the limits on processes and open files.";
-  return new SpeechError("SETUP_FAILED", `${ESPEAK_PROGRAM} does not start (${cause.message}). ${cure}`, { cause });
+  return new SpeechError("SETUP_FAILED", `${espeakProgram()} does not start (${cause.message}). ${cure}`, { cause });
 }

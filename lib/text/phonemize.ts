@@ -2,8 +2,8 @@ import { z } from "zod";
 import { throwIfAborted } from "../abort.js";
 import { defaultThreads } from "../engine/hardware.js";
 import { type CallOptions, callOptions, checkOptions, invalidArgument } from "../options.js";
+import { DEFAULT_LANGUAGE } from "../setup/espeak-program.js";
 import { type Phonemized, Phonemizer } from "./phonemizer.js";
-import { DEFAULT_LANGUAGE } from "./program.js";
 
 const MAX_WORKERS = 8;
 const LANGUAGE = "the name of a language, such as en-us";

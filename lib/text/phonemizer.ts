@@ -2,9 +2,9 @@ import { Readable } from "node:stream";
 import { throwIfAborted } from "../abort.js";
 import { MAX_LINE_LENGTH } from "../corpus/lines.js";
 import { SpeechError } from "../errors.js";
+import { DEFAULT_LANGUAGE, type EspeakSettings } from "../setup/espeak-program.js";
 import { EspeakChild } from "./espeak-child.js";
 import { forbiddenWord, type Readings, readStandIns, taggedTokens } from "./gigaspeech-tags.js";
-import { DEFAULT_LANGUAGE, type EspeakSettings } from "./program.js";
 import { tokensOf } from "./tokens.js";
 
 /** Enough that a child has work while the event loop is busy with something else. */

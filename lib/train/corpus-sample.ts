@@ -1,7 +1,7 @@
 import { pythonRandom } from "../corpus/python-random.js";
-import type { Utterance } from "../corpus/utterance.js";
 import { durationOf } from "../engine/audio.js";
 import { isBadInput, SpeechError } from "../errors.js";
+import type { Utterance } from "../utterance.js";
 
 /** So many utterances are all measured. After them, ever fewer are, each standing for those passed over. */
 const MEASURED = 200;

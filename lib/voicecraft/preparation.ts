@@ -1,12 +1,12 @@
 import { throwIfAborted } from "../abort.js";
 import { SeenIds } from "../corpus/seen-ids.js";
-import { placeOf, type Utterance } from "../corpus/utterance.js";
 import type { ModelTraits } from "../engine/binding.js";
 import { SpeechError } from "../errors.js";
 import { codebookRows } from "../output/format.js";
 import type { Row, Sink } from "../output/sink.js";
 import { forbiddenWord } from "../text/gigaspeech-tags.js";
 import type { Phonemizer } from "../text/phonemizer.js";
+import { placeOf, type Utterance } from "../utterance.js";
 import { framesIn, outsideLimits } from "./durations.js";
 import type { Book, Entry } from "./ledger.js";
 import { trainerSplit } from "./manifests.js";

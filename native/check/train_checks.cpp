@@ -4,6 +4,7 @@
 #include <ATen/ops/randn.h>
 
 #include "check/checks.h"
+#include "core/packed.h"
 #include "ops/nearest_code.h"
 #include "train/kmeans.h"
 #include "train/trainer.h"

@@ -47,6 +47,10 @@ export function addDumpFeatureCommand(program: Command): void {
     .option("--rank <i>", "this shard, from 0", intFrom(0), 0)
     .option("--max_chunk <samples>", "encode in chunks of this size; not for whisper", intFrom(0), DEFAULT_MAX_CHUNK)
     .addOption(new Option("--use_cpu", "run on the CPU even if there is a GPU").implies({ device: "cpu" }))
+    .addHelpText(
+      "after",
+      "\nExample:\n  speechtok dump-feature --model_type hubert --ckpt_path hubert_base_ls960.pt \\\n    --tsv_path train.tsv --layer 9 --feat_dir features/",
+    )
     .action(dump);
   addExtras(command);
 }

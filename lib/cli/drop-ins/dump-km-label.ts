@@ -20,6 +20,7 @@ export function addDumpKmLabelCommand(program: Command): void {
     .argument("<nshard>", "the number of shards", intFrom(1))
     .argument("<rank>", "this shard, from 0", intFrom(0))
     .argument("<lab_dir>", "gets {split}_{rank}_{nshard}.km")
+    .addHelpText("after", "\nExample:\n  speechtok dump-km-label features/ train km500.bin 8 0 labels/")
     .action(label);
   addExtras(command);
 }

@@ -31,6 +31,10 @@ export function addFairseqDumpCommands(program: Command): void {
       .argument("<rank>", "this shard, from 0", intFrom(0))
       .argument("<feat_dir>", "gets {split}_{rank}_{nshard}.npy and .len")
       .option("--max_chunk <samples>", "encode in chunks of this size; 0 for whole", intFrom(0), DEFAULT_MAX_CHUNK)
+      .addHelpText(
+        "after",
+        `\nExample:\n  speechtok ${script.replaceAll("_", "-")} data/ train checkpoint.pt 9 8 0 features/`,
+      )
       .action((...args: Arguments) => dump(script, ...args));
     addExtras(command);
   }

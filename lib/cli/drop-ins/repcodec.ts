@@ -32,6 +32,10 @@ export function addRepcodecCommand(program: Command): void {
     .option("--use_gpu", "has no effect: a GPU is used if there is one")
     .option("--batch_size <n>", "has no effect: the tokens are those of batch size 1", pythonInt)
     .option("--out_dir <folder>", "gets the file `tokens`", ".")
+    .addHelpText(
+      "after",
+      "\nExample:\n  speechtok repcodec features/ --model hubert_base_l9.pkl --tsv_path train.tsv --out_dir out/",
+    )
     .action(tokenize);
   addExtras(command);
 }

@@ -4,6 +4,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
 import { SpeechError } from "../../errors.js";
+import type { DeferredAudio } from "../../utterance.js";
 import { hasAudioExtension } from "../audio-names.js";
 import { AudioPaths } from "../audio-paths.js";
 import { commandAudio, commandRefusal } from "../command.js";
@@ -14,7 +15,6 @@ import { openBytes } from "../parquet/file.js";
 import { cutBetween, problemOf } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
-import type { DeferredAudio } from "../utterance.js";
 import { toNumber } from "./fields.js";
 import { badRow, nameRow, problemOfPath, quote, type Where } from "./problems.js";
 import { splitByName } from "./split-name.js";

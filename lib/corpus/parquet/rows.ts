@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import type { RowGroup } from "hyparquet";
 import { isBadInput, SpeechError } from "../../errors.js";
+import type { DeferredAudio } from "../../utterance.js";
 import { hasAudioExtension, withoutExtension } from "../audio-names.js";
 import type { Entry, ListingOptions } from "../listing.js";
-import type { DeferredAudio } from "../utterance.js";
 import type { AudioLoader } from "./audio-loader.js";
 import { type Columns, findColumns } from "./columns.js";
 import { asDamage, type ParquetFile } from "./file.js";

@@ -1,8 +1,8 @@
 import { throwIfAborted } from "../../abort.js";
 import { isBadInput, SpeechError } from "../../errors.js";
+import type { Samples } from "../../utterance.js";
 import { KeyIndex } from "../key-index.js";
 import { ScratchFile } from "../scratch-file.js";
-import type { Samples } from "../utterance.js";
 import type { Recording } from "./recording.js";
 
 /** Beside the recording that is in use. */

@@ -1,13 +1,8 @@
 import type { EncoderSpec } from "../checkpoints/spec.js";
+import type { Codes } from "../engine/binding.js";
+import { Engine } from "../engine/engine.js";
 import { SpeechError } from "../errors.js";
 import type { Model } from "../recipes/recipe.js";
-import { Engine } from "./engine.js";
-
-/** Row-major. */
-export interface Codes {
-  tokens: ArrayLike<number>;
-  shape: readonly [codebooks: number, frames: number];
-}
 
 /** The model that an engine needs in order to turn this one's tokens back into audio. */
 export async function decoderOf({ encoder, decoder, reduction }: Model): Promise<Model> {

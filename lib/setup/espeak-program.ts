@@ -3,11 +3,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { SpeechError } from "../errors.js";
-import { PACKAGE_ROOT } from "../paths.js";
-import { recallChoices } from "../setup/choices.js";
-import { libraryPrefixes } from "../setup/toolchain.js";
+import { recallChoices } from "./choices.js";
+import { nativeFile } from "./prebuilt.js";
+import { libraryPrefixes } from "./toolchain.js";
 
-export const ESPEAK_PROGRAM = join(PACKAGE_ROOT, "build/Release/speechtok-espeak");
+export const espeakProgram = (): string => nativeFile("speechtok-espeak");
 export const DEFAULT_LANGUAGE = "en-us";
 /** For one clause, which takes about a millisecond. */
 const PATIENCE_MS = 10_000;

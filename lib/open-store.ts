@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { throwIfAborted } from "../abort.js";
-import { SpeechError } from "../errors.js";
-import { type CallOptions, callOptions, checkOptions, invalidArgument } from "../options.js";
-import type { Tokenized } from "../tokenizer.js";
-import { readStore } from "./description.js";
-import { requireFinished } from "./export.js";
-import { readRows } from "./read.js";
-import { surveyStore } from "./survey.js";
+import { throwIfAborted } from "./abort.js";
+import { SpeechError } from "./errors.js";
+import { type CallOptions, callOptions, checkOptions, invalidArgument } from "./options.js";
+import { readStore } from "./store/description.js";
+import { requireFinished } from "./store/export.js";
+import { readRows } from "./store/read.js";
+import { surveyStore } from "./store/survey.js";
+import type { Tokenized } from "./tokenizer.js";
 
 export interface OpenStoreOptions extends CallOptions {
   /** Reads a store that is unfinished, leaving out what is not done yet. */

@@ -1,4 +1,4 @@
-import type { SpeechError } from "../errors.js";
+import type { SpeechError } from "./errors.js";
 
 /** One channel of samples in [-1, 1], at any rate. */
 export interface Samples {

@@ -1,0 +1,37 @@
+// The addon that a packed release carries, for the pinned libtorch.
+
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { PACKAGE_ROOT } from "../paths.js";
+import type { Choices } from "./choices.js";
+import { pinnedTorchFolder } from "./pinned-libtorch.js";
+
+export const BUILT_FOLDER = join(PACKAGE_ROOT, "build/Release");
+export const PREBUILT_FOLDER = join(PACKAGE_ROOT, "prebuilds", `${process.platform}-${process.arch}`);
+const ADDON = "speechtok.node";
+const AUDIO_LIBRARIES = ["libsndfile.so.1", "libsoxr.so.0"];
+
+/** As for node-gyp-build, an addon that was built here comes first. */
+export function usesPrebuilt(): boolean {
+  return !existsSync(join(BUILT_FOLDER, ADDON)) && existsSync(join(PREBUILT_FOLDER, ADDON));
+}
+
+export function nativeFile(name: string): string {
+  return join(usesPrebuilt() ? PREBUILT_FOLDER : BUILT_FOLDER, name);
+}
+
+/** Opens what the prebuilt addon needs and would not find. @throws The dynamic linker's complaint. */
+export function openLibraries({ prefix }: Choices): void {
+  const loader = { exports: {} as { open(path: string): void } };
+  process.dlopen(loader, join(PREBUILT_FOLDER, "speechtok-loader.so"));
+  const folders = prefix ? ["lib", "lib64"].map((name) => join(prefix, name)) : [];
+  for (const name of AUDIO_LIBRARIES) {
+    loader.exports.open(folders.map((folder) => join(folder, name)).find((path) => existsSync(path)) ?? name);
+  }
+  loader.exports.open(join(pinnedTorchFolder(), "lib/libtorch_cpu.so"));
+}
+
+/** Whether a complaint about the addon is cured by the system's audio packages. */
+export function lacksAudioLibrary(problem: string): boolean {
+  return AUDIO_LIBRARIES.some((name) => problem.includes(`needs ${name}`));
+}

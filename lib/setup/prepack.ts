@@ -1,0 +1,16 @@
+// The program that `npm pack` runs after set-up. It copies the build into prebuilds/.
+
+import { execFileSync } from "node:child_process";
+import { BUILD_FOLDER } from "./build.js";
+import { recallChoices } from "./choices.js";
+import { PREBUILT_FOLDER } from "./prebuilt.js";
+import { findToolchain } from "./toolchain.js";
+
+const { libtorch, prefix } = recallChoices();
+if (libtorch) {
+  console.error("A prebuilt addon must be for the pinned libtorch. Run `speechtok setup --reset`, and pack again.");
+  process.exit(1);
+}
+const install = ["--install", BUILD_FOLDER, "--prefix", PREBUILT_FOLDER, "--strip"];
+// npm prints the archive's name on stdout, and scripts read it there.
+execFileSync(findToolchain(prefix).cmake ?? "cmake", install, { stdio: ["ignore", 2, 2] });
