@@ -23,9 +23,9 @@ constexpr int64_t kFirstRowsPerCluster = 256;
 constexpr int64_t kGrowth = 4;
 constexpr int64_t kRun = 8;
 /// A centre moves past the mean of its frames (Jancey, 1966), which takes fewer passes to a lower inertia.
-static const double kOvershoot = atof(getenv("OVER") ? getenv("OVER") : "1.7");
+constexpr double kOvershoot = 1.8;
 /// The passes over a sample end when one lowers the inertia by less than this share.
-static const double kLeastGain = atof(getenv("GAIN") ? getenv("GAIN") : "1e-4");
+constexpr double kLeastGain = 2e-4;
 
 /// From frames to [rows, centres] of |centre|^2 - 2 frame . centre.
 ops::Linear distances_to(const at::Tensor& centres, const Target& target) {

@@ -61,7 +61,7 @@ describe("compare", () => {
       file("golden.km", `\n${(await readNpz(check.tokens)).map(({ data }) => `${data.join(" ")}\n`).join("")}`);
     assert.match((await succeed(["compare", store, await km(WHOLE), "--at-least", 1])).stdout, /100.000%/);
     const run = await speechtok(["compare", store, await km(CHUNKED), "--at-least", 0.99]);
-    assert.deepEqual([run.status, /4 of unequal length[\s\S]*Worst/.test(run.stdout)], [1, true]);
+    assert.deepEqual([run.status, /3 of unequal length[\s\S]*Worst/.test(run.stdout)], [1, true]);
   });
 
   it("says so if nothing pairs up", () =>
