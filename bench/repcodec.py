@@ -18,8 +18,8 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="LibriSpeech, or a part of it")
     parser.add_argument("work", type=Path, help="a folder that keeps the features and checkpoints between runs")
     parser.add_argument("--layer", type=int, default=9)
-    parser.add_argument("--steps", type=int, default=600, help="for each variant")
-    parser.add_argument("--more-steps", type=int, default=3000, help="to which the best variant then goes on")
+    parser.add_argument("--steps", type=int, default=400, help="for each variant")
+    parser.add_argument("--more-steps", type=int, default=1600, help="to which the best variant then goes on")
     options = parser.parse_args()
     training, held_out = split_corpus(options.corpus, options.work)
     data = [training.features(options.layer), "--valid", held_out.features(options.layer), "--json"]
