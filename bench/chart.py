@@ -21,4 +21,4 @@ def draw(programs: Mapping[str, Mapping[str, float]], title: str, path: Path) ->
     axes.set_title(title, loc="left", fontsize="medium")
     axes.spines[["top", "right"]].set_visible(False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "speechtok"}):
-        figure.savefig(path, metadata={"Date": None})
+        figure.savefig(path, metadata={"Date": None, "Title": title})

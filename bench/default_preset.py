@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Makes the default preset's quantizer: trains one for each layer, judges them on held-out speakers, and keeps the best.
+"""Makes the default preset's quantizer: trains one for each layer, and keeps the best on held-out speakers.
 
 The best has the highest PNMI of those that keep enough of their tokens under `--precision fast`.
 """
@@ -35,7 +35,7 @@ def main() -> None:
         speechtok("train", "kmeans", training.features(layer), *encoder, "--clusters", CODES, "--out", candidates[-1])
 
     def store_of(candidate: Path, precision: str) -> Path:
-        store = options.work / f"{candidate.stem}-{precision}"
+        store: Path = options.work / f"{candidate.stem}-{precision}"
         speechtok("tokenize", *held_out.clips, "--model", candidate, "--precision", precision, "--out", store)
         return store
 

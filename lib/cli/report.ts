@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { type ReportOptions, reportOn } from "../judge/report.js";
 import { reportPage } from "../judge/report-page.js";
 import { reportText } from "../judge/report-text.js";
+import { refuseOverwriting } from "../output/overwriting.js";
 import { requireWritable, writeWhole } from "../output/pending-file.js";
 import { writeToStdout } from "../output/stdout-sink.js";
 import { collect, positiveNumber } from "./flags.js";
@@ -27,7 +28,10 @@ export function addReportCommand(program: Command): void {
     .addHelpText("after", EXAMPLES)
     .action(
       async (store: string, { json, html, ...options }: ReportOptions & { json?: boolean; html?: string | true }) => {
-        if (typeof html === "string") await requireWritable(html);
+        if (typeof html === "string") {
+          refuseOverwriting(html, options.alignments ?? []);
+          await requireWritable(html);
+        }
         const report = await reportOn(store, options);
         if (typeof html === "string") await writeWhole(html, [reportPage(report)]);
         if (json) await writeToStdout(`${JSON.stringify(report)}\n`);

@@ -1,9 +1,10 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import type { CorpusOptions } from "../corpus/index.js";
 import { type Hardware, trainingHardware } from "../engine/trainer.js";
 import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
+import { refuseOverwriting } from "../output/overwriting.js";
 import { requireWritable } from "../output/pending-file.js";
 import { writeToStdout } from "../output/stdout-sink.js";
 import { type BpePlan, trainBpeFile } from "../train/bpe.js";
@@ -151,11 +152,4 @@ async function runTraining(
 
 function displayFor({ quiet }: { quiet?: boolean }): JobDisplay {
   return new JobDisplay({ quiet, bar: process.stderr.isTTY });
-}
-
-function refuseOverwriting(out: string, inputs: (string | undefined)[]): void {
-  const isOut = (path?: string) => path !== undefined && existsSync(path) && realpathSync(path) === realpathSync(out);
-  if (existsSync(out) && inputs.some(isOut)) {
-    throw new SpeechError("INVALID_ARGUMENT", `--out ${out} is also an input. Choose another name.`);
-  }
 }

@@ -7,6 +7,7 @@ import type { TokenizerOptions } from "../options.js";
 import { checkLabelsAgainstInputs } from "../output/hubert-labels.js";
 import { checkOutput, namesStore, openFiles, openSink } from "../output/index.js";
 import { SHARD } from "../output/names.js";
+import { refuseOverwriting } from "../output/overwriting.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
 import { remember } from "../recipes/whereabouts.js";
 import { describeRows, isStore, keepBpe, readStore, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
@@ -31,6 +32,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   const { task, inputs, corpus, out, fairseq } = request;
   const shard = corpus.shard === undefined ? undefined : parseShard(corpus.shard);
   checkOutput(out, task === "features" ? "features" : "tokens", shard?.index, fairseq);
+  refuseOverwriting(out, inputs);
   if (out !== undefined && namesStore(out)) await requireStoreOrEmpty(out);
   if (out !== undefined && fairseq) await checkLabelsAgainstInputs(out, shard?.index, inputs);
   const { warn } = observer;
@@ -51,6 +53,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
     run: request.tokenizer,
     model: (onProgress) => describeModel(request, onProgress),
     async sink(layout, model, traits) {
+      refuseOverwriting(out, [model.encoder.path, model.quantizer?.path]);
       if (out === undefined) return openSink(out, { layout, warn });
       // Hashed now, not at the end: the checkpoint may be gone or retrained by then.
       const description = await describeRows(layout, model, traits);

@@ -2,6 +2,8 @@ import { basename } from "node:path";
 import type { Codes } from "../engine/binding.js";
 import { SpeechError } from "../errors.js";
 import { recipeDifferences } from "../recipes/recipe.js";
+import { reductionOf } from "../recipes/reduction.js";
+import { recall } from "../recipes/whereabouts.js";
 import { openTokens, type TokenEntry, type TokenSource } from "../results/index.js";
 import { restore } from "../units/reduction.js";
 import { Worst } from "./worst.js";
@@ -42,12 +44,14 @@ export interface Comparison {
 
 interface Held {
   id: string;
-  codes: Codes;
+  codes: Codes & { coded?: true };
 }
 
 /** Holds two results against each other, frame by frame. In the same order, they are read side by side. */
 export async function compareTokens(pathA: string, pathB: string, options: CompareOptions): Promise<Comparison> {
   const [a, b] = [await openTokens(pathA), await openTokens(pathB)];
+  await findBpe(a, b);
+  await findBpe(b, a);
   const by = options.by ?? ((await hasIds(a)) && (await hasIds(b)) ? "id" : "position");
   const tally = new Tally(options.worst);
   const [listA, listB] = [keyed(a, by, options.split), keyed(b, by, options.split)];
@@ -55,6 +59,10 @@ export async function compareTokens(pathA: string, pathB: string, options: Compa
   const meet = (key: string) => {
     const [one, other] = [waitingA.get(key), waitingB.get(key)];
     if (!one || !other) return;
+    if (one.codes.coded !== other.codes.coded) {
+      const problem = `${one.codes.coded ? pathA : pathB} holds the ids of a BPE that is not known here.`;
+      throw new SpeechError("TOKENS_INVALID", `${problem} Compare the store that it came from.`);
+    }
     tally.add(one, other);
     waitingA.delete(key);
     waitingB.delete(key);
@@ -80,11 +88,26 @@ export async function compareTokens(pathA: string, pathB: string, options: Compa
   }
   const figures = tally.figures();
   if (figures.utterances === 0) {
+    if (waitingA.size === 0 || waitingB.size === 0) {
+      throw new SpeechError(
+        "NO_INPUT",
+        `${waitingA.size === 0 ? pathA : pathB} holds no tokens. Check it, and any --split.`,
+      );
+    }
     const cure = by === "id" ? "If they are in the same order, give --by position." : "Check both.";
     throw new SpeechError("NO_INPUT", `${pathA} and ${pathB} have no utterance in common. ${cure}`);
   }
   const differences = a.recipe && b.recipe ? recipeDifferences(a.recipe, b.recipe, ["in A", "in B"]) : [];
   return { by, ...figures, onlyInA: leftovers(waitingA), onlyInB: leftovers(waitingB), recipeDifferences: differences };
+}
+
+/** A file does not hold its BPE, but the other side or this machine's cache may know it. */
+async function findBpe(source: TokenSource, other: TokenSource): Promise<void> {
+  const { recipe, path } = source;
+  if (!recipe?.bpe || source.reduction) return;
+  const shared = other.recipe?.bpe === recipe.bpe ? other.reduction?.bpe?.path : undefined;
+  const file = shared ?? (await recall(recipe.fingerprint)).bpe;
+  source.reduction = await reductionOf(recipe, path, file).catch(() => undefined);
 }
 
 async function hasIds(source: TokenSource): Promise<boolean> {
@@ -108,11 +131,14 @@ async function* keyed(
   }
 }
 
-/** Undoes dedup, and a store's BPE. The ids of a file's BPE are compared as they are. */
-async function framesOf(entry: TokenEntry, { reduction, recipe }: TokenSource): Promise<Codes> {
+/** Undoes dedup and BPE. The ids of a BPE that is not at hand stay `coded`. */
+async function framesOf(entry: TokenEntry, { reduction, recipe }: TokenSource): Promise<Held["codes"]> {
   const { tokens, shape, runLengths } = await entry.read();
   const data = Int32Array.from(tokens);
-  if (!reduction?.bpe && (recipe?.bpe || runLengths?.length !== data.length)) return { tokens: data, shape };
+  if (!reduction?.bpe) {
+    if (recipe?.bpe || (runLengths && runLengths.length !== data.length)) return { tokens: data, shape, coded: true };
+    if (!runLengths) return { tokens: data, shape };
+  }
   const frames = restore({ data, runLengths: runLengths && Int32Array.from(runLengths) }, reduction ?? { dedup: true });
   return { tokens: frames, shape: [1, frames.length] };
 }

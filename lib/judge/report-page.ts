@@ -19,6 +19,7 @@ const STYLE = html`
   th, td { text-align: left; vertical-align: top; padding: .25rem 1.25rem .25rem 0; border-bottom: 1px solid #8884; }
   th { white-space: nowrap; }
   td { overflow-wrap: anywhere; unicode-bidi: isolate; }
+  td:first-child { min-width: 11rem; }
   .warning { border-left: 4px solid #d9730d; background: #d9730d22; padding: .5rem .75rem; }
   .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr)); gap: 1.5rem; margin-top: 2rem; }
   figure { margin: 0; }
@@ -85,19 +86,27 @@ function usagePlot(title: string, counts: number[]): Markup {
 }
 
 /** The last bar takes in the longest hundredth, which would otherwise squeeze the rest. */
-function histogram(title: string, unit: string, { histogram: counts }: Spread, steps: number[], first: number): Markup {
+function histogram(
+  title: string,
+  unit: string,
+  { histogram: counts, max }: Spread,
+  steps: number[],
+  first: number,
+): Markup {
   const total = sumOf(counts.map(([, count]) => count)) || 1;
   let seen = 0;
-  const [end = first] =
+  const [most = first] =
     counts.find(([, count]) => {
       seen += count;
       return seen >= 0.99 * total;
     }) ?? [];
+  const end = Math.max(most, Math.min(max, 10));
   const step = steps.find((size) => end / size <= 40) ?? end / 40;
   const barOf = (value: number) => Math.floor((Math.min(value, end) - first) / step + 1e-9);
   const shares = Array<number>(barOf(end) + 1).fill(0);
   for (const [value, count] of counts) shares[barOf(value)] = (shares[barOf(value)] ?? 0) + count / total;
-  return barPlot(title, unit, shares, (bar) => Number((first + bar * step).toFixed(1)));
+  const axis = max >= end + step ? `${unit}; the last bar includes all longer` : unit;
+  return barPlot(title, axis, shares, (bar) => Number((first + bar * step).toFixed(1)));
 }
 
 function barPlot(title: string, unit: string, shares: number[], valueAt: (bar: number) => number): Markup {

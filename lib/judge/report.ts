@@ -219,7 +219,9 @@ class PhoneTally {
       throw refuse(`${problem} Lead each line with its id and a tab, or choose a part of the store with --split.`);
     }
     if (pairs === 0 && this.#utterances.wrongLength > 0) {
-      throw refuse("No alignment is as long as its utterance. Check that they are of this audio, and --label-rate.");
+      throw refuse(
+        "No alignment is as long as its utterance. Check that they are of this audio, that a CTM has starts and durations in seconds, and for frame labels --label-rate.",
+      );
     }
     if (pairs === 0)
       throw refuse(`No alignment has the id of an utterance, such as ${this.#example}. Check their names.`);

@@ -5,6 +5,9 @@ import { FORMATS } from "./formats.js";
 import { withExtension } from "./names.js";
 import type { PendingFile } from "./pending-file.js";
 
+/** Without its companion, a file of such a name is no result, but may be a k-means model. */
+const COMPANIONS: Record<string, string> = { ".bin": ".idx", ".npy": ".len" };
+
 /**
  * x.npz, x.npy and x.km share x.ids and x.recipe.json. That is right for one result in two formats, and otherwise
  * leaves the older file with sidecars that are not its own.
@@ -35,6 +38,7 @@ export function ownSidecar(path: string, extension: string): string | undefined 
 function siblingsOf(path: string): string[] {
   return [...FORMATS]
     .filter(([extension, { positional }]) => positional && extension !== extname(path).toLowerCase())
+    .filter(([extension]) => existsSync(withExtension(path, COMPANIONS[extension] ?? extension)))
     .map(([extension]) => withExtension(path, extension))
     .filter((sibling) => existsSync(sibling));
 }

@@ -43,7 +43,11 @@ export async function openTokens(path: string): Promise<TokenSource> {
   if (!existsSync(path)) throw new SpeechError("NO_INPUT", `${path} does not exist. Check the path.`);
   const sidecar = ownSidecar(path, ".recipe.json");
   const recipe = sidecar === undefined ? undefined : await readRecipe(sidecar);
-  return { path, recipe, entries: () => withSidecars(path, recipe?.dedup ?? false) };
+  return {
+    path,
+    recipe,
+    entries: () => withSidecars(path, recipe ? recipe.dedup === true : existsSync(runsPathOf(path))),
+  };
 }
 
 async function* storeEntries(store: Store, codebooks: number): AsyncGenerator<TokenEntry> {
@@ -62,7 +66,7 @@ async function* storeEntries(store: Store, codebooks: number): AsyncGenerator<To
 async function* withSidecars(path: string, dedup: boolean): AsyncGenerator<TokenEntry> {
   const idsPath = ownSidecar(path, ".ids");
   const ids = idsPath ? readLines(idsPath) : undefined;
-  const runs = dedup && existsSync(runsPathOf(path)) ? fileEntries(runsPathOf(path)) : undefined;
+  const runs = dedup ? fileEntries(runsPathOf(path)) : undefined;
   try {
     for await (const entry of fileEntries(path)) {
       const line = (await ids?.next())?.value?.text;

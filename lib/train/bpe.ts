@@ -10,6 +10,7 @@ import type { TrainingObserver } from "./training-data.js";
 /** Over a hundred hours at 50 tokens a second, and about 1 GB of memory. */
 const MOST_TOKENS = 20e6;
 const MOST_CODES = 2 ** 17;
+const CODED = "has been through a BPE already. Undo that with `speechtok export --restore`";
 
 export interface BpePlan {
   inputs: string[];
@@ -67,10 +68,11 @@ async function gather(sources: TokenSource[], asked: boolean) {
   const seen = new Set<number>();
   for (const { path, recipe, entries } of sources) {
     const refuse = (problem: string) => new SpeechError("TOKENS_INVALID", `${path} ${problem}.`);
-    if (recipe?.bpe) throw refuse("has been through a BPE already. Undo that with `speechtok export --restore`");
+    if (recipe?.bpe) throw refuse(CODED);
     for await (const entry of entries()) {
       const { tokens, shape, runLengths } = await entry.read();
       if (tokens.length === 0) continue;
+      if (runLengths && runLengths.length !== tokens.length) throw refuse(CODED);
       if (shape[0] > 1)
         throw refuse(`has ${shape[0]} codebooks, and a BPE takes one. For a codec, tokenize with --codebooks 1`);
       const data = asked ? mergeRuns(tokens).data : Int32Array.from(tokens);

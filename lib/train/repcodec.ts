@@ -76,9 +76,14 @@ async function startOf({ out, init }: RepCodecPlan, network: Network, training: 
   const saved = await readRepCodec(path);
   const its = isJsonObject(saved.notes?.training) ? saved.notes.training : {};
   const changed = Object.keys(training).filter((name) => its[name] !== training[name]);
+  const describe = (name: string) =>
+    typeof its[name] === "string" ? name : `${name} (${its[name]}, now ${training[name]})`;
   const cure = "To start anew, delete it or choose another --out.";
   if (changed.length > 0) {
-    throw new SpeechError("MODEL_MISMATCH", `${path} is of a run that differs in: ${changed.join(", ")}. ${cure}`);
+    throw new SpeechError(
+      "MODEL_MISMATCH",
+      `${path} is of a run that differs in: ${changed.map(describe).join(", ")}. ${cure}`,
+    );
   }
   if (!(saved.steps <= lastStep)) {
     throw new SpeechError("INVALID_ARGUMENT", `${path} is at step ${saved.steps}, past --steps ${lastStep}. ${cure}`);
@@ -175,6 +180,11 @@ class Run {
     observer.inform(
       `Step ${this.steps}/${schedule.steps}: loss ${loss} (reconstruction ${error}, commitment ${commitment}), ${usage}, ${seconds.toPrecision(2)} s a step.`,
     );
+    const fewest = Math.min(...figures.codebooks.map(({ perplexity }) => perplexity));
+    if (this.steps === schedule.steps && fewest < 0.1 * network.layout.codes) {
+      const cure = this.parts.plan.reviveCodes ? "Train for longer" : "Train for longer, or anew with --revive-codes";
+      observer.warn(`The last steps used few of the codes. ${cure}.`);
+    }
     await observer.figures(figures);
   }
 

@@ -105,6 +105,11 @@ class Gatherer {
     for (const input of inputs) {
       const dumps = await dumpsIn(input, splits);
       if (dumps.length === 0) audio.push(input);
+      else if ((corpus.limit ?? corpus.minDuration ?? corpus.maxDuration) !== undefined) {
+        this.observer.warn(
+          `${input} holds features, which are used whole: --limit and the durations select audio only.`,
+        );
+      }
       for (const dump of dumps) {
         const recipe = await addDump(this.frames, dump, splits);
         if (recipe) this.#note(recipe, dump, (await recall(recipe.fingerprint)).encoder);

@@ -1,4 +1,4 @@
-"""RepCodec's training in plain PyTorch, after its paper and its checkpoints' keys. It shares nothing with the engine."""
+"""RepCodec's training in plain PyTorch, over its checkpoints' keys. It shares no code with the engine."""
 
 import torch
 from torch.nn import functional

@@ -59,6 +59,16 @@ describe("train kmeans", () => {
     await (await loadTokenizer({ model, encoder: moved, precision: "bf16", quiet: true })).close();
   });
 
+  it("is never written over by its own tokens, nor taken for a result of its stem", async () => {
+    const run = await speechtok(["tokenize", audio[0], "--model", model, "--out", model]);
+    assert.deepEqual([run.status, /would be written over/.test(run.stderr)], [2, true]);
+    const stem = join(scratch(), "x");
+    await succeed(["features", audio[0], ...flagsOf(ENCODER), "--out", `${stem}.npy`]);
+    cpSync(model, `${stem}.bin`);
+    await succeed(train([`${stem}.npy`], `${stem}.bin`));
+    assert.equal((await readQuantizer(`${stem}.bin`)).notes.features.layer, 3);
+  });
+
   it("holds no path, and says what to name on another machine", async () => {
     assert.ok(!readFileSync(model, "latin1").includes(ROOT));
     const run = await speechtok(["tokenize", audio[0], "--model", model], { env: { SPEECHTOK_CACHE: scratch() } });

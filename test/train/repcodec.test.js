@@ -65,7 +65,7 @@ describe("train repcodec", () => {
     assert.ok(readFileSync(broken).equals(readFileSync(whole)));
 
     const other = await speechtok(train(broken, ...flags, "--steps", 301, "--seed", 2, "--batch-size", 5));
-    assert.match(other.stderr, /differs in: batchSize, seed/);
+    assert.match(other.stderr, /differs in: batchSize \(4, now 5\), seed/);
   });
 
   it("lowers the loss, shows the codes in use, and revives dead ones", async () => {

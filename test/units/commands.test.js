@@ -66,6 +66,15 @@ describe("--dedup and --bpe", () => {
     assert.equal(readFileSync(join(folder, "direct.runs.km"), "utf8"), lines.join(""));
   });
 
+  it("lets compare undo a file's BPE, or say that it can't", async () => {
+    const [km, jsonl] = [join(scratch(), "x.km"), join(scratch(), "x.jsonl")];
+    for (const out of [km, jsonl]) await succeed(["export", plain, "--dedup", "--bpe", bpe, "--out", out]);
+    await succeed(["compare", km, plain, "--at-least", 1]);
+    await assert.rejects(compareTokens(jsonl, plain, { worst: 1 }), { message: /x\.jsonl holds the ids of a BPE/ });
+    rmSync(km.replace(".km", ".runs.km"));
+    await assert.rejects(compareTokens(km, plain, { worst: 1 }), { message: /x\.runs\.km does not exist/ });
+  });
+
   it("makes a store that resumes and is undone without the user's file", async () => {
     const [store, copy] = [join(scratch(), "store"), join(scratch(), "copy.json")];
     cpSync(bpe, copy);
