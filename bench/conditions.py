@@ -26,7 +26,7 @@ IN_PYTHON = """
 import sys, numpy, soundfile, torch
 from transformers import AutoFeatureExtractor, Wav2Vec2Model
 name = "facebook/wav2vec2-base-960h"
-model = Wav2Vec2Model.from_pretrained(name, num_hidden_layers=9, local_files_only=True)
+model = Wav2Vec2Model.from_pretrained(name, num_hidden_layers=10, local_files_only=True)
 extractor = AutoFeatureExtractor.from_pretrained(name, local_files_only=True)
 samples = extractor(soundfile.read(sys.argv[1])[0], sampling_rate=16000, return_tensors="pt").input_values
 with torch.inference_mode():
@@ -52,7 +52,7 @@ def seconds_of(job: Callable[[], object]) -> float:
 
 
 def first_token_over_python() -> dict[str, float]:
-    script = [sys.executable, "-c", IN_PYTHON, str(CLIP), str(ROOT / "models/wav2vec2_base_l9_km500.npy")]
+    script = [sys.executable, "-c", IN_PYTHON, str(CLIP), str(ROOT / "models/wav2vec2_base_l10_km500.npy")]
     ours = seconds_of(lambda: speechtok("tokenize", CLIP))
     theirs = seconds_of(lambda: subprocess.run(script, check=True, capture_output=True))
     return {"first token, s": ours, "first token in Python, s": theirs, "first token over Python": ours / theirs}

@@ -20,7 +20,7 @@ export interface PresetFetchOptions {
   whisperRoot?: string;
 }
 
-export const DEFAULT_PRESET: string = "wav2vec2_base_l9_km500";
+export const DEFAULT_PRESET: string = "wav2vec2_base_l10_km500";
 
 export function listPresets(): Preset[] {
   return JSON.parse(readFileSync(join(PACKAGE_ROOT, "models/presets.json"), "utf8"));

@@ -37,12 +37,12 @@ class RealWeights(CommandTest):
         print("relative L2 error by layer:", *(f"{error:.1e}" for error in errors))
         self.assertLess(np.max(errors), 1e-4)
 
-    def test_the_default_preset_gives_the_nearest_codes_of_layer_9(self):
+    def test_the_default_preset_gives_the_nearest_codes_of_layer_10(self):
         run = speechtok("tokenize", *CLIPS)
         self.assertEqual(run.returncode, 0, run.stderr)
         tokens = [token for line in run.stdout.splitlines() for token in json.loads(line)["tokens"]]
-        centres = torch.from_numpy(np.load(ROOT / "models/wav2vec2_base_l9_km500.npy"))
-        nearest = torch.cdist(torch.from_numpy(self.layers[9]).double(), centres.double()).argmin(1)
+        centres = torch.from_numpy(np.load(ROOT / "models/wav2vec2_base_l10_km500.npy"))
+        nearest = torch.cdist(torch.from_numpy(self.layers[10]).double(), centres.double()).argmin(1)
         self.assertEqual(tokens, nearest.tolist())
 
     def test_reduced_precision_stays_near_transformers_whatever_the_company(self):
