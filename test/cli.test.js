@@ -145,7 +145,7 @@ describe("speechtok's refusals", () => {
     ["no input", ["tokenize"], 2, /input/],
     ["features without --out", ["features", clip], 2, /--out/],
     ["an unknown preset", ["tokenize", clip, "--model", "hubert"], 2, /hubert_base_l9_km500/],
-    ["a preset at another layer", ["tokenize", clip, "--layer", 3], 2, /for layer 9, not 3/],
+    ["a preset at another layer", ["tokenize", clip, "--layer", 3], 2, /for layer 10, not 3/],
     ["a preset with other files", withModel({ model: "data2vec_large_l18" }), 2, /models add/],
     ["no layer", withModel({ layer: undefined }), 2, /--layer/],
     ["no quantizer", withModel({ quantizer: undefined, quantizerConfig: undefined }), 2, /--quantizer/],

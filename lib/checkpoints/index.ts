@@ -138,11 +138,11 @@ async function readOtherQuantizer(path: string, container: Container): Promise<M
       );
     case "npy": {
       const spec = await kmeansSpec(path, container.array);
-      return { ...spec, notes: await trailingNotes(path, container.array, spec.tensors["codebook.0"] as TensorRef) };
+      return withNotes(spec, await trailingNotes(path, container.array, spec.tensors["codebook.0"] as TensorRef));
     }
     case "pickle": {
       const spec = await kmeansSpec(path, pickledCentres(path, container.pickled));
-      return { ...spec, notes: pickledNotes(path, container.pickled.root) };
+      return withNotes(spec, pickledNotes(path, container.pickled.root));
     }
     case "torch":
       if (isAudiocraft(container.root)) throw swapped(path, "an audiocraft checkpoint", "codec");
@@ -154,4 +154,8 @@ async function readOtherQuantizer(path: string, container: Container): Promise<M
     throw swapped(path, "an encoder's weights", "encoder");
   const cure = "Use a RepCodec .pkl, a semantic RepCodec, k-means as joblib or .npy, or a TorchScript export";
   throw unsupported(path, "weights that are not RepCodec's", cure);
+}
+
+function withNotes(spec: ModelSpec, notes: ModelSpec["notes"]): ModelSpec {
+  return notes ? { ...spec, notes } : spec;
 }

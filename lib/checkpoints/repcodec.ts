@@ -58,7 +58,7 @@ export async function repcodecSpec(
     settings: { strides: layout.blocks.map(({ stride }) => stride), dilations: layout.dilations },
     tensors,
     path,
-    notes,
+    ...(notes && { notes }),
     warnings: configPath || own || RELEASES.has(parse(path).name) ? [] : [assumption],
   };
 }
