@@ -1,4 +1,4 @@
-"""wav2vec 2.0 base to three quarters of its depth, with its released weights, and a codebook fitted on other speakers."""
+"""wav2vec 2.0 base to layer 9, with its released weights and a codebook fitted on other speakers."""
 
 from pathlib import Path
 
