@@ -8,6 +8,7 @@ namespace speechtok {
 namespace {
 
 thread_local Profile* attached_profile = nullptr;
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): only a wrong index throws.
 thread_local c10::Device attached_device = c10::kCPU;
 
 /// A GPU runs behind the thread that feeds it.

@@ -152,7 +152,8 @@ void KMeans::step() {
   }
   const double before = inertia_;
   pass(*sample_);
-  if (++passes_ >= plan_.most_passes || (passes_ > 1 && before - inertia_ <= kLeastGain * before)) move_on();
+  ++passes_;
+  if (passes_ >= plan_.most_passes || (passes_ > 1 && before - inertia_ <= kLeastGain * before)) move_on();
 }
 
 }  // namespace speechtok::train

@@ -99,7 +99,7 @@ void transpose_step(const float* rows, int64_t step, float* panel_row) {
 
 /// What the formats with two values to a word share.
 template <typename Format>
-struct Pairs {
+struct Pairs {  // NOLINT(bugprone-crtp-constructor-accessibility): all its members are static.
   static constexpr int64_t kDeepestPass = 512;
   static constexpr int64_t kRowWords = kLongestRow;
 
