@@ -7,7 +7,7 @@ import type { TokenizerOptions } from "../options.js";
 import { refuseOverwriting } from "../output/overwriting.js";
 import { requireWritable } from "../output/pending-file.js";
 import { writeToStdout } from "../output/stdout-sink.js";
-import { type BpePlan, trainBpeFile } from "../train/bpe.js";
+import { type BpePlan, MOST_CODES, trainBpeFile } from "../train/bpe.js";
 import { DEFAULT_MEMORY_BYTES, trainKMeans } from "../train/kmeans.js";
 import { type RepCodecPlan, trainRepCodec } from "../train/repcodec.js";
 import { readSchedule } from "../train/repcodec-config.js";
@@ -17,8 +17,6 @@ import { EXIT } from "./exit.js";
 import { addCorpusFlags, addEncoderFlags, addRunFlags, byteSize, collect, positiveNumber, wholeFrom } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
 import { untilSignal } from "./watch-job.js";
-
-const MOST_CODES = 2 ** 17;
 
 type DataFlags = TokenizerOptions & CorpusOptions & Pick<DataRequest, "valid" | "hours" | "seed" | "out">;
 type KMeansFlags = DataFlags & { clusters: number; passes: number; memory?: number; json?: boolean };

@@ -2,7 +2,7 @@ import { SpeechError } from "../errors.js";
 import type { Format } from "./format.js";
 import type { Training } from "./hubert-labels.js";
 import { fillName, SPLIT } from "./names.js";
-import { PendingFile } from "./pending-file.js";
+import { requireWritable } from "./pending-file.js";
 import { ResultFiles } from "./result-files.js";
 import type { Layout, Row, Sink } from "./sink.js";
 
@@ -48,7 +48,7 @@ export class FileSink implements Sink {
     if (template.includes(SPLIT)) {
       // No name is known before the first row, but the last folder that all of them share can be tried.
       const sharedStart = fillName(template.slice(0, template.indexOf(SPLIT)), "", options.shard);
-      await (await PendingFile.create(sharedStart + SPLIT, options.tag)).discard();
+      await requireWritable(sharedStart + SPLIT, options.tag);
     } else {
       await sink.#resultFor("");
     }

@@ -159,8 +159,8 @@ export async function writeWhole(
 }
 
 /** Fails now, and not after the work, if a file could not be written. */
-export async function requireWritable(path: string): Promise<void> {
-  await (await PendingFile.create(path)).discard();
+export async function requireWritable(path: string, tag?: string): Promise<void> {
+  await (await PendingFile.create(path, tag)).discard();
 }
 
 function move(from: string, to: string, output = to): void {

@@ -1,6 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
 import { z } from "zod";
 import type { EncoderSpec, ModelSpec } from "../checkpoints/spec.js";
+import { isJsonObject } from "../checkpoints/text.js";
 import { messageOf, SpeechError } from "../errors.js";
 import { layerSchema, type Precision, precisionSchema } from "../options.js";
 import type { Reduction } from "../units/reduction.js";
@@ -90,17 +91,15 @@ export function reducedRecipe(recipe: Recipe, reduction: Reduction | undefined):
 
 /** A phrase for each thing that decides the result and is not the same. */
 export function recipeDifferences(there: Recipe, here: Recipe, places = ["there", "here"]): string[] {
-  const isRecord = (value: unknown): value is Record<string, unknown> =>
-    typeof value === "object" && value !== null && !Array.isArray(value);
   function* compare(one: unknown, other: unknown, path: string[]): Generator<string> {
     if (JSON.stringify(one) === JSON.stringify(other)) return;
-    if (isRecord(one) && isRecord(other)) {
+    if (isJsonObject(one) && isJsonObject(other)) {
       // The settings of two families differ in everything.
       const keys = one.family === other.family ? new Set([...Object.keys(one), ...Object.keys(other)]) : ["family"];
       for (const key of keys) yield* compare(one[key], other[key], [...path, key]);
     } else if (path.at(-1) === "weights") yield `the weights of the ${path[0]} differ`;
     else {
-      const shown = (value: unknown) => (isRecord(value) ? "given" : String(value ?? "absent"));
+      const shown = (value: unknown) => (isJsonObject(value) ? "given" : String(value ?? "absent"));
       yield `${path.join(".")} is ${shown(one)} ${places[0]} and ${shown(other)} ${places[1]}`;
     }
   }

@@ -9,7 +9,7 @@ import type { TrainingObserver } from "./training-data.js";
 
 /** Over a hundred hours at 50 tokens a second, and about 1 GB of memory. */
 const MOST_TOKENS = 20e6;
-const MOST_CODES = 2 ** 17;
+export const MOST_CODES = 2 ** 17;
 const CODED = "has been through a BPE already. Undo that with `speechtok export --restore`";
 
 export interface BpePlan {
