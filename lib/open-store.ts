@@ -2,7 +2,7 @@ import { z } from "zod";
 import { throwIfAborted } from "./abort.js";
 import { SpeechError } from "./errors.js";
 import { type CallOptions, callOptions, checkOptions, invalidArgument } from "./options.js";
-import { readStore } from "./store/description.js";
+import { readTokenStore } from "./store/description.js";
 import { requireFinished } from "./store/export.js";
 import { readRows } from "./store/read.js";
 import { surveyStore } from "./store/survey.js";
@@ -29,11 +29,8 @@ export function openStore(path: string, options?: OpenStoreOptions): AsyncIterab
 
 async function* results(path: string, { partial, signal }: OpenStoreOptions): AsyncGenerator<Tokenized, void> {
   throwIfAborted(signal);
-  const store = await readStore(path);
+  const store = await readTokenStore(path);
   const { layout, frameRate } = store;
-  if (layout.kind !== "tokens") {
-    throw new SpeechError("STORE_INVALID", `${path} holds features, not tokens. Export it to a .npy or an .npz.`);
-  }
   const survey = await surveyStore(store);
   if (!partial) requireFinished(survey, "{ partial: true }");
   let ordinal = -1;

@@ -6,6 +6,10 @@ export const PACKAGE_ROOT = fileURLToPath(new URL("..", import.meta.url));
 
 /** A path inside the user's cache, which holds libtorch and the models that are not on the Hub. */
 export function cachePath(...parts: string[]): string {
-  const { SPEECHTOK_CACHE, XDG_CACHE_HOME } = process.env;
-  return resolve(SPEECHTOK_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "speechtok"), ...parts);
+  return resolve(process.env.SPEECHTOK_CACHE || join(cacheHome(), "speechtok"), ...parts);
+}
+
+/** Where every program keeps its cache. */
+export function cacheHome(): string {
+  return process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
 }

@@ -1,4 +1,5 @@
 import type { ModelSpec, TensorRef } from "../checkpoints/spec.js";
+import { productOf } from "../numbers.js";
 import type { Model } from "../recipes/recipe.js";
 
 /**
@@ -94,5 +95,5 @@ function matrixElements({ tensors }: ModelSpec, names: RegExp): number {
 }
 
 function elements(tensor: TensorRef | undefined): number {
-  return tensor?.shape.reduce((product, size) => product * size, 1) ?? 0;
+  return tensor ? productOf(tensor.shape) : 0;
 }

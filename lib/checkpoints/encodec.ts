@@ -1,4 +1,5 @@
 import { SpeechError } from "../errors.js";
+import { productOf } from "../numbers.js";
 import type { Config } from "./config.js";
 import { LIMITS } from "./limits.js";
 import { invalid, overLimit, quote, unsupported } from "./problems.js";
@@ -96,8 +97,7 @@ async function sideSpec(checkpoint: EncodecCheckpoint, side: Side): Promise<Enco
       "Use one with constant or reflect padding",
     );
   }
-  if (net.ratios.reduce((hop, ratio) => hop * ratio) > LIMITS.size)
-    throw overLimit(path, "samples for one frame", LIMITS.size);
+  if (productOf(net.ratios) > LIMITS.size) throw overLimit(path, "samples for one frame", LIMITS.size);
   if (Math.max(...dilations) * net.unitKernel > MOST_REACH)
     throw overLimit(path, "rows in a dilated kernel", MOST_REACH);
 

@@ -1,3 +1,4 @@
+import { productOf } from "../numbers.js";
 import type { Config } from "./config.js";
 import { type EncodecCheckpoint, MOST_STAGES, type Seanet, unsupportedCodec } from "./encodec.js";
 import type { HuggingFaceModel } from "./huggingface.js";
@@ -22,7 +23,7 @@ export async function readEncodecFolder(model: HuggingFaceModel): Promise<Encode
   while (codebooks < LIMITS.repeats && weights.has(NAMING.codebook(codebooks))) codebooks++;
 
   const [kilobits = 0] = config.ratios("target_bandwidths", [1.5], LIMITS.repeats);
-  const frameRate = Math.ceil(sampleRate / network.ratios.reduce((hop, ratio) => hop * ratio));
+  const frameRate = Math.ceil(sampleRate / productOf(network.ratios));
   const affordable = Math.floor((1000 * kilobits) / (Math.log2(codebookSize) * frameRate));
   const defaultCodebooks = Math.min(codebooks, Math.max(1, affordable));
   return {

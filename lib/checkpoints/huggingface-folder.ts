@@ -9,7 +9,7 @@ import { isJsonObject, type JsonObject, readJson } from "./text.js";
 import { stateDict } from "./torch-tensors.js";
 
 /** In the order in which transformers prefers them. */
-const WEIGHT_FILES = [
+export const WEIGHT_FILES = [
   "model.safetensors",
   "model.safetensors.index.json",
   "pytorch_model.bin",

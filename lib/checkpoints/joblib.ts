@@ -1,10 +1,11 @@
+import { productOf } from "../numbers.js";
 import { Cursor } from "./cursor.js";
 import { numpyTensor } from "./numpy.js";
 import { Unpickler } from "./pickle.js";
 import { damaged, unsupported } from "./problems.js";
 import { member, PyObject } from "./python.js";
 import { ByteSource } from "./source.js";
-import { elementCount, type StoredTensor, toAxes } from "./tensor.js";
+import { type StoredTensor, toAxes } from "./tensor.js";
 
 /** Old scikit-learn had its own copy of joblib, and NumPy 2 renamed `core`. */
 const ARRAY_WRAPPER = /(^|\.)joblib\.numpy_pickle\.NumpyArrayWrapper$/;
@@ -43,7 +44,7 @@ export async function loadJoblib(source: ByteSource): Promise<PickledArrays> {
       cursor.skip((await cursor.bytes(1)).readUInt8(), "an array");
     }
     const shape = toAxes(path, member(wrapper, "shape"));
-    const data = cursor.skip(elementCount(shape) * itemBytes, "an array");
+    const data = cursor.skip(productOf(shape) * itemBytes, "an array");
     wrapped.set(wrapper, numpyTensor(descr, shape, member(wrapper, "order") === "F", data));
   };
   const unpickler = new Unpickler(cursor, { built });

@@ -1,11 +1,12 @@
 // `speechtok train` puts JSON into its files, where the original programs pass over it.
 
 import { parseJson } from "../json.js";
+import { productOf } from "../numbers.js";
 import { LIMITS } from "./limits.js";
 import { damaged } from "./problems.js";
 import { member } from "./python.js";
 import { ELEMENT_BYTES, type TensorRef } from "./spec.js";
-import { elementCount, type StoredTensor } from "./tensor.js";
+import type { StoredTensor } from "./tensor.js";
 import { isJsonObject, type JsonObject } from "./text.js";
 
 /** A key of a checkpoint, an attribute of an estimator, or the first word after the array of a .npy. */
@@ -22,7 +23,7 @@ export async function trailingNotes(
   ref: TensorRef,
 ): Promise<JsonObject | undefined> {
   const storage = await array.storage();
-  const end = elementCount(ref.shape) * ELEMENT_BYTES[ref.dtype];
+  const end = productOf(ref.shape) * ELEMENT_BYTES[ref.dtype];
   if (storage.size <= end || storage.size > end + LIMITS.jsonBytes) return undefined;
   const text = (await storage.read(end, storage.size - end, "its notes")).toString();
   return text.startsWith(NOTES_KEY) ? parseNotes(path, text.slice(NOTES_KEY.length)) : undefined;

@@ -1,8 +1,9 @@
+import { productOf } from "../numbers.js";
 import { LIMITS } from "./limits.js";
 import { damaged, overLimit, quote } from "./problems.js";
 import type { ByteSource } from "./source.js";
 import { ELEMENT_BYTES, rowMajorStrides, type StoredType } from "./spec.js";
-import { elementCount, type StoredTensor, toAxes, type Weights } from "./tensor.js";
+import { type StoredTensor, toAxes, type Weights } from "./tensor.js";
 import { isJsonObject, readJson } from "./text.js";
 
 const LENGTH_BYTES = 8;
@@ -33,7 +34,7 @@ export async function readSafetensors(file: ByteSource): Promise<Weights> {
     // Checked for every tensor, used or not: a file that is cut short is refused whatever the layer.
     const storage = file.slice(LENGTH_BYTES + headerBytes + begin, end - begin, what);
     const floatType = FLOAT_TYPES.get(entry.dtype);
-    if (floatType && elementCount(shape) * ELEMENT_BYTES[floatType] !== storage.size) {
+    if (floatType && productOf(shape) * ELEMENT_BYTES[floatType] !== storage.size) {
       throw damaged(path, `the size of ${what} does not fit its shape`);
     }
     const dtype = floatType ?? quote(entry.dtype);

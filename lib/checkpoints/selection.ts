@@ -1,8 +1,9 @@
 import type { SpeechError } from "../errors.js";
+import { productOf } from "../numbers.js";
 import { LIMITS } from "./limits.js";
 import { invalid, overLimit } from "./problems.js";
 import { ELEMENT_BYTES, type TensorRef } from "./spec.js";
-import { elementCount, locate, type StoredTensor, type Weights } from "./tensor.js";
+import { locate, type StoredTensor, type Weights } from "./tensor.js";
 
 /** Picks the tensors that will run out of a checkpoint, under neutral names, holding each to its expected shape. */
 export class Selection {
@@ -74,7 +75,7 @@ export class Selection {
 }
 
 function bytesOf({ shape, dtype }: TensorRef): number {
-  return elementCount(shape) * ELEMENT_BYTES[dtype];
+  return productOf(shape) * ELEMENT_BYTES[dtype];
 }
 
 /** The size of the union of the tensors' ranges, each taken as dense. */

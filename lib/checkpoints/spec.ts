@@ -1,3 +1,5 @@
+import { productOf } from "../numbers.js";
+
 export type StoredType = "float64" | "float32" | "float16" | "bfloat16";
 
 /** Where a tensor's little-endian elements lie. The engine reads them itself, so weights never pass through JavaScript. */
@@ -60,5 +62,5 @@ export function byteSpan({ dtype, shape, strides }: TensorRef): number {
 export const ELEMENT_BYTES: Record<StoredType, number> = { float64: 8, float32: 4, float16: 2, bfloat16: 2 };
 
 export function rowMajorStrides(shape: readonly number[]): number[] {
-  return shape.map((_, axis) => shape.slice(axis + 1).reduce((product, size) => product * size, 1));
+  return shape.map((_, axis) => productOf(shape.slice(axis + 1)));
 }

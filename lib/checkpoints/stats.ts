@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
+import { productOf } from "../numbers.js";
 import { openContainer } from "./container.js";
 import { bareWeights } from "./huggingface-folder.js";
 import { invalid } from "./problems.js";
 import { Selection } from "./selection.js";
 import type { ModelSpec } from "./spec.js";
-import { elementCount } from "./tensor.js";
 
 const CURE = "Statistics are a .pt or an .npz with `mean` and either `var` or `std`, one value for each dimension";
 
@@ -18,7 +18,7 @@ export async function readStats(given: string): Promise<ModelSpec> {
   const shape = weights.get("mean")?.shape ?? [];
   selection.take("mean", "mean", shape);
   // Axes of size 1, as a mean with keepdims leaves them, do no harm.
-  if (!shape.includes(elementCount(shape))) throw selection.disagreement(`has a mean of shape [${shape.join(", ")}]`);
+  if (!shape.includes(productOf(shape))) throw selection.disagreement(`has a mean of shape [${shape.join(", ")}]`);
   const spread = weights.has("std") ? "std" : "var";
   selection.take(spread, spread, shape);
   return { family: "stats", settings: {}, tensors: await selection.locate(), path, warnings: [] };

@@ -1,3 +1,4 @@
+import { productOf } from "../numbers.js";
 import { LIMITS } from "./limits.js";
 import { damaged, invalid, overLimit, unsupported } from "./problems.js";
 import { type ByteSource, isCount } from "./source.js";
@@ -32,17 +33,13 @@ export function toAxes(path: string, value: unknown): number[] {
   return [...value];
 }
 
-export function elementCount(shape: readonly number[]): number {
-  return shape.reduce((product, size) => product * size, 1);
-}
-
 /** The reference that native code may trust: floating point, not empty, and wholly inside its storage. */
 export async function locate(path: string, name: string, tensor: StoredTensor): Promise<TensorRef> {
   const { dtype, shape } = tensor;
   if (!isStoredType(dtype)) {
     throw unsupported(path, `${name} as ${dtype}`, "Save the weights as little-endian float32, float16 or bfloat16");
   }
-  const elements = elementCount(shape);
+  const elements = productOf(shape);
   if (shape.includes(0)) throw invalid(path, `has no values in ${name}`, "Use a checkpoint of a trained model");
   if (elements > LIMITS.tensorElements) throw overLimit(path, `elements in ${name}`, LIMITS.tensorElements);
   if (tensor.strides.length !== shape.length) throw damaged(path, `the strides of ${name} do not fit its shape`);

@@ -57,10 +57,13 @@ function parseMapping(path: string, format: string, parse: () => unknown): JsonO
   return value;
 }
 
-/** UTF-8, or the UTF-16 that Windows tools write, without its byte order mark. */
 async function readText(source: ByteSource, unit: string, limit: number): Promise<string> {
   if (source.size > limit) throw overLimit(source.path, unit, limit);
-  const bytes = await source.head(source.size);
+  return decodeMarked(await source.head(source.size));
+}
+
+/** UTF-8, or the UTF-16 that Windows tools write, without its byte order mark. */
+export function decodeMarked(bytes: Buffer): string {
   const mark = bytes.toString("hex", 0, 2);
   return new TextDecoder(mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8").decode(bytes);
 }

@@ -3,6 +3,7 @@ import { type Benchmark, runBenchmark } from "../bench/benchmark.js";
 import { bundledSpeech } from "../bench/speech.js";
 import { openCorpus } from "../corpus/index.js";
 import { checkOptions, type TokenizerOptions, tokenizerOptions } from "../options.js";
+import { counted } from "../wording.js";
 import { showDownloads } from "./download-progress.js";
 import { addTokenizerFlags, wholeNumber } from "./flags.js";
 
@@ -50,10 +51,10 @@ function describe(figures: Benchmark): string {
     [
       "Device",
       figures.device === "cpu"
-        ? `${figures.cpu} (${figures.cpuInstructions}), ${figures.threads} threads`
+        ? `${figures.cpu} (${figures.cpuInstructions}), ${counted(figures.threads, "thread")}`
         : figures.device,
     ],
-    ["Speech", `${figures.utterances} utterances, ${figures.audioSeconds.toFixed(1)} s`],
+    ["Speech", `${counted(figures.utterances, "utterance")}, ${figures.audioSeconds.toFixed(1)} s`],
     ["Speed", `${figures.timesRealTime.toFixed(2)} times real time`],
     [
       "Arithmetic",

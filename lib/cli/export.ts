@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { type ExportOptions, exportStore } from "../store/index.js";
+import { counted } from "../wording.js";
 import { exitCleanlyOnSignals } from "./exit.js";
 import { addReductionFlags } from "./flags.js";
-import { count, JobDisplay } from "./job-display.js";
+import { JobDisplay } from "./job-display.js";
 
 const EXAMPLES = `
 Examples:
@@ -32,10 +33,10 @@ async function run(store: string, { quiet, ...options }: ExportFlags): Promise<v
   if (!finished) display.warn(`${store} is unfinished. What is not done yet is left out, and keeps no place.`);
   if (leftOver > 0) {
     const cure = "To export them too, run the job once with all its inputs; nothing is done twice.";
-    display.warn(`Left out ${count(leftOver, "utterance")} that the latest run did not list. ${cure}`);
+    display.warn(`Left out ${counted(leftOver, "utterance")} that the latest run did not list. ${cure}`);
   }
   const sentences = [
-    `Exported ${count(done, "utterance")}.`,
+    `Exported ${counted(done, "utterance")}.`,
     failed > 0 && `${failed} had been set aside.`,
     dropped > 0 && `${dropped} had been dropped.`,
     files.length > 0 && `Wrote ${files.join(", ")}`,

@@ -1,6 +1,7 @@
 import type { DownloadProgress } from "../download/download.js";
 import type { SpeechError } from "../errors.js";
 import { finishedOf, type JobObserver, type Tally } from "../jobs/job.js";
+import { counted, printable } from "../wording.js";
 import { showDownloads } from "./download-progress.js";
 
 const BAR_INTERVAL_MS = 250;
@@ -51,7 +52,7 @@ export class JobDisplay implements JobObserver {
   started(device: string, threads: number, tally: Readonly<Tally>): void {
     this.#startedAt = performance.now();
     if (this.#quiet) return;
-    this.inform(device === "cpu" ? `Running on the CPU with ${count(threads, "thread")}.` : `Running on ${device}.`);
+    this.inform(device === "cpu" ? `Running on the CPU with ${counted(threads, "thread")}.` : `Running on ${device}.`);
     this.#timer = setInterval(() => this.#show(tally), this.#bar ? BAR_INTERVAL_MS : LOG_INTERVAL_MS).unref();
   }
 
@@ -77,11 +78,11 @@ export class JobDisplay implements JobObserver {
         ? ` in ${span(elapsed)}`
         : `, ${span(audioSeconds)} of audio in ${span(elapsed)} (${(audioSeconds / elapsed).toFixed(1)}x real time)`;
     const sentences = [
-      `Done: ${count(done, "utterance")}${work}.`,
+      `Done: ${counted(done, "utterance")}${work}.`,
       alreadyDone > 0 && `${alreadyDone} already done.`,
       dropped > 0 && `${dropped} dropped for their duration.`,
       setAside > 0 && `${setAside} set aside.`,
-      skipped > 0 && `Skipped ${count(skipped, "file")} not named as audio.`,
+      skipped > 0 && `Skipped ${counted(skipped, "file")} not named as audio.`,
       files.length > 0 && `Wrote ${files.join(", ")}`,
     ];
     this.inform(sentences.filter(Boolean).join(" "));
@@ -101,8 +102,7 @@ export class JobDisplay implements JobObserver {
   #print(...entry: Parameters<LineStyle>): void {
     const line = this.#style(...entry);
     if (line === undefined) return;
-    // File names may hold control characters, which a terminal would obey.
-    process.stderr.write(`${this.#bar ? CLEAR_LINE : ""}${line.replace(/\p{Cc}/gu, "?")}\n`);
+    process.stderr.write(`${this.#bar ? CLEAR_LINE : ""}${printable(line)}\n`);
   }
 
   #elapsed(): number {
@@ -124,8 +124,4 @@ export function progressLine(tally: Readonly<Tally>, elapsed: number): string {
 function span(seconds: number): string {
   if (seconds >= 3600) return `${(seconds / 3600).toFixed(1)} h`;
   return seconds >= 60 ? `${(seconds / 60).toFixed(1)} min` : `${seconds.toFixed(1)} s`;
-}
-
-export function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }

@@ -1,9 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { SpeechError } from "../errors.js";
 import { type ManifestJob, runManifestJob } from "../jobs/manifest-job.js";
+import { counted, printable } from "../wording.js";
 import { addArgparseCommand } from "./drop-ins/argparse.js";
 import { EXIT, exitCleanlyOnSignals } from "./exit.js";
 import { fraction } from "./flags.js";
+import { rethrowWith } from "./reword.js";
 
 const EXAMPLE = `
 Example:
@@ -24,20 +25,13 @@ export function addManifestCommand(program: Command): void {
 
 async function writeManifests(job: ManifestJob): Promise<void> {
   exitCleanlyOnSignals();
-  // File names may hold control characters, which a terminal would obey.
-  const print = (line: string) => console.error(line.replace(/\p{Cc}/gu, "?"));
+  const print = (line: string) => console.error(printable(line));
   const { files, setAside } = await runManifestJob(job, (error) => print(`Set aside ${error.message}`)).catch(
-    nameOwnFlag,
+    rethrowWith({ "--out": "--dest" }),
   );
-  const written = files.map(({ path, rows }) => `${path} (${rows} ${rows === 1 ? "row" : "rows"})`);
+  const written = files.map(({ path, rows }) => `${path} (${counted(rows, "row")})`);
   print(`Wrote ${written.join(" and ")}.${setAside > 0 ? ` ${setAside} set aside.` : ""}`);
   process.exitCode = setAside > 0 ? EXIT.someSetAside : EXIT.done;
-}
-
-/** The cure for a failed write names the flag that other commands have. */
-function nameOwnFlag(error: unknown): never {
-  if (!(error instanceof SpeechError) || error.code !== "OUTPUT_FAILED") throw error;
-  throw new SpeechError(error.code, error.message.replace(/--out\.$/, "--dest."), { cause: error.cause });
 }
 
 /** Of any size, as in Python. */

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { hasAudioExtension } from "../corpus/audio-names.js";
 import { SpeechError } from "../errors.js";
 import { runPhonemizeJob, STDIN } from "../jobs/phonemize-job.js";
@@ -46,7 +46,5 @@ export function addPhonemizeCommand(program: Command): void {
 
 /** 0, which to PyTorch's loader means no extra process, is the least that espeak-ng can have: one. */
 export function workerCount(text: string): number {
-  const count = intFrom(0)(text);
-  if (count > MAX_WORKERS) throw new InvalidArgumentError(`It must be ${MAX_WORKERS} or less.`);
-  return Math.max(1, count);
+  return Math.max(1, intFrom(0, MAX_WORKERS)(text));
 }

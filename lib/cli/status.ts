@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { writeToStdout } from "../output/stdout-sink.js";
 import { FAILURES } from "../store/failure-list.js";
 import { readStore, type Survey, surveyStore } from "../store/index.js";
-import { count } from "./job-display.js";
+import { counted } from "../wording.js";
 
 export function addStatusCommand(program: Command): void {
   program
@@ -52,7 +52,7 @@ function asText({ store, index, finished, done, failed, dropped, missing, leftOv
     `${store.path}: ${state}; ${store.layout.kind} of recipe ${store.recipe.fingerprint.slice(0, 12)}`,
     `${done} done, ${failed} failed, ${missing ?? "an unknown number"} missing${dropped > 0 ? `, ${dropped} dropped` : ""}`,
     failed > 0 && `The causes are in ${join(store.path, FAILURES)}. Running the job again tries those anew.`,
-    leftOver > 0 && `It also keeps ${count(leftOver, "utterance")} that the latest run did not list.`,
+    leftOver > 0 && `It also keeps ${counted(leftOver, "utterance")} that the latest run did not list.`,
     ...index.damaged.map((name) => `${name} is damaged. Running the job again does its rows anew.`),
     ...(shards.length > 1 ? table : []).map((cells) =>
       cells

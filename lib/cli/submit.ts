@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError, type ParseOptionsResult } from "commander";
+import { Command, type ParseOptionsResult } from "commander";
 import { corpusWork } from "../cluster/corpus-work.js";
 import { rehearse, submit, type Work } from "../cluster/submission.js";
 import { SpeechError } from "../errors.js";
@@ -6,7 +6,7 @@ import { writeToStdout } from "../output/stdout-sink.js";
 import { corpusJobOf } from "./corpus-command.js";
 import { EXIT } from "./exit.js";
 import { addFeaturesCommand } from "./features.js";
-import { wholeNumber } from "./flags.js";
+import { wholeFrom } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
 import { addTokenizeCommand } from "./tokenize.js";
 import { addVoicecraftCommand, voicecraftWorkOf } from "./voicecraft.js";
@@ -87,11 +87,7 @@ function workOf(inner: string[], count: number, outer: Command): Work {
   return corpusWork(corpusJobOf(task, command.args, { ...command.opts(), shard: undefined }), count);
 }
 
-function shardCount(text: string): number {
-  const count = wholeNumber(text);
-  if (count >= 1 && count <= MAX_SHARDS) return count;
-  throw new InvalidArgumentError(`It must be from 1 to ${MAX_SHARDS}.`);
-}
+const shardCount = wholeFrom(1, MAX_SHARDS);
 
 function usage(message: string): SpeechError {
   return new SpeechError("INVALID_ARGUMENT", message);

@@ -5,7 +5,6 @@ import { rangesOf } from "../cluster/script.js";
 import type { Work } from "../cluster/submission.js";
 import { voicecraftWork } from "../cluster/voicecraft-work.js";
 import { parseShard } from "../corpus/index.js";
-import { SpeechError } from "../errors.js";
 import { type Rates, runVoicecraftJob, type VoicecraftJob, type VoicecraftOutcome } from "../jobs/voicecraft-job.js";
 import { checkOptions, tokenizerOptions } from "../options.js";
 import { writeToStdout } from "../output/stdout-sink.js";
@@ -17,12 +16,12 @@ import { addExtras, type Extras } from "./drop-ins/drop-in.js";
 import { collect, fraction, wholeNumber } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
 import { workerCount } from "./phonemize.js";
+import { rethrowWith } from "./reword.js";
 import { watchJob } from "./watch-job.js";
 
 const GIGASPEECH = "hf://datasets/speechcolab/gigaspeech";
 const PRESET = "voicecraft";
-/** What this command calls the flags that speechtok's messages name. */
-const NAMES: Record<string, string> = { "--out": "--save_dir", "--codec": "--encodec_model_path" };
+const NAMES = { "--out": "--save_dir", "--codec": "--encodec_model_path" };
 
 const EXAMPLES = `
 Examples:
@@ -82,7 +81,7 @@ async function prepare(flags: Flags, command: Command): Promise<void> {
   await watchJob(display, async () => {
     outcome = await runVoicecraftJob(job, display);
     return outcome;
-  }).catch(reword);
+  }).catch(rethrowWith(NAMES));
   if (outcome?.awaited)
     display.inform(`The manifests and vocab.txt wait for these shards: ${rangesOf(outcome.awaited)}.`);
   if (outcome?.statistics && !flags.quiet) await writeToStdout(`${outcome.statistics.join("\n")}\n`);
@@ -91,13 +90,7 @@ async function prepare(flags: Flags, command: Command): Promise<void> {
 /** @param command - `voicecraft`, once it has read its arguments. */
 export function voicecraftWorkOf(command: Command, count: number): Work {
   const work = voicecraftWork(jobOf({ ...command.opts<Flags>(), shard: undefined }, command), count);
-  return { ...work, check: (observer) => work.check(observer).catch(reword) };
-}
-
-function reword(error: unknown): never {
-  if (!(error instanceof SpeechError)) throw error;
-  const message = error.message.replace(/(?<= )--[a-z-]+(?=[ .,;]|$)/g, (flag) => NAMES[flag] ?? flag);
-  throw new SpeechError(error.code, message, { cause: error });
+  return { ...work, check: (observer) => work.check(observer).catch(rethrowWith(NAMES)) };
 }
 
 function jobOf(flags: Flags, command: Command): VoicecraftJob {

@@ -7,14 +7,15 @@ import { basename, dirname, join, resolve } from "node:path";
 import { countCorpus, openCorpus } from "../corpus/index.js";
 import { checkSelection } from "../corpus/options.js";
 import { SpeechError } from "../errors.js";
-import { type CorpusJob, describeModel } from "../jobs/corpus-job.js";
+import { type CorpusJob, describeModel, kindOf } from "../jobs/corpus-job.js";
 import type { JobObserver } from "../jobs/job.js";
+import { indicesBelow } from "../numbers.js";
 import { checkOutput, namesStore } from "../output/index.js";
 import { SHARD, SPLIT } from "../output/names.js";
 import { recipeOf } from "../recipes/recipe.js";
 import { requireRecipe } from "../store/description.js";
 import { isStore, readStore, requireStoreOrEmpty, surveyStore, unfinishedShards } from "../store/index.js";
-import { everyShard, type Work } from "./submission.js";
+import type { Work } from "./submission.js";
 
 /** @throws {@link SpeechError} `INVALID_ARGUMENT` if the job's output can't take shards. */
 export function corpusWork(job: CorpusJob, count: number): Work {
@@ -61,7 +62,7 @@ function fileWork(job: CorpusJob, out: string, count: number): Work {
   };
   const statuses = async () => {
     const all = [];
-    for (const shard of everyShard(count)) all.push(await statusOf(shard));
+    for (const shard of indicesBelow(count)) all.push(await statusOf(shard));
     return all;
   };
   return {
@@ -94,8 +95,4 @@ async function hasFile(path: string): Promise<boolean> {
     }
   }
   return false;
-}
-
-function kindOf(task: CorpusJob["task"]): "features" | "tokens" {
-  return task === "features" ? "features" : "tokens";
 }

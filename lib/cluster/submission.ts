@@ -1,6 +1,7 @@
 import { binding } from "../engine/binding.js";
 import { SpeechError } from "../errors.js";
 import type { JobObserver } from "../jobs/job.js";
+import { indicesBelow } from "../numbers.js";
 import { findSbatch, sbatch } from "./sbatch.js";
 import { type ArrayJob, groupOptions, rangesOf, scriptOf } from "./script.js";
 
@@ -28,7 +29,7 @@ type Observer = JobObserver & { inform(message: string): void };
 export async function rehearse(submission: Submission, observer: Observer): Promise<string> {
   checkOptions(submission);
   const { work, count, all } = submission;
-  const shards = all ? everyShard(count) : await work.unfinished();
+  const shards = all ? indicesBelow(count) : await work.unfinished();
   if (shards.length === 0) observer.inform(nothingLeft(count));
   return shards.length === 0 ? "" : scriptOf({ ...submission, shards, receipts: work.receipts });
 }
@@ -45,8 +46,8 @@ export async function submit(submission: Submission, observer: Observer): Promis
   binding();
   await work.check(observer);
 
-  let shards = all ? everyShard(count) : await work.unfinished();
-  if (shards.length === 0 && (await work.outgrown?.())) shards = everyShard(count);
+  let shards = all ? indicesBelow(count) : await work.unfinished();
+  if (shards.length === 0 && (await work.outgrown?.())) shards = indicesBelow(count);
   if (shards.length === 0) observer.inform(nothingLeft(count));
   else {
     observer.inform(`Submitting ${shards.length} of ${count} shards: ${rangesOf(shards)}.`);
@@ -62,10 +63,6 @@ export async function submit(submission: Submission, observer: Observer): Promis
     if (wait) observer.inform("Every shard has finished.");
   }
   return wait === true && (await work.anySetAside());
-}
-
-export function everyShard(count: number): number[] {
-  return Array.from({ length: count }, (_, shard) => shard);
 }
 
 function checkOptions({ options }: Submission): void {

@@ -7,9 +7,10 @@ import {
   shardsOf,
   type VoicecraftJob,
 } from "../jobs/voicecraft-job.js";
+import { indicesBelow } from "../numbers.js";
 import { readMerge } from "../voicecraft/shards.js";
 import { Tree } from "../voicecraft/tree.js";
-import { everyShard, type Work } from "./submission.js";
+import type { Work } from "./submission.js";
 
 export function voicecraftWork(job: VoicecraftJob, count: number): Work {
   const merge = () => readMerge(new Tree(job.root));
@@ -18,7 +19,7 @@ export function voicecraftWork(job: VoicecraftJob, count: number): Work {
     async unfinished() {
       const left = await shardsOf(job, count).unfinished();
       // Without a merge, it is not known which shard's record stood in its way.
-      return left.length > 0 || (await merge())?.key === mergeKeyOf(job, count) ? left : everyShard(count);
+      return left.length > 0 || (await merge())?.key === mergeKeyOf(job, count) ? left : indicesBelow(count);
     },
     anySetAside: async () => (await merge())?.anySetAside === true,
     outgrown: async () => (await countVoicecraftCorpus(job)) !== (await merge())?.total,

@@ -8,6 +8,7 @@ import { checkLabelsAgainstInputs } from "../output/hubert-labels.js";
 import { checkOutput, namesStore, openFiles, openSink } from "../output/index.js";
 import { SHARD } from "../output/names.js";
 import { refuseOverwriting } from "../output/overwriting.js";
+import type { Layout } from "../output/sink.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
 import { remember } from "../recipes/whereabouts.js";
 import { describeRows, isStore, keepBpe, readStore, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
@@ -31,10 +32,10 @@ export interface CorpusJob {
 export async function runCorpusJob(request: CorpusJob, observer: JobObserver): Promise<JobOutcome> {
   const { task, inputs, corpus, out, fairseq } = request;
   const shard = corpus.shard === undefined ? undefined : parseShard(corpus.shard);
-  checkOutput(out, task === "features" ? "features" : "tokens", shard?.index, fairseq);
+  checkOutput(out, kindOf(task), shard?.index, fairseq);
   refuseOverwriting(out, inputs);
   if (out !== undefined && namesStore(out)) await requireStoreOrEmpty(out);
-  if (out !== undefined && fairseq) await checkLabelsAgainstInputs(out, shard?.index, inputs);
+  if (out !== undefined && fairseq) checkLabelsAgainstInputs(out, shard?.index, inputs);
   const { warn } = observer;
   let division: Division | undefined;
   const onDivided = (latest: Division) => {
@@ -105,4 +106,8 @@ export async function describeModel(
   );
   if (task === "tokenize" && !model.quantizer) throw needQuantizer();
   return model;
+}
+
+export function kindOf(task: AudioTask): Layout["kind"] {
+  return task === "features" ? "features" : "tokens";
 }

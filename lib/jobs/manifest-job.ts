@@ -5,7 +5,7 @@ import { basename, extname, join, relative } from "node:path";
 import { pythonRandom } from "../corpus/python-random.js";
 import { type Found, walk } from "../corpus/walk.js";
 import { countFrames } from "../engine/audio.js";
-import { messageOf, SpeechError } from "../errors.js";
+import { isBadInput, messageOf, SpeechError } from "../errors.js";
 import { PendingFile } from "../output/pending-file.js";
 
 /** Headers are read this many at a time, which hides the delay of a network disk. */
@@ -79,7 +79,7 @@ async function* measureAll(root: string, name: RegExp, fragment = ""): AsyncGene
     try {
       return { row: `${written}\t${await countFrames(path)}\n` };
     } catch (cause) {
-      if (cause instanceof SpeechError && cause.code.startsWith("AUDIO_")) return { error: cause };
+      if (cause instanceof SpeechError && isBadInput(cause)) return { error: cause };
       throw cause;
     }
   };

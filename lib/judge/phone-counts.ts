@@ -1,4 +1,5 @@
 import { SpeechError } from "../errors.js";
+import { sumOf } from "../numbers.js";
 import { entropyOf } from "../units/usage.js";
 import type { Alignment } from "./alignments.js";
 
@@ -104,10 +105,4 @@ export class PhoneCounts {
     }
     this.pairs++;
   }
-}
-
-export function sumOf(values: Iterable<number>): number {
-  let sum = 0;
-  for (const value of values) sum += value;
-  return sum;
 }

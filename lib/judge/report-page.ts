@@ -1,8 +1,8 @@
 // The report as one page. It has no script and loads nothing.
 
+import { sumOf } from "../numbers.js";
 import type { Spread } from "./distribution.js";
 import { html, type Markup } from "./markup.js";
-import { sumOf } from "./phone-counts.js";
 import type { Report } from "./report.js";
 import { percent, summaryOf } from "./report-text.js";
 

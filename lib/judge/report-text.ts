@@ -1,9 +1,11 @@
+import { counted, printable } from "../wording.js";
 import type { Comparison } from "./compare.js";
 import type { Report } from "./report.js";
 
 type Rows = [name: string, value: string][];
 
 const whole = (value: number) => Math.round(value).toLocaleString("en-US");
+const utterances = (count: number) => counted(count, "utterance", whole(count));
 
 /** Never rounds up to 100%, which would claim that nothing differs. */
 export const percent = (share: number, digits = 1): string =>
@@ -15,7 +17,7 @@ export function summaryOf(report: Report): Rows {
   const causes = Object.entries(failures.byCode).map(([code, count]) => `${whole(count)} ${code}`);
   const seconds = (value: number) => `${value.toFixed(1)} s`;
   const rows: Rows = [
-    ["Speech", `${whole(report.utterances)} utterances, ${report.hours.toFixed(report.hours < 10 ? 3 : 1)} hours`],
+    ["Speech", `${utterances(report.utterances)}, ${report.hours.toFixed(report.hours < 10 ? 3 : 1)} hours`],
     ["Durations", `${seconds(durations.min)} to ${seconds(durations.max)}, median ${seconds(durations.median)}`],
     ["Failures", causes.join(", ") || "none"],
     ["Tokens", `${whole(report.tokens)}, ${report.tokensPerSecond.toFixed(1)} a second`],
@@ -38,7 +40,7 @@ export function summaryOf(report: Report): Rows {
   if (phones)
     rows.push([
       "Alignments",
-      `${whole(phones.utterances)} utterances, ${whole(phones.frames)} frames, ${phones.labels} labels`,
+      `${utterances(phones.utterances)}, ${whole(phones.frames)} frames, ${phones.labels} labels`,
     ]);
   return rows;
 }
@@ -77,7 +79,6 @@ export function comparisonText(found: Comparison): string {
   return table(rows);
 }
 
-/** Ids may hold control characters, which a terminal would obey. */
 function table(rows: Rows): string {
-  return rows.map(([name, value]) => `${name.padEnd(13)}${value.replace(/\p{Cc}/gu, "?")}\n`).join("");
+  return rows.map(([name, value]) => `${name.padEnd(13)}${printable(value)}\n`).join("");
 }

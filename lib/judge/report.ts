@@ -1,12 +1,13 @@
 import { SpeechError } from "../errors.js";
+import { sumOf } from "../numbers.js";
 import type { Row } from "../output/sink.js";
-import { readRows, readStore, storeReduction, surveyStore } from "../store/index.js";
+import { readRows, readTokenStore, storeReduction, surveyStore } from "../store/index.js";
 import { restore } from "../units/reduction.js";
 import { mergeRuns } from "../units/runs.js";
 import { type Usage, usageOf } from "../units/usage.js";
 import { type Alignments, openAlignments } from "./alignments.js";
 import { Distribution, type Spread } from "./distribution.js";
-import { type LabelOptions, PhoneCounts, type PhoneQuality, sumOf } from "./phone-counts.js";
+import { type LabelOptions, PhoneCounts, type PhoneQuality } from "./phone-counts.js";
 import { Worst } from "./worst.js";
 
 const LISTED = 10;
@@ -66,10 +67,9 @@ export interface Report extends Usage {
 }
 
 export async function reportOn(path: string, options: ReportOptions): Promise<Report> {
-  const store = await readStore(path);
+  const store = await readTokenStore(path);
   const { layout, frameRate } = store;
-  if (layout.kind !== "tokens")
-    throw new SpeechError("STORE_INVALID", `${path} holds features. Give a store of tokens.`);
+
   const reduction = await storeReduction(store);
   const { codebooks, codebookSize: ids = 0 } = layout;
   const shape = { codebooks, codes: reduction.bpe?.bpe.codeIds.length ?? ids, frameRate };

@@ -1,10 +1,10 @@
-import { stat } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { SpeechError } from "../errors.js";
 import { isDeferred, placeOf } from "../utterance.js";
 import type { Format } from "./format.js";
 import { km } from "./km.js";
 import { fillName, withExtension } from "./names.js";
+import { sameFileAmong } from "./overwriting.js";
 import type { Row } from "./sink.js";
 
 /** What it takes to write the files of HuBERT's training beside a .km. */
@@ -29,7 +29,7 @@ export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (me
     checkRow: (row) => void pathUnder(root, row),
     async open(file, layout, sidecar) {
       const manifestPath = withExtension(file.path, ".tsv");
-      await refuseInput(manifestPath, inputs);
+      refuseInput(manifestPath, inputs);
       if (root.search(SEPARATORS) >= 0) {
         throw new SpeechError(
           "OUTPUT_FAILED",
@@ -80,28 +80,16 @@ function pathUnder(root: string, { id, source }: Row): string {
   return /^\s|^$/.test(path) ? `./${path}` : path;
 }
 
-async function refuseInput(path: string, inputs: readonly string[]): Promise<void> {
-  const identity = (file: string) =>
-    stat(file, { bigint: true }).then(
-      ({ dev, ino }) => `${dev}:${ino}`,
-      () => undefined,
-    );
-  const existing = await identity(path);
-  if (existing === undefined) return;
-  for (const input of inputs) {
-    if ((await identity(input)) !== existing) continue;
-    const cure = "Give --out another folder.";
-    throw new SpeechError("INVALID_ARGUMENT", `--fairseq would write ${path} over the input ${input}. ${cure}`);
-  }
+function refuseInput(path: string, inputs: readonly string[]): void {
+  const input = sameFileAmong(path, inputs);
+  if (input === undefined) return;
+  const cure = "Give --out another folder.";
+  throw new SpeechError("INVALID_ARGUMENT", `--fairseq would write ${path} over the input ${input}. ${cure}`);
 }
 
 /** The same refusal before any work, for the splits that manifests among the inputs are named after. */
-export async function checkLabelsAgainstInputs(
-  out: string,
-  shard: number | undefined,
-  inputs: readonly string[],
-): Promise<void> {
+export function checkLabelsAgainstInputs(out: string, shard: number | undefined, inputs: readonly string[]): void {
   for (const input of inputs.filter((path) => path.endsWith(".tsv"))) {
-    await refuseInput(withExtension(fillName(out, basename(input, ".tsv"), shard), ".tsv"), inputs);
+    refuseInput(withExtension(fillName(out, basename(input, ".tsv"), shard), ".tsv"), inputs);
   }
 }

@@ -3,10 +3,15 @@ import { SpeechError } from "../errors.js";
 
 /** Models and results share extensions, so a slip could replace a model with its tokens. */
 export function refuseOverwriting(out: string | undefined, inputs: readonly (string | undefined)[]): void {
-  const target = identityOf(out);
-  if (target !== undefined && inputs.some((input) => identityOf(input) === target)) {
+  if (sameFileAmong(out, inputs) !== undefined) {
     throw new SpeechError("INVALID_ARGUMENT", `${out} is an input, and would be written over. Name another file.`);
   }
+}
+
+/** The first of `others` that is the file at `path`, under whatever name. */
+export function sameFileAmong(path: string | undefined, others: readonly (string | undefined)[]): string | undefined {
+  const target = identityOf(path);
+  return target && others.find((other) => identityOf(other) === target);
 }
 
 function identityOf(path: string | undefined): string | undefined {

@@ -1,4 +1,4 @@
-import { gzipSync } from "node:zlib";
+import { gunzipSync, gzipSync } from "node:zlib";
 import type { KeyValue } from "hyparquet";
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
 import { hasRunLengths, RUNS_LAYOUT } from "./format.js";
@@ -110,3 +110,6 @@ export class ParquetTable<Entry extends FullRow> {
     this.#buffer.index = 0;
   }
 }
+
+/** What a reader of these files needs. */
+export const DECOMPRESSORS = { GZIP: (bytes: Uint8Array): Uint8Array => new Uint8Array(gunzipSync(bytes)) };

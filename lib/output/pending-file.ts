@@ -146,8 +146,9 @@ export class PendingFile {
 export async function writeWhole(
   path: string,
   content: Iterable<Uint8Array | string> | ((file: PendingFile) => Promise<void>),
+  tag?: string,
 ): Promise<void> {
-  const file = await PendingFile.create(path);
+  const file = await PendingFile.create(path, tag);
   try {
     if (typeof content === "function") await content(file);
     else for (const piece of content) await file.append(piece);

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
-import { createReadStream, existsSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { extname } from "node:path";
+import { hashFile } from "../download/checksum.js";
 import { FORMATS } from "./formats.js";
 import { withExtension } from "./names.js";
 import type { PendingFile } from "./pending-file.js";
@@ -43,12 +43,6 @@ function siblingsOf(path: string): string[] {
     .filter((sibling) => existsSync(sibling));
 }
 
-async function digest(path: string): Promise<string | undefined> {
-  const hash = createHash("sha256");
-  try {
-    for await (const block of createReadStream(path)) hash.update(block);
-  } catch {
-    return undefined;
-  }
-  return hash.digest("hex");
+function digest(path: string): Promise<string | undefined> {
+  return hashFile(path, "sha256").catch(() => undefined);
 }

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { ByteSource } from "../checkpoints/source.js";
 import { SpeechError } from "../errors.js";
 import { asFileName } from "./names.js";
-import { PendingFile } from "./pending-file.js";
+import { writeWhole } from "./pending-file.js";
 import type { Sink } from "./sink.js";
 
 /** The maker's name, in RIFF's field for it. */
@@ -20,16 +20,9 @@ export function wavSink(out: string, sampleRate: number): Sink {
       if (!(data instanceof Float32Array)) return;
       const path = isWavName(out) ? out : join(out, `${asFileName(id)}.wav`);
       await refuseRecording(path);
-      const file = await PendingFile.create(path);
-      try {
-        await file.append(header(file.path, data.length, sampleRate));
-        await file.append(new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
-        await file.seal();
-        await file.publish();
-        written = true;
-      } finally {
-        await file.discard();
-      }
+      const samples = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+      await writeWhole(path, [header(path, data.length, sampleRate), samples]);
+      written = true;
     },
     destinations: () => [],
     commit: async () => (written ? [out] : []),

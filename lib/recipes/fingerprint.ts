@@ -4,8 +4,17 @@ import { byteSpan, type ModelSpec, type TensorRef } from "../checkpoints/spec.js
 
 const BLOCK_BYTES = 1 << 20;
 
+const known = new WeakMap<ModelSpec, string>();
+
 /** SHA-256 over the tensors that run, so it depends neither on the file's name and container nor on unused layers. */
-export async function hashWeights({ family, path, tensors }: ModelSpec, signal?: AbortSignal): Promise<string> {
+export async function hashWeights(spec: ModelSpec, signal?: AbortSignal): Promise<string> {
+  // A job checks a model and then describes it, and gigabytes take seconds.
+  const hash = known.get(spec) ?? (await readAndHash(spec, signal));
+  known.set(spec, hash);
+  return hash;
+}
+
+async function readAndHash({ family, path, tensors }: ModelSpec, signal: AbortSignal | undefined): Promise<string> {
   const hash = createHash("sha256");
   if (family === "torchscript") {
     for await (const block of createReadStream(path, { highWaterMark: BLOCK_BYTES, signal })) hash.update(block);

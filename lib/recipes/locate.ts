@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { SpeechError } from "../errors.js";
-import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, type HubOptions, isHubName } from "./hub.js";
+import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, type HubOptions, isHubName } from "../hub/models.js";
+import { soleQuantizer } from "../hub/quantizer-names.js";
 import type { Role } from "./preset.js";
-import { soleQuantizer } from "./quantizer-names.js";
 import { fetchWhisperModel, findWhisperModel } from "./whisper-models.js";
 
 export interface Located {

@@ -3,7 +3,7 @@
 import { z } from "zod";
 import type { ModelSpec } from "../checkpoints/spec.js";
 import { SpeechError } from "../errors.js";
-import { isHubName } from "./hub.js";
+import { isHubName } from "../hub/models.js";
 import { type Model, type Recipe, recipeDifferences, recipeOf, recipeSchema } from "./recipe.js";
 
 const VERSION = 1;

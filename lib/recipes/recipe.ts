@@ -1,7 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
 import { z } from "zod";
 import type { EncoderSpec, ModelSpec } from "../checkpoints/spec.js";
-import { isJsonObject } from "../checkpoints/text.js";
+import { decodeMarked, isJsonObject } from "../checkpoints/text.js";
 import { messageOf, SpeechError } from "../errors.js";
 import { layerSchema, type Precision, precisionSchema } from "../options.js";
 import type { Reduction } from "../units/reduction.js";
@@ -114,7 +114,7 @@ export async function readRecipe(path: string): Promise<Recipe> {
   if (!stats.isFile() || stats.size > MOST_BYTES) throw refuse("is not a recipe (a checkpoint goes to --encoder)");
   let content: unknown;
   try {
-    content = JSON.parse(decode(await readFile(path)));
+    content = JSON.parse(decodeMarked(await readFile(path)));
   } catch (error) {
     throw refuse(`is not JSON (${messageOf(error)})`);
   }
@@ -148,9 +148,4 @@ export async function requireSameParts(
     const problem = `${model[role]?.path} is not the ${role} of ${path}: its ${difference} differ.`;
     throw new SpeechError("MODEL_MISMATCH", `${problem} Give the right file with --${model.decoder ? "codec" : role}.`);
   }
-}
-
-/** Editors on Windows add a byte order mark, or save as UTF-16. */
-function decode(bytes: Uint8Array): string {
-  return new TextDecoder(bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8").decode(bytes);
 }

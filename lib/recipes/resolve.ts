@@ -5,9 +5,9 @@ import { readEncoder, readIfQuantizer, readQuantizer } from "../checkpoints/inde
 import type { Layer, ModelSpec } from "../checkpoints/spec.js";
 import { readStats } from "../checkpoints/stats.js";
 import { SpeechError } from "../errors.js";
+import { type HubOptions, isHubName } from "../hub/models.js";
 import type { ModelOptions, TokenizerOptions } from "../options.js";
 import { hashWeights } from "./fingerprint.js";
-import { type HubOptions, isHubName } from "./hub.js";
 import { type Located, locate } from "./locate.js";
 import { readOrigin, requireOwnFeatures } from "./origin.js";
 import { withPrecision } from "./precision.js";

@@ -1,7 +1,6 @@
-import { randomUUID } from "node:crypto";
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
+import { readFile } from "node:fs/promises";
 import { z } from "zod";
+import { saveFile } from "../hub/cache.js";
 import { cachePath } from "../paths.js";
 
 // A recipe holds no paths, so that it can be shared. The cache notes where its files were when it was written, which
@@ -24,15 +23,8 @@ const noteOf = (fingerprint: string) => cachePath("recipes", `${fingerprint}.jso
 
 export async function remember(fingerprint: string, whereabouts: Whereabouts): Promise<void> {
   if (!Object.values(whereabouts).some(Boolean)) return;
-  const note = noteOf(fingerprint);
-  const partial = `${note}.${randomUUID()}.partial`;
-  try {
-    await mkdir(dirname(note), { recursive: true });
-    await writeFile(partial, JSON.stringify(whereabouts));
-    await rename(partial, note);
-  } catch {
-    // A read-only cache only means that the files will have to be named again.
-  }
+  // A read-only cache only means that the files will have to be named again.
+  await saveFile(noteOf(fingerprint), JSON.stringify(whereabouts)).catch(() => {});
 }
 
 export async function recall(fingerprint: string): Promise<Whereabouts> {

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { hashFile } from "../download/checksum.js";
 import { download } from "../download/download.js";
 import { isAbort } from "../download/http.js";
 import { messageOf, SpeechError } from "../errors.js";
-import type { HubOptions } from "./hub.js";
+import type { HubOptions } from "../hub/models.js";
+import { cacheHome } from "../paths.js";
 
 const SHA256 = new Map([
   ["tiny.en", "d3dd57d32accea0b295c96e26691aa14d8822fac7d9d27d5dc00b4ca2826dd03"],
@@ -42,7 +42,7 @@ export function findWhisperModel(given: string): WhisperModel | undefined {
 
 /** @param root - By default, the folder that OpenAI's own package uses, so that the two share their files. */
 export function whisperPath({ name }: WhisperModel, root?: string): string {
-  return resolve(root ?? join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "whisper"), `${name}.pt`);
+  return resolve(root ?? join(cacheHome(), "whisper"), `${name}.pt`);
 }
 
 /** The local path of one of OpenAI's models, fetched if need be, and checked against its hash either way. */

@@ -10,7 +10,7 @@ import { parseJson } from "../json.js";
 import { runsPathOf } from "../output/names.js";
 import { ownSidecar } from "../output/shared-stem.js";
 import { type Recipe, readRecipe } from "../recipes/recipe.js";
-import { isStore, readRows, readStore, type Store, storeReduction, surveyStore } from "../store/index.js";
+import { isStore, readRows, readTokenStore, type Store, storeReduction, surveyStore } from "../store/index.js";
 import type { Reduction } from "../units/reduction.js";
 import { invalid, type TokenEntry } from "./entry.js";
 import { megatronEntries } from "./megatron-file.js";
@@ -32,10 +32,9 @@ export interface TokenSource {
 
 export async function openTokens(path: string): Promise<TokenSource> {
   if (isStore(path)) {
-    const store = await readStore(path);
+    const store = await readTokenStore(path);
     const { recipe, layout } = store;
-    if (layout.kind !== "tokens")
-      throw new SpeechError("STORE_INVALID", `${path} holds features. Give a store of tokens.`);
+
     const { codebookSize, codebooks } = layout;
     const reduction = await storeReduction(store);
     return { path, recipe, codebookSize, reduction, entries: () => storeEntries(store, codebooks) };

@@ -1,5 +1,5 @@
-import { gunzipSync } from "node:zlib";
 import { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects } from "hyparquet";
+import { DECOMPRESSORS } from "../output/parquet-table.js";
 import { fromRows, invalid, type TokenEntry } from "./entry.js";
 import { tokenRow } from "./text-files.js";
 
@@ -9,11 +9,10 @@ export async function* parquetEntries(path: string): AsyncGenerator<TokenEntry> 
   const metadata = await parquetMetadataAsync(file);
   const columns = metadata.schema.map(({ name }) => name).filter((name) => name === "split" || name in tokenRow.shape);
   if (!columns.includes("tokens")) throw invalid(`${path} has no column of tokens`);
-  const compressors = { GZIP: (bytes: Uint8Array) => new Uint8Array(gunzipSync(bytes)) };
   let place = 0;
   for (const group of metadata.row_groups) {
     const range = { rowStart: place, rowEnd: place + Number(group.num_rows) };
-    for (const given of await parquetReadObjects({ file, metadata, columns, compressors, ...range })) {
+    for (const given of await parquetReadObjects({ file, metadata, columns, compressors: DECOMPRESSORS, ...range })) {
       const row = tokenRow.safeParse(given).data;
       if (!row) throw invalid(`${path}, row ${place}, has no list of 32-bit tokens`);
       const read = async () => ({ ...fromRows(path, row.tokens), runLengths: row.runLengths });

@@ -23,7 +23,7 @@ const BYTES_PER_JOB = 2e9;
 
 /** Names everything that decides the build's result. */
 export function buildStamp({ folder, version }: Libtorch, prefix: string | undefined): string {
-  return JSON.stringify([hashSources(PACKAGE_ROOT, ["native", "cmake", "CMakeLists.txt"]), folder, version, prefix]);
+  return JSON.stringify([hashSources(PACKAGE_ROOT, ["native", "CMakeLists.txt"]), folder, version, prefix]);
 }
 
 export function isBuilt(stamp: string): boolean {

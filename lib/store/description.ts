@@ -77,6 +77,13 @@ export async function readStore(path: string): Promise<Store> {
   return { path, ...shape, recipe: await readRecipe(file) };
 }
 
+export async function readTokenStore(path: string): Promise<Store & { layout: Extract<Layout, { kind: "tokens" }> }> {
+  const { layout, ...store } = await readStore(path);
+  if (layout.kind === "tokens") return { ...store, layout };
+  const cure = "Give a store of tokens, or export this one to a .npy or an .npz.";
+  throw new SpeechError("STORE_INVALID", `${path} holds features, not tokens. ${cure}`);
+}
+
 /** Makes the store if there is none. @throws {@link SpeechError} `MODEL_MISMATCH` if it has another recipe. */
 export async function ensureStore(path: string, description: Description): Promise<Store> {
   await requireStoreOrEmpty(path);

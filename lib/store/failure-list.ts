@@ -1,7 +1,8 @@
 import { join } from "node:path";
+import { type PendingFile, writeWhole } from "../output/pending-file.js";
 import { Claims } from "./claims.js";
 import type { Store } from "./description.js";
-import { isGone, removeAll, replaceFile } from "./files.js";
+import { isGone, removeAll } from "./files.js";
 import { repetition } from "./read.js";
 import { RowIndex } from "./row-index.js";
 import { currentRuns, type Failure, type Run, readFailures, readList, readRuns } from "./runs.js";
@@ -29,11 +30,12 @@ export async function updateFailureList(store: Store, run: string): Promise<numb
       repeats = 0;
       if (failing.length === 0 && !repeat) await removeAll(store.path, [FAILURES]);
       else {
-        await replaceFile(join(store.path, FAILURES), run, async (file) => {
+        const fill = async (file: PendingFile) => {
           const add = (failure: Failure) => file.append(`${JSON.stringify(failure)}\n`);
           for (const each of failing) for await (const failure of readFailures(store.path, each)) await add(failure);
           for (; repeat; repeat = (await repeated.next()).value, repeats++) await add(repeat);
-        });
+        };
+        await writeWhole(join(store.path, FAILURES), fill, run);
       }
       written = wanted;
     } catch (error) {

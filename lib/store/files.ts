@@ -1,7 +1,6 @@
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, SpeechError } from "../errors.js";
-import { PendingFile } from "../output/pending-file.js";
 
 /** Whether another process has removed the file. NFS says so in a way of its own, even of a file that is open. */
 export function isGone(error: unknown): boolean {
@@ -33,20 +32,4 @@ export async function ageOf(path: string): Promise<number> {
 /** What can't be removed now is met again by a later run. */
 export async function removeAll(folder: string, names: readonly string[]): Promise<void> {
   await Promise.allSettled(names.map((name) => rm(join(folder, name), { force: true, recursive: true })));
-}
-
-/** @param tag - Leads the random part of the temporary name. */
-export async function replaceFile(
-  path: string,
-  tag: string,
-  fill: (file: PendingFile) => Promise<void>,
-): Promise<void> {
-  const file = await PendingFile.create(path, tag);
-  try {
-    await fill(file);
-    await file.seal();
-    await file.publish();
-  } finally {
-    await file.discard();
-  }
 }

@@ -3,6 +3,7 @@ export {
   isStore,
   keepBpe,
   readStore,
+  readTokenStore,
   requireStoreOrEmpty,
   type Store,
   storeReduction,

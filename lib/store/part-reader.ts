@@ -1,14 +1,15 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
-import { crc32, gunzipSync } from "node:zlib";
+import { crc32 } from "node:zlib";
 import { type FileMetaData, parquetMetadataAsync, parquetRead } from "hyparquet";
 import { parquetHeader } from "hyparquet/src/column.js";
 import { decompress } from "../corpus/parquet/decompress.js";
 import { readerOf } from "../corpus/parquet/page.js";
 import { messageOf, SpeechError } from "../errors.js";
+import { sumOf } from "../numbers.js";
 import { frameSize, hasRunLengths } from "../output/format.js";
 import { valuesOfPage } from "../output/parquet-arrays.js";
-import { LABEL_COLUMNS } from "../output/parquet-table.js";
+import { DECOMPRESSORS, LABEL_COLUMNS } from "../output/parquet-table.js";
 import type { Store } from "./description.js";
 import { unreadable } from "./files.js";
 import { FINGERPRINT_KEY, type PartRow } from "./part-writer.js";
@@ -107,7 +108,7 @@ export class PartReader {
       columns: names,
       rowStart: start,
       rowEnd: end,
-      compressors: { GZIP: (bytes) => new Uint8Array(gunzipSync(bytes)) },
+      compressors: DECOMPRESSORS,
       onChunk({ columnName, columnData }) {
         for (const value of columnData) columns[columnName]?.push(value);
       },
@@ -118,7 +119,7 @@ export class PartReader {
 
   /** @param column - Counted from the end. */
   async #arrays({ index }: Group, column: number, lengths: number[]): Promise<PartRow["data"][]> {
-    const count = lengths.reduce((sum, length) => sum + length, 0);
+    const count = sumOf(lengths);
     const chunk = this.#metadata.row_groups[index]?.columns.at(column)?.meta_data;
     if (!chunk) throw new Error("a column is missing");
     const values = this.#store.layout.kind === "tokens" ? new Int32Array(count) : new Float32Array(count);

@@ -3,7 +3,7 @@ import { closeSync, fsync, openSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import type { Division, Shard } from "../corpus/shard.js";
 import { outputFailure } from "../output/failure.js";
-import { replaceFile } from "./files.js";
+import { writeWhole } from "../output/pending-file.js";
 import { type Failure, type Listed, type Run, type RunState, readRuns, runFile, thisHost } from "./runs.js";
 
 const BUFFER_LENGTH = 256 << 10;
@@ -48,7 +48,7 @@ export class RunLog {
     const [listBytes, failureBytes] = await Promise.all([this.list.sync(), this.failures.sync()]);
     const state = { ...this.#state, ...news, sequence, listBytes, failureBytes };
     const path = runFile(this.#store, this.id, "state");
-    await replaceFile(path, this.id, (file) => file.append(`${JSON.stringify(state)}\n`));
+    await writeWhole(path, [`${JSON.stringify(state)}\n`], this.id);
     this.#state = state;
   }
 

@@ -1,4 +1,5 @@
 import { shardRange } from "../corpus/shard.js";
+import { indicesBelow } from "../numbers.js";
 import { Claims, MARK } from "./claims.js";
 import { isStore, readStore, type Store } from "./description.js";
 import { isGone } from "./files.js";
@@ -48,7 +49,7 @@ export async function surveyStore(store: Store): Promise<Survey> {
 
 /** The shards that have work left: all, if the store does not exist yet or was last run with another count. */
 export async function unfinishedShards(store: string, count: number): Promise<number[]> {
-  const all = Array.from({ length: count }, (_, shard) => shard);
+  const all = indicesBelow(count);
   if (!isStore(store) || (await readRuns(store)).at(-1)?.shard.count !== count) return all;
   const { shards } = await surveyStore(await readStore(store));
   return all.filter((shard) => shards[shard]?.state !== "finished");

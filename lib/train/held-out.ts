@@ -1,4 +1,5 @@
 import { numberOf, type Trainer, valuesOf } from "../engine/trainer.js";
+import { sumOf } from "../numbers.js";
 import { type Usage, usageOf } from "../units/usage.js";
 import type { TrainingData } from "./training-data.js";
 
@@ -18,7 +19,7 @@ export async function judgeHeldOut(
   { codes, stride }: { codes: number; stride: number },
 ): Promise<HeldOut | undefined> {
   const counts = new Float64Array(codes);
-  let start = trainingLengths.reduce((sum, length) => sum + length, 0);
+  let start = sumOf(trainingLengths);
   let [frames, squares] = [0, 0];
   for (const length of lengths.slice(trainingLengths.length)) {
     const end = start + length - (length % stride);

@@ -1,5 +1,6 @@
 import { type Hardware, numberOf, Trainer, valuesOf } from "../engine/trainer.js";
 import { SpeechError } from "../errors.js";
+import { sumOf } from "../numbers.js";
 import { type Usage, usageOf } from "../units/usage.js";
 import { describeHeldOut, describeUsage, type HeldOut, judgeHeldOut } from "./held-out.js";
 import { writeKMeans } from "./kmeans-file.js";
@@ -34,7 +35,7 @@ export async function trainKMeans(
   observer: Pick<TrainingObserver, "inform" | "warn">,
 ): Promise<KMeansOutcome> {
   const { clusters, seed, out } = plan;
-  const rows = data.trainingLengths.reduce((sum, length) => sum + length, 0);
+  const rows = sumOf(data.trainingLengths);
   if (rows < clusters) {
     throw new SpeechError(
       "NO_INPUT",

@@ -11,9 +11,9 @@ import {
   projectorSlot,
   type Slot,
 } from "../checkpoints/repcodec-tensors.js";
-import { elementCount } from "../checkpoints/tensor.js";
 import { isJsonObject, type JsonObject } from "../checkpoints/text.js";
 import { SpeechError } from "../errors.js";
+import { productOf, sumOf } from "../numbers.js";
 
 /** Five times the largest release. */
 const MOST_PARAMETERS = 5e8;
@@ -139,8 +139,8 @@ export function networkFor({ path, model, decisive }: Schedule, flags: RepCodecF
   }
   const stridesOf = (blocks: { stride: number }[]) => blocks.map(({ stride }) => stride);
   const [strides, decoderStrides] = [stridesOf(layout.blocks), stridesOf(decoder.blocks)];
-  const stride = elementCount(strides);
-  if (stride !== elementCount(decoderStrides) || decisive.cropFrames % stride !== 0) {
+  const stride = productOf(strides);
+  if (stride !== productOf(decoderStrides) || decisive.cropFrames % stride !== 0) {
     const cure = "enc_strides and dec_strides must have one product, which divides batch_length";
     throw invalid(path, `would not give back the ${decisive.cropFrames} frames of a crop`, cure);
   }
@@ -149,8 +149,8 @@ export function networkFor({ path, model, decisive }: Schedule, flags: RepCodecF
   }
   const parameters = [...encoderSlots(layout), ...decoderSlots(layout, decoder), projectorSlot(layout)];
   const codebooks = codebookSlots(layout).flat();
-  const sizes = [...parameters, ...codebooks].map(({ shape }) => elementCount(shape));
-  if (sizes.includes(0) || sizes.reduce((sum, size) => sum + size) > MOST_PARAMETERS) {
+  const sizes = [...parameters, ...codebooks].map(({ shape }) => productOf(shape));
+  if (sizes.includes(0) || sumOf(sizes) > MOST_PARAMETERS) {
     throw invalid(path, `gives an empty layer, or over ${MOST_PARAMETERS / 1e6} million parameters`, "Check its sizes");
   }
   const { dilations, codes } = layout;

@@ -7,6 +7,7 @@ import { SpeechError } from "../errors.js";
 import { withExtension } from "../output/names.js";
 import { writeWhole } from "../output/pending-file.js";
 import { hashJson } from "../recipes/fingerprint.js";
+import { counted } from "../wording.js";
 import { Crops } from "./crops.js";
 import { describeHeldOut, describeUsage, type HeldOut, judgeHeldOut } from "./held-out.js";
 import { type Network, networkFor, type RepCodecFlags, rateAt, type Schedule } from "./repcodec-config.js";
@@ -59,7 +60,7 @@ export async function trainRepCodec(
     ...hardware,
   });
   const from = steps > 0 ? `, going on from step ${steps} in ${checkpointOf(plan.out)}` : "";
-  observer.inform(`Training on ${crops.perEpoch} utterances on ${hardware.device}${from}.`);
+  observer.inform(`Training on ${counted(crops.perEpoch, "utterance")} on ${hardware.device}${from}.`);
   const notes = { ...data.origin, model_params: network.modelParams, training };
   try {
     await new Run({ data, plan, schedule, network, crops, trainer, notes, observer }, steps).toTheEnd();

@@ -6,12 +6,14 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { withLock } from "../../bin/lock.js";
 import { SpeechError } from "../errors.js";
+import { parseJson } from "../json.js";
 import { outputFailure } from "../output/failure.js";
-import { PendingFile } from "../output/pending-file.js";
+import { writeWhole } from "../output/pending-file.js";
 import { MANIFESTS } from "./manifests.js";
 import { CODES, PHONEMES, type Tree } from "./tree.js";
 
 const MADE_WITH = "made-with.json";
+const VERSION = 1;
 
 type Warn = (message: string) => void;
 
@@ -55,9 +57,11 @@ export async function lockTree({ root }: Tree, warn: Warn, quietMs = 0): Promise
  */
 export async function requireAlike(tree: Tree, now: MadeWith, warn: Warn, busy = false): Promise<void> {
   const path = join(tree.root, MADE_WITH);
-  const earlier = await readFile(path, "utf8")
-    .then((text) => madeWithSchema.parse(JSON.parse(text)))
-    .catch(() => undefined);
+  const recorded = parseJson(await readFile(path, "utf8").catch(() => ""));
+  if (z.object({ version: z.number().gt(VERSION) }).safeParse(recorded).success) {
+    throw new SpeechError("OUTPUT_FAILED", `${tree.root} was written by a newer speechtok. Upgrade to go on with it.`);
+  }
+  const earlier = madeWithSchema.safeParse(recorded).data;
   const [hasCodes, hasPhonemes] = [await tree.holdsAny(CODES), await tree.holdsAny(PHONEMES)];
   const mismatch = (folder: string, what: string) => {
     const cure = `Remove ${busy ? tree.root : "it"}, or choose another --save_dir.`;
@@ -76,15 +80,8 @@ export async function requireAlike(tree: Tree, now: MadeWith, warn: Warn, busy =
 }
 
 /** Notes in the tree what its files are made with. */
-export async function recordMaking(tree: Tree, now: MadeWith): Promise<void> {
-  const file = await PendingFile.create(join(tree.root, MADE_WITH));
-  try {
-    await file.append(`${JSON.stringify(now, null, 2)}\n`);
-    await file.seal();
-    await file.publish();
-  } finally {
-    await file.discard();
-  }
+export function recordMaking(tree: Tree, now: MadeWith): Promise<void> {
+  return writeWhole(join(tree.root, MADE_WITH), [`${JSON.stringify({ version: VERSION, ...now }, null, 2)}\n`]);
 }
 
 async function removePartialFiles(folder: string): Promise<void> {

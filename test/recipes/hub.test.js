@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, isHubName } from "../../dist/recipes/hub.js";
+import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, isHubName } from "../../dist/hub/models.js";
 import { sendFile, sendJson, sha256, useLoopback } from "../download/server.js";
 import { scratch } from "../support/files.js";
 

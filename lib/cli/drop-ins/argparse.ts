@@ -35,10 +35,11 @@ export function pythonInt(text: string): number {
   return value;
 }
 
-export function intFrom(least: number): (text: string) => number {
+export function intFrom(least: number, most = Number.POSITIVE_INFINITY): (text: string) => number {
   return (text) => {
     const value = pythonInt(text);
     if (value < least) throw new InvalidArgumentError(`It must be ${least} or more.`);
+    if (value > most) throw new InvalidArgumentError(`It must be ${most} or less.`);
     return value;
   };
 }

@@ -8,6 +8,7 @@ import { type Job, runJob } from "../../jobs/job.js";
 import { checkOptions, type TokenizerOptions, tokenizerOptions } from "../../options.js";
 import { addRunFlags, layerFlag } from "../flags.js";
 import type { JobDisplay } from "../job-display.js";
+import { type FlagNames, rethrowWith } from "../reword.js";
 import { watchJob } from "../watch-job.js";
 import { EXTRAS, pythonInt } from "./argparse.js";
 import { pythonLog } from "./python-log.js";
@@ -19,8 +20,7 @@ export interface Voice {
   logger: string;
   /** The original's last line, which scripts look for. */
   lastWords: string;
-  /** What the command calls the flags that speechtok's messages name. */
-  names: Record<string, string>;
+  names: FlagNames;
 }
 
 export function addExtras(command: Command): Command {
@@ -44,14 +44,12 @@ export async function runDropIn<Kind extends Task>(
   { device, precision, threads, quiet = false }: Extras,
   plan: (extras: Extras, log: JobDisplay) => Job<Kind> | Promise<Job<Kind>>,
 ): Promise<void> {
-  const reword = (message: string) => message.replace(/(?<= )--[a-z-]+(?=[ .,;]|$)/g, (flag) => names[flag] ?? flag);
-  const log = pythonLog(logger, quiet, reword);
+  const log = pythonLog(logger, quiet, names);
   try {
     const extras = checkOptions(tokenizerOptions, { device, precision, threads });
     const tally = await watchJob(log, async () => runJob(await plan(extras, log), log));
     if (tally.setAside === 0) log.inform(lastWords);
   } catch (error) {
-    if (!(error instanceof SpeechError)) throw error;
-    throw new SpeechError(error.code, reword(error.message), { cause: error });
+    rethrowWith(names)(error);
   }
 }

@@ -3,7 +3,9 @@ import { explainAbsence, readSpans } from "../../corpus/dumped-features.js";
 import { FrameFile } from "../../corpus/frame-file.js";
 import { pythonRandom } from "../../corpus/python-random.js";
 import { trainingHardware } from "../../engine/trainer.js";
+import { indicesBelow } from "../../numbers.js";
 import { checkOptions, tokenizerOptions } from "../../options.js";
+import { refuseOverwriting } from "../../output/overwriting.js";
 import { requireWritable } from "../../output/pending-file.js";
 import { originOf } from "../../recipes/origin.js";
 import { FrameSet } from "../../train/frame-set.js";
@@ -17,6 +19,8 @@ import { pythonLog } from "./python-log.js";
 /** They tune MiniBatchKMeans, which is not the method here. */
 const WITHOUT_EFFECT = ["--batch_size", "--tol", "--max_no_improvement", "--n_init", "--reassignment_ratio"];
 
+const MOST_SHARDS = 1e6;
+
 type Flags = Extras & { seed: number; percent: number; max_iter: number; memory?: number };
 
 export function addLearnKmeansCommand(program: Command): void {
@@ -24,7 +28,7 @@ export function addLearnKmeansCommand(program: Command): void {
     .description("fit k-means to dumped features, as fairseq's learn_kmeans.py")
     .argument("<feat_dir>", "holds {split}_{rank}_{nshard}.npy and .len")
     .argument("<split>", "the start of those names")
-    .argument("<nshard>", "the number of shards", intFrom(1))
+    .argument("<nshard>", "the number of shards", intFrom(1, MOST_SHARDS))
     .argument("<km_path>", "gets the model")
     .argument("<n_clusters>", "the number of codes", intFrom(1))
     .option("--seed <n>", "the same seed gives the same result", intFrom(0), 0)
@@ -48,13 +52,17 @@ function share(text: string): number {
 
 async function learn(featDir: string, split: string, nshard: number, out: string, clusters: number, flags: Flags) {
   const { device, threads, quiet = false, seed, percent, max_iter: passes, memory = DEFAULT_MEMORY_BYTES } = flags;
-  const log = pythonLog("learn_kmeans", quiet, (message) => message);
+  const log = pythonLog("learn_kmeans", quiet);
   const hardware = await trainingHardware(checkOptions(tokenizerOptions, { device, threads }));
+  const stems = indicesBelow(nshard).map((rank) => `${featDir}/${split}_${rank}_${nshard}`);
+  refuseOverwriting(
+    out,
+    stems.flatMap((stem) => [`${stem}.npy`, `${stem}.len`]),
+  );
   await requireWritable(out);
   const frames = new FrameSet();
   const random = pythonRandom(BigInt(seed));
-  for (let rank = 0; rank < nshard; rank++)
-    await addShard(frames, `${featDir}/${split}_${rank}_${nshard}`, percent, random);
+  for (const stem of stems) await addShard(frames, stem, percent, random);
   const data = { frames, trainingLengths: frames.lengths, origin: originOf(undefined), setAside: 0 };
   const plan = { clusters, passes, memoryBytes: memory, seed, out };
   const { inertia } = await untilSignal(log, () => trainKMeans(data, plan, hardware, log)).finally(() =>

@@ -4,8 +4,8 @@
 import { posix } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
 import { SpeechError } from "../../errors.js";
-import { staysInside } from "../../recipes/hub-cache.js";
-import { HubDataset } from "../../recipes/hub-dataset.js";
+import { staysInside } from "../../hub/cache.js";
+import { HubDataset } from "../../hub/dataset.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { hasParquetExtension, openBytes, type ParquetFile, type ReadBytes, requireInside } from "../parquet/file.js";
 import { CARD_NAME, readCard } from "./card.js";

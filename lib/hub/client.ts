@@ -5,8 +5,8 @@ import { type DownloadProgress, download } from "../download/download.js";
 import { getText, isAbort, type RequestOptions, statusOf, withoutSecrets } from "../download/http.js";
 import { getRange } from "../download/range.js";
 import { messageOf, SpeechError } from "../errors.js";
-import { hubHome, isCommit, pathSetting, type RepoKind } from "./hub-cache.js";
-import type { ListedFile } from "./hub-tree.js";
+import { hubHome, isCommit, pathSetting, type RepoKind } from "./cache.js";
+import type { ListedFile } from "./tree.js";
 
 /** How long a cached repository waits to hear of a newer revision. */
 const CACHED_PATIENCE_MS = 3000;

@@ -2,10 +2,10 @@ import { existsSync } from "node:fs";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, SpeechError } from "../errors.js";
-import type { HubOptions } from "./hub.js";
-import { HubCache, isCommit, saveFile } from "./hub-cache.js";
-import { HubClient, isOffline } from "./hub-client.js";
-import { checksumOfFile, formatTree, parseTree, type Tree, type TreeFile, toTree } from "./hub-tree.js";
+import { HubCache, isCommit, saveFile } from "./cache.js";
+import { HubClient, isOffline } from "./client.js";
+import type { HubOptions } from "./models.js";
+import { checksumOfFile, formatTree, parseTree, type Tree, type TreeFile, toTree } from "./tree.js";
 
 export interface HubDatasetOptions extends HubOptions {
   /** In place of `HF_HUB_CACHE`. */

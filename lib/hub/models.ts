@@ -1,12 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
+import { WEIGHT_FILES } from "../checkpoints/huggingface-folder.js";
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
-import { HubCache, hubCacheFolder, isCommit, staysInside } from "./hub-cache.js";
-import { HubClient, isOffline, type Listing } from "./hub-client.js";
+import { HubCache, hubCacheFolder, isCommit, staysInside } from "./cache.js";
+import { HubClient, isOffline, type Listing } from "./client.js";
 import { soleQuantizer } from "./quantizer-names.js";
-
-export type { DownloadProgress };
 
 export interface HubOptions {
   /** A branch, a tag or a commit; `main` if absent. */
@@ -21,13 +20,6 @@ const PREPROCESSOR = "preprocessor_config.json";
 const PROCESSOR = "processor_config.json";
 /** Recorded as absent once a listing has shown it. One cached quantizer may otherwise be one of several. */
 const SECOND_QUANTIZER = "a-second-quantizer";
-/** In order of preference. */
-const WEIGHTS = [
-  "model.safetensors",
-  "model.safetensors.index.json",
-  "pytorch_model.bin",
-  "pytorch_model.bin.index.json",
-];
 
 /** Whether `text` has the form `owner/model`. A mistyped `folder/model.pt` does not: it must not reach the network. */
 export function isHubName(text: string): boolean {
@@ -42,7 +34,7 @@ export async function fetchHubEncoder(name: string, options: HubOptions = {}): P
     (commit) => holdsEncoder(model.cache, commit),
     async (commit) => {
       const listing = await model.list(commit, "");
-      const weights = WEIGHTS.find((file) => listing.has(file));
+      const weights = WEIGHT_FILES.find((file) => listing.has(file));
       if (!weights) throw model.lacks("model.safetensors or pytorch_model.bin");
       await model.fetch(commit, CONFIG, listing);
       if (listing.has(PROCESSOR)) await model.fetch(commit, PROCESSOR, listing);
@@ -96,7 +88,7 @@ export function isHubEncoderCached(name: string, revision: string): boolean {
 
 function holdsEncoder(cache: HubCache, commit: string): boolean {
   const holds = (file: string) => existsSync(cache.snapshot(commit, file));
-  const weights = WEIGHTS.find(holds);
+  const weights = WEIGHT_FILES.find(holds);
   // The preprocessor decides normalisation, so one that merely was not fetched cannot be done without.
   const knowsPreprocessor = holds(PREPROCESSOR) || cache.isKnownAbsent(commit, PREPROCESSOR);
   return holds(CONFIG) && knowsPreprocessor && !!weights && shardsOf(cache.snapshot(commit, weights)).every(holds);

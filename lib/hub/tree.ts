@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import type { Checksum } from "../download/checksum.js";
-import { staysInside } from "./hub-cache.js";
+import { staysInside } from "./cache.js";
 
 const treeFile = z.object({
   size: z.int().nonnegative(),

@@ -1,0 +1,9 @@
+/** Such as "1 utterance" and "2 utterances". */
+export function counted(amount: number, noun: string, shown = String(amount)): string {
+  return `${shown} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+/** Ids and file names may hold control characters, which a terminal would obey. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, "?");
+}
