@@ -1,3 +1,9 @@
+export type JsonObject = Record<string, unknown>;
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
 /** Undefined where the text is not JSON. */
 export function parseJson(text: string): unknown {
   try {
@@ -5,4 +11,12 @@ export function parseJson(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** Python writes NaN and Infinity bare, and reads them back. */
+export function replaceNonFinite(json: string, replacement: (word: string) => string): string {
+  if (!/NaN|Infinity/.test(json)) return json;
+  return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|(NaN|-?Infinity)/g, (token, bare) =>
+    bare ? replacement(bare) : token,
+  );
 }

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { throwIfAborted } from "./abort.js";
 import { SpeechError } from "./errors.js";
-import { type CallOptions, callOptions, checkOptions, invalidArgument } from "./options.js";
+import { callOptions, checkOptions, invalidArgument } from "./option-checks.js";
+import type { CallOptions } from "./options.js";
 import { readTokenStore } from "./store/description.js";
 import { requireFinished } from "./store/export.js";
 import { readRows } from "./store/read.js";

@@ -1,7 +1,3 @@
-import { inspect } from "node:util";
-import { z } from "zod";
-import { SpeechError } from "./errors.js";
-
 export type Precision = "fp32" | "bf16" | "fp16" | "int16" | "int8";
 
 /** Which model to run. With none of these, the default preset. */
@@ -66,58 +62,26 @@ export interface ReadAudioOptions extends CallOptions {
   sampleRate?: number;
 }
 
-const path = z.string("a name or a path").regex(/^[^\0]+$/, "a name or a path");
-const whole = (least: number, most: number) => {
-  const expected = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
-  const error = `a whole number ${expected}`;
-  return z.int(error).min(least, error).max(most, error);
-};
-const DEVICES = "auto, all, cpu, cuda, cuda:N, or up to 64 of the last three with commas between";
-const DEVICE = "(cpu|cuda(:(0|[1-9]\\d?))?)";
-const OVERLAP = "a number of seconds from 0 to 3600";
-
-export const sampleRateSchema = whole(1, 2 ** 31 - 1);
-export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
-export const precisionSchema = z.enum(["fp32", "bf16", "fp16", "int16", "int8"]);
-export const callOptions = z.strictObject({ signal: z.instanceof(AbortSignal, { error: "an AbortSignal" }) }).partial();
-export const tokenOptions = callOptions.extend({ vectors: z.boolean("true or false") }).partial();
-export const readAudioOptions = callOptions.extend({ sampleRate: sampleRateSchema }).partial();
-export const tokenizerOptions = callOptions
-  .extend({
-    model: path,
-    encoder: path,
-    layer: layerSchema,
-    whisperRoot: path,
-    stats: path,
-    quantizer: path,
-    quantizerConfig: path,
-    codec: path,
-    codebooks: whole(1, Number.MAX_SAFE_INTEGER),
-    maxChunk: whole(0, Number.MAX_SAFE_INTEGER),
-    chunkOverlap: z.number(OVERLAP).min(0, OVERLAP).max(3600, OVERLAP),
-    precision: z.enum([...precisionSchema.options, "fast"], "fp32, bf16, fp16, int16, int8 or fast"),
-    dedup: z.boolean("true or false"),
-    bpe: path,
-    device: z.string(DEVICES).regex(new RegExp(`^(auto|all|${DEVICE}(,${DEVICE}){0,63})$`), DEVICES),
-    threads: whole(1, 1024),
-    quiet: z.boolean("true or false"),
-  })
-  .partial();
-
-/** Words the first complaint as name, expected, received. */
-export function checkOptions<Schema extends z.ZodObject>(schema: Schema, options: unknown): z.output<Schema> {
-  const result = schema.safeParse(options ?? {}, { reportInput: true });
-  if (result.success) return result.data;
-  const [issue] = result.error.issues;
-  if (issue?.code === "unrecognized_keys") {
-    const known = Object.keys(schema.shape).join(", ");
-    throw new SpeechError("INVALID_ARGUMENT", `There is no option ${issue.keys[0]}. The options here are ${known}.`);
-  }
-  if (!issue?.path.length) throw invalidArgument("The options", "an object", options);
-  throw invalidArgument(issue.path.join("."), issue.message, issue.input);
-}
-
-export function invalidArgument(name: string, expected: string, received: unknown): SpeechError {
-  const shown = inspect(received, { depth: 1, maxArrayLength: 3, maxStringLength: 200, breakLength: Infinity });
-  return new SpeechError("INVALID_ARGUMENT", `${name} must be ${expected}, not ${shown}.`);
+export interface CorpusOptions extends CallOptions {
+  /** Keeps these splits only. Each must exist. */
+  split?: string | readonly string[];
+  /** Keeps the first so many utterances, counted after `split`. */
+  limit?: number;
+  /**
+   * The id of a file that is named directly: its base name (the default) or its path, without the extension. For a
+   * manifest's row, `"path"` puts the root in front. For a Parquet row, it gives the file's path and the row's number.
+   */
+  ids?: "name" | "path";
+  /** `"I/N"`: the I-th of N contiguous parts, counted from 0, of what `split` and `limit` leave. Tar and Parquet input goes by whole files. */
+  shard?: string;
+  /** The folder that a manifest's relative paths start from. Of an absolute path, it keeps the longest end found there. */
+  audioRoot?: string;
+  /** In seconds. A shorter utterance keeps its place, marked as `dropped`. */
+  minDuration?: number;
+  /** In seconds. A longer utterance keeps its place, marked as `dropped`. */
+  maxDuration?: number;
+  /** Runs the shell commands that a Kaldi or Lhotse manifest has in place of paths. Otherwise they are set aside. */
+  allowCommands?: boolean;
+  /** Told of each file in a folder that is not audio by its name, every time the corpus is iterated. */
+  onSkipped?: (path: string) => void;
 }

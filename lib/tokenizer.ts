@@ -8,16 +8,8 @@ import { SpeechError } from "./errors.js";
 import { Decoder } from "./jobs/decoder.js";
 import { openEngine } from "./jobs/open-engine.js";
 import { processAll } from "./jobs/pipeline.js";
-import {
-  type CallOptions,
-  callOptions,
-  checkOptions,
-  invalidArgument,
-  type TokenizerOptions,
-  type TokenOptions,
-  tokenizerOptions,
-  tokenOptions,
-} from "./options.js";
+import { callOptions, checkOptions, invalidArgument, tokenizerOptions, tokenOptions } from "./option-checks.js";
+import type { CallOptions, TokenizerOptions, TokenOptions } from "./options.js";
 import { resolveModel } from "./recipes/resolve.js";
 import type { Audio, Samples, Utterance } from "./utterance.js";
 

@@ -7,3 +7,8 @@ export function counted(amount: number, noun: string, shown = String(amount)): s
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, "?");
 }
+
+/** Text from a file, made short and safe to print. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}...` : text);
+}

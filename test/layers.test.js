@@ -5,8 +5,10 @@ import { ROOT } from "./support/files.js";
 
 // A part may use itself and those before it.
 const LIB =
-  `errors paths json numbers wording abort utterance options download checkpoints hub units setup engine recipes corpus
-  text output store results voicecraft jobs judge train cluster bench tokenizer open-store index cli`.split(/\s+/);
+  `errors paths json numbers wording python-random abort utterance options option-checks download checkpoints hub units setup engine recipes corpus
+  text output store results voicecraft jobs judge train cluster bench tokenizer open-corpus open-store index cli`.split(
+    /\s+/,
+  );
 const NATIVE = "core loader espeak audio ops encoders quantizers codecs train engine check addon".split(" ");
 
 const partOf = (path) => path.split("/")[0].replace(/\.[jt]s$/, "");

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { pythonRandom } from "../dist/corpus/python-random.js";
 import { countFrames } from "../dist/engine/audio.js";
 import { loadTokenizer, openCorpus } from "../dist/index.js";
+import { pythonRandom } from "../dist/python-random.js";
 import { edited, fixturePath, SPEECH_SAMPLES, samplesOf, saved, speechFlac } from "./audio/support.js";
 import { collect, tree } from "./corpus/support.js";
 import { flagsOf, speechtok, succeed } from "./support/cli.js";

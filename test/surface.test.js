@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createProgram } from "../dist/cli/main.js";
-import { tokenizerOptions } from "../dist/options.js";
+import { tokenizerOptions } from "../dist/option-checks.js";
 import { FORMATS } from "../dist/output/formats.js";
 import { listPresets } from "../dist/recipes/presets.js";
 import { speechtok } from "./support/cli.js";

@@ -1,11 +1,13 @@
+import { isJsonObject } from "../json.js";
+import { quote } from "../wording.js";
 import { Config } from "./config.js";
 import { type EncodecCheckpoint, MOST_STAGES, type Seanet, type Side, unsupportedCodec } from "./encodec.js";
 import { LIMITS } from "./limits.js";
 import { ConfigTree } from "./omegaconf.js";
-import { invalid, quote } from "./problems.js";
+import { invalid } from "./problems.js";
 import { member } from "./python.js";
 import { ByteSource } from "./source.js";
-import { isJsonObject, readYaml } from "./text.js";
+import { readYaml } from "./text.js";
 import { stateDict } from "./torch-tensors.js";
 
 const NAMING: EncodecCheckpoint["naming"] = {

@@ -1,11 +1,12 @@
 import { basename, dirname, resolve } from "node:path";
+import { quote } from "../wording.js";
 import { isAudiocraft, readAudiocraft } from "./audiocraft.js";
 import { openContainer } from "./container.js";
 import { type Codec, type EncodecCheckpoint, encodecSpec } from "./encodec.js";
 import { HuggingFaceModel } from "./huggingface.js";
 import { readEncodecFolder } from "./huggingface-encodec.js";
 import { bareWeights } from "./huggingface-folder.js";
-import { quote, unsupported } from "./problems.js";
+import { unsupported } from "./problems.js";
 import { statIfPresent } from "./source.js";
 
 const CURE =

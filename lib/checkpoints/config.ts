@@ -1,7 +1,8 @@
 import type { SpeechError } from "../errors.js";
+import type { JsonObject } from "../json.js";
+import { quote } from "../wording.js";
 import { LIMITS } from "./limits.js";
-import { invalid, quote } from "./problems.js";
-import type { JsonObject } from "./text.js";
+import { invalid } from "./problems.js";
 
 interface Range {
   min?: number;

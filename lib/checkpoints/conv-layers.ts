@@ -1,5 +1,6 @@
+import { quote } from "../wording.js";
 import { LIMITS } from "./limits.js";
-import { invalid, overLimit, quote } from "./problems.js";
+import { invalid, overLimit } from "./problems.js";
 
 export interface ConvLayer {
   channels: number;

@@ -1,8 +1,9 @@
 import { SpeechError } from "../errors.js";
 import { productOf } from "../numbers.js";
+import { quote } from "../wording.js";
 import type { Config } from "./config.js";
 import { LIMITS } from "./limits.js";
-import { invalid, overLimit, quote, unsupported } from "./problems.js";
+import { invalid, overLimit, unsupported } from "./problems.js";
 import { Selection } from "./selection.js";
 import type { EncoderSpec, ModelSpec } from "./spec.js";
 import type { Weights } from "./tensor.js";

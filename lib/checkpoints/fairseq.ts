@@ -1,8 +1,9 @@
+import { quote } from "../wording.js";
 import type { Config } from "./config.js";
 import { parseConvLayers } from "./conv-layers.js";
 import { LIMITS } from "./limits.js";
 import { ConfigTree } from "./omegaconf.js";
-import { invalid, quote, unsupportedEncoder } from "./problems.js";
+import { invalid, unsupportedEncoder } from "./problems.js";
 import { member, membersOf } from "./python.js";
 import type { Activation } from "./spec.js";
 import { stateDict } from "./torch-tensors.js";

@@ -1,9 +1,9 @@
 import { productOf } from "../numbers.js";
+import { quote } from "../wording.js";
 import type { Config } from "./config.js";
 import { type EncodecCheckpoint, MOST_STAGES, type Seanet, unsupportedCodec } from "./encodec.js";
 import type { HuggingFaceModel } from "./huggingface.js";
 import { LIMITS } from "./limits.js";
-import { quote } from "./problems.js";
 
 const NAMING: EncodecCheckpoint["naming"] = {
   layers: "layers",

@@ -1,11 +1,13 @@
 import { join } from "node:path";
 import { SpeechError } from "../errors.js";
+import { isJsonObject, type JsonObject } from "../json.js";
+import { quote } from "../wording.js";
 import { type Container, openContainer, refuseFailedDownload } from "./container.js";
 import { LIMITS } from "./limits.js";
-import { invalid, overLimit, quote } from "./problems.js";
+import { invalid, overLimit } from "./problems.js";
 import { ByteSource, statIfPresent } from "./source.js";
 import type { StoredTensor, Weights } from "./tensor.js";
-import { isJsonObject, type JsonObject, readJson } from "./text.js";
+import { readJson } from "./text.js";
 import { stateDict } from "./torch-tensors.js";
 
 /** In the order in which transformers prefers them. */

@@ -1,8 +1,9 @@
+import { quote } from "../wording.js";
 import type { Config } from "./config.js";
 import type { ConvLayer } from "./conv-layers.js";
 import { type HuggingFaceModel, readActivation } from "./huggingface.js";
 import { LIMITS } from "./limits.js";
-import { invalid, quote, unsupportedEncoder } from "./problems.js";
+import { invalid, unsupportedEncoder } from "./problems.js";
 import type { Architecture, Naming, Wav2vec2Checkpoint } from "./wav2vec2.js";
 
 const NAMING: Naming = {

@@ -1,11 +1,12 @@
 import { join } from "node:path";
 import { SpeechError } from "../errors.js";
+import { isJsonObject } from "../json.js";
+import { quote } from "../wording.js";
 import { Config } from "./config.js";
 import { readFolderWeights, readJsonIfPresent } from "./huggingface-folder.js";
-import { invalid, quote, unsupportedEncoder } from "./problems.js";
+import { invalid, unsupportedEncoder } from "./problems.js";
 import type { Activation } from "./spec.js";
 import { under, type Weights } from "./tensor.js";
-import { isJsonObject } from "./text.js";
 
 const ACTIVATIONS = new Map<string, Activation>([
   ["gelu", "gelu"],

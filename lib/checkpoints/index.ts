@@ -1,5 +1,6 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { SpeechError } from "../errors.js";
+import { quote } from "../wording.js";
 import { isAudiocraft } from "./audiocraft.js";
 import { type Container, openContainer } from "./container.js";
 import { fairseqConfigOf, readFairseq } from "./fairseq.js";
@@ -8,7 +9,7 @@ import { bareWeights, readShardsIncluding } from "./huggingface-folder.js";
 import { readWav2vec2Folder, WAV2VEC2_FIRST_KEY } from "./huggingface-wav2vec2.js";
 import { isKMeans, kmeansSpec, pickledCentres } from "./kmeans.js";
 import { pickledNotes, trailingNotes } from "./notes.js";
-import { invalid, quote, swapped, unsupported, unsupportedEncoder } from "./problems.js";
+import { invalid, swapped, unsupported, unsupportedEncoder } from "./problems.js";
 import { repcodecSpec, repcodecWeights } from "./repcodec.js";
 import { semanticCodecSpec, semanticCodecWeights } from "./semantic-codec.js";
 import { ByteSource, statIfPresent } from "./source.js";

@@ -1,5 +1,6 @@
+import { quote } from "../wording.js";
 import type { PickledArrays } from "./joblib.js";
-import { invalid, quote, unsupported } from "./problems.js";
+import { invalid, unsupported } from "./problems.js";
 import { member, PyObject } from "./python.js";
 import type { ModelSpec } from "./spec.js";
 import { locate, type StoredTensor } from "./tensor.js";

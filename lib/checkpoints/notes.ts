@@ -1,13 +1,12 @@
 // `speechtok train` puts JSON into its files, where the original programs pass over it.
 
-import { parseJson } from "../json.js";
+import { isJsonObject, type JsonObject, parseJson } from "../json.js";
 import { productOf } from "../numbers.js";
 import { LIMITS } from "./limits.js";
 import { damaged } from "./problems.js";
 import { member } from "./python.js";
 import { ELEMENT_BYTES, type TensorRef } from "./spec.js";
 import type { StoredTensor } from "./tensor.js";
-import { isJsonObject, type JsonObject } from "./text.js";
 
 /** A key of a checkpoint, an attribute of an estimator, or the first word after the array of a .npy. */
 export const NOTES_KEY = "speechtok";

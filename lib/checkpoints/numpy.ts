@@ -1,4 +1,4 @@
-import { quote } from "./problems.js";
+import { quote } from "../wording.js";
 import type { ByteSource } from "./source.js";
 import { rowMajorStrides } from "./spec.js";
 import type { StoredTensor } from "./tensor.js";

@@ -1,6 +1,7 @@
+import { quote } from "../wording.js";
 import { Config } from "./config.js";
 import { LIMITS } from "./limits.js";
-import { invalid, quote } from "./problems.js";
+import { invalid } from "./problems.js";
 import { member, membersOf, PyObject } from "./python.js";
 
 const MISSING = "???";

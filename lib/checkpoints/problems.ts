@@ -31,8 +31,3 @@ export function swapped(path: string, found: string, belongsTo: "encoder" | "qua
   ];
   return new SpeechError("MODEL_MISMATCH", `${path} is ${found}, not ${wanted}. Give it as --${belongsTo}.`);
 }
-
-/** Text from a file, made short and safe to print. */
-export function quote(text: string): string {
-  return JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}...` : text);
-}

@@ -1,11 +1,13 @@
 import { SpeechError } from "../errors.js";
+import { isJsonObject, type JsonObject } from "../json.js";
+import { quote } from "../wording.js";
 import { Config } from "./config.js";
 import { refuseFailedDownload } from "./container.js";
 import { LIMITS } from "./limits.js";
-import { invalid, quote, unsupported } from "./problems.js";
+import { invalid, unsupported } from "./problems.js";
 import { ByteSource } from "./source.js";
 import type { Weights } from "./tensor.js";
-import { isJsonObject, type JsonObject, readYaml } from "./text.js";
+import { readYaml } from "./text.js";
 
 /** The half of RepCodec that makes tokens. */
 export interface RepCodecLayout {

@@ -1,14 +1,15 @@
 import { parse } from "node:path";
 import { SpeechError } from "../errors.js";
+import { isJsonObject, type JsonObject } from "../json.js";
+import { quote } from "../wording.js";
 import { LIMITS } from "./limits.js";
-import { overLimit, quote } from "./problems.js";
+import { overLimit } from "./problems.js";
 import { member, membersOf } from "./python.js";
 import { layoutFromWeights, layoutOf, readRepCodecYaml } from "./repcodec-layout.js";
 import { codebookSlots, encoderSlots, inOurLayout, PROJECTOR_KEY, projectorSlot } from "./repcodec-tensors.js";
 import { Selection } from "./selection.js";
 import type { ModelSpec } from "./spec.js";
 import type { Weights } from "./tensor.js";
-import { isJsonObject, type JsonObject } from "./text.js";
 import { stateDict } from "./torch-tensors.js";
 
 const RELEASES = new Set([

@@ -1,10 +1,12 @@
+import { isJsonObject } from "../json.js";
 import { productOf } from "../numbers.js";
+import { quote } from "../wording.js";
 import { LIMITS } from "./limits.js";
-import { damaged, overLimit, quote } from "./problems.js";
+import { damaged, overLimit } from "./problems.js";
 import type { ByteSource } from "./source.js";
 import { ELEMENT_BYTES, rowMajorStrides, type StoredType } from "./spec.js";
 import { type StoredTensor, toAxes, type Weights } from "./tensor.js";
-import { isJsonObject, readJson } from "./text.js";
+import { readJson } from "./text.js";
 
 const LENGTH_BYTES = 8;
 const FLOAT_TYPES = new Map<string, StoredType>([

@@ -1,7 +1,8 @@
+import { quote } from "../wording.js";
 import type { Container } from "./container.js";
 import { bareWeights } from "./huggingface-folder.js";
 import { LIMITS } from "./limits.js";
-import { invalid, overLimit, quote, unsupported } from "./problems.js";
+import { invalid, overLimit, unsupported } from "./problems.js";
 import { member } from "./python.js";
 import { Selection } from "./selection.js";
 import type { ModelSpec } from "./spec.js";

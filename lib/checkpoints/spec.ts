@@ -64,3 +64,10 @@ export const ELEMENT_BYTES: Record<StoredType, number> = { float64: 8, float32: 
 export function rowMajorStrides(shape: readonly number[]): number[] {
   return shape.map((_, axis) => productOf(shape.slice(axis + 1)));
 }
+
+/** The size of the frames that an encoder gives or a quantizer takes. Undefined for TorchScript. */
+export function widthOf({ tensors }: ModelSpec): number | undefined {
+  if (tensors.mean) return Math.max(...tensors.mean.shape);
+  if (tensors["lstm.0.input.bias"]) return tensors["output.bias"]?.shape[0];
+  return (tensors["blocks.0.query.weight"] ?? tensors["input.weight"] ?? tensors["codebook.0"])?.shape[1];
+}

@@ -1,25 +1,16 @@
 import { Lexer, Parser, parseDocument } from "yaml";
 import { messageOf } from "../errors.js";
+import { isJsonObject, type JsonObject, replaceNonFinite } from "../json.js";
 import { LIMITS } from "./limits.js";
 import { invalid, overLimit } from "./problems.js";
 import type { ByteSource } from "./source.js";
 
-export type JsonObject = Record<string, unknown>;
-
-export function isJsonObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 /** @param part - Names the JSON where it is only a part of the file. */
 export async function readJson(source: ByteSource, part = "JSON"): Promise<JsonObject> {
   const text = await readText(source, `bytes of ${part}`, LIMITS.jsonBytes);
-  return parseMapping(source.path, part, () => JSON.parse(quoteNonFinite(text)));
-}
-
-/** Python writes NaN and Infinity bare. As text they parse, and still fail where a number is needed. */
-function quoteNonFinite(json: string): string {
-  if (!/NaN|Infinity/.test(json)) return json;
-  return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|(NaN|-?Infinity)/g, (token, bare) => (bare ? `"${bare}"` : token));
+  // As text they parse, and still fail where a number is needed.
+  const mended = replaceNonFinite(text, (word) => `"${word}"`);
+  return parseMapping(source.path, part, () => JSON.parse(mended));
 }
 
 export async function readYaml(source: ByteSource): Promise<JsonObject> {

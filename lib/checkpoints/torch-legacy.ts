@@ -1,6 +1,7 @@
+import { quote } from "../wording.js";
 import { Cursor } from "./cursor.js";
 import { Unpickler } from "./pickle.js";
-import { damaged, quote } from "./problems.js";
+import { damaged } from "./problems.js";
 import type { ByteSource } from "./source.js";
 import { TorchStorage } from "./torch-tensors.js";
 

@@ -1,6 +1,7 @@
+import { quote } from "../wording.js";
 import { Cursor } from "./cursor.js";
 import { Unpickler } from "./pickle.js";
-import { invalid, quote, unsupported } from "./problems.js";
+import { invalid, unsupported } from "./problems.js";
 import type { ByteSource } from "./source.js";
 import { TorchStorage } from "./torch-tensors.js";
 import type { ZipArchive } from "./zip.js";

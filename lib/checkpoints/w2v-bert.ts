@@ -1,8 +1,9 @@
+import { quote } from "../wording.js";
 import type { Config } from "./config.js";
 import { type HuggingFaceModel, readActivation } from "./huggingface.js";
 import { chooseLayer } from "./layer.js";
 import { LIMITS } from "./limits.js";
-import { invalid, quote, unsupportedEncoder } from "./problems.js";
+import { invalid, unsupportedEncoder } from "./problems.js";
 import { Selection } from "./selection.js";
 import type { EncoderSpec, Layer } from "./spec.js";
 

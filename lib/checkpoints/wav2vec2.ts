@@ -1,7 +1,8 @@
+import { quote } from "../wording.js";
 import type { ConvLayer } from "./conv-layers.js";
 import { chooseLayer } from "./layer.js";
 import { LIMITS } from "./limits.js";
-import { invalid, overLimit, quote, unsupportedEncoder } from "./problems.js";
+import { invalid, overLimit, unsupportedEncoder } from "./problems.js";
 import { Selection } from "./selection.js";
 import type { Activation, EncoderSpec, Layer } from "./spec.js";
 import { under, type Weights } from "./tensor.js";

@@ -1,7 +1,8 @@
 import { crc32 } from "node:zlib";
+import { quote } from "../wording.js";
 import { inflate } from "./inflate.js";
 import { LIMITS } from "./limits.js";
-import { damaged, overLimit, quote, unsupported } from "./problems.js";
+import { damaged, overLimit, unsupported } from "./problems.js";
 import type { ByteSource } from "./source.js";
 
 const END = { signature: Buffer.from("PK\x05\x06", "latin1"), bytes: 22, longestComment: 0xffff };

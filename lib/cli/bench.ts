@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { type Benchmark, runBenchmark } from "../bench/benchmark.js";
 import { bundledSpeech } from "../bench/speech.js";
-import { openCorpus } from "../corpus/index.js";
-import { checkOptions, type TokenizerOptions, tokenizerOptions } from "../options.js";
+import { listCorpus } from "../corpus/index.js";
+import { checkOptions, tokenizerOptions } from "../option-checks.js";
+import type { TokenizerOptions } from "../options.js";
 import { counted } from "../wording.js";
 import { showDownloads } from "./download-progress.js";
 import { addTokenizerFlags, wholeNumber } from "./flags.js";
@@ -32,7 +33,7 @@ export function addBenchCommand(program: Command): void {
 
 async function bench(inputs: string[], { json, limit, profile, ...flags }: BenchFlags): Promise<void> {
   const options = checkOptions(tokenizerOptions, flags);
-  const speech = inputs.length > 0 ? openCorpus(inputs, { limit }) : bundledSpeech();
+  const speech = inputs.length > 0 ? listCorpus(inputs, { limit }) : bundledSpeech();
   if (!options.quiet) console.error("Measuring. Keep the machine free of other work.");
   const figures = await runBenchmark(
     speech,

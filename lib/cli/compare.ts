@@ -3,7 +3,7 @@ import { type CompareOptions, compareTokens } from "../judge/compare.js";
 import { comparisonText } from "../judge/report-text.js";
 import { writeToStdout } from "../output/stdout-sink.js";
 import { EXIT } from "./exit.js";
-import { fraction, wholeFrom } from "./flags.js";
+import { collect, fraction, wholeFrom } from "./flags.js";
 
 const EXAMPLES = `
 Examples:
@@ -19,7 +19,7 @@ export function addCompareCommand(program: Command): void {
     .addOption(
       new Option("--by <key>", "how to pair utterances (default: id, if both have ids)").choices(["id", "position"]),
     )
-    .option("--split <name>", "only this split of a store or Parquet file")
+    .option("--split <name>", "only this split of a store or Parquet file; repeat it for several", collect)
     .option("--worst <n>", "how many of the worst utterances to list", wholeFrom(0, 100_000), 10)
     .option("--at-least <share>", "exit with 1 if less agrees, or if an utterance is on one side only", fraction)
     .option("--json", "print the figures as JSON")

@@ -1,13 +1,14 @@
 import { fstatSync } from "node:fs";
 import { withRank } from "../cluster/rank.js";
-import type { CorpusOptions } from "../corpus/index.js";
+import type { JobCorpusOptions } from "../corpus/index.js";
 import { type CorpusJob, runCorpusJob } from "../jobs/corpus-job.js";
 import type { AudioTask } from "../jobs/pipeline.js";
-import { checkOptions, type TokenizerOptions, tokenizerOptions } from "../options.js";
+import { checkOptions, tokenizerOptions } from "../option-checks.js";
+import type { TokenizerOptions } from "../options.js";
 import { JobDisplay } from "./job-display.js";
 import { watchJob } from "./watch-job.js";
 
-export type CorpusFlags = TokenizerOptions & CorpusOptions & { out?: string; fairseq?: boolean };
+export type CorpusFlags = TokenizerOptions & JobCorpusOptions & { out?: string; fairseq?: boolean };
 
 /** What `tokenize` and `features` both do with their flags. */
 export async function runCorpusCommand(task: AudioTask, inputs: string[], flags: CorpusFlags): Promise<void> {
@@ -23,7 +24,9 @@ export function corpusJobOf(task: AudioTask, inputs: string[], flags: CorpusFlag
   return { task, inputs, ...corpusAndTokenizer(rest), out, fairseq };
 }
 
-export function corpusAndTokenizer(flags: TokenizerOptions & CorpusOptions): Pick<CorpusJob, "corpus" | "tokenizer"> {
+export function corpusAndTokenizer(
+  flags: TokenizerOptions & JobCorpusOptions,
+): Pick<CorpusJob, "corpus" | "tokenizer"> {
   const { split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands, ...rest } = flags;
   const corpus = { split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands };
   return { corpus, tokenizer: checkOptions(tokenizerOptions, rest) };

@@ -17,7 +17,7 @@ export function addReportCommand(program: Command): void {
     .command("report")
     .description("judge the tokens in a store")
     .argument("<store>", "the folder that was given to --out")
-    .option("--split <name>", "only this split")
+    .option("--split <name>", "only this split; repeat it for several", collect)
     .option("--json", "print the figures as JSON")
     .option("--html [file]", "write one page with plots, to this file or else to stdout")
     .optionsGroup("Against phones:")

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import type { CorpusOptions } from "../corpus/index.js";
+import type { JobCorpusOptions } from "../corpus/index.js";
 import { type Hardware, trainingHardware } from "../engine/trainer.js";
 import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
@@ -18,7 +18,7 @@ import { addCorpusFlags, addEncoderFlags, addRunFlags, byteSize, collect, positi
 import { JobDisplay } from "./job-display.js";
 import { untilSignal } from "./watch-job.js";
 
-type DataFlags = TokenizerOptions & CorpusOptions & Pick<DataRequest, "valid" | "hours" | "seed" | "out">;
+type DataFlags = TokenizerOptions & JobCorpusOptions & Pick<DataRequest, "valid" | "hours" | "seed" | "out">;
 type KMeansFlags = DataFlags & { clusters: number; passes: number; memory?: number; json?: boolean };
 type RepCodecFlags = DataFlags & RepCodecPlan & { json?: boolean };
 
@@ -48,7 +48,7 @@ export function addTrainCommand(program: Command): void {
     .command("kmeans")
     .description("fit k-means to an encoder's features")
     .requiredOption("--out <file>", "a model for joblib and fairseq; or a .npy of the centres")
-    .requiredOption("--clusters <k>", "the number of codes", wholeFrom(1, MOST_CODES))
+    .requiredOption("--clusters <k>", "the number of clusters, each of which is a code", wholeFrom(1, MOST_CODES))
     .option("--memory <size>", "the most that the fit may take, such as 500M (default: 2G)", byteSize)
     .option("--passes <n>", "the most passes over the frames", wholeFrom(1), 100)
     .addHelpText("after", KMEANS_EXAMPLES)

@@ -4,7 +4,7 @@ import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { countCorpus, openCorpus } from "../corpus/index.js";
+import { countCorpus, listCorpus } from "../corpus/index.js";
 import { checkSelection } from "../corpus/options.js";
 import { SpeechError } from "../errors.js";
 import { type CorpusJob, describeModel, kindOf } from "../jobs/corpus-job.js";
@@ -77,7 +77,7 @@ async function checkedModel(job: CorpusJob, observer: JobObserver) {
   // A task would only set such an input aside.
   const absent = job.inputs.find((input) => !input.startsWith("hf://") && !existsSync(input));
   if (absent !== undefined) throw new SpeechError("NO_INPUT", `${absent} does not exist. Check the path.`);
-  for await (const _ of openCorpus(job.inputs, { ...job.corpus, onDownload: observer.download })) break;
+  for await (const _ of listCorpus(job.inputs, { ...job.corpus, onDownload: observer.download })) break;
   const model = await describeModel(job, observer.download);
   for (const warning of model.warnings) observer.warn(warning);
   return model;

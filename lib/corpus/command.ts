@@ -43,6 +43,7 @@ function run(command: string, place: string, cwd: string | undefined, signal?: A
         // It has ended already.
       }
     };
+    process.on("exit", kill);
     const stopListening = onAbort(signal, () => {
       reject(abortError(signal));
       kill();
@@ -61,6 +62,7 @@ function run(command: string, place: string, cwd: string | undefined, signal?: A
     });
     child.once("close", (status, killer) => {
       stopListening();
+      process.off("exit", kill);
       if (status === 0) return resolve(Buffer.concat(chunks));
       const lastLine = said.trim().split("\n").at(-1);
       fail(`The command ended with ${killer ?? `status ${status}`}${lastLine ? ` (${lastLine})` : ""}`);

@@ -3,9 +3,9 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import { quote } from "../checkpoints/problems.js";
 import { SpeechError } from "../errors.js";
 import type { Utterance } from "../utterance.js";
+import { quote } from "../wording.js";
 import { FrameFile } from "./frame-file.js";
 import { readLines } from "./lines.js";
 import { DEFAULT_SPLIT } from "./listing.js";

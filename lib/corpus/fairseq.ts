@@ -1,14 +1,15 @@
 // A fairseq manifest: a line with the root folder, then a row of "path<TAB>sample count" for each utterance.
 
 import { stat } from "node:fs/promises";
-import { dirname, extname, isAbsolute, normalize, parse } from "node:path";
+import { dirname, isAbsolute, normalize, parse } from "node:path";
 import { SpeechError } from "../errors.js";
 import { type ByteRange, placeOf } from "../utterance.js";
+import { quote } from "../wording.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 import { AudioPaths } from "./audio-paths.js";
 import { type Line, MAX_LINE_LENGTH, readLineBatches } from "./lines.js";
 import type { Entry, ListingOptions } from "./listing.js";
-import { problemOfPath, quote } from "./manifests/problems.js";
+import { problemOfPath } from "./manifests/problems.js";
 
 /** Enough to see past a few malformed rows. */
 const SNIFFED_ROWS = 32;
@@ -40,7 +41,7 @@ export async function isManifest(file: string): Promise<boolean> {
 
   // With no count column, little sets it apart from other text.
   const root = await rootOf(file);
-  if (extname(file).toLowerCase() === ".tsv" && (rest.length === 0 || sample.some(isUtterance))) return true;
+  if (/\.tsv(\.gz)?$/i.test(file) && (rest.length === 0 || sample.some(isUtterance))) return true;
   const folders = await foldersOf(root, file);
   if (root !== "") return (await kindOf(folders[0] ?? root)) === "folder";
   return (await kindOf((await new Locator(folders).locate(splitRange(first.path).path)).found)) === "file";
@@ -69,7 +70,7 @@ export async function audioFolderOf(file: string): Promise<string> {
 }
 
 export async function* listManifest(file: string, options: ListingOptions): AsyncGenerator<Entry & { split: string }> {
-  const split = parse(file).name;
+  const split = parse(file.replace(/\.gz$/i, "")).name;
   if (options.splits && !options.splits.has(split)) return;
   const root = await rootOf(file);
   const locator = new Locator(await foldersOf(root, file));
@@ -83,9 +84,7 @@ export async function* listManifest(file: string, options: ListingOptions): Asyn
         continue;
       }
       const { path, range } = splitRange(row.path);
-      const { spelling, found } = rebased
-        ? { spelling: path, found: rebased.locate(root === "" || isAbsolute(path) ? path : under(root, path)) }
-        : await locator.locate(path);
+      const { spelling, found } = rebased ? rebase(rebased, root, path) : await locator.locate(path);
       const stray = !row.problem && !isUtterance(row) && (await kindOf(found)) !== "file";
       const problem = stray ? `${quote(row.path)} is no file, and no tab and sample count follow it` : row.problem;
       const name = normalize(options.ids === "path" ? found : spelling);
@@ -101,6 +100,12 @@ export async function* listManifest(file: string, options: ListingOptions): Asyn
       yield entry;
     }
   }
+}
+
+/** The spelling is the one that a `Locator` would settle on, so that an audio root changes no id. */
+function rebase(paths: AudioPaths, root: string, path: string): { spelling: string; found: string } {
+  const found = paths.locate(root === "" || isAbsolute(path) ? path : under(root, path));
+  return { spelling: found.includes("\\") ? path : path.replaceAll("\\", "/"), found };
 }
 
 /** Every line that is not blank, the root line included. */

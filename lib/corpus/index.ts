@@ -8,7 +8,7 @@ import { isDropped } from "./duration-filter.js";
 import { listManifest } from "./fairseq.js";
 import { listInputs } from "./inputs.js";
 import { DEFAULT_SPLIT, type Entry } from "./listing.js";
-import { type CorpusOptions, checkSelection, type Selection } from "./options.js";
+import { checkSelection, type JobCorpusOptions, type Selection } from "./options.js";
 import { SeenIds } from "./seen-ids.js";
 import type { Recording } from "./segments/recording.js";
 import { RecordingCache } from "./segments/recording-cache.js";
@@ -16,20 +16,14 @@ import { Segment } from "./segments/segment.js";
 import { type Shard, shardOfFiles, shardRange } from "./shard.js";
 
 export { rootOf as manifestRoot } from "./fairseq.js";
-export type { CorpusOptions } from "./options.js";
+export type { JobCorpusOptions } from "./options.js";
 export { parseShard } from "./shard.js";
 
-/**
- * Lists audio files, folders, manifests, tar and Parquet files, `hf://datasets/OWNER/NAME` and `-` as utterances.
- * Nothing is read before iteration, and each iteration lists afresh.
- * @param inputs - Paths, taken in order. A folder gives the audio under it, sorted by the UTF-8 bytes of the paths.
- * @returns Utterances. One that can't be used, such as the second with an id, keeps its place and has an `error`.
- * One that a duration filter leaves out is `dropped`.
- * @throws {@link SpeechError} `INVALID_ARGUMENT` at once; `NO_INPUT` from the iteration, before any utterance, if there
- * is no audio or a `split` does not exist.
- * @example `for await (const { id, text } of openCorpus("LibriSpeech", { split: "dev-clean" })) console.log(id, text);`
- */
-export function openCorpus(inputs: string | readonly string[], options: CorpusOptions = {}): AsyncIterable<Utterance> {
+/** `openCorpus`, with the options of a job too. */
+export function listCorpus(
+  inputs: string | readonly string[],
+  options: JobCorpusOptions = {},
+): AsyncIterable<Utterance> {
   const selection = checkSelection(inputs, options);
   return { [Symbol.asyncIterator]: () => utterances({ ...selection, opened: new Map() }) };
 }
@@ -55,10 +49,10 @@ export function openManifest(path: string, shard?: Shard): AsyncIterable<Utteran
   };
 }
 
-/** The number of utterances that `openCorpus` gives. Of a Parquet file, only the footer is read. */
+/** The number of utterances that `listCorpus` gives. Of a Parquet file, only the footer is read. */
 export async function countCorpus(
   inputs: readonly string[],
-  options: CorpusOptions,
+  options: JobCorpusOptions,
   signal?: AbortSignal,
 ): Promise<number> {
   const selection = { ...checkSelection(inputs, options), signal, opened: new Map() };
@@ -112,6 +106,7 @@ async function* utterances(selection: Selection): AsyncGenerator<Utterance> {
   const recordings = new RecordingCache(() => segmentsIn(selection, share));
   let ordinal = 0;
   for await (const entry of select({ ...selection, passing: () => ordinal < start }, packs)) {
+    throwIfAborted(selection.signal);
     const first = entry.error ? undefined : seen.claim(entry.id, placeOf(entry.source));
     if (ordinal >= start) {
       const utterance: Utterance = Object.assign(entry, { ordinal });

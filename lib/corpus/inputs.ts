@@ -29,6 +29,7 @@ interface ListFormat {
 
 /** The first that matches reads the file, so the surer signs come first. */
 const LIST_FORMATS: readonly ListFormat[] = [
+  // By its name alone, so that a shard need not open the files of others.
   { matches: async (path) => hasTarExtension(path), list: listTar },
   { matches: isParquet, list: listParquetFile },
   { matches: isTar, list: listTar },

@@ -119,7 +119,8 @@ const BYTEWISE: Encoding = {
     if (!/[\x80-\xff]/.test(raw)) return raw;
     // Files that were joined have a byte order mark on later lines too.
     const bytes = Buffer.from(raw.replace(/^\xef\xbb\xbf/, ""), "latin1");
-    return isUtf8(bytes) ? bytes.toString() : new TextDecoder("windows-1252").decode(bytes);
+    // Without `stream`, some versions of Node decode it as Latin-1, which has no curly quotes.
+    return isUtf8(bytes) ? bytes.toString() : new TextDecoder("windows-1252").decode(bytes, { stream: true });
   },
 };
 

@@ -71,7 +71,7 @@ export class ScratchFile {
 function noRoom(cause: unknown): SpeechError {
   const cure = "Set TMPDIR to a folder with room.";
   return new SpeechError(
-    "NO_INPUT",
+    "OUTPUT_FAILED",
     `A temporary file in ${tmpdir()} can't be written (${messageOf(cause)}). ${cure}`,
     { cause },
   );

@@ -20,9 +20,8 @@ export function hasTarExtension(path: string): boolean {
   return extname(path).toLowerCase() === ".tar";
 }
 
-/** The extension is enough, so that a shard need not open the files of others. */
 export async function isTar(path: string): Promise<boolean> {
-  return hasTarExtension(path) || isTarHeader(Buffer.from(await headText(path), "latin1"));
+  return isTarHeader(Buffer.from(await headText(path), "latin1"));
 }
 
 /** Reads headers and transcripts. The audio is left where it lies, as ranges of bytes. */
@@ -41,7 +40,9 @@ export async function* listTar(path: string, options: ListingOptions): AsyncGene
     if (await isGzipped(path)) throw new Error("it is compressed; unpack it with gunzip");
     file = await open(path);
     const { size } = status;
-    const labels = options.detail ? undefined : new Lookup(readLabels(new TarReader(file, size)));
+    const labels = options.detail
+      ? undefined
+      : new Lookup(readLabels(new TarReader(file, size)), { keepsAnswers: true });
     const describe = labels && describer(labels, options);
     try {
       for await (const members of new TarReader(file, size).members()) {
@@ -67,6 +68,8 @@ export async function* listTar(path: string, options: ListingOptions): AsyncGene
     if (!found)
       yield { ...whole, error: refusal(path, "holds no audio", "Its members need extensions such as .wav or .flac.") };
   } catch (cause) {
+    // Such as a full disk for the labels, which is no fault of this file.
+    if (cause instanceof SpeechError && cause.code === "OUTPUT_FAILED") throw cause;
     yield { ...whole, error: explain(path, cause) };
   } finally {
     await file?.close();
@@ -82,7 +85,7 @@ function describer(labels: Lookup, options: ListingOptions): (entry: Entry, key:
     const short = dot < 0 ? undefined : key.slice(0, dot);
     const text = (await labels.get(TEXT + key)) ?? (short && (await labels.get(TEXT + short)));
     const json = (await labels.get(JSON_FIELDS + key)) ?? (short && (await labels.get(JSON_FIELDS + short)));
-    const fields = json ? parseRecord({ file: "", number: 0, text: json }) : "";
+    const fields = json ? parseRecord({ text: json }) : "";
     if (text) entry.text = text;
     if (typeof fields === "string") return;
     const own = Object.keys(fields);

@@ -1,5 +1,5 @@
 import { commonRoot } from "../corpus/common-root.js";
-import { type CorpusOptions, countCorpus, openCorpus, parseShard } from "../corpus/index.js";
+import { countCorpus, type JobCorpusOptions, listCorpus, parseShard } from "../corpus/index.js";
 import type { Division } from "../corpus/shard.js";
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
@@ -19,7 +19,7 @@ import type { AudioTask } from "./pipeline.js";
 export interface CorpusJob {
   task: AudioTask;
   inputs: string[];
-  corpus: CorpusOptions;
+  corpus: JobCorpusOptions;
   tokenizer: TokenizerOptions;
   out?: string;
   /** Whether a .km comes with the other files that HuBERT's training reads. */
@@ -46,7 +46,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   const job: Job<AudioTask> = {
     task,
     list(onSkipped) {
-      const listing = openCorpus(inputs, { ...corpus, onSkipped, onDivided, onDownload: observer.download });
+      const listing = listCorpus(inputs, { ...corpus, onSkipped, onDivided, onDownload: observer.download });
       return request.select?.from(listing) ?? listing;
     },
     total: request.select?.count,

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { type CorpusOptions, countCorpus, openCorpus } from "../corpus/index.js";
+import { countCorpus, type JobCorpusOptions, listCorpus } from "../corpus/index.js";
 import type { Shard } from "../corpus/shard.js";
 import type { ModelTraits } from "../engine/binding.js";
 import { SpeechError } from "../errors.js";
@@ -30,7 +30,7 @@ export interface Rates {
 
 export interface VoicecraftJob extends Wishes {
   dataset: string;
-  corpus: CorpusOptions;
+  corpus: JobCorpusOptions;
   /** Whether `corpus.config` is only a default, which this dataset need not have. */
   configIsGuess: boolean;
   shard?: Shard;
@@ -52,7 +52,7 @@ export interface VoicecraftOutcome extends JobOutcome {
 interface Run {
   request: VoicecraftJob;
   observer: JobObserver;
-  corpus: CorpusOptions;
+  corpus: JobCorpusOptions;
   tree: Tree;
   vocabulary: Vocabulary;
   phonemizer: Phonemizer;
@@ -162,7 +162,7 @@ async function runShard(run: Run, { index, count }: Shard): Promise<VoicecraftOu
 /** Takes the utterances through the pipeline, into their files and a book. */
 async function makeFiles<Kind extends Book>(
   { request, observer, tree, phonemizer, phonemes }: Run,
-  corpus: CorpusOptions,
+  corpus: JobCorpusOptions,
   openBook: (madeWith: MadeWith, frameRate: number) => Promise<Kind>,
 ): Promise<{ outcome: JobOutcome; book: Kind; frameRate: number }> {
   const { dataset, tokenizer } = request;
@@ -170,7 +170,7 @@ async function makeFiles<Kind extends Book>(
   const job: Job<"tokenize"> = {
     task: "tokenize",
     list(onSkipped) {
-      const utterances = openCorpus(dataset, { ...corpus, onSkipped, onDownload: observer.download });
+      const utterances = listCorpus(dataset, { ...corpus, onSkipped, onDownload: observer.download });
       return onSkipped && opened ? opened.preparation.admit(utterances) : utterances;
     },
     count: (stop) => countCorpus([dataset], corpus, stop),
@@ -208,7 +208,7 @@ function report({ request, observer }: Run, { findings }: Ledger, frameRate: num
   return statistics(findings, frameRate, request);
 }
 
-async function chooseCorpus({ dataset, corpus, configIsGuess }: VoicecraftJob): Promise<CorpusOptions> {
+async function chooseCorpus({ dataset, corpus, configIsGuess }: VoicecraftJob): Promise<JobCorpusOptions> {
   if (!dataset.startsWith("hf://") && !existsSync(dataset)) {
     const cure = "Check the path. A dataset on the Hub is written hf://datasets/OWNER/NAME.";
     throw new SpeechError("NO_INPUT", `--dataset ${dataset} does not exist. ${cure}`);
@@ -222,9 +222,9 @@ async function chooseCorpus({ dataset, corpus, configIsGuess }: VoicecraftJob): 
 }
 
 /** Without this look, a corpus of audio alone would be encoded to its end for three empty manifests. */
-async function withTranscripts(dataset: string, corpus: CorpusOptions): Promise<CorpusOptions> {
+async function withTranscripts(dataset: string, corpus: JobCorpusOptions): Promise<JobCorpusOptions> {
   let failure: SpeechError | undefined;
-  for await (const { text, error } of openCorpus(dataset, corpus)) {
+  for await (const { text, error } of listCorpus(dataset, corpus)) {
     if (text) return corpus;
     failure ??= error;
   }

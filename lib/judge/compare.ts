@@ -13,7 +13,7 @@ const NAMED_LEFTOVERS = 10;
 export interface CompareOptions {
   /** Default: `id`, unless a side has none. */
   by?: "id" | "position";
-  split?: string;
+  split?: string[];
   worst: number;
 }
 
@@ -118,11 +118,11 @@ async function hasIds(source: TokenSource): Promise<boolean> {
 async function* keyed(
   source: TokenSource,
   by: "id" | "position",
-  split?: string,
+  splits?: string[],
 ): AsyncGenerator<Held & { key: string }, void> {
   let position = -1;
   for await (const entry of source.entries()) {
-    if (split !== undefined && (entry.split ?? split) !== split) continue;
+    if (entry.split !== undefined && splits?.includes(entry.split) === false) continue;
     position++;
     const codes = await framesOf(entry, source);
     // An empty entry only keeps the place of an utterance that was set aside.

@@ -18,7 +18,7 @@ const MOST_TEXT = 300;
 export interface ReportOptions extends LabelOptions {
   alignments?: string[];
   tier?: string;
-  split?: string;
+  split?: string[];
 }
 
 export interface CodebookFigures extends Usage, Partial<PhoneQuality> {
@@ -77,15 +77,17 @@ export async function reportOn(path: string, options: ReportOptions): Promise<Re
     options.alignments && new PhoneTally(await openAlignments(options.alignments, options.tier), shape, options);
   const survey = await surveyStore(store);
   const tally = new Tally(shape);
+  const absent = new Set(options.split);
   for await (const row of readRows(survey)) {
-    if (row.split !== (options.split ?? row.split)) continue;
+    if (options.split?.includes(row.split) === false) continue;
+    absent.delete(row.split);
     const frames =
       row.data instanceof Int32Array ? restore({ data: row.data, runLengths: row.runLengths }, reduction) : undefined;
     tally.add(row, frames);
     await phones?.add(row.id, frames);
   }
-  if (options.split !== undefined && tally.utterances + tally.failed + tally.dropped === 0) {
-    throw new SpeechError("NO_INPUT", `${path} has no split named ${options.split}. Check --split.`);
+  if (absent.size > 0) {
+    throw new SpeechError("NO_INPUT", `${path} has no split named ${[...absent].join(" or ")}. Check --split.`);
   }
 
   const seconds = tally.durations.sum;

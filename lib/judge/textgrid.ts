@@ -1,7 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
-import { quote } from "../checkpoints/problems.js";
 import { decodeText } from "../corpus/lines.js";
 import { SpeechError } from "../errors.js";
+import { quote } from "../wording.js";
 
 const MOST_BYTES = 256 << 20;
 

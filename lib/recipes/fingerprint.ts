@@ -1,6 +1,7 @@
 import { createHash, type Hash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { byteSpan, type ModelSpec, type TensorRef } from "../checkpoints/spec.js";
+import { isJsonObject } from "../json.js";
 
 const BLOCK_BYTES = 1 << 20;
 
@@ -31,7 +32,7 @@ async function readAndHash({ family, path, tensors }: ModelSpec, signal: AbortSi
 /** SHA-256 of a JSON value, whatever the order of its keys. */
 export function hashJson(value: unknown): string {
   const sortKeys = (_key: string, item: unknown) =>
-    typeof item === "object" && item !== null && !Array.isArray(item) ? Object.fromEntries(sortedEntries(item)) : item;
+    isJsonObject(item) ? Object.fromEntries(sortedEntries(item)) : item;
   return createHash("sha256").update(JSON.stringify(value, sortKeys)).digest("hex");
 }
 

@@ -1,4 +1,4 @@
-import type { ModelSpec } from "../checkpoints/spec.js";
+import { widthOf } from "../checkpoints/spec.js";
 import { readStats } from "../checkpoints/stats.js";
 import { messageOf, SpeechError } from "../errors.js";
 import type { Preset, Role } from "./preset.js";
@@ -25,11 +25,4 @@ async function problemWith(preset: Preset, role: Role, path: string): Promise<st
   if (spec.family !== family) return `it holds a ${spec.family} model, not a ${family} one.`;
   const width = widthOf(spec);
   return width === preset.width ? undefined : `its width is ${width}, not ${preset.width}.`;
-}
-
-/** The size of the frames that an encoder gives or a quantizer takes. */
-function widthOf({ tensors }: ModelSpec): number | undefined {
-  if (tensors.mean) return Math.max(...tensors.mean.shape);
-  if (tensors["lstm.0.input.bias"]) return tensors["output.bias"]?.shape[0];
-  return (tensors["blocks.0.query.weight"] ?? tensors["input.weight"] ?? tensors["codebook.0"])?.shape[1];
 }

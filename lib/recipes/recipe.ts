@@ -1,9 +1,11 @@
 import { readFile, stat } from "node:fs/promises";
 import { z } from "zod";
 import type { EncoderSpec, ModelSpec } from "../checkpoints/spec.js";
-import { decodeMarked, isJsonObject } from "../checkpoints/text.js";
+import { decodeMarked } from "../checkpoints/text.js";
 import { messageOf, SpeechError } from "../errors.js";
-import { layerSchema, type Precision, precisionSchema } from "../options.js";
+import { isJsonObject } from "../json.js";
+import { layerSchema, precisionSchema } from "../option-checks.js";
+import type { Precision } from "../options.js";
 import type { Reduction } from "../units/reduction.js";
 import { hashJson, hashWeights } from "./fingerprint.js";
 

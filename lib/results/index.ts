@@ -77,11 +77,11 @@ async function* withSidecars(path: string, dedup: boolean): AsyncGenerator<Token
       };
     }
   } catch (cause) {
-    throw new SpeechError(
-      "NO_INPUT",
-      cause instanceof SpeechError ? cause.message : `${path} can't be read (${messageOf(cause)}).`,
-      { cause },
-    );
+    // The containers' readers speak of models.
+    const code =
+      cause instanceof SpeechError && /^(NO_INPUT|MODEL_NOT_FOUND)$/.test(cause.code) ? "NO_INPUT" : "TOKENS_INVALID";
+    const message = cause instanceof SpeechError ? cause.message : `${path} can't be read (${messageOf(cause)}).`;
+    throw new SpeechError(code, message, { cause });
   } finally {
     await ids?.return();
     await runs?.return(undefined);

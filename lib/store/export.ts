@@ -1,5 +1,6 @@
 import { SpeechError } from "../errors.js";
 import { checkFileOutput, openSink } from "../output/index.js";
+import { refuseOverwriting } from "../output/overwriting.js";
 import type { Row } from "../output/sink.js";
 import { reducedRecipe } from "../recipes/recipe.js";
 import { askedReduction } from "../recipes/reduction.js";
@@ -25,6 +26,7 @@ export async function exportStore(path: string, options: ExportOptions): Promise
   const { out, partial, warn } = options;
   const store = await readStore(path);
   checkFileOutput(out, store.layout.kind, undefined);
+  refuseOverwriting(out, [options.bpe, ...Object.values(await recall(store.recipe.fingerprint))]);
   const survey = await surveyStore(store);
   if (!partial) requireFinished(survey, "--partial");
   const { layout, recipe, convert } = await conversionOf(store, options);

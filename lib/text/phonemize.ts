@@ -1,12 +1,12 @@
-import { z } from "zod";
 import { throwIfAborted } from "../abort.js";
 import { defaultThreads } from "../engine/hardware.js";
-import { type CallOptions, callOptions, checkOptions, invalidArgument } from "../options.js";
+import { checkOptions, invalidArgument, phonemizeOptions } from "../option-checks.js";
+import type { CallOptions } from "../options.js";
 import { DEFAULT_LANGUAGE } from "../setup/espeak-program.js";
-import { type Phonemized, Phonemizer } from "./phonemizer.js";
+import { Phonemizer } from "./phonemizer.js";
+import type { Phonemized } from "./tokens.js";
 
 const MAX_WORKERS = 8;
-const LANGUAGE = "the name of a language, such as en-us";
 
 export interface PhonemizeOptions extends CallOptions {
   /** As espeak-ng names it. Default `en-us`. */
@@ -14,10 +14,6 @@ export interface PhonemizeOptions extends CallOptions {
   /** Treats `<COMMA>`, `<SIL>` and GigaSpeech's other tags as VoiceCraft's script does. */
   gigaspeechTags?: boolean;
 }
-
-export const phonemizeOptions = callOptions
-  .extend({ language: z.string(LANGUAGE).regex(/^[\w-]{1,64}$/, LANGUAGE), gigaspeechTags: z.boolean("true or false") })
-  .partial();
 
 /** Shared between calls, since starting espeak-ng costs as much as dozens of texts. */
 const phonemizers = new Map<string, Phonemizer>();

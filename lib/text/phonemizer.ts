@@ -5,18 +5,10 @@ import { SpeechError } from "../errors.js";
 import { DEFAULT_LANGUAGE, type EspeakSettings } from "../setup/espeak-program.js";
 import { EspeakChild } from "./espeak-child.js";
 import { forbiddenWord, type Readings, readStandIns, taggedTokens } from "./gigaspeech-tags.js";
-import { tokensOf } from "./tokens.js";
+import { type Phonemized, tokensOf } from "./tokens.js";
 
 /** Enough that a child has work while the event loop is busy with something else. */
 const TEXTS_PER_CHILD = 16;
-
-/** What became of one text. */
-export interface Phonemized {
-  /** Phones and punctuation, with `_` between words. Empty if nothing is spoken, or there is an `error`. */
-  tokens: string[];
-  /** `PHONEMES_FAILED`: the text is too long, or espeak-ng crashed or hung on it. */
-  error?: SpeechError;
-}
 
 export interface TextOptions {
   gigaspeechTags?: boolean;

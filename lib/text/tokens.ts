@@ -1,6 +1,8 @@
 // The steps before and after espeak-ng that give VoiceCraft's tokens. Punctuation never reaches espeak-ng: the text is
 // cut at it, and it is put back among the phonemes.
 
+import type { SpeechError } from "../errors.js";
+
 /** Python's whitespace, and NUL, at which espeak-ng would stop reading. */
 const SPACE = String.raw`\0\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000`;
 const PUNCTUATION = ';:,.!?¡¿—…"«»“”';
@@ -12,6 +14,14 @@ const SPACES = new RegExp(`[${SPACE}]`, "g");
 const OUTER_SPACE = new RegExp(`^[${SPACE}]+|(?<![${SPACE}])[${SPACE}]+$`, "g");
 const MARK = new RegExp(`(?<![${SPACE}])([${SPACE}]*[${PUNCTUATION}][${SPACE}${PUNCTUATION}]*)`);
 const TOKEN = new RegExp(String.raw`[\p{L}\p{N}]+|[^${SPACE}${PHONE_BREAK}]`, "gu");
+
+/** What became of one text. */
+export interface Phonemized {
+  /** Phones and punctuation, with `_` between words. Empty if nothing is spoken, or there is an `error`. */
+  tokens: string[];
+  /** `PHONEMES_FAILED`: the text is too long, or espeak-ng crashed or hung on it. */
+  error?: SpeechError;
+}
 
 /** Gives one string for each chunk. */
 export type Transcribe = (chunks: string[]) => Promise<string[]>;

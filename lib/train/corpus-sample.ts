@@ -1,6 +1,6 @@
-import { pythonRandom } from "../corpus/python-random.js";
 import { durationOf } from "../engine/audio.js";
 import { isBadInput, SpeechError } from "../errors.js";
+import { pythonRandom } from "../python-random.js";
 import type { Utterance } from "../utterance.js";
 
 /** So many utterances are all measured. After them, ever fewer are, each standing for those passed over. */

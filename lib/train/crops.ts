@@ -1,4 +1,4 @@
-import { pythonRandom } from "../corpus/python-random.js";
+import { pythonRandom } from "../python-random.js";
 
 /**
  * An endless order of crops. As in the original, an epoch takes one crop from each utterance that is long enough, in

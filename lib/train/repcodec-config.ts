@@ -2,7 +2,7 @@
 
 import { Config } from "../checkpoints/config.js";
 import { LIMITS } from "../checkpoints/limits.js";
-import { invalid, quote, unsupported } from "../checkpoints/problems.js";
+import { invalid, unsupported } from "../checkpoints/problems.js";
 import { decoderLayoutOf, layoutOf, type RepCodecLayout, readRepCodecYaml } from "../checkpoints/repcodec-layout.js";
 import {
   codebookSlots,
@@ -11,9 +11,10 @@ import {
   projectorSlot,
   type Slot,
 } from "../checkpoints/repcodec-tensors.js";
-import { isJsonObject, type JsonObject } from "../checkpoints/text.js";
 import { SpeechError } from "../errors.js";
+import { isJsonObject, type JsonObject } from "../json.js";
 import { productOf, sumOf } from "../numbers.js";
+import { quote } from "../wording.js";
 
 /** Five times the largest release. */
 const MOST_PARAMETERS = 5e8;

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { extname } from "node:path";
 import { stringify } from "yaml";
-import { isJsonObject, type JsonObject } from "../checkpoints/text.js";
 import { type Hardware, numberOf, Trainer } from "../engine/trainer.js";
 import { SpeechError } from "../errors.js";
+import { isJsonObject, type JsonObject } from "../json.js";
 import { withExtension } from "../output/names.js";
 import { writeWhole } from "../output/pending-file.js";
 import { hashJson } from "../recipes/fingerprint.js";

@@ -2,9 +2,10 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { widthOf } from "../checkpoints/spec.js";
 import { readSpans } from "../corpus/dumped-features.js";
 import { FrameFile } from "../corpus/frame-file.js";
-import { type CorpusOptions, openCorpus } from "../corpus/index.js";
+import { type JobCorpusOptions, listCorpus } from "../corpus/index.js";
 import { SpeechError } from "../errors.js";
 import { runCorpusJob } from "../jobs/corpus-job.js";
 import type { JobObserver, Tally } from "../jobs/job.js";
@@ -31,7 +32,7 @@ export interface DataRequest {
   inputs: string[];
   /** Held out: the result is judged on these. */
   valid?: string[];
-  corpus: CorpusOptions;
+  corpus: JobCorpusOptions;
   tokenizer: TokenizerOptions;
   /** Of a longer corpus of audio, a sample of about this length is taken. */
   hours: number;
@@ -68,6 +69,7 @@ class Gatherer {
   readonly folder: string;
   #known?: { recipe: Recipe; of: string; address?: string };
   #named?: Recipe;
+  #namedWidth?: number;
   #setAside = 0;
 
   constructor(
@@ -88,6 +90,10 @@ class Gatherer {
     if (trainingLengths.length === 0) {
       throw new SpeechError("NO_INPUT", `There are no frames to train on in ${inputs[0]}. Check the inputs.`);
     }
+    if ((this.#namedWidth ?? this.frames.width) !== this.frames.width) {
+      const problem = `${inputs[0]} has frames of width ${this.frames.width}, but ${this.#known?.of} gives ${this.#namedWidth}.`;
+      throw new SpeechError("MODEL_MISMATCH", `${problem} Name the encoder that made them.`);
+    }
     await this.#add(valid, { ...corpus, split: undefined, limit: undefined }, MOST_VALID_HOURS);
     if (!this.#known) {
       const cure = "To record them, give --encoder and --layer.";
@@ -99,7 +105,7 @@ class Gatherer {
     return { frames: this.frames, trainingLengths, origin, setAside: this.#setAside };
   }
 
-  async #add(inputs: string[], corpus: CorpusOptions, hours: number): Promise<void> {
+  async #add(inputs: string[], corpus: JobCorpusOptions, hours: number): Promise<void> {
     const splits = [corpus.split ?? []].flat();
     const audio: string[] = [];
     for (const input of inputs) {
@@ -128,6 +134,7 @@ class Gatherer {
       );
     }
     this.#named = await recipeOf(model);
+    this.#namedWidth = widthOf(model.encoder);
     await remember(this.#named.fingerprint, model.whereabouts);
     this.#note(this.#named, model.encoder.path, model.whereabouts.encoder);
     return this.#named;
@@ -141,9 +148,9 @@ class Gatherer {
     throw new SpeechError("MODEL_MISMATCH", `${problem} Train on one encoder and layer.`);
   }
 
-  async #encode(inputs: string[], corpus: CorpusOptions, hours: number): Promise<void> {
+  async #encode(inputs: string[], corpus: JobCorpusOptions, hours: number): Promise<void> {
     const { tokenizer, seed } = this.request;
-    const listing = openCorpus(inputs, { ...corpus, onDownload: this.observer.download });
+    const listing = listCorpus(inputs, { ...corpus, onDownload: this.observer.download });
     const whole = await estimateHours(listing);
     if (whole > hours)
       this.observer.inform(`Taking about ${hours} of some ${whole.toPrecision(3)} hours, at random. See --hours.`);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import fc from "fast-check";
-import { openCorpus } from "../../dist/corpus/index.js";
+import { openCorpus } from "../../dist/index.js";
 import { skip } from "../support/files.js";
 import { collect, idsOf, inFolder, list, tree } from "./support.js";
 
@@ -127,8 +127,26 @@ describe("listing files and folders", () => {
     assert.deepEqual(await collect(corpus), first);
   });
 
+  it("stops when its signal aborts", async () => {
+    const stop = new AbortController();
+    const listing = openCorpus(tree("a.wav", "b.wav"), { signal: stop.signal })[Symbol.asyncIterator]();
+    assert.equal((await listing.next()).value.id, "a");
+    stop.abort();
+    await assert.rejects(listing.next(), { code: "ABORTED" });
+  });
+
   it("refuses bad arguments at once", () => {
-    const bad = [{ limit: 0 }, { limit: 1.5 }, { limit: "3" }, { ids: "stem" }, { split: [1] }, { onSkipped: 1 }, null];
+    const bad = [
+      { limit: 0 },
+      { limit: 1.5 },
+      { limit: "3" },
+      { ids: "stem" },
+      { split: [1] },
+      { onSkipped: 1 },
+      { splits: "dev" },
+      { config: "xs" },
+      7,
+    ];
     for (const options of [...bad, ...["2/2", "1", "-1/2", "0/0", 3].map((shard) => ({ shard }))]) {
       assert.throws(() => openCorpus("x", options), { code: "INVALID_ARGUMENT" }, JSON.stringify(options));
     }

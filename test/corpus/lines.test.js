@@ -38,7 +38,8 @@ describe("readLines", () => {
   });
 
   it("reads a line that is not UTF-8 as Windows-1252", async () => {
-    assert.deepEqual(await textsOf(Buffer.concat([Buffer.from("é\n"), Buffer.from("é", "latin1")])), ["é", "é"]);
+    const legacy = Buffer.from("e992809c85", "hex");
+    assert.deepEqual(await textsOf(Buffer.concat([Buffer.from("é\n"), legacy])), ["é", "é’€œ…"]);
   });
 
   it("marks a line that is too long, and goes on after it", async () => {

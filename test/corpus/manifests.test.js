@@ -515,3 +515,27 @@ describe("a damaged manifest", () => {
     await fc.assert(property, { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 300) });
   });
 });
+
+describe("a manifest's edge rows", () => {
+  it("are reported under any --split, where a column names the splits", async () => {
+    const rows = await listFile("all.csv", "path,split\na.wav,test\nb.wav,test,extra\n", { split: "test" });
+    assert.deepEqual(
+      rows.map(({ error }) => error?.code),
+      [undefined, "MANIFEST_INVALID"],
+    );
+  });
+
+  it("may hold Python's Infinity and NaN anywhere, and a list named audios", async () => {
+    const row = (name) => `{"audio_filepath": "${name}.wav", "text": "NaN", "snr": [NaN, -Infinity], "audios": []}\n`;
+    assert.deepEqual(outline(await listFile("m.jsonl", row("a") + row("b"))), [
+      ["a", "NaN", undefined],
+      ["b", "NaN", undefined],
+    ]);
+  });
+
+  it("have the split of a gzipped fairseq manifest's name, and the same ids under an audio root", async () => {
+    const folder = tree("x/a.wav", ["valid.tsv.gz", gzipSync("/gone\nx\\a.wav\t100\n")]);
+    const [{ id, split }] = await list(join(folder, "valid.tsv.gz"), { audioRoot: folder });
+    assert.deepEqual([id, split], ["x/a", "valid"]);
+  });
+});

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parquetWriteBuffer } from "hyparquet-writer";
-import { openCorpus } from "../../dist/corpus/index.js";
+import { listCorpus } from "../../dist/corpus/index.js";
 import { scratch } from "../support/files.js";
 
 /** A new folder of files, given as paths or as `[path, text]`. Listing never opens audio, so it may be empty. */
@@ -20,7 +20,7 @@ export async function collect(corpus) {
   return utterances;
 }
 
-export const list = (inputs, options) => collect(openCorpus(inputs, options));
+export const list = (inputs, options) => collect(listCorpus(inputs, options));
 
 export const idsOf = async (inputs, options) => (await list(inputs, options)).map(({ id }) => id);
 

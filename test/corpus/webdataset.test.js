@@ -4,10 +4,13 @@ import { linkSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
+import { parquetWriteBuffer } from "hyparquet-writer";
 import { countCorpus } from "../../dist/corpus/index.js";
 import { readAudio } from "../../dist/index.js";
 import { wavBytes } from "../support/wav.js";
 import { idsOf, list, listFile, tree } from "./support.js";
+
+const METADATA = Buffer.from(parquetWriteBuffer({ columnData: [{ name: "caption", data: ["a dog"] }] }));
 
 /** Written by the system's tar, with the members in the order given. */
 function tarOf(members, format = "gnu") {
@@ -44,6 +47,21 @@ describe("a WebDataset shard", () => {
       );
     });
   }
+
+  it("gives a key's labels to each of its recordings", async () => {
+    const shard = tarOf(["a.wav", "a.noisy.wav", ["a.txt", "A"], ["a.json", '{"speaker": "s"}']]);
+    const labels = (await listFile("a.tar", shard)).map(({ text, speaker }) => text + speaker);
+    assert.deepEqual(labels, ["As", "As"]);
+  });
+
+  it("is sharded evenly beside tables of metadata", async () => {
+    const shards = ["0", "1"].flatMap((n) => [
+      [`${n}.tar`, tarOf([`${n}.wav`])],
+      [`${n}.parquet`, METADATA],
+    ]);
+    const folder = tree(...shards);
+    assert.deepEqual([await idsOf(folder, { shard: "0/2" }), await idsOf(folder, { shard: "1/2" })], [["0"], ["1"]]);
+  });
 
   it("is known by content, and may be several joined", async () => {
     const utterances = await listFile("shard", Buffer.concat([tarOf(["a.wav"]), tarOf(["b.wav"])]));

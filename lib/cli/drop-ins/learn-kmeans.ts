@@ -1,12 +1,12 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { explainAbsence, readSpans } from "../../corpus/dumped-features.js";
 import { FrameFile } from "../../corpus/frame-file.js";
-import { pythonRandom } from "../../corpus/python-random.js";
 import { trainingHardware } from "../../engine/trainer.js";
 import { indicesBelow } from "../../numbers.js";
-import { checkOptions, tokenizerOptions } from "../../options.js";
+import { checkOptions, tokenizerOptions } from "../../option-checks.js";
 import { refuseOverwriting } from "../../output/overwriting.js";
 import { requireWritable } from "../../output/pending-file.js";
+import { pythonRandom } from "../../python-random.js";
 import { originOf } from "../../recipes/origin.js";
 import { FrameSet } from "../../train/frame-set.js";
 import { DEFAULT_MEMORY_BYTES, trainKMeans } from "../../train/kmeans.js";

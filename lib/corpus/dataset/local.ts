@@ -12,6 +12,7 @@ import { NoAudioColumn } from "../parquet/columns.js";
 import { openBytes, type ParquetFile } from "../parquet/file.js";
 import { namesFiles, openTable } from "../parquet/rows.js";
 import { walk } from "../walk.js";
+import { hasTarExtension } from "../webdataset.js";
 import { CARD_NAME, readCard } from "./card.js";
 import { isDataFile, listDataset } from "./dataset.js";
 import { chooseFiles } from "./layout.js";
@@ -88,11 +89,11 @@ async function firstTableKind(root: string): Promise<TableKind | undefined> {
   return kind;
 }
 
-/** The Parquet files, if they all lie in one folder and there is no audio file. */
+/** The Parquet files, if they all lie in one folder and there is no audio or tar file. */
 async function onlyTablesIn(root: string): Promise<string[] | undefined> {
   const paths: string[] = [];
   for await (const { relative } of walk(root, { enter: () => true, onSkipped() {} })) {
-    if (hasAudioExtension(relative)) return undefined;
+    if (hasAudioExtension(relative) || hasTarExtension(relative)) return undefined;
     if (isDataFile(relative) && paths.push(relative) > 1 && dirname(relative) !== dirname(paths[0] ?? ""))
       return undefined;
   }

@@ -1,12 +1,13 @@
 // Rows of named fields, as CSV files and JSON Lines have them. No standard names them: these are the names in use.
 
 import { dirname } from "node:path";
+import { quote } from "../../wording.js";
 import { AudioPaths } from "../audio-paths.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { type Cut, cutBetween, nemoCut, problemOf } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
-import { badRow, problemOfPath, quote, type Where } from "./problems.js";
+import { badRow, problemOfPath, type Where } from "./problems.js";
 import { splitByName } from "./split-name.js";
 
 /** Best first, in lower case and without separators. */

@@ -1,6 +1,7 @@
 // GigaSpeech.json: one object, whose `audios` are long recordings with their `segments`.
 
 import { dirname } from "node:path";
+import { isJsonObject, type JsonObject } from "../../json.js";
 import { AudioPaths } from "../audio-paths.js";
 import { headText } from "../lines.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "../listing.js";
@@ -8,17 +9,18 @@ import { cutBetween, problemOf } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
 import { nameOf } from "./fields.js";
-import { isObject, type JsonObject, parseRecord, readItems } from "./json.js";
+import { parseRecord, readItems } from "./json.js";
 import { badRow, problemOfPath, type Where } from "./problems.js";
 
 const AUDIOS = /"audios"\s*:\s*\[(?=\s*[{\]])/;
+const JSON_LINES = /^[^\r\n]*\}[ \t]*[\r\n]\s*\{/;
 /** Each holds those after it. */
 const NESTED = ["XL", "L", "M", "S", "XS"];
 const CURE = "Download the file again, or mend that entry.";
 
 export async function isGigaSpeech(file: string): Promise<boolean> {
   const head = await headText(file);
-  return /^(\xef\xbb\xbf)?\s*\{/.test(head) && AUDIOS.test(head);
+  return /^(\xef\xbb\xbf)?\s*\{/.test(head) && AUDIOS.test(head) && !JSON_LINES.test(head);
 }
 
 export async function* listGigaSpeech(file: string, options: ListingOptions): AsyncGenerator<Entry> {
@@ -34,7 +36,7 @@ export async function* listGigaSpeech(file: string, options: ListingOptions): As
       }
       const recording = new Recording([{ source: paths.locate(audio.path) }]);
       for (const [index, value] of audio.segments.entries()) {
-        const segment = isObject(value) ? value : {};
+        const segment = isJsonObject(value) ? value : {};
         const splits = splitsOf(segment, wanted);
         // A segment is listed once, but shows that each of its subsets exists.
         for (const split of options.detail === "splits" ? splits : splits.slice(0, 1)) {

@@ -1,25 +1,20 @@
 // Streams the records of a JSON file: its lines, or the items of a list. Either may be larger than memory.
 
+import { isJsonObject, type JsonObject, replaceNonFinite } from "../../json.js";
 import { headText, readLineBatches, readText } from "../lines.js";
 import { badFile, type Where } from "./problems.js";
 
 /** One record may describe a long recording, with all its segments or words. */
-export const MAX_RECORD_LENGTH = 64 << 20;
+const MAX_RECORD_LENGTH = 64 << 20;
 const SNIFFED_RECORDS = 32;
 
 const LIST = /^(\xef\xbb\xbf)?\s*\[(?=\s*[{\]])/;
 /** A few lines of something else may come first. */
 const LINES = /^(\xef\xbb\xbf)?\s*([^\s{][^\r\n]*[\r\n]\s*){0,3}\{\s*"/;
 
-export type JsonObject = Record<string, unknown>;
-
 export interface JsonRecord extends Where {
   /** Undefined if it is too long. */
   text?: string;
-}
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 export async function isJson(file: string): Promise<boolean> {
@@ -28,17 +23,14 @@ export async function isJson(file: string): Promise<boolean> {
 }
 
 /** A string is the problem, as a sentence without its full stop. */
-export function parseRecord({ text }: JsonRecord): JsonObject | string {
+export function parseRecord({ text }: Pick<JsonRecord, "text">): JsonObject | string {
   if (text === undefined) return `The record is longer than ${MAX_RECORD_LENGTH} characters`;
   try {
     const value: unknown = JSON.parse(text);
-    return isObject(value) ? value : "This is not a JSON object";
+    return isJsonObject(value) ? value : "This is not a JSON object";
   } catch (error) {
-    // Python writes NaN for a missing number, and reads it back.
-    const mended = text.replace(/(?<=": ?)NaN(?=[,}\s])/g, "null");
-    return mended === text
-      ? `This is not valid JSON (${(error as Error).message})`
-      : parseRecord({ file: "", number: 0, text: mended });
+    const mended = replaceNonFinite(text, () => "null");
+    return mended === text ? `This is not valid JSON (${(error as Error).message})` : parseRecord({ text: mended });
   }
 }
 

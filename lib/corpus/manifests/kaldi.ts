@@ -5,6 +5,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
 import { SpeechError } from "../../errors.js";
 import type { DeferredAudio } from "../../utterance.js";
+import { quote } from "../../wording.js";
 import { hasAudioExtension } from "../audio-names.js";
 import { AudioPaths } from "../audio-paths.js";
 import { commandAudio, commandRefusal } from "../command.js";
@@ -16,7 +17,7 @@ import { cutBetween, problemOf } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
 import { toNumber } from "./fields.js";
-import { badRow, nameRow, problemOfPath, quote, type Where } from "./problems.js";
+import { badRow, nameRow, problemOfPath, type Where } from "./problems.js";
 import { splitByName } from "./split-name.js";
 
 const RECORDINGS = "wav.scp";

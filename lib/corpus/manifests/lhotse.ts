@@ -3,6 +3,8 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import { isJsonObject, type JsonObject } from "../../json.js";
+import { quote } from "../../wording.js";
 import { AudioPaths } from "../audio-paths.js";
 import { commandAudio, commandRefusal } from "../command.js";
 import type { Entry, ListingOptions } from "../listing.js";
@@ -11,8 +13,8 @@ import { lhotseCut, problemOf } from "../segments/cut.js";
 import { Recording, type Track } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
 import { nameOf } from "./fields.js";
-import { firstRecord, isObject, type JsonObject, parseRecord, readRecords } from "./json.js";
-import { badFile, badRow, nameRow, problemOfPath, quote, type Where } from "./problems.js";
+import { firstRecord, parseRecord, readRecords } from "./json.js";
+import { badFile, badRow, nameRow, problemOfPath, type Where } from "./problems.js";
 import { splitByName } from "./split-name.js";
 
 const EXTENSIONS = [".jsonl.gz", ".jsonl", ".json.gz", ".json"];
@@ -27,7 +29,7 @@ type Kind = "recordings" | "supervisions" | "cuts";
 export async function lhotseKind(file: string): Promise<Kind | undefined> {
   const first = await firstRecord(file).catch(() => undefined);
   if (!first || "audio_filepath" in first) return undefined;
-  if (Array.isArray(first.supervisions) || isObject(first.recording) || /Cut$/.test(nameOf(first.type) ?? ""))
+  if (Array.isArray(first.supervisions) || isJsonObject(first.recording) || /Cut$/.test(nameOf(first.type) ?? ""))
     return "cuts";
   if (Array.isArray(first.sources)) return "recordings";
   return "recording_id" in first && "start" in first ? "supervisions" : undefined;
@@ -122,7 +124,7 @@ class LhotseReader {
   }
 
   supervision(id: string, item: JsonObject, text: string, where: Where): Entry {
-    if (this.#last?.text !== text) this.#last = { text, recording: parseRecord({ file: "", number: 0, text }) };
+    if (this.#last?.text !== text) this.#last = { text, recording: parseRecord({ text }) };
     const { recording } = this.#last;
     if (typeof recording === "string")
       return badRow(where, this.#split, id, `Its recording is malformed: ${recording}`, MEND);
@@ -134,7 +136,7 @@ class LhotseReader {
     const { type, recording, supervisions, channel } = item;
     if (!SIMPLE_CUTS.includes(type))
       return badRow(where, this.#split, id, `A ${nameOf(type)} is not a part of one recording`, SAVE_AUDIO);
-    if (!isObject(recording))
+    if (!isJsonObject(recording))
       return badRow(
         where,
         this.#split,
@@ -144,7 +146,7 @@ class LhotseReader {
       );
     return label(
       this.entryOf(id, recording, item, where, channel),
-      Array.isArray(supervisions) ? supervisions.filter(isObject) : [],
+      Array.isArray(supervisions) ? supervisions.filter(isJsonObject) : [],
     );
   }
 
@@ -154,7 +156,7 @@ class LhotseReader {
     const bad = (problem: string, cure = MEND) => badRow(where, split, id, problem, cure);
     const transforms: unknown[] = Array.isArray(recording.transforms) ? recording.transforms : [];
     const change = transforms
-      .map((step) => (isObject(step) && nameOf(step.name)) || "?")
+      .map((step) => (isJsonObject(step) && nameOf(step.name)) || "?")
       .find((name) => name !== "Resample");
     if (change) return bad(`The recording has the transform ${change}, which only Lhotse can apply`, SAVE_AUDIO);
     const cut = span && lhotseCut(secondsOf(span.start), secondsOf(span.duration));
@@ -201,7 +203,7 @@ function sourcesOf({ sources }: JsonObject, channel: unknown) {
     channel === undefined || channel === null ? undefined : new Set(Array.isArray(channel) ? channel : [channel]);
   const found: { type: unknown; source: unknown; channels?: number[]; weight: number }[] = [];
   for (const item of Array.isArray(sources) ? sources : []) {
-    if (!isObject(item)) return [];
+    if (!isJsonObject(item)) return [];
     const held: unknown[] = Array.isArray(item.channels) ? item.channels : [0];
     const chosen: number[] = [];
     for (let index = 0; index < held.length; index++) if (missing?.delete(held[index]) ?? true) chosen.push(index);

@@ -1,9 +1,10 @@
 // NeMo's manifests, and other JSON whose records name an audio file each, such as WeNet's data.list.
 
+import { quote } from "../../wording.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { findColumns, RowReader } from "./fields.js";
 import { firstRecord, parseRecord, readRecords } from "./json.js";
-import { badFile, badRow, quote } from "./problems.js";
+import { badFile, badRow } from "./problems.js";
 
 const CURE = 'Write one object a line, such as {"audio_filepath": "a.wav", "duration": 1.5, "text": "hello"}.';
 
@@ -16,8 +17,9 @@ export async function* listNemo(file: string, options: ListingOptions): AsyncGen
   for await (const records of readRecords(file)) {
     for (const record of records) {
       const row = parseRecord(record);
+      const splitOfBadRow = columns.split < 0 ? reader.split : undefined;
       if (typeof row === "string") {
-        yield badRow(record, reader.split, undefined, row, CURE);
+        yield badRow(record, splitOfBadRow, undefined, row, CURE);
         continue;
       }
       const own = Object.keys(row);
@@ -27,7 +29,7 @@ export async function* listNemo(file: string, options: ListingOptions): AsyncGen
       else
         yield badRow(
           record,
-          reader.split,
+          splitOfBadRow,
           undefined,
           `No audio_filepath is among its keys, ${quote(keys.join(", "))}`,
           CURE,

@@ -40,7 +40,3 @@ export function problemOfPath(path: string): string | undefined {
   if (/\p{Cc}/u.test(path)) return "The path holds a control character";
   return path.trim() === "" ? "The path is empty" : undefined;
 }
-
-export function quote(text: string): string {
-  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
-}

@@ -2,12 +2,13 @@
 
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { quote } from "../../wording.js";
 import { hasAudioExtension } from "../audio-names.js";
 import { headLines, type Line, readLineBatches } from "../lines.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { type Dialect, splitCells, splitRows } from "./csv.js";
 import { type Columns, findColumns, RowReader } from "./fields.js";
-import { badFile, badRow, quote } from "./problems.js";
+import { badFile, badRow } from "./problems.js";
 
 const SEPARATORS = ["\t", ",", ";", "|"];
 
@@ -37,6 +38,7 @@ export async function* listTable(file: string, options: ListingOptions): AsyncGe
   const { names, columns, dialect } = header;
   const reader = new RowReader(file, options, { decimalComma: dialect.separator !== "," });
   if (columns.split < 0 && options.splits?.has(reader.split) === false) return;
+  const splitOfBadRows = columns.split < 0 ? reader.split : undefined;
   const cure = dialect.quotes
     ? "Put quotes around a cell that holds the separator, and double a quote inside it."
     : "Take the tabs and line breaks out of its cells.";
@@ -44,13 +46,13 @@ export async function* listTable(file: string, options: ListingOptions): AsyncGe
   for await (const rows of splitRows(readLineBatches(file), dialect, header.number)) {
     for (const { number, cells, problem } of rows) {
       const filled = cells.findLastIndex((cell) => cell !== "") + 1;
-      if (problem) yield badRow({ file, number }, reader.split, undefined, problem, cure);
+      if (problem) yield badRow({ file, number }, splitOfBadRows, undefined, problem, cure);
       // Files that were joined have their header again.
       else if (filled === 0 || names.every((name, index) => name === cells[index])) continue;
       else if (filled > names.length || (cells.length < names.length && lacksColumn(cells, columns))) {
         yield badRow(
           { file, number },
-          reader.split,
+          splitOfBadRows,
           undefined,
           `The row has ${cells.length} cells, but the header has ${names.length}`,
           cure,
