@@ -1,5 +1,6 @@
 """Splits a corpus by speaker, and dumps what wav2vec 2.0 base makes of each part, by transformers."""
 
+import multiprocessing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,12 +37,13 @@ def split_corpus(corpus: Path, work: Path) -> tuple[Part, Part]:
     held_out = Part([clip for clip in clips if speaker_of(clip) in held], work / "held-out")
     for part in (training, held_out):
         if not part.labels.exists():
-            dump(part)
+            # The peak memory of a child process starts at its parent's, so this one stays small.
+            with multiprocessing.Pool(1) as pool:
+                pool.apply(dump, (part,))
     return training, held_out
 
 
 def dump(part: Part) -> None:
-    # Imported late: the peak memory of a child process starts at its parent's.
     import torch
     from transformers import Wav2Vec2FeatureExtractor, Wav2Vec2ForCTC
 

@@ -154,7 +154,7 @@ async function timeListing(input) {
       firstTenth: round(((tenth - first) * 1e7) / ROWS),
       all: round(((seconds() - first) * 1e6) / ROWS),
     },
-    peakMegabytes: Math.round(/^VmHWM:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"))[1] / 1000),
+    peakMegabytes: Math.round(/^VmHWM:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"))[1] / 977),
   };
 }
 

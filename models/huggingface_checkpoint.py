@@ -8,8 +8,8 @@ from typing import Any
 
 from config_fields import Fields
 from encoder_checkpoint import EncoderCheckpoint, Naming, strip_prefix
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
@@ -40,6 +40,10 @@ def read_hub(repository: str) -> EncoderCheckpoint:
     def download(name: str) -> Path | None:
         try:
             return Path(hf_hub_download(repository, name))
+        except LocalEntryNotFoundError as error:
+            if try_to_load_from_cache(repository, name) is not None:  # The cache knows that there is none.
+                return None
+            raise ExportError(f"{name} of {repository} is not cached, and the Hub can't be reached.") from error
         except EntryNotFoundError:
             return None
         except Exception as error:  # The Hub's errors have no common base, and change with its HTTP library.

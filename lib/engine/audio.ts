@@ -1,15 +1,10 @@
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
 import { onAbort, throwIfAborted } from "../abort.js";
-import {
-  checkOptions,
-  invalidArgument,
-  type ReadAudioOptions,
-  readAudioOptions,
-  sampleRateSchema,
-} from "../options.js";
+import { checkOptions, invalidArgument, readAudioOptions, sampleRateSchema } from "../option-checks.js";
+import type { ReadAudioOptions } from "../options.js";
 import { type Audio, type ByteRange, isDeferred, placeOf, type Samples } from "../utterance.js";
-import { binding, toSpeechError } from "./binding.js";
+import { binding, type Cancellable, toSpeechError } from "./binding.js";
 
 const OWN_RATE = 0;
 
@@ -37,11 +32,18 @@ async function decode(
 ): Promise<Samples> {
   const source = isDeferred(given) ? await given.load(signal) : given;
   throwIfAborted(signal);
-  const call = binding().readAudio(source, sampleRate, channels);
+  return settle(binding().readAudio(source, sampleRate, channels), placeOf(source) ?? placeOf(given), signal);
+}
+
+async function settle<Value>(
+  call: Cancellable<Value>,
+  place: string | undefined,
+  signal?: AbortSignal,
+): Promise<Value> {
   const stopListening = onAbort(signal, call.cancel);
   const outcome = await call.outcome.finally(stopListening);
   throwIfAborted(signal);
-  if (outcome.error) throw toSpeechError(outcome.error, placeOf(source) ?? placeOf(given));
+  if (outcome.error) throw toSpeechError(outcome.error, place);
   return outcome.value;
 }
 
@@ -53,17 +55,17 @@ export async function countFrames(path: string): Promise<number> {
 /** In seconds. Of a file or a range of one, this too reads only the header where that tells. */
 export async function durationOf(audio: Audio, signal?: AbortSignal): Promise<number> {
   const source = isDeferred(audio) ? await audio.load(signal) : audio;
-  if (typeof source === "string" || "path" in source) return (await measure(source)).seconds;
+  if (typeof source === "string" || "path" in source) return (await measure(source, signal)).seconds;
   const { samples, sampleRate } = "samples" in source ? source : await readChannels(source, [], signal);
   return samples.length / sampleRate;
 }
 
-async function measure(source: string | ByteRange) {
-  const outcome = await (typeof source === "string"
-    ? binding().measureAudio(source)
-    : binding().measureAudio(source.path, source.offset, source.length));
-  if (outcome.error) throw toSpeechError(outcome.error, placeOf(source));
-  return outcome.value;
+function measure(source: string | ByteRange, signal?: AbortSignal): Promise<{ frames: number; seconds: number }> {
+  const call =
+    typeof source === "string"
+      ? binding().measureAudio(source)
+      : binding().measureAudio(source.path, source.offset, source.length);
+  return settle(call, placeOf(source), signal);
 }
 
 /** Gives the audio in one of the forms that the engine takes. */

@@ -14,6 +14,11 @@ export interface NativeError {
 
 export type Outcome<Value> = { value: Value; error?: undefined } | { error: NativeError };
 
+export interface Cancellable<Value> {
+  outcome: Promise<Outcome<Value>>;
+  cancel(): void;
+}
+
 export interface EngineOptions {
   encoder: ModelSpec;
   stats?: ModelSpec;
@@ -79,7 +84,7 @@ export interface NativeEngine {
 export type Tensors = Record<string, { data: Float32Array; shape: number[] }>;
 
 export interface TrainerOptions {
-  /** Its family is `kmeans` or `repcodec`. native/train/trainer.h has the rest. */
+  /** Its family is `kmeans` or `repcodec`. lib/train gives each its settings. */
   start: ModelSpec;
   shapes: Record<string, number[]>;
   /** A stretch is three numbers: the index of its file, its offset in bytes, and its rows of float32. */
@@ -101,12 +106,8 @@ interface Binding {
   ) => NativeEngine;
   Trainer: new (options: TrainerOptions) => NativeTrainer;
   countGpus(): Promise<Outcome<number>>;
-  readAudio(
-    source: ReadyAudio,
-    sampleRate: number,
-    channels: readonly number[],
-  ): { outcome: Promise<Outcome<Samples>>; cancel(): void };
-  measureAudio(path: string, ...range: number[]): Promise<Outcome<{ frames: number; seconds: number }>>;
+  readAudio(source: ReadyAudio, sampleRate: number, channels: readonly number[]): Cancellable<Samples>;
+  measureAudio(path: string, ...range: number[]): Cancellable<{ frames: number; seconds: number }>;
   matrixRate(device: string, threads: number, precision: Precision): Promise<Outcome<number>>;
   quickPrecisions(): Precision[];
   cpuInstructions(): string;

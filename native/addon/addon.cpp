@@ -16,12 +16,22 @@
 namespace speechtok::addon {
 namespace {
 
-/// (source, sampleRate, channels) gives `{ outcome, cancel }`.
-Napi::Value read_audio(const Napi::CallbackInfo& info) {
+/// Runs in the background, and gives `{ outcome, cancel }`.
+Napi::Value run_cancellable(Napi::Env env, std::function<Deferred()> work) {
   const auto cancelled = std::make_shared<std::atomic<bool>>(false);
-  auto work = [read = to_audio_reader(info[0], to_channels(info[2])), rate = info[1].ToNumber().Int32Value(),
-               cancelled]() -> Deferred {
-    const InterruptScope scope([&] { return cancelled->load(); });
+  auto call = Napi::Object::New(env);
+  call.Set("outcome", Background::run(env, [work = std::move(work), cancelled] {
+             const InterruptScope scope([&] { return cancelled->load(); });
+             return work();
+           }));
+  call.Set("cancel", Napi::Function::New(env, [cancelled](const Napi::CallbackInfo&) { *cancelled = true; }));
+  return call;
+}
+
+/// (source, sampleRate, channels)
+Napi::Value read_audio(const Napi::CallbackInfo& info) {
+  auto work = [read = to_audio_reader(info[0], to_channels(info[2])),
+               rate = info[1].ToNumber().Int32Value()]() -> Deferred {
     return [waveform = std::make_shared<audio::Waveform>(read(rate))](Napi::Env env) {
       auto object = Napi::Object::New(env);
       object.Set("samples", to_js(env, std::move(waveform->samples)));
@@ -29,13 +39,10 @@ Napi::Value read_audio(const Napi::CallbackInfo& info) {
       return object;
     };
   };
-  auto call = Napi::Object::New(info.Env());
-  call.Set("outcome", Background::run(info.Env(), std::move(work)));
-  call.Set("cancel", Napi::Function::New(info.Env(), [cancelled](const Napi::CallbackInfo&) { *cancelled = true; }));
-  return call;
+  return run_cancellable(info.Env(), std::move(work));
 }
 
-/// (path), or (path, offset, length), gives `{ frames, seconds }`.
+/// (path), or (path, offset, length), comes to `{ frames, seconds }`.
 Napi::Value measure_audio(const Napi::CallbackInfo& info) {
   const auto number = [&](size_t index) { return static_cast<uint64_t>(info[index].ToNumber().Int64Value()); };
   auto work = [path = info[0].ToString().Utf8Value(), whole = info.Length() == 1, offset = number(1),
@@ -47,7 +54,7 @@ Napi::Value measure_audio(const Napi::CallbackInfo& info) {
       return object;
     };
   };
-  return Background::run(info.Env(), std::move(work));
+  return run_cancellable(info.Env(), std::move(work));
 }
 
 /// (device, threads, precision)
@@ -98,6 +105,8 @@ Napi::Value probe(const Napi::CallbackInfo& info) {
 }
 
 Napi::Object init(Napi::Env env, Napi::Object exports) {
+  // It sets variables of the environment, which is safe only before our threads read them.
+  initialize_torch();
   exports.Set("Engine", EngineHandle::define(env));
   exports.Set("Trainer", TrainerHandle::define(env));
   exports.Set("readAudio", Napi::Function::New<read_audio>(env));

@@ -87,7 +87,13 @@ class EngineHandle::Link {
                                                      link->channel_open_ = false;
                                                      link->shut_down();
                                                    });
-    link->engine_ = std::make_unique<Engine>(std::move(engine_options), link->reporter<ModelTraits>(0));
+    try {
+      link->engine_ = std::make_unique<Engine>(std::move(engine_options), link->reporter<ModelTraits>(0));
+    } catch (...) {
+      // An open channel would keep the process alive.
+      link->close_channel();
+      throw;
+    }
     return link;
   }
 

@@ -17,7 +17,7 @@ class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
  private:
   class Link;
 
-  /// (number, task, source)
+  /// (number, task, source, withVectors)
   void submit(const Napi::CallbackInfo& info);
   /// (number)
   void cancel(const Napi::CallbackInfo& info);

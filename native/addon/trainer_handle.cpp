@@ -55,7 +55,6 @@ struct TrainerHandle::Work {
     const std::scoped_lock lock(busy);
     const InterruptScope scope([&] { return closing.load(); });
     check_interrupt();
-    initialize_torch();
     const c10::Device opened = open_device(device);
     prepare_compute_thread(threads);
     if (!trainer) {

@@ -126,12 +126,7 @@ void decode_stream(Source& source, const Stream& stream, Conformer& conformer) {
 }
 
 Length measure_stream(Source& source, const Stream& stream) {
-  if (stream.foreign != nullptr) {
-    Conformer conformer(kOwnRate);
-    decode_with_ffmpeg(source, *stream.foreign, conformer);
-    const Waveform waveform = conformer.finish();
-    return Length::of(waveform.samples.size(), waveform.sample_rate);
-  }
+  if (stream.foreign != nullptr) return measure_with_ffmpeg(source, *stream.foreign);
   SoundFile file(source, stream.bytes);
   if (const auto stated = stream.frames ? stream.frames : file.frames()) return Length::of(*stated, file.sample_rate());
 

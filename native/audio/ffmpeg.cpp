@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <functional>
 #include <optional>
 #include <string>
 #include <system_error>
@@ -40,12 +41,15 @@ class WavPipe {
     return false;
   }
 
-  void read_samples(Conformer& conformer) {
-    conformer.start(sample_rate_, /*frames_ahead=*/0);
+  int sample_rate() const { return sample_rate_; }
+
+  /// Gives `take` each block of interleaved samples, and the number of channels.
+  template <typename Take>
+  void read_samples(const Take& take) {
     std::vector<float> block(std::max<size_t>(1, Conformer::kBlockSamples / channels_) * channels_);
     const std::span bytes(reinterpret_cast<char*>(block.data()), block.size() * sizeof(float));
     while (const size_t frames = child_.read(bytes) / sizeof(float) / channels_) {
-      conformer.add(std::span(block).first(frames * channels_), channels_);
+      take(std::span(block).first(frames * channels_), channels_);
     }
   }
 
@@ -96,12 +100,14 @@ std::string tidy(std::string said) {
   return said;
 }
 
-void run(Source& source, const ForeignFormat& format, Conformer& conformer) {
+using Reader = std::function<void(WavPipe&)>;
+
+void run(Source& source, const ForeignFormat& format, const Reader& read) {
   std::optional<Descriptor> copy;
   if (source.whole_file() < 0) copy.emplace(copy_to_memory_file(source));
   Child ffmpeg(arguments_for(format), copy ? copy->number() : source.whole_file());
   WavPipe output(ffmpeg);
-  if (output.read_header()) output.read_samples(conformer);
+  if (output.read_header()) read(output);
 
   // ffmpeg reports some damage and still exits with 0.
   const auto complaint = ffmpeg.complaint();
@@ -112,18 +118,39 @@ void run(Source& source, const ForeignFormat& format, Conformer& conformer) {
   throw damaged("ffmpeg fails on this ", format.name, " file (", tidy(*complaint), ")");
 }
 
+void run_or_explain(Source& source, const ForeignFormat& format, const Reader& read) {
+  try {
+    run(source, format, read);
+  } catch (const std::system_error& error) {
+    std::string problem = "did not run (" + error.code().message() + "). Check the limits on processes and open files.";
+    if (error.code() == std::errc::timed_out) problem = "stalled on it. Convert the file to FLAC.";
+    if (error.code() == std::errc::no_such_file_or_directory) {
+      problem =
+          "is not on PATH. Install ffmpeg with the system's package manager or from conda-forge; `speechtok doctor` "
+          "shows it.";
+    }
+    throw Failure("AUDIO_UNREADABLE", "This is ", format.name, ", which takes the ffmpeg program, but that ", problem);
+  }
+}
+
 }  // namespace
 
 void decode_with_ffmpeg(Source& source, const ForeignFormat& format, Conformer& conformer) {
-  try {
-    run(source, format, conformer);
-  } catch (const std::system_error& error) {
-    const bool missing = error.code() == std::errc::no_such_file_or_directory;
-    throw Failure(
-        "AUDIO_UNREADABLE", "This is ", format.name, ", which takes the ffmpeg program, but that ",
-        missing ? "is not on PATH" : "did not run (" + error.code().message() + ")",
-        ". Install ffmpeg with the system's package manager or from conda-forge; `speechtok doctor` shows it.");
-  }
+  run_or_explain(source, format, [&](WavPipe& output) {
+    conformer.start(output.sample_rate(), /*frames_ahead=*/0);
+    output.read_samples([&](std::span<const float> block, size_t channels) { conformer.add(block, channels); });
+  });
+}
+
+Length measure_with_ffmpeg(Source& source, const ForeignFormat& format) {
+  uint64_t frames = 0;
+  int sample_rate = 0;
+  run_or_explain(source, format, [&](WavPipe& output) {
+    sample_rate = output.sample_rate();
+    output.read_samples([&](std::span<const float> block, size_t channels) { frames += block.size() / channels; });
+  });
+  if (frames == 0) throw no_samples();
+  return Length::of(frames, sample_rate);
 }
 
 }  // namespace speechtok::audio

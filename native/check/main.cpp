@@ -1,9 +1,7 @@
 // Checks and times the engine on every device present, with libtorch alone: no Node, no audio library, no network.
 
-#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 
-#include <algorithm>
 #include <iostream>
 #include <vector>
 

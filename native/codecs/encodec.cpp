@@ -12,6 +12,7 @@
 #include "codecs/seanet.h"
 #include "core/profile.h"
 #include "ops/lstm.h"
+#include "ops/parallel.h"
 #include "quantizers/quantizer.h"
 
 namespace speechtok {

@@ -68,7 +68,8 @@ at::Tensor Weights::read_folded_weight() const {
   if (has("weight")) return read("weight");
   const auto direction = read("weight_v");
   const auto magnitude = read("weight_g");
-  return direction * (magnitude / direction.flatten(1).square().sum(1).sqrt().view_as(magnitude));
+  // There is one norm for each magnitude: by output in a codec, and by kernel tap in wav2vec 2.0.
+  return direction * (magnitude / direction.square().sum_to_size(magnitude.sizes()).sqrt());
 }
 
 }  // namespace speechtok

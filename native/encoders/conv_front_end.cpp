@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/profile.h"
+#include "ops/parallel.h"
 
 namespace speechtok {
 

@@ -143,8 +143,10 @@ std::pair<Packed, Mask> pair_frames(const Packed& chunks) {
     parts.push_back(chunks.rows.new_zeros({Kaldi::kBands}));
     masked.push_back(offsets.back() - 1);
   }
+  const auto rows = at::tensor(masked, at::TensorOptions(c10::kLong));
+  const c10::Device device = chunks.rows.device();
   return {{at::cat(parts).view({-1, kRowValues}), offsets},
-          {at::tensor(masked, at::TensorOptions(c10::kLong)).to(chunks.rows.device()), key_counts}};
+          {masked.empty() ? rows.to(device) : send_to(device, rows), key_counts}};
 }
 
 class W2vBert final : public Encoder {

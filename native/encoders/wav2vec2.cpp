@@ -16,7 +16,7 @@ class PositionalConvs {
     if (weights.has("position_norm.running_mean")) batch_norm_ = read_batch_norm(weights.scope("position_norm"));
     for (int64_t index = 0; index < settings.integer("positionStages"); ++index) {
       const auto stage = weights.scope("position", index);
-      const auto weight = read_filters(stage);
+      const auto weight = stage.read_folded_weight();
       const int64_t kernel = weight.size(2);
       // The original pads kernel / 2 on both sides, and drops the last frame where the kernel is even.
       const ops::ConvShape shape{
@@ -33,13 +33,6 @@ class PositionalConvs {
   }
 
  private:
-  /// Folds weight norm, which here has one norm per kernel tap.
-  static at::Tensor read_filters(const Weights& stage) {
-    if (stage.has("weight")) return stage.read("weight");
-    const auto direction = stage.read("weight_v");
-    return direction * (stage.read("weight_g") / direction.square().flatten(0, 1).sum(0).sqrt());
-  }
-
   static ops::Norm read_batch_norm(const Weights& norm) {
     const auto scale = norm.read("weight") * (norm.read("running_var") + ops::Norm::kUsualEpsilon).rsqrt();
     return {scale, norm.read("bias") - norm.read("running_mean") * scale, std::nullopt, norm.target()};

@@ -4,6 +4,7 @@
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
 #include <ATen/ops/ones.h>
+#include <c10/core/CachingDeviceAllocator.h>
 #include <dlfcn.h>
 
 #include <filesystem>
@@ -79,6 +80,15 @@ c10::Device open_device(const std::string& name) {
     throw unusable(error.what_without_backtrace());
   }
   return device;
+}
+
+void release_cached_memory(c10::Device device) {
+  try {
+    if (device.is_cuda()) c10::getDeviceAllocator(c10::kCUDA)->emptyCache();
+  } catch (const c10::Error&) {
+    // A GPU that has failed can free nothing, and the calls that met the failure have reported it.
+    return;
+  }
 }
 
 Precision precision_named(const std::string& name) {

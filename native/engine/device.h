@@ -25,6 +25,9 @@ const CudaStatus& cuda_status();
 /// name: "cpu", "cuda" or "cuda:N". Throws if it can't be used.
 c10::Device open_device(const std::string& name);
 
+/// Gives a GPU the memory back that libtorch keeps for later tensors.
+void release_cached_memory(c10::Device device);
+
 /// name: as `--precision` has it, but not "fast".
 Precision precision_named(const std::string& name);
 

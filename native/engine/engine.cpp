@@ -87,7 +87,9 @@ void Engine::run_replica(const std::string& device_name) {
   if (options_.profiled) profile_.attach(model.target.device);
   report_loaded(model.traits());
   const int64_t batch_frames = batch_frames_for(model.traits(), threads_per_replica());
+  const c10::Device device = model.target.device;
   Replica(std::move(model), batch_frames, [this](bool wait) { return next_job(wait); }, stopping_).run();
+  release_cached_memory(device);
 }
 
 void Engine::report_loaded(const Outcome<ModelTraits>& outcome) {
@@ -95,6 +97,8 @@ void Engine::report_loaded(const Outcome<ModelTraits>& outcome) {
   if (const auto* traits = std::get_if<ModelTraits>(&outcome)) {
     read_ahead_frames_ += 2 * batch_frames_for(*traits, threads_per_replica());
     if (--replicas_loading_ > 0) return;
+    // It holds the inflated tensors of a compressed checkpoint.
+    options_.load = nullptr;
     traits_ = *traits;
     changed_.notify_all();
   }

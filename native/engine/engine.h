@@ -56,7 +56,7 @@ class Engine {
   std::optional<Request> next_request();
   std::unique_ptr<Job> next_job(bool wait);
 
-  const EngineOptions options_;
+  EngineOptions options_;
   std::function<void(Outcome<ModelTraits>)> on_ready_;
   std::atomic<bool> stopping_ = false;
   Profile profile_;

@@ -5,6 +5,12 @@
 #include "core/interrupt.h"
 
 namespace speechtok {
+namespace {
+
+/// Another program may have held the memory only briefly. If it is still short, this costs one batch in so many.
+constexpr int64_t kBatchesBeforeGrowing = 64;
+
+}  // namespace
 
 void Replica::run() {
   while (!stopping_) {
@@ -53,11 +59,14 @@ void Replica::execute(Plan& batch) {
     return;
   }
   for (auto& entry : batch.entries) entry.job->complete(entry.chunks, entry.output, std::move(entry.continuation));
+  if (++batches_since_change_ % kBatchesBeforeGrowing == 0)
+    batch_frames_ = std::min(2 * batch_frames_, full_batch_frames_);
 }
 
 void Replica::recover(const Plan& batch, const Error& error) {
   if (error.code == "OUT_OF_MEMORY" && batch.chunks > 1) {
     batch_frames_ = batch.frames / 2;
+    batches_since_change_ = 0;
   } else if (batch.entries.size() > 1) {
     for (const auto& entry : batch.entries) entry.job->runs_alone = true;
   } else {

@@ -16,7 +16,11 @@ class Replica {
   using JobSource = std::function<std::unique_ptr<Job>(bool wait)>;
 
   Replica(Model model, int64_t batch_frames, JobSource next_job, const std::atomic<bool>& stopping)
-      : model_(std::move(model)), batch_frames_(batch_frames), next_job_(std::move(next_job)), stopping_(stopping) {}
+      : model_(std::move(model)),
+        full_batch_frames_(batch_frames),
+        batch_frames_(batch_frames),
+        next_job_(std::move(next_job)),
+        stopping_(stopping) {}
 
   /// Returns at shutdown.
   void run();
@@ -33,7 +37,9 @@ class Replica {
   void recover(const Plan& batch, const Error& error);
 
   Model model_;
-  int64_t batch_frames_;
+  const int64_t full_batch_frames_;
+  int64_t batch_frames_;  // Lower for a while after memory ran out.
+  int64_t batches_since_change_ = 0;
   JobSource next_job_;
   const std::atomic<bool>& stopping_;
   std::deque<std::unique_ptr<Job>> jobs_;

@@ -6,12 +6,16 @@
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 #include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros.h>
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <mutex>
 
 #include "core/interrupt.h"
 #include "core/profile.h"
+#include "ops/parallel.h"
 #include "ops/tuning.h"
 
 namespace speechtok::ops {
@@ -71,7 +75,7 @@ struct Task {
 
 /// Longest first, so that no thread is left with a large task at the end.
 std::vector<Task> plan(const Packed& qkv, int64_t heads, const AttentionOptions& options) {
-  const bool few_heads = std::ssize(qkv.offsets) * heads < int64_t{8} * at::get_num_threads();
+  const bool few_heads = static_cast<int64_t>(qkv.count()) * heads < int64_t{8} * at::get_num_threads();
   const int64_t run = few_heads ? 256 : 1024;
   std::vector<Task> tasks;
   for (size_t index = 0; index < qkv.count(); ++index) {
@@ -200,6 +204,23 @@ class TunedAttention {
   int64_t left_ = 0;
 };
 
+/// libtorch has no such kernel for some cards and types, such as bf16 before Ampere.
+bool can_fuse(c10::Device device, c10::ScalarType type) {
+  static std::mutex mutex;
+  static std::map<std::pair<c10::DeviceIndex, c10::ScalarType>, bool> known;
+  const std::scoped_lock lock(mutex);
+  const std::pair key(device.index(), type);
+  if (const auto found = known.find(key); found != known.end()) return found->second;
+  try {
+    fused_attention({at::zeros({2, int64_t{3} * 64}, device), {0, 2}}, /*heads=*/1, type);
+    return known[key] = true;
+  } catch (const c10::OutOfMemoryError&) {
+    throw;
+  } catch (const c10::Error&) {
+    return known[key] = false;
+  }
+}
+
 }  // namespace
 
 at::Tensor fused_attention(const Packed& qkv, int64_t heads, c10::ScalarType type) {
@@ -223,7 +244,8 @@ at::Tensor attention(const Packed& qkv, int64_t heads, const AttentionOptions& o
               "the relative bias does not cover the batch");
   const Stage stage("attention");
   const bool aligned = qkv.rows.size(1) / (3 * heads) % 8 == 0;
-  if (target.tuned && target.device.is_cuda() && aligned && !bias && !relative_keys && key_counts.empty()) {
+  if (target.tuned && target.device.is_cuda() && aligned && !bias && !relative_keys && key_counts.empty() &&
+      can_fuse(target.device, target.plain_type())) {
     return fused_attention(qkv, heads, target.plain_type());
   }
   const simd::Kernels* kernels = kernels_for(target);

@@ -7,6 +7,7 @@
 
 #include "core/interrupt.h"
 #include "core/profile.h"
+#include "ops/parallel.h"
 
 namespace speechtok::ops {
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "core/profile.h"
+#include "ops/parallel.h"
 
 namespace speechtok::ops {
 

@@ -23,7 +23,7 @@ class Norm {
   static std::optional<Norm> optional_layer(const Weights& weights, double epsilon) {
     return weights.has("weight") ? std::optional(layer(weights, epsilon)) : std::nullopt;
   }
-  /// scale, shift: [channels], both defined or neither. Without `epsilon`, rows are not standardised: that is any norm
+  /// scale, shift: [channels]. A shift needs a scale. Without `epsilon`, rows are not standardised: that is any norm
   /// whose statistics are known beforehand.
   Norm(at::Tensor scale, at::Tensor shift, std::optional<double> epsilon, const Target& target);
   static Norm none(const Target& target) { return {{}, {}, std::nullopt, target}; }

@@ -7,6 +7,7 @@
 #include <random>
 #include <span>
 
+#include "ops/parallel.h"
 #include "ops/tuning.h"
 
 namespace speechtok::ops {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 
 #include "core/target.h"
 #include "ops/simd/kernels.h"
@@ -43,13 +42,6 @@ int64_t codec_tile_frames(c10::Device device);
 
 /// How many frames make a batch that keeps the device busy.
 int64_t batch_frames(c10::Device device, int threads);
-
-/// Runs `task(0)` to `task(count - 1)` on all threads, each taking the next as it comes free. Inside another such
-/// loop it runs on the calling thread.
-void parallel_tasks(int64_t count, const std::function<void(int64_t)>& task);
-
-/// Runs tiles that are made of ops: one to a thread where there are enough, else in turn with the ops in parallel.
-void for_each_tile(const Target& target, int64_t count, const std::function<void(int64_t)>& tile);
 
 inline int64_t divide_up(int64_t value, int64_t divisor) {
   return (value + divisor - 1) / divisor;

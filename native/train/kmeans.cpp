@@ -1,7 +1,6 @@
 #include "train/kmeans.h"
 
 #include <ATen/ops/cat.h>
-#include <ATen/ops/where.h>
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/packed.h"
 #include "ops/tuning.h"
 
 namespace speechtok::train {

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "core/target.h"
+
+namespace speechtok::ops {
+
+/// Runs `task(0)` to `task(count - 1)` on all threads, each taking the next as it comes free. Inside another such
+/// loop it runs on the calling thread.
+void parallel_tasks(int64_t count, const std::function<void(int64_t)>& task);
+
+/// Runs tiles that are made of ops: one to a thread where there are enough, else in turn with the ops in parallel.
+void for_each_tile(const Target& target, int64_t count, const std::function<void(int64_t)>& tile);
+
+}  // namespace speechtok::ops
