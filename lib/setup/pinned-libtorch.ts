@@ -16,7 +16,7 @@ export interface WheelPart {
   files: RegExp;
 }
 
-const TORCH_CPU_FILES = /^torch\/(include\/|lib\/lib(torch_cpu|c10|gomp)\.so)/;
+const TORCH_CPU_FILES = /^torch\/(include\/|lib\/lib(torch_cpu|c10|gomp)\.so)|^torch-[^/]+\/licenses\/LICENSE$/;
 const TORCH_CUDA_FILES = /^torch\/lib\/lib(torch_cuda|torch_cuda_linalg|torch_nvshmem|c10_cuda|caffe2_nvrtc)\.so$/;
 const RUNTIME_FILES = /^nvidia\/cu13\/lib\/lib(cupti|cudart)\.so/;
 /** Leaves out the second build of NVRTC and the solver for several GPUs, 200 MB that torch never loads. */
@@ -27,12 +27,14 @@ const wheelRoot = () => cachePath("libtorch", TORCH_VERSION);
 
 export const pinnedTorchFolder = (): string => join(wheelRoot(), "torch");
 
+export const pinnedTorchLicence = (): string => join(wheelRoot(), `torch-${TORCH_VERSION}.dist-info/licenses/LICENSE`);
+
 /** torch comes last, so that libtorch_cuda.so never appears before what it links. */
 export function pinnedParts(cuda: boolean): WheelPart[] {
   return [
     ...RUNTIME_WHEELS.map((wheel) => ({ name: wheel.file, wheel, files: RUNTIME_FILES })),
     ...(cuda ? CUDA_WHEELS.map((wheel) => ({ name: wheel.file, wheel, files: CUDA_FILES })) : []),
-    { name: "torch-cpu", wheel: TORCH_WHEEL, files: TORCH_CPU_FILES },
+    { name: "torch-base", wheel: TORCH_WHEEL, files: TORCH_CPU_FILES },
     ...(cuda ? [{ name: "torch-cuda", wheel: TORCH_WHEEL, files: TORCH_CUDA_FILES }] : []),
   ];
 }

@@ -1,8 +1,12 @@
 // The program that `npm pack` runs after set-up. It copies the build into prebuilds/.
 
 import { execFileSync } from "node:child_process";
+import { copyFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
 import { BUILD_FOLDER } from "./build.js";
 import { recallChoices } from "./choices.js";
+import { pinnedTorchLicence } from "./pinned-libtorch.js";
 import { PREBUILT_FOLDER } from "./prebuilt.js";
 import { findToolchain } from "./toolchain.js";
 
@@ -14,3 +18,10 @@ if (libtorch) {
 const install = ["--install", BUILD_FOLDER, "--prefix", PREBUILT_FOLDER, "--strip"];
 // npm prints the archive's name on stdout, and scripts read it there.
 execFileSync(findToolchain(prefix).cmake ?? "cmake", install, { stdio: ["ignore", 2, 2] });
+
+// The addon holds code from these two's headers, and their licences must go with it.
+copyFileSync(pinnedTorchLicence(), join(PREBUILT_FOLDER, "LICENSE-PyTorch"));
+copyFileSync(
+  createRequire(import.meta.url).resolve("node-addon-api/LICENSE.md"),
+  join(PREBUILT_FOLDER, "LICENSE-node-addon-api"),
+);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
+import { execFileSync, spawnSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cachePath } from "../../dist/paths.js";
 import { recallChoices } from "../../dist/setup/choices.js";
@@ -32,11 +32,26 @@ describe("the packed release", () => {
   });
 
   it("holds the licences, and no tests, fixtures or build", () => {
-    for (const name of ["LICENSE", "NOTICE.md", "dist/index.d.ts"]) assert.ok(files.includes(name), name);
+    for (const name of ["LICENSE", "NOTICE.md", "prebuilds/linux-x64/LICENSE-PyTorch"])
+      assert.ok(files.includes(name), name);
     assert.deepEqual(
       files.filter((path) => /^(test|bench|build)\/|\.pyc$/.test(path)),
       [],
     );
+  });
+
+  it("has types that need no other package's", () => {
+    const user = scratch();
+    for (const name of ["dist", "package.json"])
+      cpSync(join(root, name), join(user, "node_modules/speechtok", name), { recursive: true });
+    const program = `import { loadTokenizer, openCorpus } from "speechtok";
+      export const tokens = async (): Promise<Int32Array> => (await (await loadTokenizer()).tokenize("a.wav")).tokens;
+      // @ts-expect-error
+      openCorpus("speech", { splits: "dev" });`;
+    for (const name of ["imports.mts", "requires.cts"]) writeFileSync(join(user, name), program);
+    const flags = ["--noEmit", "--strict", "--module", "nodenext", "imports.mts", "requires.cts"];
+    const { status, stdout } = spawnSync(join(ROOT, "node_modules/.bin/tsc"), flags, { cwd: user, encoding: "utf8" });
+    assert.equal(status, 0, stdout);
   });
 
   it("names what is missing, and runs with no tools from a cache in another place", async () => {
