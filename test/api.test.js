@@ -4,15 +4,10 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import fc from "fast-check";
 import { loadTokenizer, openCorpus, readAudio, SpeechError } from "../dist/index.js";
+import { collect } from "./support/collect.js";
 import { golden } from "./support/files.js";
-import { assertClose, CHUNKED, checkNamed, DEVICES, WHOLE } from "./support/golden.js";
+import { assertClose, CHUNKED, checkNamed, DEVICES, expectedTokens, WHOLE } from "./support/golden.js";
 import { readNpz } from "./support/npy.js";
-
-const collect = async (results) => {
-  const all = [];
-  for await (const result of results) all.push(result);
-  return all;
-};
 
 function latch() {
   const latch = {};
@@ -38,7 +33,7 @@ for (const device of DEVICES) {
 
     before(async () => {
       tokenizer = await loadTokenizer({ ...WHOLE.options, device });
-      expected = (await readNpz(WHOLE.tokens)).map(({ data }) => Int32Array.from(data));
+      expected = (await expectedTokens()).map((tokens) => Int32Array.from(tokens));
     });
     after(() => tokenizer.close());
 

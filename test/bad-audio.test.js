@@ -5,7 +5,7 @@ import { readEncoder } from "../dist/checkpoints/index.js";
 import { loadTokenizer, readAudio } from "../dist/index.js";
 import { flagsOf, jsonLines, speechtok } from "./support/cli.js";
 import { scratch } from "./support/files.js";
-import { CHECKS, checkNamed, WHOLE } from "./support/golden.js";
+import { CHECKS, checkNamed, MODEL, WHOLE } from "./support/golden.js";
 import { readNpz } from "./support/npy.js";
 import { wavBytes } from "./support/wav.js";
 
@@ -54,7 +54,7 @@ describe("bad audio in a job", () => {
   });
 
   it("is left out of JSON Lines, and still named with --quiet", async () => {
-    const args = ["tokenize", join(folder, "absent.wav"), folder, ...flagsOf(WHOLE.options), "--quiet"];
+    const args = ["tokenize", join(folder, "absent.wav"), folder, ...MODEL, "--quiet"];
     const { status, stdout, stderr } = await speechtok(args);
     assert.equal(status, 3);
     assert.deepEqual(

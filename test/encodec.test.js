@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readCodec } from "../dist/checkpoints/codec.js";
 import { loadTokenizer, readAudio } from "../dist/index.js";
-import { copyFolder, refuses, write } from "./checkpoints/support.js";
+import { copyFolder, refuses } from "./checkpoints/support.js";
 import { flagsOf, jsonLines, speechtok, succeed } from "./support/cli.js";
-import { goldenCodec, scratch } from "./support/files.js";
+import { goldenCodec, saved, scratch } from "./support/files.js";
 import { assertClose, checkNamed, DEVICES, WHOLE } from "./support/golden.js";
 import { readNpz } from "./support/npy.js";
 import { wavBytes } from "./support/wav.js";
@@ -48,14 +48,17 @@ describe("EnCodec", () => {
     await tokenizer.close();
   });
 
-  for (const extension of ["npz", "npy", "jsonl"]) {
-    it(`decodes its own .${extension} by the recipe beside it, each utterance under its id`, async () => {
+  for (const [extension, means, codec] of [
+    ["npz", "the recipe beside it", []],
+    ["npy", "the recipe beside it", []],
+    ["jsonl", "--codec", ["--codec", AUDIOCRAFT.options.codec]],
+  ]) {
+    it(`decodes its own .${extension} by ${means}, each utterance under its id`, async () => {
       const cwd = scratch();
       await succeed(
         ["tokenize", ...AUDIOCRAFT.audio.slice(0, 2), ...flagsOf(AUDIOCRAFT.options), "--out", `codes.${extension}`],
         { cwd },
       );
-      const codec = existsSync(join(cwd, "codes.recipe.json")) ? [] : ["--codec", AUDIOCRAFT.options.codec];
       await succeed(["decode", `codes.${extension}`, ...codec, "--out", "wavs"], { cwd });
       assert.deepEqual(readdirSync(join(cwd, "wavs")), ["2s.wav", "3s.wav"]);
       assertClose((await readAudio(join(cwd, "wavs/3s.wav"))).samples, await waveformOf("encodec-audiocraft"));
@@ -68,7 +71,7 @@ describe("EnCodec", () => {
     const out = join(scratch(), "listen.wav");
     await succeed([
       "decode",
-      write("x.txt", `\ufeff${lines.join(" \r\n")}\r\n\r\n`),
+      saved("x.txt", `\ufeff${lines.join(" \r\n")}\r\n\r\n`),
       "--codec",
       AUDIOCRAFT.options.codec,
       "--out",

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { loadTokenizer } from "../dist/index.js";
 import { flagsOf, succeed } from "./support/cli.js";
 import { scratch } from "./support/files.js";
-import { assertClose, CHECKS, checkNamed, DEVICES, EXPORT_CHECKS, WHOLE } from "./support/golden.js";
+import { assertClose, CHECKS, checkNamed, DEVICES, EXPORT_CHECKS, expectedTokens, WHOLE } from "./support/golden.js";
 import { readNpz } from "./support/npy.js";
 
 async function runToNpz(command, check, device, env) {
@@ -37,7 +37,7 @@ for (const device of DEVICES) {
         await tokenizer.close();
         assert.deepEqual(
           results.map(({ tokens }) => [...tokens]),
-          (await readNpz(check.tokens)).map(({ data }) => data),
+          await expectedTokens(check),
         );
       });
     }

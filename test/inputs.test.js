@@ -2,13 +2,11 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { loadTokenizer, openCorpus, readAudio } from "../dist/index.js";
-import { collect, jsonl, tree } from "./corpus/support.js";
-import { BIN, flagsOf, jsonLines, speechtok, startNode, succeed } from "./support/cli.js";
-import { WHOLE } from "./support/golden.js";
-import { readNpz } from "./support/npy.js";
+import { jsonl, tree } from "./corpus/support.js";
+import { BIN, jsonLines, speechtok, startNode, succeed } from "./support/cli.js";
+import { collect } from "./support/collect.js";
+import { expectedTokens, MODEL, WHOLE } from "./support/golden.js";
 import { wavBytes } from "./support/wav.js";
-
-const MODEL = flagsOf(WHOLE.options);
 
 describe("any input, through to tokens", () => {
   let expected;
@@ -17,7 +15,7 @@ describe("any input, through to tokens", () => {
 
   // The golden clips, end to end in one recording.
   before(async () => {
-    expected = (await readNpz(WHOLE.tokens)).map(({ data }) => data);
+    expected = await expectedTokens();
     const clips = await Promise.all(WHOLE.audio.map(async (path) => (await readAudio(path)).samples));
     let at = 0;
     spans = clips.map(({ length }) => {

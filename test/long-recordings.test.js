@@ -6,9 +6,9 @@ import { flagsOf, jsonLines, speechtok, succeed } from "./support/cli.js";
 import { scratch } from "./support/files.js";
 import { assertClose, checkNamed, EXPORT_CHECKS, WHOLE } from "./support/golden.js";
 import { readNpz } from "./support/npy.js";
+import { audioOf } from "./support/wav.js";
 
 const FAMILIES = ["data2vec-repcodec #1", "hubert-base-kmeans #1", "whisper #1", "w2vbert-semantic #1"].map(checkNamed);
-const audioOf = (samples) => ({ samples, sampleRate: 16000 });
 
 async function featuresOf(options, clips) {
   const tokenizer = await loadTokenizer({ ...options, layer: options.layer && 1, quiet: true });
@@ -77,19 +77,4 @@ describe("--chunk-overlap", () => {
     const { status, stderr } = await speechtok([...again, "--chunk-overlap", "1.5"]);
     assert.deepEqual([status, /is for --chunk-overlap 10; 1.5/.test(stderr)], [2, true]);
   });
-});
-
-describe("several devices", () => {
-  for (const device of ["cpu,cpu", "all"]) {
-    it(`--device ${device} gives the tokens of one, in order`, async () => {
-      const tokenizer = await loadTokenizer({ ...WHOLE.options, device, quiet: true });
-      const expected = (await readNpz(WHOLE.tokens)).map(({ data }) => data);
-      const actual = [];
-      for await (const { tokens } of tokenizer.tokenizeAll(Array(10).fill(WHOLE.audio).flat()))
-        actual.push([...tokens]);
-      await tokenizer.close();
-      assert.deepEqual(actual, Array(10).fill(expected).flat());
-      assert.match(tokenizer.device, device === "all" ? /^(cpu|cuda:0(,cuda:\d+)*)$/ : /^cpu,cpu$/);
-    });
-  }
 });

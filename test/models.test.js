@@ -1,17 +1,13 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { operationsFor, weightBytes } from "../dist/bench/arithmetic.js";
 import { randomModel } from "../dist/bench/random-model.js";
 import { readEncoder, readQuantizer } from "../dist/checkpoints/index.js";
 import { Engine } from "../dist/engine/engine.js";
 import { loadTokenizer } from "../dist/index.js";
-import { flagsOf, succeed } from "./support/cli.js";
-import { golden, ROOT, sharedData } from "./support/files.js";
+import { fixture } from "./checkpoints/support.js";
+import { centresIn, nearestCentres } from "./support/centres.js";
+import { sharedData } from "./support/files.js";
 import { assertClose, DEVICES, EXPORT_CHECKS, WHOLE } from "./support/golden.js";
 import { readNpy, readNpz } from "./support/npy.js";
-
-const fixture = (path) => join(ROOT, "test/fixtures/checkpoints", path);
 
 async function runOnce({ device = "cpu", ...options }, task, source) {
   const engine = await Engine.open({ maxChunk: 0, precision: "fp32", threads: 2, devices: [device], ...options });
@@ -35,19 +31,6 @@ function quantize(quantizer, { data, shape: [, width] }, device) {
     tensors: { "conv.0.weight": tensor(width, 1, 1) },
   };
   return runOnce({ encoder, quantizer, device }, "quantize", data);
-}
-
-function nearestCentres({ source, byteOffset, shape: [codes, width] }, { data, shape: [frames] }) {
-  const bytes = readFileSync(source).subarray(byteOffset, byteOffset + 4 * codes * width);
-  const centres = new Float32Array(Uint8Array.from(bytes).buffer);
-  return Array.from({ length: frames }, (_, frame) => {
-    const distances = Array.from({ length: codes }, (_, code) => {
-      let sum = 0;
-      for (let at = 0; at < width; at++) sum += (data[frame * width + at] - centres[code * width + at]) ** 2;
-      return sum;
-    });
-    return distances.indexOf(Math.min(...distances));
-  });
 }
 
 for (const device of DEVICES) {
@@ -82,10 +65,10 @@ for (const device of DEVICES) {
       ["km_feat_layer_22", "sample.large.L20.npy"],
     ]) {
       it(`the real ${kmeans} labels real HuBERT features as a float64 search does`, async function () {
-        const spec = await readQuantizer(sharedData(this, "upstream/kmeans", kmeans));
+        const path = sharedData(this, "upstream/kmeans", kmeans);
         const features = readNpy(sharedData(this, "upstream/fairseq_hubert", sample));
-        const { data } = await quantize(spec, features, device);
-        assert.deepEqual([...data], nearestCentres(spec.tensors["codebook.0"], features));
+        const { data } = await quantize(await readQuantizer(path), features, device);
+        assert.deepEqual([...data], nearestCentres(await centresIn(path), features.data, features.shape[1]));
       });
     }
 
@@ -98,23 +81,3 @@ for (const device of DEVICES) {
     });
   });
 }
-
-describe("speechtok bench", () => {
-  it("counts the arithmetic and the weights of data2vec large and RepCodec", () => {
-    const width = 1024;
-    const perFrame = 512 * width + 5 * width * 64 * 19 + 18 * (12 * width ** 2 + 2 * 49 * width) + 29 * width ** 2;
-    const frontEnd = 3199 * 10 * 512 + (3 * (1599 + 799 + 399 + 199) + 2 * (99 + 49)) * 512 ** 2;
-    assert.equal(operationsFor(randomModel(), 16000), 2 * (frontEnd + 49 * perFrame));
-    assert.equal(Math.round(weightBytes(randomModel()) / 1e7), 107);
-  });
-
-  it("reports on a named model and named speech", async () => {
-    const { stdout } = await succeed(["bench", golden("audio"), ...flagsOf(WHOLE.options), "--threads", 1, "--json"]);
-    const figures = JSON.parse(stdout);
-    assert.deepEqual([figures.utterances, figures.threads], [4, 1]);
-    assertClose([figures.audioSeconds], [(46560 + 31680 + 80720 + 123200) / 16000], 1e-9);
-    for (const name of ["timesRealTime", "gflops", "shareOfBestMatrixRate", "loadSeconds", "peakMemoryBytes"]) {
-      assert.ok(figures[name] > 0, name);
-    }
-  });
-});

@@ -30,7 +30,8 @@ describe("reduced precision", () => {
       const alone = await tokenizer.features(audio[0]);
       const [together] = await Promise.all(audio.map((clip) => tokenizer.features(clip)));
       await tokenizer.close();
-      assertClose(alone.data, (await readNpz(WHOLE.features))[0].data, tolerance);
+      const [original] = await readNpz(WHOLE.features);
+      for (const { data } of [alone, together]) assertClose(data, original.data, tolerance);
       if (precision.startsWith("int")) assert.deepEqual(together.data, alone.data);
     });
   }
@@ -81,16 +82,5 @@ describe("--precision fast", () => {
     assert.equal(precisionOf(store), "fp32");
     const run = await succeed(["tokenize", audio[0], ...flagsOf({ ...EXPORT_CHECKS[0].options, precision: "fast" })]);
     assert.match(run.stderr, /fast is fp32 here.*TorchScript/);
-  });
-});
-
-describe("bench --profile", () => {
-  it("accounts for the whole time by stage", async () => {
-    const run = await succeed(["bench", ...audio, ...flagsOf(options), "--profile", "--json"]);
-    const { stageSeconds, seconds } = JSON.parse(run.stdout);
-    for (const stage of ["front end", "linear layers", "attention", "quantizer network", "code search"]) {
-      assert.ok(stageSeconds[stage] > 0 && stageSeconds[stage] < seconds, stage);
-    }
-    assert.ok(stageSeconds.other >= 0, "no stage is counted twice");
   });
 });

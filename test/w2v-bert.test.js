@@ -7,16 +7,15 @@ import { loadTokenizer, readAudio } from "../dist/index.js";
 import { addPresetFiles } from "../dist/recipes/preset-add.js";
 import { findPreset, isPresetReady, presetFiles } from "../dist/recipes/presets.js";
 import { copyFolder, refuses, valuesOf } from "./checkpoints/support.js";
-import { useLoopback } from "./download/server.js";
 import { flagsOf, jsonLines, speechtok, succeed } from "./support/cli.js";
 import { golden, scratch, sharedData } from "./support/files.js";
 import { assertClose, checkNamed, WHOLE } from "./support/golden.js";
 import { readNpz } from "./support/npy.js";
-import { wavBytes } from "./support/wav.js";
+import { useLoopback } from "./support/server.js";
+import { audioOf, wavBytes } from "./support/wav.js";
 
 const RAW = checkNamed("w2vbert-semantic #1");
 const TOKENS = checkNamed("w2vbert-semantic #2");
-const audioOf = (samples) => ({ samples, sampleRate: 16000 });
 
 describe("w2v-BERT and the semantic codec", () => {
   useLoopback();

@@ -4,15 +4,15 @@ import { join } from "node:path";
 import { loadTokenizer, readAudio } from "../dist/index.js";
 import { fetchWhisperModel, findWhisperModel } from "../dist/recipes/whisper-models.js";
 import { refuses } from "./checkpoints/support.js";
-import { sendFile, sha256, useLoopback } from "./download/server.js";
 import { speechtok } from "./support/cli.js";
 import { golden, scratch } from "./support/files.js";
 import { assertClose, checkNamed } from "./support/golden.js";
 import { readNpz } from "./support/npy.js";
+import { sendFile, sha256, useLoopback } from "./support/server.js";
+import { audioOf } from "./support/wav.js";
 
 const SHORT = checkNamed("whisper #1");
 const LONG = checkNamed("whisper #2");
-const audioOf = (samples) => ({ samples, sampleRate: 16000 });
 
 describe("Whisper", () => {
   let tokenizer;

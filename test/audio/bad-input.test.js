@@ -3,9 +3,9 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import fc from "fast-check";
 import { readAudio } from "../../dist/index.js";
-import { scratch } from "../support/files.js";
+import { saved, scratch } from "../support/files.js";
 import { wavBytes } from "../support/wav.js";
-import { edited, fixture, joined, refused, samplesOf, saved, speechFlac } from "./support.js";
+import { edited, fixture, joined, refused, samplesOf, speechFlac } from "./support.js";
 
 const CONTAINERS = ["wav", "aiff", "au", "caf", "rf64", "sph", "w64"].map((extension) => `short.${extension}`);
 const OGGS = ["speech.ogg", "speech.opus"];

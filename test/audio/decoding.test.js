@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { readAudio } from "../../dist/index.js";
-import { sharedData } from "../support/files.js";
+import { saved, sharedData } from "../support/files.js";
 import { readNpz } from "../support/npy.js";
 import { wavBytes } from "../support/wav.js";
 import {
@@ -14,7 +14,6 @@ import {
   joined,
   SPEECH_SAMPLES,
   samplesOf,
-  saved,
   shortSamples,
   speechFlac,
 } from "./support.js";

@@ -2,11 +2,12 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { readAudio } from "../../dist/index.js";
+import { openCorpus, readAudio } from "../../dist/index.js";
 import { findPrograms } from "../../dist/setup/programs.js";
 import { runScript } from "../support/cli.js";
-import { golden, scratch, sharedData, skip } from "../support/files.js";
-import { correlation, fixture, fixturePath, joined, refused, samplesOf, saved, shortSamples } from "./support.js";
+import { collect } from "../support/collect.js";
+import { golden, saved, scratch, sharedData, skip } from "../support/files.js";
+import { correlation, fixture, fixturePath, joined, refused, samplesOf, shortSamples } from "./support.js";
 
 const SPEECH = golden("audio/4970-29095-0013.flac");
 const VIDEO = ["-f", "lavfi", "-i", "testsrc=duration=2:size=64x48:rate=25"];
@@ -19,8 +20,7 @@ function convert(name, ...options) {
 
 describe("audio that takes ffmpeg", () => {
   beforeEach(function () {
-    if (findPrograms(["ffmpeg"]).length === 0)
-      skip({ test: this.currentTest, skip: () => this.skip() }, "ffmpeg is not installed");
+    if (findPrograms(["ffmpeg"]).length === 0) skip(this, "ffmpeg is not installed");
   });
 
   it("is read from a file of any name, from bytes and from a range", async () => {
@@ -42,6 +42,16 @@ describe("audio that takes ffmpeg", () => {
     ]) {
       assert.deepEqual(await samplesOf(path), expected);
     }
+  });
+
+  it("is as long to a duration filter as it is to readAudio", async () => {
+    const path = fixturePath("short.m4a");
+    const { samples, sampleRate } = await readAudio(path);
+    const lasting = (more) => (samples.length + more) / sampleRate;
+    const isDropped = async (options) => (await collect(openCorpus(path, options)))[0].dropped === true;
+    assert.equal(await isDropped({ minDuration: lasting(0), maxDuration: lasting(0) }), false);
+    assert.equal(await isDropped({ minDuration: lasting(1) }), true);
+    assert.equal(await isDropped({ maxDuration: lasting(-1) }), true);
   });
 
   it("keeps its own rate", async function () {

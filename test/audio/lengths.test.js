@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
+import { saved } from "../support/files.js";
 import { wavBytes } from "../support/wav.js";
 import {
   correlation,
@@ -10,7 +11,6 @@ import {
   joined,
   SPEECH_SAMPLES,
   samplesOf,
-  saved,
   shortSamples,
   speechFlac,
 } from "./support.js";

@@ -2,17 +2,8 @@ import assert from "node:assert/strict";
 import { closeSync, openSync, writeSync } from "node:fs";
 import fc from "fast-check";
 import { readAudio } from "../../dist/index.js";
-import {
-  edited,
-  fixture,
-  fixturePath,
-  joined,
-  refused,
-  samplesOf,
-  saved,
-  shortSamples,
-  speechFlac,
-} from "./support.js";
+import { saved } from "../support/files.js";
+import { edited, fixture, fixturePath, joined, refused, samplesOf, shortSamples, speechFlac } from "./support.js";
 
 const BEFORE = Buffer.alloc(77, 1);
 

@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { readAudio } from "../../dist/index.js";
-import { golden, ROOT, scratch } from "../support/files.js";
+import { fixtures, golden } from "../support/files.js";
 
-export const fixturePath = (name) => join(ROOT, "test/fixtures/audio", name);
+export const fixturePath = (name) => fixtures("audio", name);
 export const fixture = (name) => readFileSync(fixturePath(name));
 
 /** The utterance that every fixture was made from. */
@@ -18,12 +17,6 @@ export function shortSamples() {
 }
 
 export const samplesOf = async (audio, sampleRate = 16000) => (await readAudio(audio, { sampleRate })).samples;
-
-export function saved(name, bytes) {
-  const path = join(scratch(), name);
-  writeFileSync(path, bytes);
-  return path;
-}
 
 export function edited(bytes, edit) {
   const copy = Buffer.from(bytes);

@@ -5,8 +5,8 @@ import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { readEncoder, readQuantizer } from "../../dist/checkpoints/index.js";
-import { golden, scratch } from "../support/files.js";
-import { copyFolder, fixture, refuses, write, zipOf } from "./support.js";
+import { golden, saved, scratch } from "../support/files.js";
+import { copyFolder, fixture, refuses, zipOf } from "./support.js";
 
 const ENCODER = golden("data2vec-repcodec/encoder.pt");
 const asEncoder = (path) => readEncoder(path, 1);
@@ -22,7 +22,7 @@ describe("common mistakes with checkpoints", () => {
     ["is compressed", gzipSync("a tar archive")],
   ]) {
     it(`says so: ${cause}`, async () => {
-      const path = write("model.pt", contents);
+      const path = saved("model.pt", contents);
       await refuses(asEncoder(path), "MODEL_INVALID", path, cause);
       await refuses(readQuantizer(path), "MODEL_INVALID", path, cause);
     });
@@ -35,8 +35,8 @@ describe("common mistakes with checkpoints", () => {
   });
 
   it("tells other zips from checkpoints", async () => {
-    await refuses(asEncoder(write("a.zip", zipOf({ "hubert/model.pt": "" }))), "MODEL_INVALID", "Unpack it");
-    await refuses(asEncoder(write("a.pt2", zipOf({ "a/archive_format": "pt2" }))), "MODEL_UNSUPPORTED", "torch.export");
+    await refuses(asEncoder(saved("a.zip", zipOf({ "hubert/model.pt": "" }))), "MODEL_INVALID", "Unpack it");
+    await refuses(asEncoder(saved("a.pt2", zipOf({ "a/archive_format": "pt2" }))), "MODEL_UNSUPPORTED", "torch.export");
     await refuses(readQuantizer(golden("hf-hubert/features.npz")), "MODEL_UNSUPPORTED", ".npz");
   });
 
@@ -71,7 +71,7 @@ describe("damaged checkpoints", () => {
   const inFolder = (folder, name) => [name, () => join(copyFolder(folder), name), (path) => asEncoder(dirname(path))];
   const alone = (source, read) => [
     source.split("/").slice(-2).join("/"),
-    () => write("model", readFileSync(source)),
+    () => saved("model", readFileSync(source)),
     read,
   ];
   const quantizers = ["joblib.bin", "joblib-fortran64.bin", "joblib-zlib.bin", "pickle2.bin", "pickle5.bin", "v1.npy"];

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readEncoder } from "../../dist/checkpoints/index.js";
-import { golden, scratch } from "../support/files.js";
-import { copyFolder, digest, digests, expected, fixture, refuses, write } from "./support.js";
+import { golden, saved, scratch } from "../support/files.js";
+import { copyFolder, digest, digests, expected, fixture, refuses } from "./support.js";
 
 const HUBERT = golden("hf-hubert/model");
 const SHARDED = fixture("encoders/hubert");
@@ -165,7 +165,7 @@ describe("Hugging Face folders", () => {
 
   it("refuses a safetensors header that is too long, or that misstates a tensor's size", async () => {
     const file = (header, length = header.length) =>
-      write(
+      saved(
         "model.safetensors",
         Buffer.concat([Buffer.from(Uint32Array.of(length, 0).buffer), Buffer.from(`${header}12345678`)]),
       );

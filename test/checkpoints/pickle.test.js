@@ -39,10 +39,13 @@ describe("pickle", () => {
     assert.deepEqual(await load(pickle(items)), items);
   });
 
-  it("lets timers run while it reads a long pickle", async () => {
+  it("gives the event loop turns while it reads a long pickle", async () => {
     let turns = 0;
-    const timer = setInterval(() => turns++, 1);
-    await load(`\x80\x02${"N0".repeat(900_000)}N.`).finally(() => clearInterval(timer));
+    let next = setImmediate(function count() {
+      turns++;
+      next = setImmediate(count);
+    });
+    await load(`\x80\x02${"N0".repeat(900_000)}N.`).finally(() => clearImmediate(next));
     assert.ok(turns >= 3, `${turns} turns`);
   });
 

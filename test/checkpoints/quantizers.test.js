@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { readQuantizer } from "../../dist/checkpoints/index.js";
-import { golden, sharedData } from "../support/files.js";
-import { digest, digests, expected, fixture, refuses, write } from "./support.js";
+import { golden, saved, sharedData } from "../support/files.js";
+import { digest, digests, expected, fixture, refuses } from "./support.js";
 
 const REPCODEC = golden("data2vec-repcodec/repcodec.pkl");
 const YAML = readFileSync(golden("data2vec-repcodec/repcodec.yaml"), "utf8");
@@ -54,14 +54,14 @@ describe("k-means files", () => {
 
   it("refuses a RepCodec config", () =>
     refuses(
-      readQuantizer(fixture("kmeans/v1.npy"), write("c.yaml", YAML)),
+      readQuantizer(fixture("kmeans/v1.npy"), saved("c.yaml", YAML)),
       "MODEL_MISMATCH",
       "Leave --quantizer-config out",
     ));
 });
 
 describe("RepCodec checkpoints", () => {
-  const withYaml = (text) => readQuantizer(REPCODEC, write("config.yaml", text));
+  const withYaml = (text) => readQuantizer(REPCODEC, saved("config.yaml", text));
 
   it("transposes a square codebook", async () => {
     const { family, settings, tensors, warnings } = await withYaml(YAML);
@@ -89,7 +89,7 @@ describe("RepCodec checkpoints", () => {
     const [guessed, configured] = [await readQuantizer(REPCODEC), await withYaml(YAML)];
     assert.deepEqual({ ...guessed, warnings: [] }, configured);
     assert.match(guessed.warnings.join(), /dilations.*--quantizer-config/);
-    assert.deepEqual((await readQuantizer(write("data2vec_large_l18.pkl", readFileSync(REPCODEC)))).warnings, []);
+    assert.deepEqual((await readQuantizer(saved("data2vec_large_l18.pkl", readFileSync(REPCODEC)))).warnings, []);
   });
 
   it("counts codebooks and sizes from the tensors", async () => {

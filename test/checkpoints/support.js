@@ -5,17 +5,11 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32, deflateRawSync } from "node:zlib";
 import { SpeechError } from "../../dist/errors.js";
-import { ROOT, scratch } from "../support/files.js";
+import { fixtures, scratch } from "../support/files.js";
 
-export const fixture = (...parts) => join(ROOT, "test/fixtures/checkpoints", ...parts);
+export const fixture = (...parts) => fixtures("checkpoints", ...parts);
 
 export const expected = JSON.parse(readFileSync(fixture("expected.json"), "utf8"));
-
-export function write(name, contents) {
-  const path = join(scratch(), name);
-  writeFileSync(path, contents);
-  return path;
-}
 
 /** A scratch copy of a folder, with fields of its JSON files replaced: `{ "config.json": { hidden_size: 9 } }`. */
 export function copyFolder(source, edits = {}) {

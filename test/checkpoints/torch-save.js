@@ -1,4 +1,5 @@
-import { write, zipOf } from "./support.js";
+import { saved } from "../support/files.js";
+import { zipOf } from "./support.js";
 
 const STORAGE_ELEMENTS = 1024;
 
@@ -50,5 +51,5 @@ export function torchSave(value, members = {}) {
     "archive/data/0": storage,
     ...Object.fromEntries(extras),
   });
-  return write("checkpoint.pt", zip);
+  return saved("checkpoint.pt", zip);
 }

@@ -4,7 +4,8 @@ import { openContainer } from "../../dist/checkpoints/container.js";
 import { Selection } from "../../dist/checkpoints/selection.js";
 import { locate } from "../../dist/checkpoints/tensor.js";
 import { stateDict } from "../../dist/checkpoints/torch-tensors.js";
-import { digest, expected, fixture, refuses, valuesOf, write, zipOf } from "./support.js";
+import { saved } from "../support/files.js";
+import { digest, expected, fixture, refuses, valuesOf, zipOf } from "./support.js";
 import { pickle, tensor, torchSave } from "./torch-save.js";
 
 const weightsOf = async (path) => stateDict(path, (await openContainer(path)).root);
@@ -25,7 +26,7 @@ function movedPast4GB() {
   }
   shift(end + 48);
   shift(zip.lastIndexOf("PK\x06\x07") + 8);
-  const path = write("large.pt", zip.subarray(0, zip.indexOf("PK\x03\x04", 4)));
+  const path = saved("large.pt", zip.subarray(0, zip.indexOf("PK\x03\x04", 4)));
   const file = openSync(path, "r+");
   writeSync(file, zip, 0, zip.length, Number(hole));
   closeSync(file);
@@ -87,13 +88,13 @@ describe("torch.save containers", () => {
   it("notices a changed byte in data.pkl", async () => {
     const bytes = readFileSync(fixture("torch/zip.pt"));
     bytes.write("W", bytes.indexOf("whole"));
-    await refuses(openContainer(write("changed.pt", bytes)), "MODEL_INVALID", "data.pkl", "checksum");
+    await refuses(openContainer(saved("changed.pt", bytes)), "MODEL_INVALID", "data.pkl", "checksum");
   });
 
   it("notices bytes inserted among a legacy file's storages", async () => {
     const bytes = readFileSync(fixture("torch/legacy.pt"));
     const storagesAt = bytes.lastIndexOf("e.") + 2;
-    const path = write(
+    const path = saved(
       "shifted.pt",
       Buffer.concat([bytes.subarray(0, storagesAt), Buffer.of(13), bytes.subarray(storagesAt)]),
     );
@@ -108,7 +109,7 @@ describe("torch.save containers", () => {
     const zip = zipOf({ "archive/data.pkl": pickle("x".repeat(10_000)) }, { compress: true });
     const stating = (size) => {
       zip.writeUInt32LE(size, zip.lastIndexOf("PK\x01\x02") + 24);
-      return openContainer(write("stated.pt", zip));
+      return openContainer(saved("stated.pt", zip));
     };
     await refuses(stating(2 ** 30), "MODEL_INVALID", "limit", "one compressed part");
     await refuses(stating(100), "MODEL_INVALID", "cannot be unpacked");

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { rankFrom } from "../../dist/cluster/rank.js";
-import { MODEL } from "../store/support.js";
+import { ONE_THREAD_MODEL } from "../store/support.js";
 import { jsonLines, speechtok, succeed } from "../support/cli.js";
 import { WHOLE } from "../support/golden.js";
 
@@ -63,7 +63,7 @@ describe("--shard auto", () => {
   }
 
   it("runs as the I/N that it stands for", async () => {
-    const job = ["tokenize", ...WHOLE.audio, ...MODEL, "--shard"];
+    const job = ["tokenize", ...WHOLE.audio, ...ONE_THREAD_MODEL, "--shard"];
     const auto = await succeed([...job, "auto"], { env: torchrun(1, 2, 2) });
     assert.equal(jsonLines(auto.stdout).length, 2);
     assert.equal(auto.stdout, (await succeed([...job, "1/2"])).stdout);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { idOf, MODEL, rowsInParts } from "../store/support.js";
+import { idOf, ONE_THREAD_MODEL, rowsInParts } from "../store/support.js";
 import { BIN, speechtok, succeed } from "../support/cli.js";
 import { scratch, skip } from "../support/files.js";
 import { WHOLE } from "../support/golden.js";
@@ -17,7 +17,7 @@ describe("submit, on a real Slurm of two nodes", function () {
   beforeEach(async function () {
     const reason = obstacle();
     if (reason && process.env.SPEECHTOK_REQUIRE_SLURM) assert.fail(reason);
-    if (reason) skip({ test: this.currentTest, skip: () => this.skip() }, reason);
+    if (reason) skip(this, reason);
     slurm ??= await startSlurm();
   });
 
@@ -36,7 +36,7 @@ describe("submit, on a real Slurm of two nodes", function () {
     const rows = Array.from({ length: 12 }, (_, index) => `${idOf(index)} ${sourceOf(index)}\n`);
     writeFileSync(join(cwd, ODD, "wav.scp"), rows.join(""));
     const options = { cwd, env: { ...slurm.env, SPEECHTOK_SAVE_SECONDS: "60" } };
-    const job = (out) => ["tokenize", join(ODD, "wav.scp"), "--allow-commands", ...MODEL, "--out", out];
+    const job = (out) => ["tokenize", join(ODD, "wav.scp"), "--allow-commands", ...ONE_THREAD_MODEL, "--out", out];
     const store = join(ODD, "store");
     const submit = (...flags) =>
       speechtok(["submit", "--shards", 3, "--parsable", ...flags, "--", ...job(store)], options);
@@ -99,7 +99,7 @@ describe("submit, on a real Slurm of two nodes", function () {
 
   it("waits for features into a file for each shard", async () => {
     const cwd = scratch();
-    const job = ["features", ...WHOLE.audio, ...MODEL, "--out", "{shard}.npy"];
+    const job = ["features", ...WHOLE.audio, ...ONE_THREAD_MODEL, "--out", "{shard}.npy"];
     const run = await succeed(["submit", "--shards", 2, "--wait", "--", ...job], { cwd, env: slurm.env });
     assert.match(run.stdout, /^Submitted batch job \d+\n$/);
     const lengths = (shard) => readFileSync(join(cwd, `${shard}.len`), "utf8").match(/\d+/g).length;

@@ -4,7 +4,7 @@ import { readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { scriptOf } from "../../dist/cluster/script.js";
-import { goldenRows, idOf, linkedCorpus, MODEL, tokensInParts } from "../store/support.js";
+import { goldenRows, idOf, linkedCorpus, ONE_THREAD_MODEL, tokensInParts } from "../store/support.js";
 import { speechtok } from "../support/cli.js";
 import { scratch } from "../support/files.js";
 import { WHOLE } from "../support/golden.js";
@@ -35,7 +35,7 @@ describe("submit", () => {
     assert.deepEqual(readdirSync(cwd), []);
   });
 
-  const job = ["tokenize", WHOLE.audio[0], ...MODEL, "--out", "store"];
+  const job = ["tokenize", WHOLE.audio[0], ...ONE_THREAD_MODEL, "--out", "store"];
   for (const [status, message, args] of [
     [2, /takes tokenize, features or voicecraft/, ["--", "decode"]],
     [2, /"stray" is not an option/, ["--mem=1G", "stray", "--", ...job]],
@@ -64,7 +64,7 @@ describe("submit", () => {
 
   it("submits what a store lacks, and refuses another recipe", async () => {
     const [corpus, store, submit] = [linkedCorpus(3), scratch(), submitter()];
-    const args = ["--shards", 2, "--wait", "--", "tokenize", corpus, ...MODEL, "--out", store];
+    const args = ["--shards", 2, "--wait", "--", "tokenize", corpus, ...ONE_THREAD_MODEL, "--out", store];
     const lost = await submit(args, { LOST: "0" });
     assert.deepEqual([lost.status, lost.array], [1, "0-1"]);
     assert.match(lost.stderr, /did not finish: 0\./);
@@ -87,7 +87,7 @@ describe("submit", () => {
   it("submits the shards whose files are missing or of another job", async () => {
     const [corpus, cwd] = [linkedCorpus(3), scratch()];
     writeFileSync(join(corpus, "bad.flac"), "not audio");
-    const inner = ["features", corpus, ...MODEL, "--out", "out/{split}/part-{shard}.npz"];
+    const inner = ["features", corpus, ...ONE_THREAD_MODEL, "--out", "out/{split}/part-{shard}.npz"];
     const outcome = (flags, ...more) =>
       submitter(cwd)(["--shards", 2, ...flags, "--", ...inner, ...more]).then(({ status, array, stdout }) => [
         status,

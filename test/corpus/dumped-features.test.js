@@ -5,17 +5,7 @@ import fc from "fast-check";
 import { openDumpedFeatures } from "../../dist/corpus/dumped-features.js";
 import { SpeechError } from "../../dist/errors.js";
 import { scratch, sharedData } from "../support/files.js";
-import { readNpy } from "../support/npy.js";
-
-function npyBytes(values, shape, { version = 1, descr = "<f4", fortran = false } = {}) {
-  const header = `{'descr': '${descr}', 'fortran_order': ${fortran ? "True" : "False"}, 'shape': (${shape}), }\n`;
-  const length = (version === 1 ? Uint16Array : Uint32Array).of(header.length);
-  const parts = [Buffer.from("\x93NUMPY", "latin1"), Uint8Array.of(version, 0), Buffer.from(header), length, values];
-  const [magic, versions, text, size, data] = parts.map((part) =>
-    Buffer.from(part.buffer, part.byteOffset, part.byteLength),
-  );
-  return Buffer.concat([magic, versions, size, text, data]);
-}
+import { npyBytes, readNpy } from "../support/npy.js";
 
 function dump(npy, lengths) {
   const stem = join(scratch(), "x");

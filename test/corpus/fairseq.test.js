@@ -3,8 +3,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { manifestRoot, openManifest } from "../../dist/corpus/index.js";
+import { collect } from "../support/collect.js";
 import { golden, sharedData } from "../support/files.js";
-import { collect, idsOf, inFolder, list, tree } from "./support.js";
+import { idsOf, inFolder, list, tree } from "./support.js";
 
 const manifest = (content, name = "train.tsv") => join(tree([name, content]), name);
 const sourcesOf = async (inputs) => (await list(inputs)).map(({ source }) => source);

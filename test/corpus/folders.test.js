@@ -3,8 +3,9 @@ import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import fc from "fast-check";
 import { openCorpus } from "../../dist/index.js";
+import { collect } from "../support/collect.js";
 import { skip } from "../support/files.js";
-import { collect, idsOf, inFolder, list, tree } from "./support.js";
+import { idsOf, inFolder, list, tree } from "./support.js";
 
 const idsAndErrors = async (inputs) => (await list(inputs)).map(({ id, error }) => [id, error?.code]);
 

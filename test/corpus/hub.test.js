@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { countCorpus } from "../../dist/corpus/index.js";
-import { sendFile, sendJson, sha256, useLoopback } from "../download/server.js";
-import { flagsOf, speechtok, succeed } from "../support/cli.js";
+import { speechtok, succeed } from "../support/cli.js";
 import { scratch } from "../support/files.js";
-import { WHOLE } from "../support/golden.js";
+import { MODEL, WHOLE } from "../support/golden.js";
+import { entryOf, sendPart } from "../support/hub.js";
+import { sendFile, sendJson, sha256, useLoopback } from "../support/server.js";
 import { idsOf, list, parquetBytes, rowsOf } from "./support.js";
 
 const NAME = "openslr/librispeech_asr";
@@ -43,12 +44,6 @@ function librispeech(audio = () => randomBytes(AUDIO_BYTES)) {
   };
 }
 
-function entryOf([path, bytes]) {
-  const oid = createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex");
-  const lfs = path.endsWith(".md") ? undefined : { oid: sha256(bytes), size: bytes.length, pointerSize: 130 };
-  return { type: "file", path, oid, size: bytes.length, lfs };
-}
-
 async function loadAll(options) {
   const audio = [];
   for (const { source } of await list(INPUT, options)) audio.push(await source.load());
@@ -68,14 +63,12 @@ describe("datasets on the Hub", () => {
     const hub = { files, entryOf, whole: [], partBytes: 0 };
     hub.storage = await serve((request, response) => {
       const file = decodeURIComponent(request.url.slice(1));
-      const [, start, last] = /^bytes=(\d+)-(\d+)$/.exec(request.headers.range ?? "")?.map(Number) ?? [];
-      const isPart = start !== undefined && !hub.ignoresRanges;
-      if (!isPart && file.endsWith(".parquet")) hub.whole.push(file);
-      if (!isPart && hub.sendWhole?.(request, response, file)) return;
-      if (!isPart) return hub.ignoresRanges ? response.end(files[file]) : sendFile(request, response, files[file]);
-      hub.partBytes += last + 1 - start;
-      response.writeHead(206, { "content-range": `bytes ${start}-${last}/${files[file].length}` });
-      response.end(files[file].subarray(start, last + 1));
+      const sent = hub.ignoresRanges ? 0 : sendPart(request, response, files[file]);
+      hub.partBytes += sent;
+      if (sent > 0) return;
+      if (file.endsWith(".parquet")) hub.whole.push(file);
+      if (hub.sendWhole?.(request, response, file)) return;
+      return hub.ignoresRanges ? response.end(files[file]) : sendFile(request, response, files[file]);
     });
     const server = await serve((request, response) => {
       if (hub.intercept?.(request, response)) return;
@@ -238,7 +231,7 @@ describe("datasets on the Hub", () => {
 
   describe("as the input of a command", () => {
     const speech = () => readFileSync(WHOLE.audio[0]);
-    const tokenize = (out) => ["tokenize", INPUT, ...flagsOf(WHOLE.options), "--out", join(out, "{split}.npz")];
+    const tokenize = (out) => ["tokenize", INPUT, ...MODEL, "--out", join(out, "{split}.npz")];
 
     it("gives one file for each split, in the order of the rows", async () => {
       const hub = await startHub(librispeech(speech));

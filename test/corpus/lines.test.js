@@ -3,7 +3,8 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import fc from "fast-check";
 import { MAX_LINE_LENGTH, readLines } from "../../dist/corpus/lines.js";
-import { collect, tree } from "./support.js";
+import { collect } from "../support/collect.js";
+import { tree } from "./support.js";
 
 const linesOf = (content) => collect(readLines(join(tree(["list", content]), "list")));
 const textsOf = async (content) => (await linesOf(content)).map(({ text }) => text);

@@ -3,12 +3,13 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { loadTokenizer, openCorpus, readAudio } from "../../dist/index.js";
-import { flagsOf, jsonLines, speechtok, succeed } from "../support/cli.js";
-import { ROOT, scratch, sharedData } from "../support/files.js";
-import { WHOLE } from "../support/golden.js";
-import { collect, idsOf, list, parquetBytes, rowsOf, tree } from "./support.js";
+import { jsonLines, speechtok, succeed } from "../support/cli.js";
+import { collect } from "../support/collect.js";
+import { fixtures, scratch, sharedData } from "../support/files.js";
+import { MODEL, WHOLE } from "../support/golden.js";
+import { idsOf, list, parquetBytes, rowsOf, tree } from "./support.js";
 
-const FIXTURES = join(ROOT, "test/fixtures/parquet");
+const FIXTURES = fixtures("parquet");
 const NAMES = readdirSync(FIXTURES).filter((name) => name.endsWith(".parquet"));
 const fixture = (name) => readFileSync(join(FIXTURES, name));
 const audioOf = (row) => Uint8Array.from({ length: 100 + row }, (_, index) => (row * 31 + index * index) % 17);
@@ -167,7 +168,7 @@ describe("Parquet files", () => {
 
     it("keeps the places of bad rows, and refuses --fairseq", async () => {
       const out = join(scratch(), "x.km");
-      const args = ["tokenize", fileOf(parquetBytes(rows)), ...flagsOf(WHOLE.options), "--out", out];
+      const args = ["tokenize", fileOf(parquetBytes(rows)), ...MODEL, "--out", out];
       assert.equal((await speechtok(args)).status, 3);
       assert.deepEqual(readFileSync(out, "utf8").split("\n").map(Boolean), [true, false, false, true, false]);
       assert.match((await speechtok([...args, "--fairseq"])).stderr, /fairseq can't train on a Parquet row/);
@@ -175,9 +176,7 @@ describe("Parquet files", () => {
 
     it("tokenizes a real shard", async function () {
       const folder = sharedData(this, "formats/hf_parquet");
-      const results = jsonLines(
-        (await succeed(["tokenize", folder, "--split", "test", ...flagsOf(WHOLE.options)])).stdout,
-      );
+      const results = jsonLines((await succeed(["tokenize", folder, "--split", "test", ...MODEL])).stdout);
       assert.deepEqual([results.length, results.at(-1).id], [300, "9_yweweler_4"]);
       assert.ok(results.every(({ tokens }) => tokens.length > 0));
     });

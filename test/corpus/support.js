@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { listCorpus } from "../../dist/corpus/index.js";
+import { collect } from "../support/collect.js";
 import { scratch } from "../support/files.js";
 
 /** A new folder of files, given as paths or as `[path, text]`. Listing never opens audio, so it may be empty. */
@@ -12,12 +13,6 @@ export function tree(...files) {
     writeFileSync(join(root, path), text);
   }
   return root;
-}
-
-export async function collect(corpus) {
-  const utterances = [];
-  for await (const utterance of corpus) utterances.push(utterance);
-  return utterances;
 }
 
 export const list = (inputs, options) => collect(listCorpus(inputs, options));

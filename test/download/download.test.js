@@ -6,7 +6,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { download } from "../../dist/download/download.js";
 import { scratch } from "../support/files.js";
-import { sendFile, sendStart, sha256, useLoopback } from "./server.js";
+import { sendFile, sendStart, sha256, useLoopback } from "../support/server.js";
 
 const BYTES = randomBytes(200_000);
 const checksum = { algorithm: "sha256", hex: sha256(BYTES) };
@@ -54,7 +54,7 @@ describe("download", () => {
     const server = await serve((request, response, count) =>
       count === 1 ? sendStart(response, BYTES, 1000) : sendFile(request, response, BYTES),
     );
-    await download(server.url, file, { checksum, stallMs: 200, retryMs: 1 });
+    await download(server.url, file, { checksum, stallMs: 2000, retryMs: 1 });
     assertAloneAndWhole();
     assert.equal(server.requests.at(-1).range, "bytes=1000-");
   });

@@ -4,10 +4,11 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { BIN, speechtok, startNode, succeed } from "../support/cli.js";
-import { golden } from "../support/files.js";
+import { golden, linesOf } from "../support/files.js";
 import { CHUNKED, checkNamed } from "../support/golden.js";
+import { killAfterRename } from "../support/kills.js";
 import { readNpy, readNpz } from "../support/npy.js";
-import { assertStacks, hubert, linesOf, namesIn, ROWS, withManifest } from "./support.js";
+import { assertStacks, hubert, namesIn, ROWS, withManifest } from "./support.js";
 
 const fairseqDump = ({ encoder = hubert("encoder.pt"), layer = 2, nshard = 1, rank = 0, out = "out" } = {}) => [
   ...["dump-hubert-feature", ".", "test"],
@@ -120,12 +121,8 @@ describe("the dump commands", () => {
     for (const renames of [1, 2]) {
       it(`after ${renames} of the last renames, leave no .npy to pair with a wrong .len`, async () => {
         const cwd = withEarlierDump(ROWS.slice(0, 1));
-        const dieEarly = `import fs from "node:fs"; import { syncBuiltinESMExports } from "node:module";
-          const { renameSync } = fs; let left = ${renames};
-          fs.renameSync = (...paths) => { renameSync(...paths); if (!paths[1].includes(".spool") && --left === 0) process.kill(process.pid, "SIGKILL"); };
-          syncBuiltinESMExports();`;
-        const preload = `--import=data:text/javascript,${encodeURIComponent(dieEarly)}`;
-        const { signal } = await startNode([preload, BIN, ...fairseqDump({ out: "." })], { cwd }).ended;
+        const killer = killAfterRename(renames, /^(?!.*\.spool)/);
+        const { signal } = await startNode([killer, BIN, ...fairseqDump({ out: "." })], { cwd }).ended;
         assert.deepEqual([signal, visible(cwd)], ["SIGKILL", ["test.tsv", "test_0_1.len"]]);
       });
     }

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { speechtok, succeed } from "../support/cli.js";
-import { golden, sharedData } from "../support/files.js";
+import { golden, linesOf, sharedData } from "../support/files.js";
 import { readNpy } from "../support/npy.js";
-import { hubert, linesOf, namesIn, ROWS, withManifest } from "./support.js";
+import { hubert, namesIn, ROWS, withManifest } from "./support.js";
 
 const REPCODEC = ["repcodec", ".", "--model", hubert("repcodec.pkl"), "--tsv_path", "test.tsv"];
 const CONFIG = ["--model_config_path", hubert("repcodec.yaml")];

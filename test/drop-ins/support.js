@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { golden, scratch } from "../support/files.js";
+import { golden, linesOf, scratch } from "../support/files.js";
 import { assertClose } from "../support/golden.js";
 import { readNpy } from "../support/npy.js";
 
@@ -10,10 +10,6 @@ export const hubert = (...parts) => golden("hubert-base-kmeans", ...parts);
 /** The rows of the golden manifest, without its root line. */
 export const ROWS = readFileSync(golden("test.tsv"), "utf8").trimEnd().split("\n").slice(1);
 
-export const linesOf = (...parts) =>
-  readFileSync(join(...parts), "utf8")
-    .split("\n")
-    .slice(0, -1);
 export const namesIn = (...parts) => readdirSync(join(...parts)).sort();
 
 /** A new folder with a test.tsv of these rows, over the golden audio. */

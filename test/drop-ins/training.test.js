@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { flagsOf, speechtok, succeed } from "../support/cli.js";
-import { golden, scratch } from "../support/files.js";
+import { golden, linesOf, scratch } from "../support/files.js";
 import { checkNamed } from "../support/golden.js";
-import { hubert, linesOf, namesIn, ROWS, withManifest } from "./support.js";
+import { hubert, namesIn, ROWS, withManifest } from "./support.js";
 
 const { options, audio } = checkNamed("hubert-base-kmeans #1");
 const tokenize = (out, ...inputs) => ["tokenize", ...inputs, ...flagsOf(options), "--fairseq", "--out", out];

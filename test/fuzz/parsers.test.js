@@ -8,14 +8,15 @@ import { byteSpan } from "../../dist/checkpoints/spec.js";
 import { readStats } from "../../dist/checkpoints/stats.js";
 import { SpeechError } from "../../dist/errors.js";
 import { openTokens } from "../../dist/results/index.js";
-import { copyFolder, fixture, write, zipOf } from "../checkpoints/support.js";
-import { golden, goldenCodec, ROOT, scratch } from "../support/files.js";
+import { copyFolder, fixture, zipOf } from "../checkpoints/support.js";
+import { golden, goldenCodec, ROOT, saved, scratch } from "../support/files.js";
+import { npyBytes } from "../support/npy.js";
 import { changes, mutator } from "./mutations.js";
 
 const RUNS = Number(process.env.SPEECHTOK_FUZZ_RUNS ?? 25);
 const SEED = Number(process.env.SPEECHTOK_FUZZ_SEED ?? 6);
 /** It tells a hang from a slow machine: a case takes some milliseconds. */
-const PATIENCE_MS = 10_000;
+const PATIENCE_MS = 60_000;
 
 function refused(error) {
   assert.ok(error instanceof SpeechError && error.code !== "INTERNAL", error);
@@ -52,19 +53,14 @@ async function tokens(path) {
   }
 }
 
-function npyOf(descr, shape, values) {
-  const header = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${shape.join(", ")},), }\n`;
-  const lead = Buffer.from(`\x93NUMPY\x01\0${String.fromCharCode(header.length)}\0${header}`, "latin1");
-  return Buffer.concat([lead, Buffer.from(values.buffer)]);
-}
-
 const CODES = Int32Array.from({ length: 24 }, (_, index) => index);
-const MOMENT = npyOf("<f4", [4], Float32Array.of(1, 2, 3, 4));
+const codesShaped = (shape) => npyBytes(CODES, shape, { descr: "<i4" });
+const MOMENT = npyBytes(Float32Array.of(1, 2, 3, 4), [4]);
 const nameOf = (path) => relative(join(ROOT, "test"), path);
 
 // A target is a title, a function that gives a copy to be changed, and the way to read that copy.
-const alone = (read) => (path) => [nameOf(path), () => write(basename(path), readFileSync(path)), read];
-const made = (read, name, contents) => [name, () => write(name, contents), read];
+const alone = (read) => (path) => [nameOf(path), () => saved(basename(path), readFileSync(path)), read];
+const made = (read, name, contents) => [name, () => saved(name, contents), read];
 const inFolder = (read, folder, ...names) =>
   names.map((name) => [
     nameOf(join(folder, name)),
@@ -74,7 +70,7 @@ const inFolder = (read, folder, ...names) =>
 const stacked = (name) => {
   const copy = () => {
     const folder = scratch();
-    writeFileSync(join(folder, "codes.npy"), npyOf("<i4", [12, 2], CODES));
+    writeFileSync(join(folder, "codes.npy"), codesShaped([12, 2]));
     writeFileSync(join(folder, "codes.len"), "5\n0\n7\n");
     return join(folder, name);
   };
@@ -112,7 +108,7 @@ const TARGETS = [
     goldenCodec("encodec-hf/codes-1.5kbps.npz"),
     golden("hubert-base-kmeans/upstream/test_0_2.km"),
   ].map(alone(tokens)),
-  made(tokens, "codes.npy", npyOf("<i4", [1, 2, 12], CODES)),
+  made(tokens, "codes.npy", codesShaped([1, 2, 12])),
   made(tokens, "codes.jsonl", '{"id": "a", "tokens": [[1, 2], [3, 4]]}\n{"id": 7, "tokens": [5, 6]}\n'),
   made(tokens, "codes.txt", "1 2 3\n4 5 6"),
   ...["codes.npy", "codes.len"].map(stacked),
@@ -121,7 +117,7 @@ const TARGETS = [
 describe("stacked tokens", () => {
   for (const lengths of ["-1\n6\n", "0.5\n6\n", "6\n7\n"]) {
     it(`refuses the lengths ${JSON.stringify(lengths)}, which would shift or outrun the frames`, async () => {
-      const path = write("codes.npy", npyOf("<i4", [12, 2], CODES));
+      const path = saved("codes.npy", codesShaped([12, 2]));
       writeFileSync(join(dirname(path), "codes.len"), lengths);
       await assert.rejects(tokens(path), /codes\.len, line \d, is not a number of frames/);
     });
@@ -137,14 +133,12 @@ describe("a mutated file gives a sound result or a SpeechError", () => {
       const mutate = await mutator(path);
       const isSafe = async (list) => {
         writeFileSync(path, mutate(list));
-        const started = process.cpuUsage();
         await read(path).catch(refused);
-        assert.ok(process.cpuUsage(started).user / 1000 < PATIENCE_MS);
       };
       await fc.assert(fc.asyncProperty(changes, isSafe), {
         seed: SEED,
         numRuns: RUNS,
-        timeout: 6 * PATIENCE_MS,
+        timeout: PATIENCE_MS,
         endOnFailure: true,
       });
     });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { compareTokens } from "../../dist/judge/compare.js";
-import { MODEL } from "../store/support.js";
+import { ONE_THREAD_MODEL } from "../store/support.js";
 import { speechtok, succeed } from "../support/cli.js";
 import { scratch } from "../support/files.js";
 import { CHUNKED, WHOLE } from "../support/golden.js";
@@ -56,7 +56,7 @@ describe("compare", () => {
 
   it("holds a store against the original's files, with its failures in place", async () => {
     const store = join(folder, "store");
-    await speechtok(["tokenize", join(folder, "missing.wav"), ...WHOLE.audio, ...MODEL, "--out", store]);
+    await speechtok(["tokenize", join(folder, "missing.wav"), ...WHOLE.audio, ...ONE_THREAD_MODEL, "--out", store]);
     const km = async (check) =>
       file("golden.km", `\n${(await readNpz(check.tokens)).map(({ data }) => `${data.join(" ")}\n`).join("")}`);
     assert.match((await succeed(["compare", store, await km(WHOLE), "--at-least", 1])).stdout, /100.000%/);

@@ -4,11 +4,10 @@ import { basename, join } from "node:path";
 import fc from "fast-check";
 import { reportOn } from "../../dist/judge/report.js";
 import { readTextGrid } from "../../dist/judge/textgrid.js";
-import { MODEL } from "../store/support.js";
+import { ONE_THREAD_MODEL } from "../store/support.js";
 import { speechtok, succeed } from "../support/cli.js";
-import { scratch } from "../support/files.js";
-import { WHOLE } from "../support/golden.js";
-import { readNpz } from "../support/npy.js";
+import { saved, scratch } from "../support/files.js";
+import { expectedTokens, WHOLE } from "../support/golden.js";
 import { wavBytes } from "../support/wav.js";
 
 const HOSTILE = `<img src=x onerror="alert('&')">`;
@@ -20,14 +19,17 @@ describe("report", () => {
   const ids = [HOSTILE, ...WHOLE.audio.slice(1).map((path) => basename(path, ".flac"))];
   let rows;
   before(async () => {
-    rows = (await readNpz(WHOLE.tokens)).map(({ data }) => data);
+    rows = await expectedTokens();
     const clips = [join(folder, `${HOSTILE}.flac`), ...WHOLE.audio.slice(1), join(folder, "<script>.wav")];
     cpSync(WHOLE.audio[0], clips[0]);
     const manifest = clips.map((path) =>
       JSON.stringify({ audio_filepath: path, text: "</td><script>alert(1)</script>" }),
     );
     writeFileSync(join(folder, "manifest.jsonl"), manifest.join("\n"));
-    assert.equal((await speechtok(["tokenize", join(folder, "manifest.jsonl"), ...MODEL, "--out", store])).status, 3);
+    assert.equal(
+      (await speechtok(["tokenize", join(folder, "manifest.jsonl"), ...ONE_THREAD_MODEL, "--out", store])).status,
+      3,
+    );
   });
 
   it("counts what the original's tokens show", async () => {
@@ -84,10 +86,21 @@ describe("report", () => {
     }
   });
 
+  it("takes every --split that is given, and names one that is absent", async () => {
+    const table = ["path,split", ...["a", "c", "b"].map((split, index) => `${WHOLE.audio[index]},${split}`)];
+    const out = join(scratch(), "store");
+    await succeed(["tokenize", saved("all.csv", table.join("\n")), ...ONE_THREAD_MODEL, "--out", out]);
+    const both = JSON.parse((await succeed(["report", out, "--split", "a", "--split", "b", "--json"])).stdout);
+    assert.deepEqual([both.utterances, both.tokens], [2, rows[0].length + rows[2].length]);
+    const { status, stdout, stderr } = await speechtok(["report", out, "--split", "dev", "--split", "a"]);
+    assert.match(stderr, /has no split named dev\./);
+    assert.deepEqual([status, stdout], [1, ""]);
+  });
+
   it("warns of a collapse", async () => {
     const [silence, out] = [join(scratch(), "silence.wav"), join(scratch(), "store")];
     writeFileSync(silence, wavBytes(new Float32Array(16000 * 20)));
-    await succeed(["tokenize", silence, ...MODEL, "--out", out]);
+    await succeed(["tokenize", silence, ...ONE_THREAD_MODEL, "--out", out]);
     assert.match((await succeed(["report", out])).stdout, /Warning +The codebook has collapsed/);
   });
 });

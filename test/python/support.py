@@ -1,5 +1,6 @@
 """What the tests against other implementations share."""
 
+import os
 import subprocess
 import tempfile
 import unittest
@@ -11,12 +12,18 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 ROOT = Path(__file__).resolve().parents[2]
+SHARED_DATA = Path(os.environ.get("SPEECHTOK_TEST_DATA") or ROOT.parent / "shared/data").resolve()
 CLIPS = sorted((ROOT / "test/golden/ssl/audio").glob("*.flac"))
 
 
-def speechtok(*arguments, quiet=True):
+def speechtok(*arguments, quiet=True, cwd=None):
     command = ["node", ROOT / "bin/speechtok.js", *map(str, arguments), *["--quiet"] * quiet]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+def arrays_of(path):
+    with np.load(path) as archive:
+        return [archive[f"arr_{index}"] for index in range(len(archive))]
 
 
 def read(clip):
@@ -32,12 +39,15 @@ class CommandTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
+    def speechtok(self, *arguments, status=0, **options):
+        run = speechtok(*arguments, **options)
+        self.assertEqual(run.returncode, status, run.stderr)
+        return run
+
     def arrays(self, *arguments):
         """Runs a command into an .npz, and returns an array for each input."""
-        run = speechtok(*arguments, "--out", self.folder / "out.npz")
-        self.assertEqual(run.returncode, 0, run.stderr)
-        with np.load(self.folder / "out.npz") as saved:
-            return [saved[f"arr_{index}"] for index in range(len(saved))]
+        self.speechtok(*arguments, "--out", self.folder / "out.npz")
+        return arrays_of(self.folder / "out.npz")
 
     def wav(self, samples, rate=16000):
         path = self.folder / f"{len(samples)}.wav"

@@ -4,7 +4,7 @@ import unittest
 
 import numpy as np
 import torch
-from support import CLIPS, ROOT, CommandTest, read, speechtok
+from support import CLIPS, ROOT, CommandTest, read
 from transformers import EncodecConfig, EncodecModel
 
 SPEECH = read(ROOT / "test/golden/codec/audio/long.flac")
@@ -36,8 +36,7 @@ class Encodec(CommandTest):
 
         codes = [torch.randint(16, (2, len(frames))) for frames in actual]
         np.savez(self.folder / "codes.npz", *codes)
-        run = speechtok("decode", self.folder / "codes.npz", "--codec", self.folder / "model", "--out", self.folder)
-        self.assertEqual(run.returncode, 0, run.stderr)
+        self.speechtok("decode", self.folder / "codes.npz", "--codec", self.folder / "model", "--out", self.folder)
         for index, given in enumerate(codes):
             expected = model.decoder(model.quantizer.decode(given[:, None]))[0, 0]
             np.testing.assert_allclose(read(self.folder / f"arr_{index}.wav"), expected, atol=1e-5)

@@ -19,9 +19,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from support import ROOT
 from torch import Tensor
 
-ROOT = Path(__file__).resolve().parents[2]
 GOLDEN = ROOT / "test/golden/ssl"
 FIXTURES = ROOT / "test/fixtures/checkpoints"
 DATA2VEC = GOLDEN / "data2vec-repcodec"

@@ -1,38 +1,25 @@
 """Has NumPy open every kind of array that speechtok writes, and speechtok read the kinds that NumPy writes."""
 
 import shutil
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
 import numpy as np
 import torch
+from support import ROOT, CommandTest, arrays_of
 
-ROOT = Path(__file__).resolve().parents[2]
 GOLDEN = ROOT / "test/golden/ssl"
 CASE = GOLDEN / "hubert-base-kmeans"
 ENCODER = ["--encoder", CASE / "encoder.pt", "--layer", 2]
 WIDTH = 48
 
 
-def arrays_of(path):
-    with np.load(path) as archive:
-        return [archive[f"arr_{index}"] for index in range(len(archive))]
-
-
 def rows_of(path):
     return [[int(token) for token in line.split()] for line in path.read_text().splitlines()]
 
 
-class NumpyFiles(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
+class NumpyFiles(CommandTest):
     def speechtok(self, *arguments, status=0):
-        command = ["node", ROOT / "bin/speechtok.js", *map(str, arguments)]
-        run = subprocess.run(command, cwd=GOLDEN, capture_output=True, text=True, check=False)
-        self.assertEqual(run.returncode, status, run.stderr)
+        return super().speechtok(*arguments, status=status, quiet=False, cwd=GOLDEN)
 
     def assert_holds(self, path, expected, empty):
         """`expected` has each utterance's array, and `empty` is an array of no frames."""

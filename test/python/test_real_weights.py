@@ -5,10 +5,10 @@ import unittest
 
 import numpy as np
 import torch
-from support import CLIPS, ROOT, CommandTest, read, relative_error, speechtok
+from support import CLIPS, ROOT, SHARED_DATA, CommandTest, read, relative_error
 from transformers import AutoModel, Wav2Vec2FeatureExtractor, Wav2Vec2Model
 
-FAIRSEQ_SAMPLES = ROOT.parent / "shared/data/upstream/fairseq_hubert"
+FAIRSEQ_SAMPLES = SHARED_DATA / "upstream/fairseq_hubert"
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
 
@@ -31,15 +31,13 @@ class RealWeights(CommandTest):
     def test_every_layer_of_wav2vec2_base_agrees_with_transformers(self):
         errors = []
         for layer in range(1, 13):
-            run = speechtok("features", *CLIPS, "--encoder", WAV2VEC2, "--layer", layer, "--out", self.out)
-            self.assertEqual(run.returncode, 0, run.stderr)
+            self.speechtok("features", *CLIPS, "--encoder", WAV2VEC2, "--layer", layer, "--out", self.out)
             errors.append(relative_error(np.load(self.out), self.layers[layer]))
         print("relative L2 error by layer:", *(f"{error:.1e}" for error in errors))
         self.assertLess(np.max(errors), 1e-4)
 
     def test_the_default_preset_gives_the_nearest_codes_of_layer_10(self):
-        run = speechtok("tokenize", *CLIPS)
-        self.assertEqual(run.returncode, 0, run.stderr)
+        run = self.speechtok("tokenize", *CLIPS)
         tokens = [token for line in run.stdout.splitlines() for token in json.loads(line)["tokens"]]
         centres = torch.from_numpy(np.load(ROOT / "models/wav2vec2_base_l10_km500.npy"))
         nearest = torch.cdist(torch.from_numpy(self.layers[10]).double(), centres.double()).argmin(1)
@@ -57,12 +55,11 @@ class RealWeights(CommandTest):
 
     def test_hubert_base_gives_fairseqs_own_sample(self):
         if not FAIRSEQ_SAMPLES.exists():
-            self.skipTest("../shared/data/upstream/fairseq_hubert is absent")
+            self.skipTest(f"{FAIRSEQ_SAMPLES} is absent")
         name = "facebook/hubert-base-ls960"
         self.require_on_hub(name)
         clip = FAIRSEQ_SAMPLES / "6313-76958-0021.flac"
-        run = speechtok("features", clip, "--encoder", name, "--layer", 9, "--out", self.out)
-        self.assertEqual(run.returncode, 0, run.stderr)
+        self.speechtok("features", clip, "--encoder", name, "--layer", 9, "--out", self.out)
         self.assertLess(relative_error(np.load(self.out), np.load(FAIRSEQ_SAMPLES / "sample.base.L9.npy")), 1e-4)
 
 

@@ -6,26 +6,17 @@ import unittest
 import numpy as np
 import pyarrow.parquet as pq
 import soundfile
-from support import CLIPS, ROOT, CommandTest, speechtok
+from support import CLIPS, ROOT, CommandTest, arrays_of
 
 CASE = ROOT / "test/golden/ssl/data2vec-repcodec"
 ENCODER = ["--encoder", CASE / "encoder.pt", "--layer", 3]
 MODEL = [*ENCODER, "--quantizer", CASE / "repcodec.pkl", "--quantizer-config", CASE / "repcodec.yaml"]
 
 
-def golden(name):
-    with np.load(CASE / name) as archive:
-        return [archive[f"arr_{index}"] for index in range(len(archive))]
-
-
 class Stores(CommandTest):
-    def speechtok(self, *arguments, status=0):
-        run = speechtok(*arguments)
-        self.assertEqual(run.returncode, status, run.stderr)
-
     def assert_golden(self, table):
         self.assertEqual(table["id"].to_pylist(), [clip.stem for clip in CLIPS])
-        self.assertEqual(table["tokens"].to_pylist(), [tokens.tolist() for tokens in golden("tokens.npz")])
+        self.assertEqual(table["tokens"].to_pylist(), [tokens.tolist() for tokens in arrays_of(CASE / "tokens.npz")])
         self.assertEqual(table["duration"].to_pylist(), [soundfile.info(clip).duration for clip in CLIPS])
         for name, value in (("split", "train"), ("text", None), ("speaker", None)):
             self.assertEqual(table[name].to_pylist(), [value] * len(CLIPS))
@@ -51,7 +42,7 @@ class Stores(CommandTest):
         store, long = self.folder / "store", self.wav(np.sin(np.arange(16000 * 720) / 7) / 2)
         self.speechtok("features", *CLIPS, long, *ENCODER, "--out", store)
         *rows, last = (np.array(row, np.float32) for row in pq.read_table(store)["features"].to_pylist())
-        for actual, expected in zip(rows, golden("features.npz"), strict=True):
+        for actual, expected in zip(rows, arrays_of(CASE / "features.npz"), strict=True):
             np.testing.assert_allclose(actual, expected, atol=1e-4)
         self.assertGreater(last.size, 2**20)
         np.testing.assert_array_equal(last, self.arrays("export", store)[-1])
@@ -66,7 +57,7 @@ class Stores(CommandTest):
         pointers = np.frombuffer(index, "<i8", 5, 34 + lengths.nbytes)
         documents = np.frombuffer(index, "<i8", -1, 34 + lengths.nbytes + pointers.nbytes)
         self.assertEqual(documents.tolist(), [0, 1, 2, 3, 4, 5])
-        first, *others = (tokens.tolist() for tokens in golden("tokens.npz"))
+        first, *others = (tokens.tolist() for tokens in arrays_of(CASE / "tokens.npz"))
         sequences = [np.frombuffer(data, "<u2", *place).tolist() for place in zip(lengths, pointers, strict=True)]
         self.assertEqual(sequences, [first, [], *others])
 

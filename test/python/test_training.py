@@ -12,13 +12,13 @@ from reference_repcodec import Reference
 from sklearn.cluster import KMeans, MiniBatchKMeans
 from sklearn.metrics import homogeneity_score
 from sklearn.metrics.cluster import contingency_matrix
-from support import CLIPS, ROOT, CommandTest, speechtok
+from support import CLIPS, ROOT, CommandTest, arrays_of
 from tokenizers import Tokenizer
 
 CASE = ROOT / "test/golden/ssl/data2vec-repcodec"
 MODEL = ["--encoder", CASE / "encoder.pt", "--layer", 3, "--quantizer", CASE / "repcodec.pkl"]
-FEATURES = list(np.load(CASE / "features.npz").values())
-TOKENS = list(np.load(CASE / "tokens.npz").values())
+FEATURES = arrays_of(CASE / "features.npz")
+TOKENS = arrays_of(CASE / "tokens.npz")
 STACKED = np.concatenate(FEATURES)
 
 ORIGINAL = {
@@ -47,8 +47,7 @@ UNUSUAL = {
 
 class TrainingTest(CommandTest):
     def succeed(self, *arguments, **options):
-        run = speechtok(*arguments, **options)
-        self.assertEqual(run.returncode, 0, run.stderr)
+        run = self.speechtok(*arguments, **options)
         return [json.loads(line) for line in run.stdout.splitlines()]
 
 

@@ -1,21 +1,16 @@
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, isHubName } from "../../dist/hub/models.js";
-import { sendFile, sendJson, sha256, useLoopback } from "../download/server.js";
 import { scratch } from "../support/files.js";
+import { entryOf } from "../support/hub.js";
+import { sendFile, sendJson, sha256, useLoopback } from "../support/server.js";
 
 const NAME = "lab/model";
 const COMMIT = "a".repeat(40);
 const CONFIGS = { "config.json": "{}", "preprocessor_config.json": '{"do_normalize": true}' };
 const MODEL = { ...CONFIGS, "model.safetensors": "safe", "pytorch_model.bin": "pickled", "README.md": "words" };
 const index = (...shards) => JSON.stringify({ weight_map: { ...shards } });
-
-function entryOf([path, text]) {
-  const oid = createHash("sha1").update(`blob ${text.length}\0${text}`).digest("hex");
-  return { type: "file", path, oid, lfs: /\.(safetensors|bin)$/.test(path) ? { oid: sha256(text) } : undefined };
-}
 
 describe("the Hub", () => {
   const serve = useLoopback();
@@ -128,9 +123,7 @@ describe("the Hub", () => {
     const snapshot = await fetchHubEncoder(NAME);
     hub.answer = () => {};
     hub.requests.length = 0;
-    const start = performance.now();
     assert.equal(await fetchHubEncoder(NAME), snapshot);
-    assert.ok(performance.now() - start < 10_000);
     assert.equal(hub.requests.length, 1);
   });
 

@@ -12,9 +12,9 @@ import {
   localPath,
   presetFiles,
 } from "../../dist/recipes/presets.js";
-import { sendFile, sha256, useLoopback } from "../download/server.js";
 import { run } from "../setup/sandbox.js";
-import { golden, ROOT, scratch } from "../support/files.js";
+import { fixtures, golden, ROOT, scratch } from "../support/files.js";
+import { sendFile, sha256, useLoopback } from "../support/server.js";
 
 const ENCODER = golden("data2vec-repcodec/encoder.pt");
 const REPCODEC = golden("data2vec-repcodec/repcodec.pkl");
@@ -121,7 +121,7 @@ describe("a preset's files", () => {
   });
 
   it("are never TorchScript, whether downloaded or added", async () => {
-    served["/q.pkl"] = join(ROOT, "test/fixtures/checkpoints/repcodec.ts.pt");
+    served["/q.pkl"] = fixtures("checkpoints/repcodec.ts.pt");
     await assert.rejects(presetFiles(preset), /TorchScript program/);
     await assert.rejects(addPresetFiles(preset, [served["/q.pkl"]]), /TorchScript program/);
     assert.ok(!existsSync(localPath(preset.quantizer)));

@@ -6,8 +6,8 @@ import { inspectLibtorch } from "../../dist/setup/libtorch.js";
 import { installParts, isInstalled, pinnedParts, pinnedTorchFolder } from "../../dist/setup/pinned-libtorch.js";
 import { readPipSettings } from "../../dist/setup/pip-settings.js";
 import { findToolchain } from "../../dist/setup/toolchain.js";
-import { sendFile, sendJson, sha256, useLoopback } from "../download/server.js";
 import { scratch } from "../support/files.js";
+import { sendFile, sendJson, sha256, useLoopback } from "../support/server.js";
 import { fakeLibtorch, writeTree } from "./sandbox.js";
 
 const TORCH_FILES = ["libc10.so", "libtorch_cpu.so", "libtorch_cuda.so", "libtorch_python.so"];

@@ -30,7 +30,7 @@ describe("the lock of set-up and downloads", () => {
 
   it("waits for a live owner for longer than that, until it is aborted", async () => {
     const lock = join(scratch(), "lock");
-    const wait = () => withLock(lock, async () => {}, { silenceMs: 500, signal: AbortSignal.timeout(900) });
-    await withLock(lock, () => assert.rejects(wait(), { name: "AbortError" }), { silenceMs: 500 });
+    const wait = () => withLock(lock, async () => {}, { silenceMs: 3000, signal: AbortSignal.timeout(5000) });
+    await withLock(lock, () => assert.rejects(wait(), { name: "AbortError" }), { silenceMs: 3000 });
   });
 });

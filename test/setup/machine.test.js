@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { explainLoadFailure, gpuDriverPresent } from "../../dist/setup/addon.js";
 import { jobCount } from "../../dist/setup/build.js";
 import { platformProblem } from "../../dist/setup/platform.js";
-import { useLoopback } from "../download/server.js";
 import { scratch } from "../support/files.js";
+import { useLoopback } from "../support/server.js";
 import { writeTree } from "./sandbox.js";
 
 describe("what set-up makes of a machine", () => {

@@ -4,7 +4,7 @@ import { appendFileSync, existsSync, readFileSync, rmSync, symlinkSync, writeFil
 import { join } from "node:path";
 import { findPrograms } from "../../dist/setup/programs.js";
 import { findToolchain } from "../../dist/setup/toolchain.js";
-import { scratch } from "../support/files.js";
+import { scratch, skip } from "../support/files.js";
 import { fakeLibtorch, installedCopy, run, start, writeTree } from "./sandbox.js";
 
 const BUILDING = /Building the addon/;
@@ -21,7 +21,7 @@ describe("speechtok setup", () => {
   let libtorch;
   beforeEach(function () {
     // These tests must never reach the real package manager.
-    if (!Object.values(findToolchain()).every(Boolean)) this.skip();
+    if (!Object.values(findToolchain()).every(Boolean)) skip(this, "a tool of the build is not installed");
     root = installedCopy();
     libtorch = fakeLibtorch(join(scratch(), "my torch"), 11);
   });

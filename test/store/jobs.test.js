@@ -6,8 +6,10 @@ import { setTimeout } from "node:timers/promises";
 import { loadTokenizer, openCorpus, openStore } from "../../dist/index.js";
 import { unfinishedShards } from "../../dist/store/index.js";
 import { BIN, flagsOf, jsonLines, speechtok, startNode, succeed } from "../support/cli.js";
+import { collect } from "../support/collect.js";
 import { scratch } from "../support/files.js";
 import { assertClose, CHECKS, WHOLE } from "../support/golden.js";
+import { killAfter } from "../support/kills.js";
 import { readNpz } from "../support/npy.js";
 import {
   EAGER,
@@ -15,23 +17,16 @@ import {
   failuresIn,
   filesIn,
   goldenRows,
-  killAfter,
   linkedCorpus,
-  MODEL,
+  ONE_THREAD_MODEL,
   partsIn,
   tokensInParts,
 } from "./support.js";
 
 const newStore = () => join(scratch(), "store");
-const tokenize = (corpus, out, ...flags) => ["tokenize", corpus, ...MODEL, "--out", out, ...flags];
+const tokenize = (corpus, out, ...flags) => ["tokenize", corpus, ...ONE_THREAD_MODEL, "--out", out, ...flags];
 const statusOf = async (store) => JSON.parse((await succeed(["status", store, "--json"])).stdout);
 const rowsOf = async (store, options) => jsonLines((await exported(store, ["jsonl"], options))["x.jsonl"].toString());
-
-async function collect(iterable) {
-  const items = [];
-  for await (const item of iterable) items.push(item);
-  return items;
-}
 
 describe("a job into a store", () => {
   it("does only what is left: what was set aside, added or changed", async () => {
@@ -127,7 +122,7 @@ describe("a job into a store", () => {
 
   it("holds features too", async () => {
     const [store, out] = [newStore(), join(scratch(), "x.npz")];
-    await succeed(["features", ...WHOLE.audio, ...MODEL, "--out", store]);
+    await succeed(["features", ...WHOLE.audio, ...ONE_THREAD_MODEL, "--out", store]);
     await succeed(["export", store, "--out", out]);
     const arrays = await readNpz(out);
     for (const [index, { shape, data }] of (await readNpz(WHOLE.features)).entries()) {
@@ -192,7 +187,7 @@ describe("a job into a file", () => {
   ]) {
     it(`resumes ${command} after kills in the work and in the last renames, and leaves nothing behind`, async () => {
       const [corpus, folder] = [linkedCorpus(16), scratch()];
-      const args = [command, corpus, ...MODEL, "--out", join(folder, name)];
+      const args = [command, corpus, ...ONE_THREAD_MODEL, "--out", join(folder, name)];
       await killed(args, 1, /\.parquet$/);
       assert.match(readdirSync(folder).join(), /^\.[^,]*\.spool$/);
       await killed(args, 1, /\.ids$/);

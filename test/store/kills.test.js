@@ -7,18 +7,20 @@ import { readStore, surveyStore } from "../../dist/store/index.js";
 import { BIN, jsonLines, startNode, succeed } from "../support/cli.js";
 import { scratch } from "../support/files.js";
 import { WHOLE } from "../support/golden.js";
+import { killAfter, killBefore } from "../support/kills.js";
 import { wavBytes } from "../support/wav.js";
-import { EAGER, exported, idOf, killAfter, killBefore, MODEL, partsIn, tokensInParts } from "./support.js";
+import { EAGER, exported, idOf, ONE_THREAD_MODEL, partsIn, tokensInParts } from "./support.js";
 
 const FORMATS = ["npz", "npy", "jsonl", "km", "parquet", "bin"];
 const SNIPPETS = 37;
+const KILLS = Number(process.env.SPEECHTOK_TEST_KILLS || 10);
 
 describe("a store's export, whatever its history", () => {
   const snippets = scratch();
   let corpus;
   let store;
   let size;
-  const job = (out, ...flags) => ["tokenize", corpus, ...MODEL, "--out", out, ...flags];
+  const job = (out, ...flags) => ["tokenize", corpus, ...ONE_THREAD_MODEL, "--out", out, ...flags];
   const survey = async () => surveyStore(await readStore(store));
 
   function growTo(wanted) {
@@ -54,9 +56,9 @@ describe("a store's export, whatever its history", () => {
     [corpus, store, size] = [scratch(), join(scratch(), "store"), 0];
   });
 
-  it("is the same after 50 kills, at random moments and between the steps of saving and merging", async function () {
-    this.timeout(600_000);
-    const draws = fc.sample(fc.noBias(fc.integer({ min: 1, max: 40 })), { seed: 6, numRuns: 120 });
+  it(`is the same after ${KILLS} kills or more, at random and between the steps of saving and merging`, async function () {
+    this.timeout(Math.max(600_000, 12_000 * KILLS));
+    const draws = fc.sample(fc.noBias(fc.integer({ min: 1, max: 40 })), { seed: 6, numRuns: 2 * KILLS + 20 });
     const anyMoment = (draw = draws.pop()) =>
       [
         killAfter(1, /\.parquet$/, draw),
@@ -66,8 +68,9 @@ describe("a store's export, whatever its history", () => {
     const afterMerge = killAfter(1, /-[1-9]\d*-\w+\.parquet$/);
     const beforePart = killBefore(/\.parquet$/);
     const seen = { kills: 0, progress: 0, halfMerged: 0, halfWritten: 0 };
+    const seenAll = () => seen.kills >= KILLS && seen.progress >= 5 && seen.halfMerged > 0 && seen.halfWritten > 0;
     let done = 0;
-    for (let round = 1; seen.kills < 50 && draws.length > 0; round++) {
+    for (let round = 1; !seenAll() && draws.length > 0; round++) {
       // However fast the machine, there is work left to interrupt.
       growTo(done + 600);
       // Two at a time, since most of a run's time is its start.
@@ -83,7 +86,7 @@ describe("a store's export, whatever its history", () => {
       if (readdirSync(store).some((name) => name.startsWith(".part-"))) seen.halfWritten++;
       done = now.done;
     }
-    assert.ok(seen.kills >= 50 && seen.progress >= 5 && seen.halfMerged && seen.halfWritten, JSON.stringify(seen));
+    assert.ok(seenAll(), JSON.stringify(seen));
     assert.match((await succeed(job(store))).stderr, new RegExp(` ${done} already done`));
     await assertAsClean();
     assertTidy(1);

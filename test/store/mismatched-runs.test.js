@@ -2,11 +2,9 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { writeTree } from "../setup/sandbox.js";
-import { flagsOf, speechtok, succeed } from "../support/cli.js";
+import { speechtok, succeed } from "../support/cli.js";
 import { scratch } from "../support/files.js";
-import { WHOLE } from "../support/golden.js";
-
-const MODEL = flagsOf(WHOLE.options);
+import { MODEL, WHOLE } from "../support/golden.js";
 
 describe("a run with a flag forgotten", () => {
   it("leaves an earlier file alone when no input can be opened", async () => {

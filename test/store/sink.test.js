@@ -9,10 +9,10 @@ import { openStore, SpeechError } from "../../dist/index.js";
 import { readStore, StoreSink, surveyStore, unfinishedShards } from "../../dist/store/index.js";
 import { readRows } from "../../dist/store/read.js";
 import { Stamper } from "../../dist/store/stamp.js";
-import { ROOT, scratch } from "../support/files.js";
+import { fixtures, scratch } from "../support/files.js";
 import { exported, failuresIn, goldenRows, partsIn, rowsInParts } from "./support.js";
 
-const FIXTURE = join(ROOT, "test/fixtures/store-v1");
+const FIXTURE = fixtures("store-v1");
 const ONE_CODEBOOK = { kind: "tokens", codebooks: 1, codebookSize: 1024 };
 
 const tokensOf = ({ id, version }) => [Number(id), version];

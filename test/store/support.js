@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { asyncBufferFromFile, parquetReadObjects } from "hyparquet";
 import { exportStore } from "../../dist/store/index.js";
-import { flagsOf, jsonLines } from "../support/cli.js";
+import { jsonLines } from "../support/cli.js";
 import { scratch } from "../support/files.js";
-import { WHOLE } from "../support/golden.js";
+import { MODEL, WHOLE } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
 
-export const MODEL = [...flagsOf(WHOLE.options), "--threads", "1"];
+export const ONE_THREAD_MODEL = [...MODEL, "--threads", "1"];
 
 /** So short that a small job makes many parts, and merges them. */
 export const EAGER = { env: { SPEECHTOK_SAVE_SECONDS: "0.01" } };
@@ -32,7 +32,7 @@ export const partsIn = (store) =>
   (existsSync(store) ? readdirSync(store) : []).filter((name) => name.endsWith(".parquet")).sort();
 
 /** Read by a general Parquet library, and not by the store's own reader. */
-export async function parquetRows(path) {
+async function parquetRows(path) {
   const compressors = { GZIP: (bytes) => new Uint8Array(gunzipSync(bytes)) };
   return parquetReadObjects({ file: await asyncBufferFromFile(path), compressors });
 }
@@ -59,23 +59,4 @@ export async function exported(store, extensions, options) {
 export function failuresIn(store) {
   const path = join(store, "failures.jsonl");
   return existsSync(path) ? jsonLines(readFileSync(path, "utf8")) : [];
-}
-
-/** A Node flag. The process kills itself so long after its `count`-th rename or removal of a file whose path matches. */
-export const killAfter = (count, pattern, delayMs = 0) =>
-  killer(`const step = (path) => { if (${pattern}.test(path) && ++seen === ${count}) ${delayMs} ? setTimeout(die, ${delayMs}) : die(); };
-    fs.renameSync = (from, to) => { renameSync(from, to); step(to); };
-    fs.promises.rm = async (path, options) => { await rm(path, options); step(path); };`);
-
-/** As `killAfter`, just before the first rename to a path that matches. */
-export const killBefore = (pattern) =>
-  killer(`fs.renameSync = (from, to) => (${pattern}.test(to) ? die() : renameSync(from, to));`);
-
-function killer(patches) {
-  const source = `import fs from "node:fs"; import { syncBuiltinESMExports } from "node:module";
-    const { renameSync, promises: { rm } } = fs; let seen = 0;
-    const die = () => process.kill(process.pid, "SIGKILL");
-    ${patches}
-    syncBuiltinESMExports();`;
-  return `--import=data:text/javascript,${encodeURIComponent(source)}`;
 }

@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { gpuDriverPresent } from "../../dist/setup/addon.js";
-import { golden, goldenCodec, ROOT } from "./files.js";
+import { flagsOf } from "./cli.js";
+import { fixtures, golden, goldenCodec } from "./files.js";
+import { readNpz } from "./npy.js";
 
 export const DEVICES = gpuDriverPresent() ? ["cpu", "cuda"] : ["cpu"];
 
-export const FEATURE_TOLERANCE = 1e-4;
+const FEATURE_TOLERANCE = 1e-4;
 
 /** Every entry of `checks`, with whole paths: `options` for the API, and the files that hold what is expected. */
 export const CHECKS = [golden, goldenCodec].flatMap((root) =>
@@ -41,13 +42,19 @@ export const checkNamed = (name) => CHECKS.find((check) => check.name === name);
 export const WHOLE = checkNamed("data2vec-repcodec #1");
 export const CHUNKED = checkNamed("data2vec-repcodec #2");
 
+/** The model of `WHOLE`, as flags. */
+export const MODEL = flagsOf(WHOLE.options);
+
+/** The original's tokens for each clip of a check, as plain arrays. */
+export const expectedTokens = async (check = WHOLE) => (await readNpz(check.tokens)).map(({ data }) => data);
+
 /** The same two checks, on TorchScript exports of their models. */
 export const EXPORT_CHECKS = [WHOLE, CHUNKED].map((check) => ({
   ...check,
   name: `${check.name} as TorchScript`,
   options: {
-    encoder: join(ROOT, "test/fixtures/checkpoints/data2vec-l3.ts.pt"),
-    quantizer: join(ROOT, "test/fixtures/checkpoints/repcodec.ts.pt"),
+    encoder: fixtures("checkpoints/data2vec-l3.ts.pt"),
+    quantizer: fixtures("checkpoints/repcodec.ts.pt"),
     maxChunk: check.options.maxChunk,
   },
 }));

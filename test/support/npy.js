@@ -1,4 +1,4 @@
-// Reads NumPy's files for the tests. It shares no code with lib/, so that it can judge what lib/ writes.
+// Reads and writes NumPy's files for the tests. It shares no code with lib/, so that it can judge lib/.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -49,4 +49,18 @@ export async function readNpz(path) {
     arrays.push({ name: entry.fileName.replace(/\.npy$/, ""), ...parseNpy(bytes) });
   }
   return arrays;
+}
+
+/** An .npy file of a typed array, whose bytes are taken as they lie. */
+export function npyBytes(values, shape, { version = 1, descr = "<f4", fortran = false } = {}) {
+  const order = fortran ? "True" : "False";
+  const header = `{'descr': '${descr}', 'fortran_order': ${order}, 'shape': (${shape.join(", ")},), }\n`;
+  const length = (version === 1 ? Uint16Array : Uint32Array).of(header.length);
+  return Buffer.concat([
+    Buffer.from("\x93NUMPY", "latin1"),
+    Uint8Array.of(version, 0),
+    Buffer.from(length.buffer),
+    Buffer.from(header),
+    Buffer.from(values.buffer, values.byteOffset, values.byteLength),
+  ]);
 }

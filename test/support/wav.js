@@ -1,3 +1,6 @@
+/** Samples at 16 kHz, as the API takes them. */
+export const audioOf = (samples) => ({ samples, sampleRate: 16000 });
+
 /**
  * Builds a WAV file.
  * @param samples - Interleaved, in [-1, 1]. Integer formats scale them by 2^(bits - 1), round and clip.

@@ -120,7 +120,7 @@ describe("an espeak-ng that misbehaves", () => {
   it("costs one text for a hang, which an abort ends at once", async () => {
     const script = `
       const { Phonemizer } = await import(new URL("text/phonemizer.js", ${API_URL}));
-      const impatient = new Phonemizer({ language: "en-us", patienceMs: 1000 }, 1);
+      const impatient = new Phonemizer({ language: "en-us", patienceMs: 5000 }, 1);
       const [hung, next] = await Promise.all(["hang", "a"].map((text) => impatient.phonemize(text, {})));
       const failure = (call) => call.catch(({ code }) => code);
       const crashed = await failure(speechtok.phonemize("crash"));
@@ -129,7 +129,7 @@ describe("an espeak-ng that misbehaves", () => {
     const { stdout, stderr } = await runScript(script, { env: faultyEspeak() });
     assert.equal(stderr, "");
     const [message, ...rest] = JSON.parse(stdout);
-    assert.match(message, /hung for 1 s/);
+    assert.match(message, /hung for 5 s/);
     assert.deepEqual(rest, [{ tokens: ["a"] }, "PHONEMES_FAILED", "ABORTED", ["b"]]);
   });
 

@@ -9,7 +9,7 @@ let finding;
 /** Skips the running test unless espeak-ng is here, in the version that gave the expected phonemes. */
 export function requireEspeak() {
   finding ??= espeakFinding();
-  if (finding.status !== "ok") skip({ test: this.currentTest, skip: () => this.skip() }, `espeak-ng: ${finding.found}`);
+  if (finding.status !== "ok") skip(this, `espeak-ng: ${finding.found}`);
 }
 
 /** Gives each text back as its own phonemes, but for those that make it misbehave. */

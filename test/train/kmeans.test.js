@@ -4,25 +4,15 @@ import { join } from "node:path";
 import { readQuantizer } from "../../dist/checkpoints/index.js";
 import { loadTokenizer } from "../../dist/index.js";
 import { estimateHours, sampleOf } from "../../dist/train/corpus-sample.js";
+import { centresIn, nearestCentres } from "../support/centres.js";
 import { flagsOf, jsonLines, speechtok, succeed } from "../support/cli.js";
-import { ROOT, scratch } from "../support/files.js";
+import { fixtures, ROOT, scratch } from "../support/files.js";
 import { checkNamed, WHOLE } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
-import { centresIn, ENCODER, writeDump } from "./support.js";
+import { ENCODER, writeDump } from "./support.js";
 
 const { audio, options } = WHOLE;
 const train = (inputs, out, ...flags) => ["train", "kmeans", ...inputs, "--clusters", 12, "--out", out, ...flags];
-
-function nearest(centres, frames, width) {
-  const distance = (frame, code) =>
-    frames
-      .slice(frame * width, (frame + 1) * width)
-      .reduce((sum, x, at) => sum + (x - centres[code * width + at]) ** 2, 0);
-  return Array.from({ length: frames.length / width }, (_, frame) => {
-    const distances = Array.from({ length: centres.length / width }, (_, code) => distance(frame, code));
-    return distances.indexOf(Math.min(...distances));
-  });
-}
 
 describe("train kmeans", () => {
   const folder = scratch();
@@ -37,7 +27,7 @@ describe("train kmeans", () => {
     assert.deepEqual(readdirSync(folder), ["km.bin"]);
     const [{ tokens }] = jsonLines((await succeed(["tokenize", audio[0], "--model", model])).stdout);
     const [features] = await readNpz(WHOLE.features);
-    assert.deepEqual(tokens, nearest(await centresIn(model), features.data, 48));
+    assert.deepEqual(tokens, nearestCentres(await centresIn(model), features.data, 48));
     assert.deepEqual([figures.used, figures.heldOut.frames], [12, tokens.length]);
   });
 
@@ -67,6 +57,14 @@ describe("train kmeans", () => {
     cpSync(model, `${stem}.bin`);
     await succeed(train([`${stem}.npy`], `${stem}.bin`));
     assert.equal((await readQuantizer(`${stem}.bin`)).notes.features.layer, 3);
+  });
+
+  it("is never written over by the export of a store that it made", async () => {
+    const [store, before] = [join(scratch(), "store"), readFileSync(model)];
+    await succeed(["tokenize", audio[0], "--model", model, "--out", store]);
+    const { status, stderr } = await speechtok(["export", store, "--out", model]);
+    assert.match(stderr, /km\.bin is an input, and would be written over/);
+    assert.deepEqual([status, readFileSync(model)], [2, before]);
   });
 
   it("holds no path, and says what to name on another machine", async () => {
@@ -117,6 +115,24 @@ describe("train kmeans", () => {
     assert.match(run.stderr, /nan\.npy holds NaN/);
   });
 
+  it("refuses an encoder of another width than features that have no recipe", async () => {
+    const [dump, out] = [writeDump(join(scratch(), "x"), new Float32Array(40 * 16), 16), join(scratch(), "km.bin")];
+    const { status, stderr } = await speechtok(train([dump], out, ...flagsOf(ENCODER)));
+    assert.match(stderr, /x\.npy has frames of width 16, but .* gives 48\. Name the encoder that made them/);
+    assert.deepEqual([status, existsSync(out)], [1, false]);
+  });
+
+  it("learn-kmeans refuses a km_path that is one of its feature files", async () => {
+    const dumps = scratch();
+    for (const rank of [0, 1]) writeDump(join(dumps, `train_${rank}_2`), new Float32Array(40 * 16), 16);
+    for (const path of [join(dumps, "train_1_2.npy"), join(dumps, "train_0_2.len")]) {
+      const before = readFileSync(path);
+      const { status, stderr } = await speechtok(["learn-kmeans", dumps, "train", 2, path, 4]);
+      assert.match(stderr, /is an input, and would be written over/);
+      assert.deepEqual([status, readFileSync(path)], [2, before]);
+    }
+  });
+
   it("learn-kmeans takes a share of each shard's utterances", async () => {
     const dumps = scratch();
     const frames = Float32Array.from({ length: 100 * 16 }, (_, index) => Math.sin(index));
@@ -158,13 +174,16 @@ describe("a sample of a large corpus", () => {
 });
 
 describe("trained files of version 1", () => {
-  const fixture = (name) => join(ROOT, "test/fixtures/trained-v1", name);
   for (const name of ["kmeans.bin", "kmeans.npy", "repcodec.pkl"]) {
     it(`${name} still gives its tokens`, async () => {
-      const tokenizer = await loadTokenizer({ model: fixture(name), encoder: options.encoder, dedup: true });
+      const tokenizer = await loadTokenizer({
+        model: fixtures("trained-v1", name),
+        encoder: options.encoder,
+        dedup: true,
+      });
       const { tokens } = await tokenizer.tokenize(audio[0]);
       await tokenizer.close();
-      assert.deepEqual([...tokens], JSON.parse(readFileSync(fixture("tokens.json"), "utf8"))[name]);
+      assert.deepEqual([...tokens], JSON.parse(readFileSync(fixtures("trained-v1", "tokens.json"), "utf8"))[name]);
     });
   }
 });

@@ -10,7 +10,7 @@ import { FrameSet } from "../../dist/train/frame-set.js";
 import { networkFor, readSchedule } from "../../dist/train/repcodec-config.js";
 import { readRepCodec } from "../../dist/train/repcodec-file.js";
 import { BIN, flagsOf, jsonLines, speechtok, startNode, succeed } from "../support/cli.js";
-import { golden, ROOT, scratch } from "../support/files.js";
+import { fixtures, golden, scratch } from "../support/files.js";
 import { assertClose, DEVICES, WHOLE } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
 import { ENCODER } from "./support.js";
@@ -47,7 +47,6 @@ describe("train repcodec", () => {
   it("ends where an unbroken run does, after a kill, a signal and a longer schedule", async () => {
     const flags = ["--kmeans-start", "--revive-codes", "--save-every", 7];
     const [whole, broken] = [join(scratch(), "x.pkl"), join(scratch(), "x.pkl")];
-    const unbroken = succeed(train(whole, ...flags, "--steps", 300));
     const stepsSaved = async () =>
       existsSync(checkpointOf(broken)) ? (await readRepCodec(checkpointOf(broken))).steps : 0;
     for (const signal of ["SIGKILL", "SIGTERM"]) {
@@ -59,12 +58,15 @@ describe("train repcodec", () => {
       assert.equal(status, signal === "SIGTERM" ? 143 : null, stderr);
       assert.ok(!existsSync(broken));
     }
-    assert.match((await succeed(train(broken, ...flags, "--steps", 299))).stderr, /going on from step/);
-    await succeed(train(broken, ...flags, "--steps", 300));
+    // There is no telling how far a run gets before its signal arrives.
+    const steps = Math.max(300, (await stepsSaved()) + 2);
+    const unbroken = succeed(train(whole, ...flags, "--steps", steps));
+    assert.match((await succeed(train(broken, ...flags, "--steps", steps - 1))).stderr, /going on from step/);
+    await succeed(train(broken, ...flags, "--steps", steps));
     await unbroken;
     assert.ok(readFileSync(broken).equals(readFileSync(whole)));
 
-    const other = await speechtok(train(broken, ...flags, "--steps", 301, "--seed", 2, "--batch-size", 5));
+    const other = await speechtok(train(broken, ...flags, "--steps", steps + 1, "--seed", 2, "--batch-size", 5));
     assert.match(other.stderr, /differs in: batchSize \(4, now 5\), seed/);
   });
 
@@ -117,7 +119,7 @@ describe("train repcodec", () => {
 
   it("goes on from a checkpoint of version 1", async () => {
     const out = join(scratch(), "x.pkl");
-    cpSync(join(ROOT, "test/fixtures/trained-v1/repcodec.checkpoint.pkl"), checkpointOf(out));
+    cpSync(fixtures("trained-v1/repcodec.checkpoint.pkl"), checkpointOf(out));
     const flags = ["--channels", 4, "--codebook-size", 8, "--batch-size", 4, "--revive-codes", ...flagsOf(ENCODER)];
     const run = await succeed(["train", "repcodec", WHOLE.features, ...flags, "--steps", 31, "--out", out]);
     assert.match(run.stderr, /going on from step 30/);

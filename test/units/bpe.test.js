@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { bpeText, readBpe } from "../../dist/units/bpe-file.js";
 import { trainBpe } from "../../dist/units/bpe-training.js";
 import { reduce, restore } from "../../dist/units/reduction.js";
-import { ROOT, scratch } from "../support/files.js";
+import { fixtures, scratch } from "../support/files.js";
 
 const CODES = 3;
 const utterance = fc.array(fc.nat(CODES - 1), { maxLength: 60, size: "max" }).map((codes) => Int32Array.from(codes));
@@ -53,7 +53,7 @@ describe("BPE", () => {
     await fc.assert(property, { seed: 2 });
   });
 
-  const fixture = join(ROOT, "test/fixtures/trained-v1/tokenizer.json");
+  const fixture = fixtures("trained-v1/tokenizer.json");
 
   it("of version 1 still encodes", async () => {
     const { bpe, notes } = await readBpe(fixture);

@@ -3,11 +3,10 @@ import { cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { loadTokenizer, openStore } from "../../dist/index.js";
 import { compareTokens } from "../../dist/judge/compare.js";
-import { exported, MODEL, rowsInParts } from "../store/support.js";
+import { exported, ONE_THREAD_MODEL, rowsInParts } from "../store/support.js";
 import { flagsOf, jsonLines, speechtok, succeed } from "../support/cli.js";
 import { scratch } from "../support/files.js";
-import { checkNamed, WHOLE } from "../support/golden.js";
-import { readNpz } from "../support/npy.js";
+import { checkNamed, expectedTokens, WHOLE } from "../support/golden.js";
 
 const { audio } = WHOLE;
 
@@ -22,8 +21,8 @@ describe("--dedup and --bpe", () => {
   const [plain, bpe] = [join(folder, "plain"), join(folder, "tokenizer.json")];
   let frames;
   before(async () => {
-    frames = (await readNpz(WHOLE.tokens)).map(({ data }) => data);
-    await succeed(["tokenize", ...audio, ...MODEL, "--out", plain]);
+    frames = await expectedTokens();
+    await succeed(["tokenize", ...audio, ...ONE_THREAD_MODEL, "--out", plain]);
     await succeed(["train", "bpe", plain, "--dedup", "--vocab-size", 80, "--out", bpe]);
   });
 
@@ -31,7 +30,7 @@ describe("--dedup and --bpe", () => {
     const expected = frames.map(runsOf);
     assert.ok(expected[0].tokens.length < frames[0].length);
     for (const command of [
-      ["tokenize", ...audio, ...MODEL],
+      ["tokenize", ...audio, ...ONE_THREAD_MODEL],
       ["export", plain],
     ]) {
       const rows = jsonLines((await succeed([...command, "--dedup"])).stdout);
@@ -61,7 +60,7 @@ describe("--dedup and --bpe", () => {
       assert.deepEqual([found.agreement, found.tokens], [1, frames.flat().length], extension);
     }
     const out = join(folder, "direct.km");
-    await succeed(["tokenize", ...audio, ...MODEL, "--dedup", "--out", out]);
+    await succeed(["tokenize", ...audio, ...ONE_THREAD_MODEL, "--dedup", "--out", out]);
     const lines = frames.map((row) => `${runsOf(row).runLengths.join(" ")}\n`);
     assert.equal(readFileSync(join(folder, "direct.runs.km"), "utf8"), lines.join(""));
   });
@@ -78,7 +77,7 @@ describe("--dedup and --bpe", () => {
   it("makes a store that resumes and is undone without the user's file", async () => {
     const [store, copy] = [join(scratch(), "store"), join(scratch(), "copy.json")];
     cpSync(bpe, copy);
-    await succeed(["tokenize", audio[0], ...MODEL, "--dedup", "--bpe", copy, "--out", store]);
+    await succeed(["tokenize", audio[0], ...ONE_THREAD_MODEL, "--dedup", "--bpe", copy, "--out", store]);
     rmSync(copy);
     await succeed(["tokenize", ...audio, "--model", store, "--out", store]);
     const rows = await rowsInParts(store);
@@ -93,7 +92,7 @@ describe("--dedup and --bpe", () => {
     const formats = ["npz", "jsonl", "parquet"];
     assert.deepEqual(await exported(store, formats, { restore: true }), await exported(plain, formats));
     assert.deepEqual(await exported(store, formats), await exported(plain, formats, { dedup: true, bpe }));
-    const without = await speechtok(["tokenize", ...audio, ...MODEL, "--out", store]);
+    const without = await speechtok(["tokenize", ...audio, ...ONE_THREAD_MODEL, "--out", store]);
     assert.match(without.stderr, /dedup is true there and absent here/);
   });
 

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { BIN, startNode } from "../support/cli.js";
 import { scratch, sharedData } from "../support/files.js";
+import { killAfterRename } from "../support/kills.js";
 import { faultyEspeak, requireEspeak } from "../text/support.js";
 import { argumentsFor, CODES, contents, dataset, numbered, readAsTrainer, tone, voicecraft } from "./support.js";
 
@@ -103,10 +103,8 @@ describe("voicecraft, on other corpora", () => {
 
     const save_dir = scratch();
     const root = join(save_dir, "xs");
-    const { child, ended } = startNode([BIN, ...argumentsFor({ ...flags, save_dir })]);
-    while (!existsSync(join(root, CODES, "u0.txt")) && child.exitCode === null) await sleep(2);
-    child.kill("SIGKILL");
-    await ended;
+    const midway = killAfterRename(20, new RegExp(`${CODES}/u\\d+\\.txt$`));
+    assert.equal((await startNode([midway, BIN, ...argumentsFor({ ...flags, save_dir })]).ended).signal, "SIGKILL");
     assert.ok(!existsSync(join(root, "vocab.txt")));
     const visible = Object.entries(contents(root)).filter(([path]) => !/(^|\/)\./.test(path));
     for (const [path, content] of visible) assert.equal(content, expected[path], path);

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { sendFile, sendJson, sha256, useLoopback } from "../download/server.js";
 import { scratch } from "../support/files.js";
+import { entryOf, sendPart } from "../support/hub.js";
+import { sendFile, sendJson, useLoopback } from "../support/server.js";
 import { requireEspeak } from "../text/support.js";
 import { CASE, CODES, contents, GOLDEN, voicecraft } from "./support.js";
 
@@ -21,20 +22,13 @@ function gatedHub(request, response) {
   const path = request.url.split("?")[0];
   if (path.startsWith(`/api/datasets/${NAME}/revision/`)) return sendJson(response, { id: NAME, sha: COMMIT });
   if (path === `/api/datasets/${NAME}/tree/${COMMIT}`) {
-    const entryOf = ([path, bytes]) => {
-      const size = bytes.length;
-      return { type: "file", path, oid: "0".repeat(40), size, lfs: { oid: sha256(bytes), size } };
-    };
     return sendJson(response, Array.from(FILES, entryOf));
   }
   if (request.headers.authorization !== "Bearer hf_good") {
     return response.writeHead(401, { "x-error-code": "GatedRepo" }).end();
   }
   const bytes = FILES.get(path.split(`/resolve/${COMMIT}/`)[1]);
-  const [, start, last] = /^bytes=(\d+)-(\d+)$/.exec(request.headers.range ?? "")?.map(Number) ?? [];
-  if (start === undefined) return sendFile(request, response, bytes);
-  response.writeHead(206, { "content-range": `bytes ${start}-${last}/${bytes.length}` });
-  response.end(bytes.subarray(start, last + 1));
+  if (!sendPart(request, response, bytes)) sendFile(request, response, bytes);
 }
 
 describe("voicecraft, with the script's flags alone", () => {

@@ -9,7 +9,7 @@ import { wavBytes } from "../support/wav.js";
 
 export const GOLDEN = join(ROOT, "test/golden/codec/voicecraft");
 export const CASE = JSON.parse(readFileSync(join(GOLDEN, "case.json"), "utf8"));
-export const CODEC = join(GOLDEN, CASE.codec);
+const CODEC = join(GOLDEN, CASE.codec);
 export const CODES = "encodec_16khz_4codebooks";
 
 export function tone(seconds, sampleRate = 16000) {
