@@ -1,4 +1,4 @@
-"""Chooses the speech that a benchmark runs on."""
+"""The speech that a benchmark runs on: chosen from a corpus, or made of the bundled clip."""
 
 import sys
 from collections.abc import Sequence
@@ -6,6 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from command import ROOT
+from numpy.typing import NDArray
+
+RATE = 16000
 
 
 def choose_clips(corpus: Path, seconds: float, unlike: Sequence[Path] = ()) -> list[Path]:
@@ -17,7 +21,7 @@ def choose_clips(corpus: Path, seconds: float, unlike: Sequence[Path] = ()) -> l
         if seconds <= 0 or speaker_of(files[index]) in taken:
             continue
         info = soundfile.info(files[index])
-        if (info.samplerate, info.channels) == (16000, 1) and info.duration <= 100:
+        if (info.samplerate, info.channels) == (RATE, 1) and info.duration <= 100:
             clips.append(files[index])
             seconds -= info.duration
     if not clips:
@@ -28,3 +32,15 @@ def choose_clips(corpus: Path, seconds: float, unlike: Sequence[Path] = ()) -> l
 def speaker_of(clip: Path) -> str:
     """As LibriSpeech names its files."""
     return clip.name.partition("-")[0]
+
+
+def bundled_samples() -> NDArray[np.int16]:
+    return np.asarray(soundfile.read(ROOT / "examples/speech.flac", dtype="int16")[0])
+
+
+def write_speech(path: Path, samples: int) -> None:
+    clip = bundled_samples()
+    path.parent.mkdir(exist_ok=True)
+    with soundfile.SoundFile(path, "w", RATE, 1) as file:
+        for start in range(0, samples, len(clip)):
+            file.write(clip[: samples - start])

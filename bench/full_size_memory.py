@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from command import ROOT, speechtok
-from memory import RATE, write_speech
+from clips import RATE, write_speech
 
 
 def save_model(name: str, folder: Path) -> list[object]:

@@ -13,10 +13,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import soundfile
-from command import ROOT, speechtok
+from clips import RATE, write_speech
+from command import speechtok
 
-RATE = 16000
 # Two whole chunks: the working memory is all there, and the samples are still few.
 SHORT_RECORDING_SECONDS = 200
 FAMILIES = {"wav2vec2": "group norm", "wavlm": "WavLM, group norm", "data2vec-audio": "layer norm"}
@@ -34,14 +33,6 @@ def save_models(folder: Path) -> None:
     for name, config in configs.items():
         AutoModel.from_config(config).save_pretrained(folder / name)
         Wav2Vec2FeatureExtractor().save_pretrained(folder / name)
-
-
-def write_speech(path: Path, samples: int) -> None:
-    clip = soundfile.read(ROOT / "examples/speech.flac", dtype="int16")[0]
-    path.parent.mkdir(exist_ok=True)
-    with soundfile.SoundFile(path, "w", RATE, 1) as file:
-        for start in range(0, samples, len(clip)):
-            file.write(clip[: samples - start])
 
 
 def peak_megabytes(folder: Path, family: str, inputs: Sequence[object]) -> int:

@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -170,7 +171,8 @@ def main() -> None:
     torch.set_num_threads(options.threads)
     clips = choose_clips(options.corpus, options.seconds)
     speech = Speech(clips, partial(choose_clips, options.corpus, unlike=clips))
-    with tempfile.TemporaryDirectory() as folder:
+    # Some peers print as they set up, and stdout is for the report.
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
         workload = importlib.import_module(f"workloads.{options.workload}").prepare(speech, Path(folder))
         report = compare(workload, options.only, options.rounds, Path(folder))
     print(json.dumps(report, indent=2))

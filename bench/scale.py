@@ -17,9 +17,9 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from clips import RATE, bundled_samples, write_speech
 from command import ROOT
 
-RATE = 16000
 CLIP_SAMPLES = 800
 FILES = 1000
 ENCODER = ROOT / "test/fixtures/checkpoints/encoders/hubert"
@@ -91,11 +91,9 @@ def measure_corpus(folder: Path, utterances: int) -> dict[str, float | None]:
     }
 
 
-def measure_recording(folder: Path, speech: np.typing.NDArray[np.int16], hours: float) -> dict[str, float]:
+def measure_recording(folder: Path, hours: float) -> dict[str, float]:
     path, store, samples = folder / "long.flac", folder / "store-long", round(hours * 3600 * RATE)
-    with soundfile.SoundFile(path, "w", RATE, 1) as file:
-        for start in range(0, samples, len(speech)):
-            file.write(speech[: samples - start])
+    write_speech(path, samples)
     run = tokenize(folder, path, store)
     timed("export", store, "--out", folder / "long.npy")
     return {
@@ -112,7 +110,7 @@ def main() -> None:
     parser.add_argument("--utterances", type=int, nargs="*", default=[100_000, 1_000_000])
     parser.add_argument("--hours", type=float, default=10, help="the length of the long recording; 0 for none")
     options = parser.parse_args()
-    speech = soundfile.read(ROOT / "examples/speech.flac", dtype="int16")[0]
+    speech = bundled_samples()
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -122,7 +120,7 @@ def main() -> None:
             soundfile.write(folder / f"clips/{index:04}.wav", speech[start : start + CLIP_SAMPLES], RATE)
         report = {
             "byUtterances": {size: measure_corpus(folder, size) for size in options.utterances},
-            "longRecording": measure_recording(folder, speech, options.hours) if options.hours else None,
+            "longRecording": measure_recording(folder, options.hours) if options.hours else None,
         }
     print(json.dumps(report, indent=2))
 
