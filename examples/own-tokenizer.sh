@@ -6,8 +6,8 @@ speech=$1
 folder=$2
 codes=${3:-500}
 
-[ -e "$folder/kmeans.bin" ] || speechtok train kmeans "$speech" --clusters "$codes" --out "$folder/kmeans.bin"
-speechtok tokenize "$speech" --model "$folder/kmeans.bin" --out "$folder/tokens/"
+[ -e "$folder/kmeans.npy" ] || speechtok train kmeans "$speech" --clusters "$codes" --out "$folder/kmeans.npy"
+speechtok tokenize "$speech" --model "$folder/kmeans.npy" --out "$folder/tokens/"
 speechtok report "$folder/tokens/" --html "$folder/report.html"
 speechtok train bpe "$folder/tokens/" --dedup --vocab-size $((4 * codes)) --out "$folder/tokenizer.json"
 speechtok export "$folder/tokens/" --dedup --bpe "$folder/tokenizer.json" --out "$folder/ids.parquet"
