@@ -7,8 +7,8 @@ import multiprocessing
 import tempfile
 from pathlib import Path
 
-from command import ROOT, speechtok
 from clips import RATE, write_speech
+from command import ROOT, speechtok
 
 
 def save_model(name: str, folder: Path) -> list[object]:

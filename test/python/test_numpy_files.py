@@ -1,7 +1,6 @@
 """Has NumPy open every kind of array that speechtok writes, and speechtok read the kinds that NumPy writes."""
 
 import shutil
-import unittest
 
 import numpy as np
 import torch
