@@ -4,9 +4,11 @@
 //   curl --data-binary @examples/speech.flac http://127.0.0.1:8000/
 
 import { createServer } from "node:http";
-import { loadTokenizer } from "speechtok";
+import { loadTokenizer, readAudio } from "speechtok";
 
 const MOST_BYTES = 50e6;
+// A small file can hold hours, and calls are served in order of arrival.
+const MOST_SECONDS = 600;
 
 const tokenizer = await loadTokenizer(JSON.parse(process.env.TOKENIZER ?? "{}"));
 
@@ -20,7 +22,12 @@ async function answer(request, signal) {
   }
   if (size > MOST_BYTES) return [413, { error: `The limit is ${MOST_BYTES} bytes.` }];
   // Bytes, never a string: that would be taken for a path on this machine.
-  const { tokens, shape, frameRate } = await tokenizer.tokenize(Buffer.concat(chunks), { signal });
+  const audio = await readAudio(Buffer.concat(chunks), {
+    sampleRate: tokenizer.sampleRate,
+    maxDuration: MOST_SECONDS,
+    signal,
+  });
+  const { tokens, shape, frameRate } = await tokenizer.tokenize(audio, { signal });
   return [200, { tokens: Array.from(tokens), shape, frameRate }];
 }
 

@@ -8,6 +8,8 @@ const whole = (least: number, most: number) => {
   const error = `a whole number ${expected}`;
   return z.int(error).min(least, error).max(most, error);
 };
+const SECONDS = "a number of seconds";
+const seconds = z.custom<number>((value) => typeof value === "number" && value >= 0, SECONDS);
 const DEVICES = "auto, all, cpu, cuda, cuda:N, or up to 64 of the last three with commas between";
 const DEVICE = "(cpu|cuda(:(0|[1-9]\\d?))?)";
 const OVERLAP = "a number of seconds from 0 to 3600";
@@ -17,7 +19,7 @@ export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole numbe
 export const precisionSchema = z.enum(["fp32", "bf16", "fp16", "int16", "int8"]);
 export const callOptions = z.strictObject({ signal: z.instanceof(AbortSignal, { error: "an AbortSignal" }) }).partial();
 export const tokenOptions = callOptions.extend({ vectors: z.boolean("true or false") }).partial();
-export const readAudioOptions = callOptions.extend({ sampleRate: sampleRateSchema }).partial();
+export const readAudioOptions = callOptions.extend({ sampleRate: sampleRateSchema, maxDuration: seconds }).partial();
 export const tokenizerOptions = callOptions
   .extend({
     model: path,
@@ -44,8 +46,6 @@ const LANGUAGE = "the name of a language, such as en-us";
 export const phonemizeOptions = callOptions
   .extend({ language: z.string(LANGUAGE).regex(/^[\w-]{1,64}$/, LANGUAGE), gigaspeechTags: z.boolean("true or false") })
   .partial();
-const SECONDS = "a number of seconds";
-const seconds = z.custom<number>((value) => typeof value === "number" && value >= 0, SECONDS);
 const NAMES = "a name or a list of names";
 const name = z.string(NAMES).min(1, NAMES);
 const callback = z.custom<(path: string) => void>((value) => typeof value === "function", "a function");

@@ -60,6 +60,8 @@ export interface TokenizerOptions extends ModelOptions, CallOptions {
 export interface ReadAudioOptions extends CallOptions {
   /** Resamples to this rate. Default: the audio's own. */
   sampleRate?: number;
+  /** In seconds. Longer audio fails with `AUDIO_TOO_LONG`, and the rest of it is not decoded. */
+  maxDuration?: number;
 }
 
 export interface CorpusOptions extends CallOptions {

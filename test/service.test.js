@@ -45,4 +45,9 @@ describe("examples/service.js", () => {
     for (const [index, { tokens }] of (await Promise.all(good)).entries())
       assert.deepEqual(tokens, expected[index % 4].data);
   });
+
+  it("refuses a small upload that lasts too long", async () => {
+    const { status, code } = await post(wavBytes(new Float32Array(1000 * 601), { sampleRate: 1000 }));
+    assert.deepEqual([status, code], [400, "AUDIO_TOO_LONG"]);
+  });
 });

@@ -4,9 +4,7 @@ import { onAbort, throwIfAborted } from "../abort.js";
 import { checkOptions, invalidArgument, readAudioOptions, sampleRateSchema } from "../option-checks.js";
 import type { ReadAudioOptions } from "../options.js";
 import { type Audio, type ByteRange, isDeferred, placeOf, type Samples } from "../utterance.js";
-import { binding, type Cancellable, toSpeechError } from "./binding.js";
-
-const OWN_RATE = 0;
+import { binding, type Cancellable, toSpeechError, type WantedAudio } from "./binding.js";
 
 /**
  * Decodes audio to one channel, off the main thread. The format is told from the content.
@@ -15,24 +13,27 @@ const OWN_RATE = 0;
  * @example `const { samples, sampleRate } = await readAudio("hello.flac");`
  */
 export async function readAudio(audio: Audio, options?: ReadAudioOptions): Promise<Samples> {
-  const { sampleRate = OWN_RATE, signal } = checkOptions(readAudioOptions, options);
-  return decode(checkAudio(audio), sampleRate, [], signal);
+  const { signal, ...wanted } = checkOptions(readAudioOptions, options);
+  return decode(checkAudio(audio), wanted, signal);
 }
 
 /** The mean of some channels, or with none named of all, at the audio's own rate. */
 export function readChannels(audio: Audio, channels: readonly number[] = [], signal?: AbortSignal): Promise<Samples> {
-  return decode(checkAudio(audio), OWN_RATE, channels, signal);
+  return decode(checkAudio(audio), { channels }, signal);
 }
 
 async function decode(
   given: Audio,
-  sampleRate: number,
-  channels: readonly number[],
+  { sampleRate = 0, channels = [], maxDuration = Number.POSITIVE_INFINITY }: Partial<WantedAudio>,
   signal?: AbortSignal,
 ): Promise<Samples> {
   const source = isDeferred(given) ? await given.load(signal) : given;
   throwIfAborted(signal);
-  return settle(binding().readAudio(source, sampleRate, channels), placeOf(source) ?? placeOf(given), signal);
+  return settle(
+    binding().readAudio(source, { sampleRate, channels, maxDuration }),
+    placeOf(source) ?? placeOf(given),
+    signal,
+  );
 }
 
 async function settle<Value>(

@@ -14,6 +14,14 @@ export interface NativeError {
 
 export type Outcome<Value> = { value: Value; error?: undefined } | { error: NativeError };
 
+export interface WantedAudio {
+  /** 0 for the audio's own. */
+  sampleRate: number;
+  /** Those to average; empty for all. */
+  channels: readonly number[];
+  maxDuration: number;
+}
+
 export interface Cancellable<Value> {
   outcome: Promise<Outcome<Value>>;
   cancel(): void;
@@ -106,7 +114,7 @@ interface Binding {
   ) => NativeEngine;
   Trainer: new (options: TrainerOptions) => NativeTrainer;
   countGpus(): Promise<Outcome<number>>;
-  readAudio(source: ReadyAudio, sampleRate: number, channels: readonly number[]): Cancellable<Samples>;
+  readAudio(source: ReadyAudio, wanted: WantedAudio): Cancellable<Samples>;
   measureAudio(path: string, ...range: number[]): Cancellable<{ frames: number; seconds: number }>;
   matrixRate(device: string, threads: number, precision: Precision): Promise<Outcome<number>>;
   quickPrecisions(): Precision[];

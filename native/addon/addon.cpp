@@ -28,11 +28,10 @@ Napi::Value run_cancellable(Napi::Env env, std::function<Deferred()> work) {
   return call;
 }
 
-/// (source, sampleRate, channels)
+/// (source, { sampleRate, channels, maxDuration })
 Napi::Value read_audio(const Napi::CallbackInfo& info) {
-  auto work = [read = to_audio_reader(info[0], to_channels(info[2])),
-               rate = info[1].ToNumber().Int32Value()]() -> Deferred {
-    return [waveform = std::make_shared<audio::Waveform>(read(rate))](Napi::Env env) {
+  auto work = [read = to_audio_reader(info[0]), wanted = to_wanted_audio(info[1].As<Napi::Object>())]() -> Deferred {
+    return [waveform = std::make_shared<audio::Waveform>(read(wanted))](Napi::Env env) {
       auto object = Napi::Object::New(env);
       object.Set("samples", to_js(env, std::move(waveform->samples)));
       object.Set("sampleRate", waveform->sample_rate);

@@ -81,14 +81,15 @@ ModelSpec to_model_spec(const Napi::Object& spec) {
   return model;
 }
 
-std::function<audio::Waveform(int)> to_audio_reader(const Napi::Value& source, const audio::Channels& channels) {
+std::function<audio::Waveform(const audio::Wanted&)> to_audio_reader(const Napi::Value& source) {
   if (source.IsString()) {
-    return
-        [path = source.ToString().Utf8Value(), channels](int rate) { return audio::decode_file(path, rate, channels); };
+    return [path = source.ToString().Utf8Value()](const audio::Wanted& wanted) {
+      return audio::decode_file(path, wanted);
+    };
   }
   if (source.IsTypedArray()) {
-    return [bytes = to_bytes(source.As<Napi::Uint8Array>()), channels](int rate) {
-      return audio::decode_bytes(*bytes, rate, channels);
+    return [bytes = to_bytes(source.As<Napi::Uint8Array>())](const audio::Wanted& wanted) {
+      return audio::decode_bytes(*bytes, wanted);
     };
   }
   const auto given = source.As<Napi::Object>();
@@ -96,17 +97,19 @@ std::function<audio::Waveform(int)> to_audio_reader(const Napi::Value& source, c
     const auto number = [&](const char* name) {
       return static_cast<uint64_t>(given.Get(name).ToNumber().Int64Value());
     };
-    return [path = given.Get("path").ToString().Utf8Value(), offset = number("offset"), length = number("length"),
-            channels](int rate) { return audio::decode_range(path, offset, length, rate, channels); };
+    return [path = given.Get("path").ToString().Utf8Value(), offset = number("offset"), length = number("length")](
+               const audio::Wanted& wanted) { return audio::decode_range(path, offset, length, wanted); };
   }
   const auto waveform = std::make_shared<audio::Waveform>(audio::Waveform{
       to_buffer(given.Get("samples").As<Napi::Float32Array>()), given.Get("sampleRate").ToNumber().Int32Value()});
-  return [waveform](int rate) { return audio::conform(std::move(*waveform), rate); };
+  return [waveform](const audio::Wanted& wanted) { return audio::conform(std::move(*waveform), wanted); };
 }
 
-audio::Channels to_channels(const Napi::Value& list) {
-  const auto integers = to_integers(list);
-  return {integers.begin(), integers.end()};
+audio::Wanted to_wanted_audio(const Napi::Object& wanted) {
+  const auto channels = to_integers(wanted.Get("channels"));
+  return {.sample_rate = wanted.Get("sampleRate").ToNumber().Int32Value(),
+          .channels = {channels.begin(), channels.end()},
+          .max_seconds = wanted.Get("maxDuration").ToNumber().DoubleValue()};
 }
 
 Buffer<float> to_buffer(const Napi::Float32Array& array) {

@@ -17,10 +17,9 @@ Settings to_settings(const Napi::Value& object);
 ModelSpec to_model_spec(const Napi::Object& spec);
 
 /// Copies what the audio needs, so that the caller may reuse its arrays at once. Call the result once, on any thread.
-std::function<audio::Waveform(int sample_rate)> to_audio_reader(const Napi::Value& source,
-                                                                const audio::Channels& channels = {});
+std::function<audio::Waveform(const audio::Wanted&)> to_audio_reader(const Napi::Value& source);
 
-audio::Channels to_channels(const Napi::Value& list);
+audio::Wanted to_wanted_audio(const Napi::Object& wanted);
 
 Buffer<float> to_buffer(const Napi::Float32Array& array);
 

@@ -41,7 +41,9 @@ Request to_request(const std::string& task, const Napi::Value& source, bool with
     request.read = [values](int /*sample_rate*/) { return std::move(*values); };
   } else {
     request.task = task == "features" ? Task::kExtractFeatures : Task::kTokenize;
-    request.read = [read = to_audio_reader(source)](int sample_rate) { return read(sample_rate).samples; };
+    request.read = [read = to_audio_reader(source)](int sample_rate) {
+      return read({.sample_rate = sample_rate}).samples;
+    };
   }
   return request;
 }

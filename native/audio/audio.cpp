@@ -15,8 +15,8 @@
 namespace speechtok::audio {
 namespace {
 
-Waveform decode(Source& source, const std::vector<Stream>& streams, int sample_rate, const Channels& channels) {
-  Conformer conformer(sample_rate, channels);
+Waveform decode(Source& source, const std::vector<Stream>& streams, const Wanted& wanted) {
+  Conformer conformer(wanted);
   for (const Stream& stream : streams) decode_stream(source, stream, conformer);
   return conformer.finish();
 }
@@ -44,24 +44,23 @@ std::string without_name(const std::string& version) {
 
 }  // namespace
 
-Waveform decode_file(const std::string& path, int sample_rate, const Channels& channels) {
+Waveform decode_file(const std::string& path, const Wanted& wanted) {
   FileSource source(path);
-  return decode(source, find_streams(source), sample_rate, channels);
+  return decode(source, find_streams(source), wanted);
 }
 
-Waveform decode_range(const std::string& path, uint64_t offset, uint64_t length, int sample_rate,
-                      const Channels& channels) {
+Waveform decode_range(const std::string& path, uint64_t offset, uint64_t length, const Wanted& wanted) {
   FileSource source(path, offset, length);
-  return decode(source, find_member_streams(source), sample_rate, channels);
+  return decode(source, find_member_streams(source), wanted);
 }
 
-Waveform decode_bytes(std::span<const uint8_t> bytes, int sample_rate, const Channels& channels) {
+Waveform decode_bytes(std::span<const uint8_t> bytes, const Wanted& wanted) {
   MemorySource source(bytes);
-  return decode(source, find_streams(source), sample_rate, channels);
+  return decode(source, find_streams(source), wanted);
 }
 
-Waveform conform(Waveform waveform, int sample_rate) {
-  return Conformer(sample_rate).convert(std::move(waveform));
+Waveform conform(Waveform waveform, const Wanted& wanted) {
+  return Conformer(wanted).convert(std::move(waveform));
 }
 
 Length measure_file(const std::string& path) {

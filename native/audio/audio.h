@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,11 +26,17 @@ struct Length {
   double seconds = 0;
 };
 
-/// The channels to average, counted from 0. Empty for all.
-using Channels = std::vector<size_t>;
-
 /// Asks for the audio's own sample rate.
 constexpr int kOwnRate = 0;
+
+/// What a caller wants of the audio.
+struct Wanted {
+  int sample_rate = kOwnRate;
+  /// The channels to average, counted from 0. Empty for all.
+  std::vector<size_t> channels{};
+  /// Longer audio is refused, without decoding the rest.
+  double max_seconds = std::numeric_limits<double>::infinity();
+};
 
 // Far beyond real use. They keep a damaged header from turning a small file into all of the machine's memory.
 constexpr int kMinSampleRate = 1'000;
@@ -39,12 +46,11 @@ constexpr uint64_t kMaxSamples = UINT32_MAX;  // What a typed array holds in Nod
 
 // Each of these averages channels and resamples block by block, so that only the result is ever held whole. They may
 // run on many threads at once, and throw a Failure whose message gives cause and cure; the caller adds the name.
-Waveform decode_file(const std::string& path, int sample_rate, const Channels& channels);
+Waveform decode_file(const std::string& path, const Wanted& wanted);
 /// Reads part of a file, such as a stored member of a zip archive. Here alone, it may be an npy waveform.
-Waveform decode_range(const std::string& path, uint64_t offset, uint64_t length, int sample_rate,
-                      const Channels& channels);
-Waveform decode_bytes(std::span<const uint8_t> bytes, int sample_rate, const Channels& channels);
-Waveform conform(Waveform waveform, int sample_rate);
+Waveform decode_range(const std::string& path, uint64_t offset, uint64_t length, const Wanted& wanted);
+Waveform decode_bytes(std::span<const uint8_t> bytes, const Wanted& wanted);
+Waveform conform(Waveform waveform, const Wanted& wanted);
 
 // These decode only where no header tells, so they may overlook damage.
 Length measure_file(const std::string& path);

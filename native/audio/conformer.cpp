@@ -23,7 +23,8 @@ void check_finite(std::span<const float> samples) {
 
 }  // namespace
 
-Conformer::Conformer(int sample_rate, Channels chosen) : chosen_(std::move(chosen)) {
+Conformer::Conformer(Wanted wanted) : wanted_(std::move(wanted)) {
+  const int sample_rate = wanted_.sample_rate;
   if (sample_rate != kOwnRate && !is_supported(sample_rate)) {
     throw Failure("INVALID_ARGUMENT", "Audio can't be resampled to ", sample_rate, " Hz. Ask for ", kMinSampleRate,
                   " to ", kMaxSampleRate, " Hz.");
@@ -47,7 +48,7 @@ void Conformer::start(int sample_rate, uint64_t frames_ahead) {
 
 void Conformer::add(std::span<const float> interleaved, size_t channels) {
   auto mono = interleaved;
-  if (!chosen_.empty()) {
+  if (!wanted_.channels.empty()) {
     mono = average_chosen(interleaved, channels);
   } else if (channels > 1) {
     mono = average(interleaved, channels);
@@ -95,15 +96,15 @@ std::span<const float> Conformer::average(std::span<const float> interleaved, si
 }
 
 std::span<const float> Conformer::average_chosen(std::span<const float> interleaved, size_t channels) {
-  if (const size_t last = std::ranges::max(chosen_); last >= channels) {
+  if (const size_t last = std::ranges::max(wanted_.channels); last >= channels) {
     throw Failure("AUDIO_UNREADABLE", "There is no channel ", last, " in audio of ", channels,
                   ". Correct the manifest, where channels count from 0.");
   }
   mono_.resize(interleaved.size() / channels);
   for (size_t i = 0; i < mono_.size(); ++i) {
     double sum = 0;
-    for (const size_t channel : chosen_) sum += interleaved[i * channels + channel];
-    mono_[i] = static_cast<float>(sum / static_cast<double>(chosen_.size()));
+    for (const size_t channel : wanted_.channels) sum += interleaved[i * channels + channel];
+    mono_[i] = static_cast<float>(sum / static_cast<double>(wanted_.channels.size()));
   }
   return mono_;
 }
@@ -111,6 +112,11 @@ std::span<const float> Conformer::average_chosen(std::span<const float> interlea
 void Conformer::check_room(uint64_t frames) const {
   const double rate = result_.sample_rate;
   const double samples = static_cast<double>(result_.samples.size()) + static_cast<double>(frames) * rate / input_rate_;
+  // Half a sample allows for the rounding of a duration that was worked out from a count.
+  if (samples > (rate * wanted_.max_seconds) + 0.5) {
+    throw Failure("AUDIO_TOO_LONG", "The audio lasts over the limit of ", wanted_.max_seconds,
+                  " s. Give a shorter clip.");
+  }
   const double most = std::min(rate * kMaxHours * 3600, static_cast<double>(kMaxSamples));
   if (samples <= most) return;
   throw Failure("AUDIO_TOO_LONG", "The audio lasts over ", most / rate / 3600, " hours, the most that is read at ",

@@ -17,7 +17,7 @@ class Conformer {
   static constexpr size_t kBlockSamples = 16'384;
 
   /// With kOwnRate, the result has the rate of the first `start`.
-  explicit Conformer(int sample_rate, Channels chosen = {});
+  explicit Conformer(Wanted wanted);
 
   /// Gives the rate of the blocks that follow. `frames_ahead` serves only to refuse early what would be too long.
   void start(int sample_rate, uint64_t frames_ahead);
@@ -33,7 +33,7 @@ class Conformer {
   void check_room(uint64_t frames) const;
   void flush();
 
-  Channels chosen_;
+  Wanted wanted_;
   Waveform result_;
   int input_rate_ = 0;
   std::optional<Resampler> resampler_;

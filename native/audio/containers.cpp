@@ -42,15 +42,23 @@ std::optional<std::vector<Stream>> recognise(Source& source) {
   return std::nullopt;
 }
 
+/// A file of lines of text. It comes here when no reader of manifests takes it.
+bool looks_like_list(Source& source) {
+  const std::string_view start = source.peek(0, 4096);
+  return source.whole_file() >= 0 && start.find('\n') != std::string_view::npos &&
+         start.find('\0') == std::string_view::npos;
+}
+
 constexpr auto kKnownFormats = "WAV, FLAC, Ogg, Opus, MP3, AIFF, CAF, AU, SPHERE or M4A audio"sv;
 
 }  // namespace
 
 std::vector<Stream> find_streams(Source& source) {
   if (auto streams = recognise(source)) return std::move(*streams);
-  throw Failure("AUDIO_UNREADABLE", "This is not ", kKnownFormats,
-                ". If it is audio of another kind, convert it with `ffmpeg -i INPUT -vn OUTPUT.flac`. If it is a list, "
-                "it is of no known kind: give it a header line, with a column named path.");
+  const auto* cure = looks_like_list(source)
+                         ? "If it is a list, it is of no known kind: give it a header line, with a column named path."
+                         : "If it is audio of another kind, convert it with `ffmpeg -i INPUT -vn OUTPUT.flac`.";
+  throw Failure("AUDIO_UNREADABLE", "This is not ", kKnownFormats, ". ", cure);
 }
 
 std::vector<Stream> find_member_streams(Source& source) {

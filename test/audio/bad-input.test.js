@@ -135,6 +135,25 @@ describe("bad audio", () => {
     await refused(long, "AUDIO_TOO_LONG", /24 hours/);
   });
 
+  it("refuses what is over maxDuration, in any form and at any rate, and takes what is not", async () => {
+    const { samples } = await readAudio(speechFlac());
+    const seconds = samples.length / 16000;
+    for (const audio of [speechFlac(), saved("a.flac", speechFlac()), { samples, sampleRate: 16000 }]) {
+      assert.deepEqual((await readAudio(audio, { maxDuration: seconds })).samples, samples);
+      for (const sampleRate of [undefined, 8000]) {
+        const tooLong = readAudio(audio, { maxDuration: seconds - 0.001, sampleRate });
+        await assert.rejects(tooLong, { code: "AUDIO_TOO_LONG", message: /over the limit of 1\.\d+ s/ });
+      }
+    }
+  });
+
+  it("takes only a file of text for a list", async () => {
+    const lines = "Dear reader,\nthis is no audio.\n";
+    await refused(saved("notes", lines), "AUDIO_UNREADABLE", /give it a header line/);
+    await refused(Buffer.from(lines), "AUDIO_UNREADABLE", /convert it with `ffmpeg[^`]*`\.$/);
+    await refused(saved("a.mp3", `\0${lines}`), "AUDIO_UNREADABLE", /convert it with `ffmpeg[^`]*`\.$/);
+  });
+
   it("answers any change to a header with finite samples or an audio error", async () => {
     const edits = fc.array(fc.tuple(fc.nat(99), fc.constantFrom(0, 1, 0x40, 0x7f, 0x80, 0xff)), { minLength: 1 });
     const names = fc.constantFrom(...CONTAINERS, ...OGGS, "speech.flac");
