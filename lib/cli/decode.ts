@@ -7,11 +7,11 @@ import { JobDisplay } from "./job-display.js";
 import { watchJob } from "./watch-job.js";
 
 const EXAMPLES = `
-With no codec named, it uses the recipe that lies beside the input.
+With no codec named, it uses the recipe that lies beside the input, or that of its VoiceCraft tree.
 
 Examples:
   speechtok decode codes.npz --out wavs/ --limit 10
-  speechtok decode encodec_16khz_4codebooks/YOU01_S01.txt --model voicecraft --out listen.wav`;
+  speechtok decode data/xs/encodec_16khz_4codebooks/YOU01_S01.txt --out listen.wav`;
 
 type DecodeFlags = TokenizerOptions & Omit<DecodeJob, "input" | "tokenizer">;
 

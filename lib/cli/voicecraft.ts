@@ -25,7 +25,7 @@ const NAMES = { "--out": "--save_dir", "--codec": "--encodec_model_path" };
 const EXAMPLES = `
 Examples:
   HF_TOKEN=... speechtok voicecraft --dataset_size xs --download_to downloads --save_dir data
-  speechtok voicecraft --dataset LibriSpeech --dataset_size libri --save_dir data \\
+  speechtok voicecraft --dataset LibriSpeech --dataset_size libri --lowercase --save_dir data \\
     --encodec_model_path encodec_4cb2048_giga.th`;
 
 interface Flags extends Extras, Rates {
@@ -42,6 +42,7 @@ interface Flags extends Extras, Rates {
   validFraction?: number;
   vocab?: string;
   language: string;
+  lowercase?: boolean;
   codebooks?: number;
 }
 
@@ -70,6 +71,7 @@ export function addVoicecraftCommand(program: Command): void {
     .option("--valid-fraction <fraction>", "the share of train that stands in for a missing validation split", fraction)
     .option("--vocab <file>", "a pretrained model's vocab.txt, whose ids are kept")
     .option("--language <name>", "as espeak-ng names it", DEFAULT_LANGUAGE)
+    .option("--lowercase", "speak transcripts in lower case, so that IT and US are not spelled out")
     .option("--codebooks <n>", "only the model's first n codebooks", wholeNumber);
 }
 
@@ -105,6 +107,7 @@ function jobOf(flags: Flags, command: Command): VoicecraftJob {
     tokenizer: checkOptions(tokenizerOptions, { ...model, codebooks, device, precision, threads }),
     rates: flags,
     language,
+    lowercase: flags.lowercase ?? false,
     workers: flags.n_workers,
     lenCap: flags.len_cap,
     validFraction: flags.validFraction ?? 0,

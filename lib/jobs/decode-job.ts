@@ -8,6 +8,7 @@ import { isWavName, wavSink } from "../output/wav.js";
 import { resolveModel } from "../recipes/resolve.js";
 import { openTokens, type TokenEntry } from "../results/index.js";
 import { isStore } from "../store/index.js";
+import { madeWithOf } from "../voicecraft/tree.js";
 import { decoderOf, toDecoderInput } from "./decoder.js";
 import { type JobObserver, type JobOutcome, runJob } from "./job.js";
 import type { Item } from "./pipeline.js";
@@ -56,7 +57,7 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
 
 /** With a recipe, a codec that is named too is checked against it. */
 function withRecipe(input: string, options: TokenizerOptions): TokenizerOptions {
-  const model = options.model ?? (isStore(input) ? input : ownSidecar(input, ".recipe.json"));
+  const model = options.model ?? (isStore(input) ? input : (ownSidecar(input, ".recipe.json") ?? madeWithOf(input)));
   if (model ?? options.codec) return { ...options, model };
   throw new SpeechError(
     "INVALID_ARGUMENT",

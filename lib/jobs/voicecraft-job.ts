@@ -8,6 +8,7 @@ import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
 import { recipeOf } from "../recipes/recipe.js";
 import { resolveModel } from "../recipes/resolve.js";
+import { remember } from "../recipes/whereabouts.js";
 import { Phonemizer } from "../text/phonemizer.js";
 import { lockTree, type MadeWith, recordMaking, requireAlike } from "../voicecraft/claim.js";
 import { type Book, Ledger } from "../voicecraft/ledger.js";
@@ -38,6 +39,7 @@ export interface VoicecraftJob extends Wishes {
   tokenizer: TokenizerOptions;
   rates: Rates;
   language: string;
+  lowercase: boolean;
   workers: number;
 }
 
@@ -72,9 +74,9 @@ export async function checkVoicecraftJob(request: VoicecraftJob, observer: JobOb
   await requireAlike(tree, { codes: await recipeOf(model), phonemes }, observer.warn);
 }
 
-export function shardsOf({ root, dataset, corpus, language, lenCap }: VoicecraftJob, count: number): Shards {
+export function shardsOf({ root, dataset, corpus, language, lowercase, lenCap }: VoicecraftJob, count: number): Shards {
   const place = dataset.startsWith("hf://") ? dataset : resolve(dataset);
-  const key = [place, corpus.split, corpus.limit, corpus.config, language.toLowerCase(), lenCap];
+  const key = [place, corpus.split, corpus.limit, corpus.config, language.toLowerCase(), lowercase, lenCap];
   return new Shards(new Tree(root), count, hash("sha256", JSON.stringify(key)));
 }
 
@@ -89,10 +91,10 @@ export async function countVoicecraftCorpus(request: VoicecraftJob): Promise<num
 }
 
 async function startRun(request: VoicecraftJob, observer: JobObserver): Promise<Run> {
-  const { language } = request;
+  const { language, lowercase } = request;
   const vocabulary = request.vocab === undefined ? new Vocabulary() : await Vocabulary.read(request.vocab);
   const phonemizer = new Phonemizer({ language }, request.workers);
-  const phonemes = { language: language.toLowerCase(), espeak: await phonemizer.start() };
+  const phonemes = { language: language.toLowerCase(), lowercase, espeak: await phonemizer.start() };
   const corpus = await chooseCorpus(request);
   return { request, observer, corpus, tree: new Tree(request.root), vocabulary, phonemizer, phonemes };
 }
@@ -165,7 +167,7 @@ async function makeFiles<Kind extends Book>(
   corpus: JobCorpusOptions,
   openBook: (madeWith: MadeWith, frameRate: number) => Promise<Kind>,
 ): Promise<{ outcome: JobOutcome; book: Kind; frameRate: number }> {
-  const { dataset, tokenizer } = request;
+  const { dataset, tokenizer, lowercase } = request;
   let opened: { preparation: Preparation; book: Kind; frameRate: number } | undefined;
   const job: Job<"tokenize"> = {
     task: "tokenize",
@@ -179,18 +181,18 @@ async function makeFiles<Kind extends Book>(
     async sink(_, model, traits) {
       checkRates(request.rates, traits, observer);
       const codes = await recipeOf(model);
+      await remember(codes.fingerprint, model.whereabouts);
       await tree.create();
       const frameRate = traits.sampleRate / traits.hop;
       const book = await openBook({ codes, phonemes }, frameRate);
-      const preparation = new Preparation({ tree, phonemizer, book, traits, observer }, request.lenCap);
+      const preparation = new Preparation({ tree, phonemizer, lowercase, book, traits, observer }, request.lenCap);
       opened = { preparation, book, frameRate };
       return preparation;
     },
   };
   const outcome = await runJob(job, observer);
   if (!opened) throw new SpeechError("INTERNAL", "The job ended without having opened its output.");
-  outcome.tally.done -= opened.preparation.setAsideForText;
-  outcome.tally.setAside += opened.preparation.setAsideForText;
+  Object.assign(outcome.tally, opened.preparation.tally);
   return { outcome, ...opened };
 }
 

@@ -123,6 +123,9 @@ export async function readRecipe(path: string): Promise<Recipe> {
   if (z.object({ version: z.number().gt(VERSION) }).safeParse(content).success) {
     throw new SpeechError("MODEL_UNSUPPORTED", `${path} was written by a newer speechtok. Upgrade to use it.`);
   }
+  // A VoiceCraft tree's record has the recipe beside what its phonemes were made with.
+  const codes = z.object({ codes: z.looseObject({}) }).safeParse(content).data?.codes;
+  if (codes) content = codes;
   const { data: recipe, error } = recipeSchema.safeParse(content);
   if (!recipe) throw refuse(`is not a recipe: ${error.issues[0]?.path.join(".")} is missing or wrong`);
   const { version, fingerprint, preset, ...decisive } = recipe;

@@ -5,6 +5,7 @@ const PUNCTUATION = { " <COMMA>": ",", " <PERIOD>": ".", " <QUESTIONMARK>": "?",
 /** In the order in which they are put back. */
 const STAND_INS = { "<MUSIC>": "##%", "<SIL>": "#%#", "<OTHER>": "%#%", "<NOISE>": "%%#" };
 const TAG = new RegExp(`(${Object.keys(STAND_INS).join("|")})`);
+const ANY_TAG = new RegExp(`(${Object.keys({ ...PUNCTUATION, ...STAND_INS }).join("|")})`);
 const FORBIDDEN: ReadonlySet<string> = new Set(Object.values(STAND_INS));
 
 type TokensOf = (text: string) => Promise<string[]>;
@@ -15,6 +16,14 @@ export type Readings = (readonly [phonemes: string, tag: string])[];
 /** A word that would be taken for a tag. The script gives such a text no phonemes. */
 export function forbiddenWord(text: string): string | undefined {
   return text.split(" ").find((word) => FORBIDDEN.has(word));
+}
+
+/** Tags are known only in upper case, so they stay as they are. */
+export function lowerCaseWords(text: string): string {
+  return text
+    .split(ANY_TAG)
+    .map((piece, index) => (index % 2 === 1 ? piece : piece.toLowerCase()))
+    .join("");
 }
 
 /** The script has these written down. Asking serves other versions of espeak-ng too. */

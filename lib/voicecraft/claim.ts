@@ -10,16 +10,15 @@ import { parseJson } from "../json.js";
 import { outputFailure } from "../output/failure.js";
 import { writeWhole } from "../output/pending-file.js";
 import { MANIFESTS } from "./manifests.js";
-import { CODES, PHONEMES, type Tree } from "./tree.js";
+import { CODES, MADE_WITH, PHONEMES, type Tree } from "./tree.js";
 
-const MADE_WITH = "made-with.json";
 const VERSION = 1;
 
 type Warn = (message: string) => void;
 
 const madeWithSchema = z.object({
   codes: z.looseObject({ fingerprint: z.string() }),
-  phonemes: z.object({ language: z.string(), espeak: z.string() }),
+  phonemes: z.object({ language: z.string(), lowercase: z.boolean().default(false), espeak: z.string() }),
 });
 
 export type MadeWith = z.output<typeof madeWithSchema>;
@@ -74,6 +73,8 @@ export async function requireAlike(tree: Tree, now: MadeWith, warn: Warn, busy =
     throw mismatch(CODES, "codes of another model, number of codebooks or precision");
   } else if ((hasPhonemes || busy) && earlier.phonemes.language !== now.phonemes.language) {
     throw mismatch(PHONEMES, `phonemes of the language ${earlier.phonemes.language}`);
+  } else if ((hasPhonemes || busy) && earlier.phonemes.lowercase !== now.phonemes.lowercase) {
+    throw mismatch(PHONEMES, `phonemes that were made ${earlier.phonemes.lowercase ? "with" : "without"} --lowercase`);
   } else if (hasPhonemes && earlier.phonemes.espeak !== now.phonemes.espeak) {
     warn(`The phonemes so far are from espeak-ng ${earlier.phonemes.espeak}, and this is ${now.phonemes.espeak}.`);
   }

@@ -4,7 +4,7 @@ import type { ModelTraits } from "../engine/binding.js";
 import { SpeechError } from "../errors.js";
 import { codebookRows } from "../output/format.js";
 import type { Row, Sink } from "../output/sink.js";
-import { forbiddenWord } from "../text/gigaspeech-tags.js";
+import { forbiddenWord, lowerCaseWords } from "../text/gigaspeech-tags.js";
 import type { Phonemizer } from "../text/phonemizer.js";
 import { placeOf, type Utterance } from "../utterance.js";
 import { framesIn, outsideLimits } from "./durations.js";
@@ -19,6 +19,7 @@ const WRITES_AT_ONCE = 16;
 export interface Parts {
   tree: Tree;
   phonemizer: Phonemizer;
+  lowercase: boolean;
   book: Book;
   traits: ModelTraits;
   observer: { warn(message: string): void; setAside(id: string, error: SpeechError): void };
@@ -45,8 +46,8 @@ interface Plan {
  * the codec; `write` gets it back, in the same order, and enters it in the book.
  */
 export class Preparation implements Sink {
-  /** Utterances that the pipeline takes for done, but on whose text espeak-ng failed. */
-  setAsideForText = 0;
+  /** The pipeline knows nothing of texts, and takes all that it need not encode for dropped. */
+  readonly tally = { done: 0, alreadyDone: 0, dropped: 0, setAside: 0 };
   readonly #parts: Parts;
   readonly #lenCap: number;
   readonly #frameRate: number;
@@ -95,7 +96,6 @@ export class Preparation implements Sink {
     if (phonemes && "reason" in phonemes) {
       entry.phonemes = phonemes.reason;
       this.#explain(row.id, phonemes.reason, phonemes.error);
-      if (phonemes.error && frames !== "setAside") this.setAsideForText++;
     } else if (phonemes) {
       entry.phonemes = phonemes.tokens.length;
       if (phonemes.kept) entry.kept = (entry.kept ?? 0) + 1;
@@ -105,6 +105,9 @@ export class Preparation implements Sink {
         entry.tokens = [...(entry.tokens ?? []), token];
       }
     }
+    if (frames === "setAside" || entry.phonemes === "espeakFailed") this.tally.setAside++;
+    else if (typeof frames !== "number") this.tally.dropped++;
+    else this.tally[plan.frames === undefined ? "done" : "alreadyDone"]++;
     await this.#parts.book.add(entry);
   }
 
@@ -136,12 +139,13 @@ export class Preparation implements Sink {
   }
 
   async #phonemize(name: string, text: string | undefined): Promise<Phonemes> {
-    const { tree, phonemizer } = this.#parts;
+    const { tree, phonemizer, lowercase } = this.#parts;
     if (text === undefined) return { reason: "noText" };
     if (forbiddenWord(text)) return { reason: "forbidden" };
     const finished = await tree.finishedPhonemes(name);
     if (finished) return { tokens: finished, kept: true };
-    const { tokens, error } = await phonemizer.phonemize(text, { gigaspeechTags: true, signal: this.#stop.signal });
+    const spoken = lowercase ? lowerCaseWords(text) : text;
+    const { tokens, error } = await phonemizer.phonemize(spoken, { gigaspeechTags: true, signal: this.#stop.signal });
     if (tokens.length === 0) return { reason: error ? "espeakFailed" : "unspoken", error };
     await tree.writePhonemes(name, tokens);
     return { tokens };

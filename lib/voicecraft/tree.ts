@@ -3,13 +3,14 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, opendir, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { outputFailure } from "../output/failure.js";
 import { asFileName } from "../output/names.js";
 
 export const PHONEMES = "phonemes";
 /** The trainer's default, whatever the model. */
 export const CODES = "encodec_16khz_4codebooks";
+export const MADE_WITH = "made-with.json";
 /** Most file systems allow 255, and ".txt" takes four. */
 const MAX_NAME_BYTES = 251;
 /** Room for a hash, even if each takes four bytes. */
@@ -22,6 +23,13 @@ export function nameOf(id: string): string {
   const name = asFileName(id);
   if (Buffer.byteLength(name) <= MAX_NAME_BYTES) return name;
   return `${Array.from(name).slice(0, KEPT_CHARACTERS).join("")}%%${digest(id)}`;
+}
+
+/** The record that holds the recipe of a code file, if the file lies in a tree that has one. */
+export function madeWithOf(codeFile: string): string | undefined {
+  const folder = dirname(resolve(codeFile));
+  const record = join(dirname(folder), MADE_WITH);
+  return basename(folder) === CODES && existsSync(record) ? record : undefined;
 }
 
 export class Tree {

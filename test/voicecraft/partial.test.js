@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { readAudio } from "../../dist/index.js";
+import { succeed } from "../support/cli.js";
+import { fixtures, scratch } from "../support/files.js";
 import { requireEspeak } from "../text/support.js";
-import { contents, dataset, numbered, tone, voicecraft } from "./support.js";
+import { CODES, contents, dataset, numbered, tone, voicecraft } from "./support.js";
 
 describe("voicecraft on a tree that exists", () => {
   beforeEach(requireEspeak);
@@ -25,6 +28,33 @@ describe("voicecraft on a tree that exists", () => {
     const { save_dir, root } = await voicecraft({ ...flags, split: "train" });
     assert.match((await voicecraft({ ...flags, save_dir })).stderr, /ids in vocab.txt have changed/);
     assert.equal(contents(root)["manifest/test.txt"], "0\tother\t15\n");
+  });
+
+  it("tells what was done before from what is dropped for its duration", async () => {
+    const flags = { dataset: dataset({ train: [...numbered(2, tone(0.3)), ["brief", "a", tone(0.1)]] }) };
+    const { save_dir, stderr } = await voicecraft(flags);
+    assert.match(stderr, /Done: 2 utterances, .*time\)\. 1 dropped/);
+    assert.match((await voicecraft({ ...flags, save_dir })).stderr, /Done: 0 .* 2 already done\. 1 dropped/);
+  });
+
+  it("keeps upper and lower case apart, and the tags in both", async () => {
+    const flags = { dataset: dataset({ train: [["a", "IT IS <COMMA> <NOISE> US", tone(0.3)]] }) };
+    const { save_dir, root } = await voicecraft({ ...flags, lowercase: true });
+    assert.equal(contents(root)["phonemes/a.txt"], "ɪ ɾ _ ɪ z , _ <NOISE> _ ʌ s");
+    const { status, stderr } = await voicecraft({ ...flags, save_dir });
+    assert.match(stderr, /phonemes that were made with --lowercase/);
+    assert.equal(status, 1);
+  });
+
+  it("knows its codec by a record of version 1, and so does decode", async () => {
+    const flags = { dataset: dataset(splits) };
+    const { save_dir, root } = await voicecraft(flags);
+    copyFileSync(fixtures("recipes/v1.made-with.json"), join(root, "made-with.json"));
+    const out = join(scratch(), "heard.wav");
+    await succeed(["decode", join(root, CODES, "other.txt"), "--out", out]);
+    assert.equal((await readAudio(out)).samples.length, 15 * 320);
+    assert.match((await voicecraft({ ...flags, save_dir, codebooks: 2 })).stderr, /holds codes of another model/);
+    assert.match((await voicecraft({ ...flags, save_dir })).stderr, /3 already done/);
   });
 
   it("leaves alone one that a newer speechtok wrote", async () => {

@@ -30,7 +30,7 @@ export const numbered = (count, audio) =>
 export const argumentsFor = (flags) => [
   "voicecraft",
   ...Object.entries({ encodec_model_path: CODEC, threads: 1, ...flags }).flatMap(([name, value]) =>
-    value === undefined ? [] : [`--${name}`, value],
+    value === undefined ? [] : [`--${name}`, ...(value === true ? [] : [value])],
   ),
 ];
 
