@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { link, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
@@ -61,6 +61,10 @@ export const isStore = (path: string): boolean => existsSync(join(path, STORE_RE
 export async function readStore(path: string): Promise<Store> {
   const file = join(path, STORE_RECIPE);
   if (!isStore(path)) {
+    if (existsSync(path) && statSync(path).isFile()) {
+      const cure = "Run the job with a folder as --out, such as tokens/, and export that to the file.";
+      throw new SpeechError("STORE_INVALID", `${path} is a file, not a store. ${cure}`);
+    }
     const problem = existsSync(path) ? `is not a store: it has no ${STORE_RECIPE}` : "does not exist";
     throw new SpeechError("STORE_INVALID", `${path} ${problem}. Name the folder that was given to --out.`);
   }

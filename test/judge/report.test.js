@@ -86,6 +86,12 @@ describe("report", () => {
     }
   });
 
+  it("says how to get a store, if it is given a file", async () => {
+    const { status, stderr } = await speechtok(["report", WHOLE.tokens]);
+    assert.match(stderr, /tokens\.npz is a file, not a store\. Run the job with a folder as --out/);
+    assert.equal(status, 1);
+  });
+
   it("takes every --split that is given, and names one that is absent", async () => {
     const table = ["path,split", ...["a", "c", "b"].map((split, index) => `${WHOLE.audio[index]},${split}`)];
     const out = join(scratch(), "store");
