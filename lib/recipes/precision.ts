@@ -6,8 +6,8 @@ import type { Model } from "./recipe.js";
 
 /** The families that fall short of 99%, as bench/precision.py measured them. */
 const INT8_LOSSES: Partial<Record<Model["encoder"]["family"], string>> = {
-  whisper: "Whisper keeps only about 98%",
-  "w2v-bert": "w2v-BERT keeps only about 98%",
+  whisper: "Whisper keeps under 99%",
+  "w2v-bert": "w2v-BERT keeps under 99%",
 };
 
 interface Choice {
