@@ -27,6 +27,8 @@ ACTIVATIONS: dict[str, Activation] = {
     "relu": "relu",
 }
 FIRST_KEY = "feature_extractor.conv_layers.0.conv.weight"
+# Offline, a file that is not cached may or may not exist. Without these, the normalisation would be a guess.
+NEEDED_OFFLINE = ("config.json", "preprocessor_config.json")
 
 # Gives the local path of one of a model's files, or None if it has no such file.
 Finder = Callable[[str], Path | None]
@@ -41,7 +43,8 @@ def read_hub(repository: str) -> EncoderCheckpoint:
         try:
             return Path(hf_hub_download(repository, name))
         except LocalEntryNotFoundError as error:
-            if try_to_load_from_cache(repository, name) is not None:  # The cache knows that there is none.
+            known_absent = try_to_load_from_cache(repository, name) is not None
+            if known_absent or name not in NEEDED_OFFLINE:
                 return None
             raise ExportError(f"{name} of {repository} is not cached, and the Hub can't be reached.") from error
         except EntryNotFoundError:

@@ -229,6 +229,13 @@ class ExportTest(unittest.TestCase):
         features = Export.load(self.out).features(read_audio("audio/2414-128291-0000.flac"))
         assert_near(features, read_arrays(GOLDEN / "hf-hubert/features.npz")["arr_0"])
 
+        (repository / "snapshots" / revision / "preprocessor_config.json").unlink()
+        run = subprocess.run(
+            [*command, "--out", str(self.out)], env=os.environ | offline, capture_output=True, text=True, check=False
+        )
+        self.assertNotEqual(run.returncode, 0)
+        self.assertIn("preprocessor_config.json of owner/tiny is not cached", run.stderr)
+
 
 if __name__ == "__main__":
     unittest.main()
