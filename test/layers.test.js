@@ -5,7 +5,7 @@ import { ROOT } from "./support/files.js";
 
 // A part may use itself and those before it.
 const LIB =
-  `errors paths json numbers wording python-random abort utterance options option-checks download checkpoints hub units setup engine recipes corpus
+  `errors paths json numbers wording python-random abort on-exit utterance options option-checks download checkpoints hub units setup engine recipes corpus
   text output store results voicecraft jobs judge train cluster bench tokenizer open-corpus open-store index cli`.split(
     /\s+/,
   );

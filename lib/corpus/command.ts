@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process";
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
 import { SpeechError } from "../errors.js";
+import { onExit } from "../on-exit.js";
 import type { DeferredAudio } from "../utterance.js";
 import type { ListingOptions } from "./listing.js";
 
@@ -43,7 +44,7 @@ function run(command: string, place: string, cwd: string | undefined, signal?: A
         // It has ended already.
       }
     };
-    process.on("exit", kill);
+    const stopWatchingExit = onExit(kill);
     const stopListening = onAbort(signal, () => {
       reject(abortError(signal));
       kill();
@@ -62,7 +63,7 @@ function run(command: string, place: string, cwd: string | undefined, signal?: A
     });
     child.once("close", (status, killer) => {
       stopListening();
-      process.off("exit", kill);
+      stopWatchingExit();
       if (status === 0) return resolve(Buffer.concat(chunks));
       const lastLine = said.trim().split("\n").at(-1);
       fail(`The command ended with ${killer ?? `status ${status}`}${lastLine ? ` (${lastLine})` : ""}`);

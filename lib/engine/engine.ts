@@ -1,5 +1,6 @@
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
 import { SpeechError } from "../errors.js";
+import { onExit } from "../on-exit.js";
 import { gpuDriverPresent } from "../setup/addon.js";
 import { type Reduction, reduce, reducedShape } from "../units/reduction.js";
 import { type Audio, type DeferredAudio, isDeferred, placeOf, type ReadyAudio } from "../utterance.js";
@@ -16,13 +17,6 @@ import {
 
 const LOADING = 0;
 
-/** Their threads must stop before the process runs libtorch's destructors. */
-const openEngines = new Set<NativeEngine>();
-
-function closeOpenEngines(): void {
-  for (const engine of openEngines) engine.closeNow();
-}
-
 export function closedError(): SpeechError {
   return new SpeechError("CLOSED", "This tokenizer is closed. Load another with loadTokenizer.");
 }
@@ -35,6 +29,7 @@ export class Engine {
   readonly #loading = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
   readonly #reduction: Reduction | undefined;
+  readonly #stopWatchingExit: () => void;
   #closed?: Promise<void>;
   #lastRequest = LOADING;
 
@@ -43,8 +38,8 @@ export class Engine {
     this.#native = new (binding().Engine)({ ...options, gpuVisible: gpuDriverPresent() }, (request, outcome) =>
       this.#waiting.get(request)?.settle(outcome),
     );
-    if (openEngines.size === 0) process.on("exit", closeOpenEngines);
-    openEngines.add(this.#native);
+    // Its threads must stop before the process runs libtorch's destructors.
+    this.#stopWatchingExit = onExit(() => this.#native.closeNow());
   }
 
   static async open(options: EngineOptions, signal?: AbortSignal): Promise<Engine> {
@@ -124,8 +119,7 @@ export class Engine {
     await Promise.allSettled(this.#loading);
     await Promise.allSettled(Array.from(this.#waiting.values(), ({ settled }) => settled));
     await this.#native.close();
-    openEngines.delete(this.#native);
-    if (openEngines.size === 0) process.off("exit", closeOpenEngines);
+    this.#stopWatchingExit();
   }
 
   #outcomeOf<Value>(request: number, path: string | undefined, signal: AbortSignal | undefined): Promise<Value> {

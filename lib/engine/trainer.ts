@@ -1,5 +1,6 @@
 import type { Setting } from "../checkpoints/spec.js";
 import { SpeechError } from "../errors.js";
+import { onExit } from "../on-exit.js";
 import type { TokenizerOptions } from "../options.js";
 import { binding, type NativeTrainer, type Tensors, type TrainerOptions, toSpeechError } from "./binding.js";
 import { chooseDevices, defaultThreads } from "./hardware.js";
@@ -16,11 +17,12 @@ export async function trainingHardware(options: Pick<TokenizerOptions, "device" 
 /** A native trainer, as promises. Calls must not overlap. */
 export class Trainer {
   readonly #native: NativeTrainer;
+  readonly #stopWatchingExit: () => void;
 
   constructor(options: TrainerOptions) {
     this.#native = new (binding().Trainer)(options);
     // Its thread must stop before the process runs libtorch's destructors.
-    process.on("exit", this.close);
+    this.#stopWatchingExit = onExit(this.close);
   }
 
   async call(method: Parameters<NativeTrainer["call"]>[0], settings: Record<string, Setting> = {}): Promise<Tensors> {
@@ -36,7 +38,7 @@ export class Trainer {
   }
 
   close = (): void => {
-    process.off("exit", this.close);
+    this.#stopWatchingExit();
     this.#native.close();
   };
 }

@@ -3,26 +3,10 @@ import { existsSync, renameSync, rmSync } from "node:fs";
 import { type FileHandle, mkdir, open, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { SpeechError } from "../errors.js";
+import { onExit } from "../on-exit.js";
 import { outputFailure } from "./failure.js";
 
 const BUFFER_BYTES = 256 * 1024;
-
-/** Removed if the process exits first, as on an uncaught error. */
-const temporaryPaths = new Set<string>();
-
-function removeTemporaryFiles(): void {
-  for (const path of temporaryPaths) rmSync(path, { force: true });
-}
-
-function track(path: string): void {
-  if (temporaryPaths.size === 0) process.on("exit", removeTemporaryFiles);
-  temporaryPaths.add(path);
-}
-
-function untrack(path: string): void {
-  temporaryPaths.delete(path);
-  if (temporaryPaths.size === 0) process.off("exit", removeTemporaryFiles);
-}
 
 /** The tag in the name of a temporary file. */
 export function tagOf(name: string): string | undefined {
@@ -34,6 +18,7 @@ export class PendingFile {
   readonly path: string;
   readonly temporaryPath: string;
   readonly #handle: FileHandle;
+  readonly #stopWatchingExit: () => void;
   readonly #buffer = Buffer.allocUnsafe(BUFFER_BYTES);
   #buffered = 0;
   #flushed = 0;
@@ -42,7 +27,8 @@ export class PendingFile {
     this.path = path;
     this.temporaryPath = temporaryPath;
     this.#handle = handle;
-    track(temporaryPath);
+    // The process may exit first, as on an uncaught error.
+    this.#stopWatchingExit = onExit(() => rmSync(temporaryPath, { force: true }));
   }
 
   /**
@@ -111,7 +97,7 @@ export class PendingFile {
         if (earlier && file === sidecars[0]) move(earlier, this.path);
         throw error;
       }
-      untrack(file.temporaryPath);
+      file.#stopWatchingExit();
     }
     if (earlier) await Promise.allSettled([rm(earlier)]);
     await syncFolder(dirname(this.path));
@@ -121,7 +107,7 @@ export class PendingFile {
   async discard(): Promise<void> {
     await Promise.allSettled([this.#handle.close()]);
     await Promise.allSettled([rm(this.temporaryPath, { force: true })]);
-    untrack(this.temporaryPath);
+    this.#stopWatchingExit();
   }
 
   async #flush(): Promise<void> {
