@@ -20,3 +20,8 @@ export function replaceNonFinite(json: string, replacement: (word: string) => st
     bare ? replacement(bare) : token,
   );
 }
+
+/** Whether a stored file's content states a later version of its format. */
+export function isNewerThan(version: number, content: unknown): boolean {
+  return isJsonObject(content) && Number.isFinite(content.version) && Number(content.version) > version;
+}

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { EncoderSpec, ModelSpec } from "../checkpoints/spec.js";
 import { decodeMarked } from "../checkpoints/text.js";
 import { messageOf, SpeechError } from "../errors.js";
-import { isJsonObject } from "../json.js";
+import { isJsonObject, isNewerThan } from "../json.js";
 import { layerSchema, precisionSchema } from "../option-checks.js";
 import type { Precision } from "../options.js";
 import type { Reduction } from "../units/reduction.js";
@@ -120,12 +120,11 @@ export async function readRecipe(path: string): Promise<Recipe> {
   } catch (error) {
     throw refuse(`is not JSON (${messageOf(error)})`);
   }
-  if (z.object({ version: z.number().gt(VERSION) }).safeParse(content).success) {
+  if (isNewerThan(VERSION, content)) {
     throw new SpeechError("MODEL_UNSUPPORTED", `${path} was written by a newer speechtok. Upgrade to use it.`);
   }
   // A VoiceCraft tree's record has the recipe beside what its phonemes were made with.
-  const codes = z.object({ codes: z.looseObject({}) }).safeParse(content).data?.codes;
-  if (codes) content = codes;
+  if (isJsonObject(content) && isJsonObject(content.codes)) content = content.codes;
   const { data: recipe, error } = recipeSchema.safeParse(content);
   if (!recipe) throw refuse(`is not a recipe: ${error.issues[0]?.path.join(".")} is missing or wrong`);
   const { version, fingerprint, preset, ...decisive } = recipe;

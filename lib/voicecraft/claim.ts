@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { withLock } from "../../bin/lock.js";
 import { SpeechError } from "../errors.js";
-import { parseJson } from "../json.js";
+import { isNewerThan, parseJson } from "../json.js";
 import { outputFailure } from "../output/failure.js";
 import { writeWhole } from "../output/pending-file.js";
 import { MANIFESTS } from "./manifests.js";
@@ -57,7 +57,7 @@ export async function lockTree({ root }: Tree, warn: Warn, quietMs = 0): Promise
 export async function requireAlike(tree: Tree, now: MadeWith, warn: Warn, busy = false): Promise<void> {
   const path = join(tree.root, MADE_WITH);
   const recorded = parseJson(await readFile(path, "utf8").catch(() => ""));
-  if (z.object({ version: z.number().gt(VERSION) }).safeParse(recorded).success) {
+  if (isNewerThan(VERSION, recorded)) {
     throw new SpeechError("OUTPUT_FAILED", `${tree.root} was written by a newer speechtok. Upgrade to go on with it.`);
   }
   const earlier = madeWithSchema.safeParse(recorded).data;

@@ -54,6 +54,11 @@ export class RowReader {
     this.#durations = options.durations;
   }
 
+  /** Undefined where each row names its own, since that of a row that can't be read may be any. */
+  commonSplit(columns: Columns): string | undefined {
+    return columns.split < 0 ? this.split : undefined;
+  }
+
   entryOf(values: readonly unknown[], columns: Columns, where: Where): Entry {
     const split = nameOf(cell(values, columns.split)) ?? this.split;
     const ownId = nameOf(cell(values, columns.id));

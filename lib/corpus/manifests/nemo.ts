@@ -17,7 +17,7 @@ export async function* listNemo(file: string, options: ListingOptions): AsyncGen
   for await (const records of readRecords(file)) {
     for (const record of records) {
       const row = parseRecord(record);
-      const splitOfBadRow = columns.split < 0 ? reader.split : undefined;
+      const splitOfBadRow = reader.commonSplit(columns);
       if (typeof row === "string") {
         yield badRow(record, splitOfBadRow, undefined, row, CURE);
         continue;

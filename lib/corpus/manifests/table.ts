@@ -37,8 +37,8 @@ export async function* listTable(file: string, options: ListingOptions): AsyncGe
   }
   const { names, columns, dialect } = header;
   const reader = new RowReader(file, options, { decimalComma: dialect.separator !== "," });
-  if (columns.split < 0 && options.splits?.has(reader.split) === false) return;
-  const splitOfBadRows = columns.split < 0 ? reader.split : undefined;
+  const split = reader.commonSplit(columns);
+  if (split !== undefined && options.splits?.has(split) === false) return;
   const cure = dialect.quotes
     ? "Put quotes around a cell that holds the separator, and double a quote inside it."
     : "Take the tabs and line breaks out of its cells.";
@@ -46,13 +46,13 @@ export async function* listTable(file: string, options: ListingOptions): AsyncGe
   for await (const rows of splitRows(readLineBatches(file), dialect, header.number)) {
     for (const { number, cells, problem } of rows) {
       const filled = cells.findLastIndex((cell) => cell !== "") + 1;
-      if (problem) yield badRow({ file, number }, splitOfBadRows, undefined, problem, cure);
+      if (problem) yield badRow({ file, number }, split, undefined, problem, cure);
       // Files that were joined have their header again.
       else if (filled === 0 || names.every((name, index) => name === cells[index])) continue;
       else if (filled > names.length || (cells.length < names.length && lacksColumn(cells, columns))) {
         yield badRow(
           { file, number },
-          splitOfBadRows,
+          split,
           undefined,
           `The row has ${cells.length} cells, but the header has ${names.length}`,
           cure,
