@@ -16,7 +16,7 @@ import { changes, mutator } from "./mutations.js";
 const RUNS = Number(process.env.SPEECHTOK_FUZZ_RUNS ?? 25);
 const SEED = Number(process.env.SPEECHTOK_FUZZ_SEED ?? 6);
 /** It tells a hang from a slow machine: a case takes some milliseconds. */
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 10_000;
 
 function refused(error) {
   assert.ok(error instanceof SpeechError && error.code !== "INTERNAL", error);
@@ -133,12 +133,14 @@ describe("a mutated file gives a sound result or a SpeechError", () => {
       const mutate = await mutator(path);
       const isSafe = async (list) => {
         writeFileSync(path, mutate(list));
+        const started = process.cpuUsage();
         await read(path).catch(refused);
+        assert.ok(process.cpuUsage(started).user / 1000 < PATIENCE_MS);
       };
       await fc.assert(fc.asyncProperty(changes, isSafe), {
         seed: SEED,
         numRuns: RUNS,
-        timeout: PATIENCE_MS,
+        timeout: 6 * PATIENCE_MS,
         endOnFailure: true,
       });
     });
