@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { binding } from "../dist/engine/binding.js";
 import { quickPrecisions } from "../dist/engine/hardware.js";
 import { loadTokenizer } from "../dist/index.js";
 import { withPrecision } from "../dist/recipes/precision.js";
@@ -50,6 +51,15 @@ describe("reduced precision", () => {
   it("says so where a mode gains no speed", async () => {
     const run = await succeed(["tokenize", audio[0], ...flagsOf({ ...options, precision: "int8" })], PLAIN_CPU);
     assert.match(run.stderr, /no quick int8 products/);
+  });
+
+  it("takes bf16 to be quick with AMD's instructions for it, and on Intel only with AMX", async () => {
+    const intel = readFileSync("/proc/cpuinfo", "utf8").includes("GenuineIntel");
+    const quick = binding()
+      .cpuInstructions()
+      .includes(intel ? "AMX" : "BF16");
+    const run = await succeed(["tokenize", audio[0], ...flagsOf({ ...options, precision: "bf16" })]);
+    assert.equal(run.stderr.includes("no quick bf16 products"), !quick);
   });
 });
 

@@ -80,7 +80,7 @@ Napi::Value quick_precisions(const Napi::CallbackInfo& info) {
   if (ops::kernels_for({}) != nullptr) {
     for (const char* name : {"int8", "int16"}) names.Set(names.Length(), name);
   }
-  if (ops::product_instructions().bf16) names.Set(names.Length(), "bf16");
+  if (ops::has_quick_bfloat16()) names.Set(names.Length(), "bf16");
   return names;
 }
 

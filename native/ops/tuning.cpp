@@ -16,6 +16,7 @@ namespace {
 struct Cpu {
   std::optional<simd::Kernels> kernels;
   ProductInstructions instructions;
+  bool intel = false;
 };
 
 Cpu detect_cpu() {
@@ -31,6 +32,7 @@ Cpu detect_cpu() {
   };
   cpu.instructions = {
       .vnni = extended_feature(0, 2, 11), .bf16 = extended_feature(1, 0, 5), .amx = extended_feature(0, 3, 22)};
+  cpu.intel = __builtin_cpu_is("intel") != 0;
   simd::Kernels& kernels = cpu.kernels.emplace(simd::kAvx512);
   if (cpu.instructions.vnni) {
     kernels.int16 = simd::kVnniInt16;
@@ -55,6 +57,11 @@ const simd::Kernels* kernels_for(const Target& target) {
 
 ProductInstructions product_instructions() {
   return this_cpu().instructions;
+}
+
+bool has_quick_bfloat16() {
+  // Intel's vector instruction for it runs at half the rate of float32, where AMD's runs at twice.
+  return this_cpu().intel ? product_instructions().amx : product_instructions().bf16;
 }
 
 Target target_for_depth(const Target& target, int64_t depth) {

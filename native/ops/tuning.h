@@ -19,6 +19,9 @@ struct ProductInstructions {
 };
 ProductInstructions product_instructions();
 
+/// Whether this CPU multiplies bfloat16 faster than float32.
+bool has_quick_bfloat16();
+
 /// A shallow product gains nothing from narrow factors.
 Target target_for_depth(const Target& target, int64_t depth);
 
