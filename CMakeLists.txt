@@ -6,6 +6,10 @@ set(SPEECHTOK_TORCH_DIR "" CACHE PATH "The folder that holds libtorch's lib/ and
 if(NOT EXISTS "${SPEECHTOK_TORCH_DIR}/lib/libtorch_cpu.so")
   message(FATAL_ERROR "No libtorch in '${SPEECHTOK_TORCH_DIR}'. Run `speechtok setup`, or set SPEECHTOK_TORCH_DIR.")
 endif()
+# The loader would cut such a path in two, and look for the second half in the working folder.
+if("${SPEECHTOK_TORCH_DIR};${CMAKE_PREFIX_PATH}" MATCHES ":")
+  message(FATAL_ERROR "Libraries can't be loaded from a path with a colon. Move libtorch or the prefix to another.")
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -99,6 +103,13 @@ if(CMAKE_JS_VERSION)
   target_include_directories(speechtok-loader SYSTEM PRIVATE ${CMAKE_JS_INC})
   target_link_libraries(speechtok-loader PRIVATE ${CMAKE_DL_LIBS})
 
-  # For prebuilds/. Installing takes this machine's paths out of the files.
-  install(TARGETS speechtok speechtok-loader speechtok-espeak DESTINATION .)
+  # For prebuilds/, with this machine's paths taken out. install(TARGETS) would do that too, but it prepares for it by
+  # ending the built file's RUNPATH in an empty entry, which makes the loader search the working folder.
+  foreach(target speechtok speechtok-loader speechtok-espeak)
+    install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION .)
+    install(CODE "
+      set(installed \"\${CMAKE_INSTALL_PREFIX}/$<TARGET_FILE_NAME:${target}>\")
+      file(RPATH_REMOVE FILE \"\${installed}\")
+      execute_process(COMMAND \"${CMAKE_STRIP}\" \"\${installed}\")")
+  endforeach()
 endif()

@@ -15,7 +15,7 @@ if (libtorch) {
   console.error("A prebuilt addon must be for the pinned libtorch. Run `speechtok setup --reset`, and pack again.");
   process.exit(1);
 }
-const install = ["--install", BUILD_FOLDER, "--prefix", PREBUILT_FOLDER, "--strip"];
+const install = ["--install", BUILD_FOLDER, "--prefix", PREBUILT_FOLDER];
 // npm prints the archive's name on stdout, and scripts read it there.
 execFileSync(findToolchain(prefix).cmake ?? "cmake", install, { stdio: ["ignore", 2, 2] });
 
