@@ -8,6 +8,7 @@
 #include "addon/background.h"
 #include "addon/engine_handle.h"
 #include "addon/trainer_handle.h"
+#include "core/gpu_driver.h"
 #include "core/interrupt.h"
 #include "engine/device.h"
 #include "engine/matrix_rate.h"
@@ -74,6 +75,20 @@ Napi::Value count_gpus(const Napi::CallbackInfo& info) {
   });
 }
 
+/// `{ name, capability }` for each card that the driver lists, or undefined where it can't say.
+Napi::Value list_gpus(const Napi::CallbackInfo& info) {
+  const auto& gpus = listed_gpus();
+  if (!gpus) return info.Env().Undefined();
+  auto cards = Napi::Array::New(info.Env());
+  for (const Gpu& gpu : *gpus) {
+    auto card = Napi::Object::New(info.Env());
+    card.Set("name", gpu.name);
+    card.Set("capability", gpu.capability / 10.0);
+    cards.Set(cards.Length(), card);
+  }
+  return cards;
+}
+
 /// The precisions that this CPU has quick products for, beside fp32.
 Napi::Value quick_precisions(const Napi::CallbackInfo& info) {
   auto names = Napi::Array::New(info.Env());
@@ -98,8 +113,17 @@ Napi::Value probe(const Napi::CallbackInfo& info) {
   found.Set("onednn", at::hasMKLDNN());
   found.Set("sndfileVersion", audio::sndfile_version());
   found.Set("soxrVersion", audio::soxr_version());
-  found.Set("cudaDevices", cuda_status().devices);
-  found.Set("cudaProblem", cuda_status().problem);
+  int usable = 0;
+  std::string problem = cuda_status().problem;
+  for (int index = 0; index < cuda_status().devices; ++index) {
+    const std::string own = try_kernel({c10::kCUDA, static_cast<c10::DeviceIndex>(index)});
+    if (own.empty()) ++usable;
+    if (problem.empty()) problem = own;
+  }
+  found.Set("cudaLoaded", load_cuda_library().empty());
+  found.Set("cudaDevices", usable);
+  found.Set("cudaProblem", problem);
+  found.Set("gpus", list_gpus(info));
   return found;
 }
 
@@ -112,6 +136,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("measureAudio", Napi::Function::New<measure_audio>(env));
   exports.Set("matrixRate", Napi::Function::New<matrix_rate>(env));
   exports.Set("countGpus", Napi::Function::New<count_gpus>(env));
+  exports.Set("listGpus", Napi::Function::New<list_gpus>(env));
   exports.Set("quickPrecisions", Napi::Function::New<quick_precisions>(env));
   exports.Set("cpuInstructions", Napi::Function::New<cpu_instructions>(env));
   exports.Set("probe", Napi::Function::New<probe>(env));

@@ -24,10 +24,16 @@ EngineOptions to_engine_options(const Napi::Object& given) {
     return given.Get(name).IsObject() ? std::optional(to_model_spec(given.Get(name).ToObject())) : std::nullopt;
   };
   ModelParts parts{to_model_spec(given.Get("encoder").ToObject()), optional_part("stats"), optional_part("quantizer")};
-  options.load = [parts = std::move(parts),
-                  precision = given.Get("precision").ToString().Utf8Value()](c10::Device device) {
-    return load_model(parts, {.device = device, .precision = precision_named(precision)});
-  };
+  options.load = loader_of(std::move(parts));
+  options.precision = precision_named(given.Get("precision").ToString());
+  options.tuned = !given.Get("plain").ToBoolean();
+  if (const auto self_check = given.Get("selfCheck"); self_check.IsObject()) {
+    const auto speech = self_check.ToObject().Get("speech").As<Napi::Float32Array>();
+    options.self_check.speech.assign(speech.Data(), speech.Data() + speech.ElementLength());
+    for_each_property(self_check.ToObject().Get("passedCards"), [&](const std::string& /*index*/, Napi::Value card) {
+      options.self_check.passed_cards.insert(card.ToString());
+    });
+  }
   return options;
 }
 
@@ -112,6 +118,7 @@ class EngineHandle::Link {
 
   int64_t samples_done() const { return samples_done_; }
   const Profile& profile() const { return engine_->profile(); }
+  const std::vector<Verdict>& verdicts() const { return engine_->verdicts(); }
 
   void keep_alive(Napi::Env env, bool alive) const {
     if (!channel_open_) return;
@@ -164,8 +171,8 @@ Napi::Function EngineHandle::define(Napi::Env env) {
       {InstanceMethod<&EngineHandle::submit>("submit"), InstanceMethod<&EngineHandle::cancel>("cancel"),
        InstanceMethod<&EngineHandle::samples_done>("samplesDone"),
        InstanceMethod<&EngineHandle::stage_seconds>("stageSeconds"),
-       InstanceMethod<&EngineHandle::keep_alive>("keepAlive"), InstanceMethod<&EngineHandle::close>("close"),
-       InstanceMethod<&EngineHandle::close_now>("closeNow")});
+       InstanceMethod<&EngineHandle::verdicts>("verdicts"), InstanceMethod<&EngineHandle::keep_alive>("keepAlive"),
+       InstanceMethod<&EngineHandle::close>("close"), InstanceMethod<&EngineHandle::close_now>("closeNow")});
 }
 
 EngineHandle::EngineHandle(const Napi::CallbackInfo& info)
@@ -187,6 +194,18 @@ Napi::Value EngineHandle::stage_seconds(const Napi::CallbackInfo& info) {
   auto stages = Napi::Object::New(info.Env());
   for (const auto& [name, seconds] : link_->profile().seconds()) stages.Set(name, seconds);
   return stages;
+}
+
+Napi::Value EngineHandle::verdicts(const Napi::CallbackInfo& info) {
+  auto all = Napi::Array::New(info.Env());
+  for (const auto& [device, card, warning] : link_->verdicts()) {
+    auto verdict = Napi::Object::New(info.Env());
+    verdict.Set("device", device);
+    verdict.Set("card", card);
+    verdict.Set("warning", warning);
+    all.Set(all.Length(), verdict);
+  }
+  return all;
 }
 
 void EngineHandle::keep_alive(const Napi::CallbackInfo& info) {

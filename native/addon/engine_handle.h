@@ -24,6 +24,8 @@ class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
   /// The samples encoded so far, those of unfinished requests included.
   Napi::Value samples_done(const Napi::CallbackInfo& info);
   Napi::Value stage_seconds(const Napi::CallbackInfo& info);
+  /// How the self-checks came out, once loading has been reported.
+  Napi::Value verdicts(const Napi::CallbackInfo& info);
   /// (alive): whether the process waits for outcomes.
   void keep_alive(const Napi::CallbackInfo& info);
   /// Shuts down in the background, and resolves when that is done.

@@ -4,6 +4,8 @@
 
 #include <iostream>
 
+#include "core/gpu_driver.h"
+#include "engine/device.h"
 #include "engine/request.h"
 
 namespace speechtok::check {
@@ -24,6 +26,18 @@ void expect_close(const at::Tensor& actual, const at::Tensor& expected, double t
   if (actual.numel() == 0) return;
   const auto worst = (actual.cpu().to(c10::kDouble) - expected.cpu().to(c10::kDouble)).abs().max().item<double>();
   TORCH_CHECK(worst <= tolerance, "the largest difference is ", worst, ", over ", tolerance);
+}
+
+bool has_precision(c10::Device device, Precision precision) {
+  const Gpu* gpu = find_gpu(device);
+  const bool needs_bfloat16 = precision == Precision::kBf16 || precision == Precision::kBf16x3;
+  return !needs_bfloat16 || gpu == nullptr || gpu->capability >= Gpu::kAmpere;
+}
+
+std::vector<std::string> gpu_precisions() {
+  std::vector<std::string> names{"fp32", "bf16x3", "fp16", "bf16"};
+  std::erase_if(names, [](const std::string& name) { return !has_precision(c10::kCUDA, precision_named(name)); });
+  return names;
 }
 
 }  // namespace speechtok::check

@@ -1,5 +1,6 @@
 // The engine's scheduling, on a stand-in encoder whose right answer is plain to see.
 
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/ops/randn.h>
 
@@ -39,8 +40,8 @@ void pause() {
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
 }
 
-std::function<Model(c10::Device)> framer(const std::function<void(const Packed&)>& before) {
-  return [before](c10::Device device) { return Model{{device}, std::make_unique<Framer>(before), nullptr}; };
+ModelLoader framer(const std::function<void(const Packed&)>& before) {
+  return [before](const Target& target) { return Model{target, std::make_unique<Framer>(before), nullptr}; };
 }
 
 std::vector<at::Tensor> random_clips(size_t count, int64_t frames) {
@@ -54,13 +55,14 @@ void expect_unchanged(Session& session, const std::vector<at::Tensor>& clips) {
   for (size_t index = 0; index < clips.size(); ++index) expect_close(features[index], clips[index], 0);
 }
 
-void check_out_of_memory(EngineOptions options) {
+/// cuBLAS and the driver report their own lack of memory as a plain error.
+void check_out_of_memory(EngineOptions options, const char* words) {
   std::atomic<int> refusals = 0;
   options.load = framer([&](const Packed& chunks) {
     pause();
     const bool fits = chunks.rows.size(0) <= 250 * kWidth;
     if (!fits) ++refusals;
-    TORCH_CHECK_WITH(OutOfMemoryError, fits, "out of memory");
+    TORCH_CHECK(fits, words);
   });
   Session session(options);
   expect_unchanged(session, random_clips(12, 100));
@@ -105,14 +107,60 @@ void check_two_replicas(EngineOptions options) {
   TORCH_CHECK(overlapped, "the replicas never ran at the same time");
 }
 
+void check_overflow(EngineOptions options) {
+  options.precision = Precision::kFp16;
+  options.chunking.max_chunk = 1000 * kWidth;
+  options.load = [](const Target& target) {
+    const auto round = [target](const Packed& chunks) { chunks.rows.copy_(chunks.rows.to(target.plain_type())); };
+    return framer(round)(target);
+  };
+  // The long clip overflows only in its last batch, after earlier ones have been kept in fp16.
+  const std::vector clips{at::randn({10, kWidth}), at::randn({40000, kWidth}), at::randn({10, kWidth})};
+  clips[1][-1].fill_(1e5);
+  const auto features = Session(options).run(Task::kExtractFeatures, clips);
+  expect_close(features[0], clips[0].to(c10::kHalf), 0);
+  expect_close(features[1], clips[1], 0);
+  expect_close(features[2], clips[2].to(c10::kHalf), 0);
+}
+
+void check_staging(EngineOptions options) {
+  std::promise<void> second_batch;
+  std::atomic<int> batches = 0;
+  options.load = framer([&](const Packed& /*chunks*/) {
+    if (++batches == 2) second_batch.set_value();
+  });
+  std::promise<std::future_status> outcome;
+  Engine engine(options, nullptr);
+  const auto request_with = [](std::function<void(Outcome<Result>)> reply) {
+    Request request;
+    request.task = Task::kExtractFeatures;
+    request.read = [](int /*sample_rate*/) { return Buffer<float>(std::vector<float>(kWidth)); };
+    request.reply = std::move(reply);
+    return request;
+  };
+  // The first reply holds its thread until another has started the second batch.
+  engine.submit(request_with([&](const Outcome<Result>& /*result*/) {
+    engine.submit(request_with([](const Outcome<Result>& /*result*/) {}));
+    outcome.set_value(second_batch.get_future().wait_for(std::chrono::seconds(30)));
+  }));
+  TORCH_CHECK(outcome.get_future().get() == std::future_status::ready, "the second batch waited for the first reply");
+}
+
+void check_cublas_settings() {
+  const at::Context& context = at::globalContext();
+  constexpr auto kReduced = at::CuBLASReductionOption::AllowReducedPrecisionWithSplitK;
+  TORCH_CHECK(!context.allowTF32CuBLAS() && !context.allowFP16AccumulationCuBLAS() &&
+              context.allowFP16ReductionCuBLAS() != kReduced && context.allowBF16ReductionCuBLAS() != kReduced);
+}
+
 void check_thread_count(EngineOptions options) {
   std::atomic<int> seen = 0;
   options.threads = 3;
   const auto load = framer([&](const Packed& /*chunks*/) { seen = at::get_num_threads(); });
-  options.load = [&](c10::Device device) {
+  options.load = [&](const Target& target) {
     // As a reader or another engine may, between this thread's start and its first op.
     std::thread(prepare_compute_thread, 1).join();
-    return load(device);
+    return load(target);
   };
   Session session(options);
   expect_unchanged(session, random_clips(1, 10));
@@ -168,7 +216,15 @@ void check_streamed_equals_whole(const ModelSpec& spec, c10::Device device) {
 void check_engine(Checks& checks, const std::string& device, int threads) {
   at::manual_seed(2);
   const EngineOptions options{{device}, threads, /*chunking=*/{}, nullptr};
-  checks.run(device + ": a batch that runs out of memory is retried smaller", [&] { check_out_of_memory(options); });
+  checks.run(device + ": a batch that runs out of memory is retried smaller", [&] {
+    check_out_of_memory(options, "CUDA error: out of memory");
+    check_out_of_memory(options, "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`");
+  });
+  checks.run(device + ": a clip that overflows in fp16 is run again in fp32", [&] { check_overflow(options); });
+  if (device != "cpu") {
+    checks.run(device + ": the next batch starts before the last is taken", [&] { check_staging(options); });
+    checks.run(device + ": no sum is rounded to fewer bits", check_cublas_settings);
+  }
   checks.run(device + ": an input that fails takes no companion along", [&] { check_culprit_fails_alone(options); });
   checks.run(device + ": no other thread changes a replica's thread count", [&] { check_thread_count(options); });
   checks.run(device + ": two replicas share one queue", [&] { check_two_replicas(options); });

@@ -102,6 +102,7 @@ void check_convs(const Target& target, double tolerance) {
 void check_narrow_products(Checks& checks, c10::Device device) {
   for (const Mode& mode : {Mode{"bf16", Precision::kBf16, 8e-3}, Mode{"int16", Precision::kInt16, 1e-3},
                            Mode{"int8", Precision::kInt8, 3e-2}}) {
+    if (!has_precision(device, mode.precision)) continue;
     const Target target{device, mode.precision};
     const std::string path = device.str() + ", " + mode.name + ": ";
     checks.run(path + "awkward sizes", [&] { check_sizes(target, mode.tolerance); });

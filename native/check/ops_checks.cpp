@@ -1,7 +1,6 @@
 // Each op, tuned and plain, against its textbook form in float64, at sizes that fit no tile.
 
 #include <ATen/Context.h>
-#include <ATen/ops/arange.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/conv1d.h>
 #include <ATen/ops/elu.h>
@@ -9,14 +8,12 @@
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/linspace.h>
 #include <ATen/ops/randn.h>
-#include <ATen/ops/stack.h>
-#include <torch/library.h>
 
 #include <cmath>
 #include <limits>
 
 #include "check/checks.h"
-#include "ops/attention.h"
+#include "check/random.h"
 #include "ops/conv.h"
 #include "ops/depthwise_conv.h"
 #include "ops/nearest_code.h"
@@ -29,24 +26,6 @@ namespace {
 using ops::Activation;
 
 constexpr double kTolerance = 2e-5;
-
-at::Tensor exact(const at::Tensor& tensor) {
-  return tensor.cpu().to(c10::kDouble);
-}
-
-/// Scaled so that a product over all but the first axis has unit variance.
-at::Tensor random_weight(at::IntArrayRef shape, const Target& target) {
-  const auto weight = at::randn(shape, target.device);
-  return weight / std::sqrt(weight.select(0, 0).numel());
-}
-
-Packed random_segments(const std::vector<int64_t>& lengths, int64_t width, const Target& target) {
-  std::vector<at::Tensor> segments(lengths.size());
-  for (size_t index = 0; index < lengths.size(); ++index) {
-    segments[index] = at::randn({lengths[index], width}, target.device);
-  }
-  return Packed::join(segments);
-}
 
 void check_linear(const Target& target, double tolerance) {
   for (const auto& [rows, in, out] : {std::array<int64_t, 3>{1, 1, 1}, {7, 48, 144}, {131, 515, 67}, {301, 257, 799}}) {
@@ -91,7 +70,7 @@ void check_depthwise_conv(const Target& target) {
   }
 }
 
-void check_conv(const Target& target) {
+void check_conv(const Target& target, double tolerance) {
   struct Case {
     int64_t in, out, kernel;
     ops::ConvShape shape;
@@ -102,6 +81,9 @@ void check_conv(const Target& target) {
            Case{48, 48, 128, {.groups = 16, .pad_before = 64, .pad_after = 63}},
            Case{96, 160, 19, {.groups = 2, .pad_before = 9, .pad_after = 9}},
            Case{300, 17, 3, {.dilation = 3, .pad_before = 3, .pad_after = 3}},
+           Case{40, 1, 7, {}},
+           Case{32, 9, 2, {.stride = 3}},
+           Case{33, 8, 3, {.stride = 2, .dilation = 2, .pad_before = 2}},
            Case{5, 70, 4, {.stride = 2, .pad_before = 1, .pad_after = 1}},
        }) {
     const auto weight = random_weight({out, in / shape.groups, kernel}, target);
@@ -114,7 +96,7 @@ void check_conv(const Target& target) {
       const auto expected =
           fits ? at::conv1d(padded, exact(weight), exact(bias), shape.stride, "valid", shape.dilation, shape.groups).t()
                : padded.new_empty({0, out});
-      expect_close(output.segment(index), expected, kTolerance);
+      expect_close(output.segment(index), expected, tolerance);
     }
   }
 }
@@ -138,92 +120,17 @@ void check_norm(const Target& target) {
   }
 }
 
-at::Tensor textbook_attention(const at::Tensor& qkv, int64_t heads, const at::Tensor& table, const at::Tensor& gates) {
-  const auto parts = qkv.unflatten(1, {3, heads, -1}).permute({1, 2, 0, 3}).unbind(0);
-  const auto scores = parts[0].bmm(parts[1].transpose(1, 2)) / std::sqrt(parts[0].size(2));
-  if (table.defined()) {
-    auto score = scores.accessor<double, 3>();
-    const auto distance = table.accessor<double, 2>();
-    const auto gate = gates.accessor<double, 2>();
-    for (int64_t head = 0; head < heads; ++head) {
-      for (int64_t query = 0; query < qkv.size(0); ++query) {
-        for (int64_t key = 0; key < qkv.size(0); ++key) {
-          score[head][query][key] += gate[query][head] * distance[head][table.size(1) / 2 + query - key];
-        }
-      }
-    }
-  }
-  return scores.softmax(2).bmm(parts[2]).transpose(0, 1).flatten(1);
-}
-
-void check_attention(const Target& target, bool biased) {
-  // The last is long enough for several runs of queries, and for several tiles on the plain CPU path.
-  for (const auto& [heads, head_width, longest] : {std::array<int64_t, 3>{1, 1, 97}, {2, 64, 300}, {5, 13, 1301}}) {
-    Packed qkv = random_segments({1, 17, longest, 96, 65}, 3 * heads * head_width, target);
-    qkv.rows *= 2;
-    const ops::RelativeBias bias{at::randn({heads, 2 * longest - 1}, target.device),
-                                 at::randn({qkv.rows.size(0), heads}, target.device)};
-    const Packed output =
-        qkv.with(ops::attention(qkv, heads, {.bias = biased ? std::optional(bias) : std::nullopt}, target));
-    for (size_t index = 0; index < qkv.count(); ++index) {
-      const auto expected =
-          textbook_attention(exact(qkv.segment(index)), heads, biased ? exact(bias.table) : at::Tensor(),
-                             exact(qkv.with(bias.gates).segment(index)));
-      expect_close(output.segment(index), expected, 1e-4);
-    }
-  }
-}
-
-/// Does for the CPU what ATen's CUDA kernel is documented to do with `cu_seqlens`.
-void stand_in_for_fused_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  const auto given = torch::jit::pop(*stack, op.schema().arguments().size());
-  const auto offsets = given[4].toTensor();
-  const auto qkv = at::stack({given[0].toTensor(), given[1].toTensor(), given[2].toTensor()}, 2).squeeze(0);
-  TORCH_CHECK(offsets.scalar_type() == c10::kInt && offsets.equal(given[5].toTensor()) && qkv.dim() == 4);
-  TORCH_CHECK(given[6].toInt() == offsets.diff().max().item<int>() && given[7].toInt() == given[6].toInt());
-  std::vector<at::Tensor> segments;
-  for (int64_t index = 1; index < offsets.size(0); ++index) {
-    const auto rows = qkv.slice(0, offsets[index - 1].item<int>(), offsets[index].item<int>()).flatten(1);
-    segments.push_back(textbook_attention(exact(rows), qkv.size(2), {}, {}).to(qkv.scalar_type()));
-  }
-  torch::jit::push(*stack, Packed::join(segments).rows.view_as(given[0].toTensor()), offsets, offsets, offsets, 0, 0);
-}
-
-void check_fused_attention(c10::Device device) {
-  constexpr int64_t kHeads = 3;
-  torch::Library library(torch::Library::IMPL, "aten", c10::DispatchKey::CPU, __FILE__, __LINE__);
-  library.impl("_efficient_attention_forward", torch::CppFunction::makeFromBoxedFunction<stand_in_for_fused_kernel>());
-  const Packed qkv = random_segments({1, 17, 301, 64}, 3 * kHeads * 64, {device});
-  for (const auto& [type, tolerance] : {std::pair{c10::kFloat, 1e-4}, {c10::kHalf, 1e-2}, {c10::kBFloat16, 1e-1}}) {
-    const Packed output = qkv.with(ops::fused_attention(qkv, kHeads, type));
-    for (size_t index = 0; index < qkv.count(); ++index) {
-      expect_close(output.segment(index), textbook_attention(exact(qkv.segment(index)), kHeads, {}, {}), tolerance);
-    }
-  }
-}
-
-void check_relative_keys(const Target& target) {
-  constexpr int64_t kHeads = 3;
-  constexpr int64_t kHeadWidth = 13;
-  for (const auto& [left, right] : {std::array<int64_t, 2>{64, 8}, {0, 0}, {3, 100}}) {
-    const Packed qkv = random_segments({1, 17, 301, 97}, 3 * kHeads * kHeadWidth, target);
-    const auto embedding = at::randn({left + right + 1, kHeadWidth}, target.device);
-    const ops::AttentionOptions options{.relative_keys = {{embedding, left}}, .key_counts = {1, 17, 300, 96}};
-    const Packed output = qkv.with(ops::attention(qkv, kHeads, options, target));
-    for (size_t index = 0; index < qkv.count(); ++index) {
-      const auto parts =
-          exact(qkv.segment(index)).unflatten(1, {3, kHeads, -1}).unbind(1);  // [time, heads, head width]
-      const int64_t keys = options.key_counts[index];
-      for (int64_t query = 0; query < qkv.length(index); ++query) {
-        const auto distances = (at::arange(keys) - query).clamp(-left, right) + left;
-        const auto shifted_keys =
-            parts[1].narrow(0, 0, keys) + exact(embedding).index_select(0, distances).unsqueeze(1);
-        const auto weights = ((shifted_keys * parts[0][query]).sum(2) / std::sqrt(kHeadWidth)).softmax(0);
-        const auto expected = (weights.unsqueeze(2) * parts[2].narrow(0, 0, keys)).sum(0);
-        expect_close(output.segment(index)[query], expected.flatten(), 1e-4);
-      }
-    }
-  }
+/// Values stay narrow on a GPU until they meet a residual, whose small changes 16 bits would lose.
+void check_residual_keeps_its_bits(const Target& target) {
+  const auto weight = random_weight({64, 64}, target);
+  const auto input = at::randn({9, 64}, target.device);
+  const auto residual = at::randn({9, 64}, target.device) * 1000;
+  const auto expected = exact(residual) + exact(input).mm(exact(weight).t());
+  const ops::Linear linear(weight, {}, target);
+  TORCH_CHECK(linear(input).scalar_type() == target.narrow_type());
+  expect_close(linear.add_to(residual, input), expected, 1e-2);
+  const ops::Conv1d conv(weight.unsqueeze(2), {}, {}, target);
+  expect_close(conv(Packed::single(input), Activation::kNone, residual).rows, expected, 1e-2);
 }
 
 void check_nearest_code(const Target& target) {
@@ -261,16 +168,20 @@ void check_ops(Checks& checks, c10::Device device) {
     checks.run(path + "linear", [&] { check_linear(target, kTolerance); });
     checks.run(path + "linear in fp16", [&] { check_linear({device, Precision::kFp16, tuned}, 2e-2); });
     checks.run(path + "linear in bf16", [&] { check_linear({device, Precision::kBf16, tuned}, 1e-1); });
-    checks.run(path + "convolution", [&] { check_conv(target); });
+    checks.run(path + "convolution", [&] { check_conv(target, kTolerance); });
+    checks.run(path + "convolution in fp16", [&] { check_conv({device, Precision::kFp16, tuned}, 2e-2); });
+    checks.run(path + "residuals in fp16", [&] { check_residual_keeps_its_bits({device, Precision::kFp16, tuned}); });
     checks.run(path + "depthwise convolution", [&] { check_depthwise_conv(target); });
     if (ops::allows_onednn(target)) checks.run(path + "oneDNN's fused activations", check_onednn);
-    checks.run(path + "attention with relative and masked keys", [&] { check_relative_keys(target); });
     checks.run(path + "norm and activations", [&] { check_norm(target); });
-    checks.run(path + "attention", [&] { check_attention(target, /*biased=*/false); });
-    checks.run(path + "attention with a relative bias", [&] { check_attention(target, /*biased=*/true); });
     checks.run(path + "nearest code", [&] { check_nearest_code(target); });
   }
-  checks.run(device.str() + ": fused attention over packed segments", [&] { check_fused_attention(device); });
+  if (has_precision(device, Precision::kBf16x3)) {
+    const Target target{device, Precision::kBf16x3};
+    checks.run(device.str() + ", bf16x3: linear", [&] { check_linear(target, 5e-5); });
+    checks.run(device.str() + ", bf16x3: convolution", [&] { check_conv(target, 5e-5); });
+  }
+  check_attention_ops(checks, device);
   check_narrow_products(checks, device);
 }
 

@@ -1,12 +1,25 @@
 #include "check/pack.h"
 
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/empty.h>
+
 #include <fstream>
 #include <iomanip>
-
-#include "core/weights.h"
+#include <map>
 
 namespace speechtok::check {
 namespace {
+
+using Bytes = std::shared_ptr<const std::vector<uint8_t>>;
+
+/// Like the pool of lib/bench/random-model.ts: ones for the norms' scales, and then uniform noise.
+Bytes make_noise() {
+  constexpr int64_t kOnes = 1024;
+  const auto values = at::empty({5 << 20}).uniform_(-0.035, 0.035, at::detail::createCPUGenerator(1));
+  values.narrow(0, 0, kOnes).fill_(1);
+  const auto* bytes = static_cast<const uint8_t*>(values.const_data_ptr());
+  return std::make_shared<const std::vector<uint8_t>>(bytes, bytes + values.nbytes());
+}
 
 class PackReader {
  public:
@@ -31,10 +44,10 @@ class PackReader {
     for (ModelSpec& part : list(&PackReader::model)) {
       (part.family == "stats" ? packed.model.stats : packed.model.quantizer) = std::move(part);
     }
-    packed.clips = list(&PackReader::tensor);
-    packed.features = list(&PackReader::tensor);
-    packed.tokens = list(&PackReader::tensor);
-    packed.prepared = list(&PackReader::tensor);
+    packed.clips = list(&PackReader::array);
+    packed.features = list(&PackReader::array);
+    packed.tokens = list(&PackReader::array);
+    packed.prepared = list(&PackReader::array);
     return packed;
   }
 
@@ -60,12 +73,27 @@ class PackReader {
     return number();
   }
 
-  // The elements of a braced list are evaluated in order.
   TensorRef tensor_ref() {
-    return {folder_ / text(), nullptr, integer(), text(), list(&PackReader::integer), list(&PackReader::integer)};
+    const std::string file = text();
+    if (file.empty() && !noise_) noise_ = make_noise();
+    // The elements of a braced list are evaluated in order.
+    return {folder_ / file, file.empty() ? noise_ : nullptr, integer(),
+            text(),         list(&PackReader::integer),      list(&PackReader::integer)};
   }
 
-  at::Tensor tensor() { return read_tensor(tensor_ref()); }
+  at::Tensor array() {
+    static const std::map<std::string, c10::ScalarType> types{
+        {"<i2", c10::kShort}, {"<i4", c10::kInt}, {"<i8", c10::kLong}, {"<f4", c10::kFloat}, {"<f8", c10::kDouble}};
+    std::ifstream file(folder_ / text(), std::ios::binary);
+    file.seekg(integer());
+    const auto type = types.at(text());
+    const double scale = number();
+    const auto values = at::empty(list(&PackReader::integer), at::TensorOptions(type));
+    file.read(static_cast<char*>(values.data_ptr()), static_cast<std::streamsize>(values.nbytes()));
+    TORCH_CHECK(file,
+                "A file of the pack or of its checkout is missing. Keep the two in the same places to each other.");
+    return values.to(c10::kFloat) * scale;
+  }
 
   ModelSpec model() {
     ModelSpec spec{text(), folder_ / text(), {}, {}};
@@ -82,9 +110,21 @@ class PackReader {
 
   std::filesystem::path folder_;
   std::ifstream input_;
+  Bytes noise_;
 };
 
 }  // namespace
+
+EngineOptions PackedCase::options(const std::string& device, int threads, Precision precision, bool tuned) const {
+  const float* speech = clips.front().const_data_ptr<float>();
+  return {.devices = {device},
+          .threads = threads,
+          .chunking = {max_chunk},
+          .load = loader_of(model),
+          .precision = precision,
+          .tuned = tuned,
+          .self_check = {.speech = {speech, speech + (tuned ? clips.front().numel() : 0)}}};
+}
 
 std::vector<PackedCase> read_cases(const std::filesystem::path& file) {
   auto cases = PackReader(file).list(&PackReader::packed_case);

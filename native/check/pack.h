@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "engine/model.h"
+#include "engine/engine.h"
 
 namespace speechtok::check {
 
@@ -19,6 +19,9 @@ struct PackedCase {
   std::vector<at::Tensor> features;  // One for each clip, or none.
   std::vector<at::Tensor> tokens;
   std::vector<at::Tensor> prepared;  // Flat, as the encoder's `prepare` should leave each clip.
+
+  /// With the self-check, which is tried on the first clip.
+  EngineOptions options(const std::string& device, int threads, Precision precision, bool tuned = true) const;
 };
 
 std::vector<PackedCase> read_cases(const std::filesystem::path& file);

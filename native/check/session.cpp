@@ -41,6 +41,10 @@ std::vector<at::Tensor> Session::run(Task task, const std::vector<at::Tensor>& i
   return outputs;
 }
 
+void Session::expect_no_fallback() const {
+  for (const Verdict& verdict : engine_.verdicts()) TORCH_CHECK(verdict.warning.empty(), verdict.warning);
+}
+
 at::Tensor prepared(const at::Tensor& clip, const std::function<void(Buffer<float>&)>& prepare) {
   const auto samples = clip.contiguous();
   Buffer<float> values(std::span(samples.const_data_ptr<float>(), samples.numel()));

@@ -15,6 +15,8 @@ class Session {
   std::future<Outcome<Result>> submit(Task task, const at::Tensor& input);
   /// Submits all the inputs at once, so that they are batched. Throws if any fails.
   std::vector<at::Tensor> run(Task task, const std::vector<at::Tensor>& inputs);
+  /// Throws if a GPU failed its self-check, and so runs another path than the one under test.
+  void expect_no_fallback() const;
 
  private:
   std::promise<Outcome<ModelTraits>> loaded_;

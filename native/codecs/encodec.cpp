@@ -3,10 +3,12 @@
 
 #include "codecs/encodec.h"
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
 
 #include <algorithm>
 #include <functional>
+#include <span>
 #include <utility>
 
 #include "codecs/seanet.h"
@@ -18,10 +20,20 @@
 namespace speechtok {
 namespace {
 
+/// A stretch of a clip, with the context that its own frames look at.
+struct Tile {
+  at::Tensor input;
+  int64_t context_frames;  // Those before its own.
+  int64_t own_frames;
+  int64_t output_row;
+
+  int64_t end_row() const { return output_row + own_frames; }
+};
+
 /// The convolutions on one side of the LSTM.
 struct Side {
-  /// [rows] or [rows, channels] of a whole clip, to [frames, width].
-  std::function<at::Tensor(const at::Tensor&)> forward;
+  /// Takes whole clips, [rows] or [rows, channels] per segment, to [frames, width] per segment.
+  std::function<Packed(const Packed&)> forward;
   int64_t rows_per_frame = 1;
   int64_t reach_frames = 0;  // On either side.
   int64_t width = 0;
@@ -31,31 +43,50 @@ struct Side {
 
   /// In overlapping tiles, each run as if it were a clip: at the sample rate, a minute takes 250 MB a layer.
   Packed operator()(const Packed& clips, const Target& target) const {
-    struct Tile {
-      size_t clip;
-      int64_t first;
-      int64_t end;
-    };
     const int64_t most_frames = std::max(ops::codec_tile_frames(target.device), 16 * reach_frames);
     std::vector<Tile> tiles;
     Packed output{{}, {0}};
-    for (size_t clip = 0; clip < clips.count(); ++clip) {
-      const int64_t frames = ops::divide_up(clips.length(clip), rows_per_frame);
+    for (const auto& clip : clips.segments()) {
+      const int64_t frames = ops::divide_up(clip.size(0), rows_per_frame);
       // Of equal size, so that none is too short to mirror.
       const int64_t count = ops::divide_up(frames, most_frames);
-      for (int64_t tile = 0; tile < count; ++tile)
-        tiles.push_back({clip, tile * frames / count, (tile + 1) * frames / count});
+      for (int64_t tile = 0; tile < count; ++tile) {
+        const int64_t first = tile * frames / count;
+        const int64_t end = (tile + 1) * frames / count;
+        const int64_t start = std::max<int64_t>(0, first - reach_frames);
+        tiles.push_back({clip.slice(0, start * rows_per_frame, (end + reach_frames) * rows_per_frame), first - start,
+                         end - first, output.offsets.back() + first});
+      }
       output.offsets.push_back(output.offsets.back() + frames);
     }
     output.rows = clips.rows.new_empty({output.offsets.back(), width});
-    ops::for_each_tile(target, std::ssize(tiles), [&](int64_t index) {
-      const auto [clip, first, end] = tiles[index];
-      const int64_t start = std::max<int64_t>(0, first - reach_frames);
-      const auto frames =
-          forward(clips.segment(clip).slice(0, start * rows_per_frame, (end + reach_frames) * rows_per_frame));
-      output.segment(clip).slice(0, first, end).copy_(frames.slice(0, first - start, end - start));
-    });
+    // A GPU needs as many launches for a short tile as for a long one, so it takes short ones together.
+    const auto groups = group(tiles, target.is_tuned_gpu() ? most_frames : 0);
+    ops::for_each_tile(target, std::ssize(groups), [&](int64_t index) { run(groups[index], output.rows); });
     return output;
+  }
+
+  /// Neighbours join a group while it has at most `most_frames`.
+  static std::vector<std::span<const Tile>> group(std::span<const Tile> tiles, int64_t most_frames) {
+    std::vector<std::span<const Tile>> groups;
+    while (!tiles.empty()) {
+      size_t count = 1;
+      while (count < tiles.size() && tiles[count].end_row() - tiles.front().output_row <= most_frames) ++count;
+      groups.push_back(tiles.first(count));
+      tiles = tiles.subspan(count);
+    }
+    return groups;
+  }
+
+  void run(std::span<const Tile> tiles, const at::Tensor& output) const {
+    std::vector<at::Tensor> parts(tiles.size());
+    std::ranges::transform(tiles, parts.begin(), &Tile::input);
+    const Packed frames = forward(Packed::join(parts));
+    for (size_t index = 0; index < tiles.size(); ++index) {
+      parts[index] = frames.segment(index).narrow(0, tiles[index].context_frames, tiles[index].own_frames);
+    }
+    auto rows = output.slice(0, tiles.front().output_row, tiles.back().end_row());
+    at::cat_out(rows, parts);
   }
 };
 
@@ -121,8 +152,8 @@ Side samples_to_frames(const Weights& weights, const Settings& settings) {
     reach_samples += (units.reach() + downsample.reach()) * hop;
     hop *= stride;
   }
-  const auto forward = [input, stages](const at::Tensor& samples) {
-    auto x = input(samples.unsqueeze(1));
+  const auto forward = [input, stages](const Packed& samples) {
+    Packed x = input(samples.with(samples.rows.unsqueeze(1)));
     for (const auto& [units, downsample] : stages) x = downsample(units(x));
     return x;
   };
@@ -131,7 +162,7 @@ Side samples_to_frames(const Weights& weights, const Settings& settings) {
 
 Side frames_to_latents(const Weights& weights, const Settings& settings) {
   const seanet::Conv output(weights.scope("output"), settings);
-  return {[output](const at::Tensor& frames) { return output(frames); }, 1, output.reach(), output.out_width()};
+  return {[output](const Packed& frames) { return output(frames); }, 1, output.reach(), output.out_width()};
 }
 
 Side codes_to_frames(const Weights& weights, const Settings& settings) {
@@ -139,8 +170,9 @@ Side codes_to_frames(const Weights& weights, const Settings& settings) {
   for (auto& codebook : codebooks) codebook = at::constant_pad_nd(codebook, {0, 0, 0, 1});
   const ops::NearestCode table(std::move(codebooks), weights.target());
   const seanet::Conv input(weights.scope("input"), settings);
-  const auto forward = [table, input](const at::Tensor& codes) {
-    return input(table.look_up(codes.view({-1, table.codebooks()}).to(c10::kInt)));
+  const auto forward = [table, input](const Packed& flat) {
+    const Packed codes = flat.in_rows_of(table.codebooks());
+    return input(codes.with(table.look_up(codes.rows.to(c10::kInt))));
   };
   return {forward, table.codebooks(), input.reach(), input.out_width()};
 }
@@ -156,9 +188,9 @@ Side frames_to_samples(const Weights& weights, const Settings& settings) {
     hop *= stride;
   }
   const seanet::Conv output(weights.scope("output"), settings);
-  const auto forward = [stages, output, hop](at::Tensor x) {
+  const auto forward = [stages, output, hop](Packed x) {
     for (const auto& [upsample, units] : stages) x = units(upsample(x));
-    return output(x).reshape({-1, hop});
+    return output(x).in_rows_of(hop);
   };
   return {forward, 1, ops::divide_up(reach_rows + output.reach(), hop), hop};
 }

@@ -1,7 +1,6 @@
 #include "codecs/seanet.h"
 
 #include <ATen/ops/cat.h>
-#include <ATen/ops/constant_pad_nd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -27,22 +26,49 @@ Conv::Conv(const Weights& weights, const Settings& settings, int64_t stride, int
   before_ = total - after_;
 }
 
-at::Tensor Conv::operator()(const at::Tensor& x, Activation activation, const at::Tensor& residual) const {
-  return conv_(Packed::single(padded(x)), activation, residual).rows;
+Packed Conv::operator()(const Packed& x, Activation activation, const at::Tensor& residual) const {
+  return conv_(padded(x), activation, residual);
 }
 
-at::Tensor Conv::padded(const at::Tensor& x) const {
-  const int64_t length = x.size(0);
+int64_t Conv::rows_after(int64_t length) const {
   const int64_t stride = conv_.shape().stride;
-  const int64_t after = after_ + ops::divide_up(length, stride) * stride - length;
-  if (before_ == 0 && after == 0) return x;
-  if (!reflects_) return at::cat({x.new_zeros({before_, x.size(1)}), x, x.new_zeros({after, x.size(1)})});
-  // A clip too short to mirror is first made long enough with zeros, and as many rows are cut off the result.
-  const int64_t lacking = std::max<int64_t>(0, std::max(before_, after) + 1 - length);
-  const auto whole = lacking == 0 ? x : at::constant_pad_nd(x, {0, 0, 0, lacking});
-  const auto mirrored =
-      at::cat({whole.narrow(0, 1, before_).flip(0), whole, whole.narrow(0, whole.size(0) - 1 - after, after).flip(0)});
-  return mirrored.narrow(0, 0, before_ + length + after);
+  return after_ + ops::divide_up(length, stride) * stride - length;
+}
+
+Packed Conv::margins(const Packed& x) const {
+  std::vector<int64_t> offsets{0};
+  std::vector<int64_t> sources;
+  std::vector<int64_t> blanks;
+  for (size_t clip = 0; clip < x.count(); ++clip) {
+    const int64_t length = x.length(clip);
+    const int64_t after = rows_after(length);
+    // A clip too short to mirror is first made long enough with zeros.
+    const int64_t last = std::max({length - 1, before_, after});
+    for (const auto& [first, end] : {std::pair<int64_t, int64_t>{-before_, 0}, {length, length + after}}) {
+      for (int64_t row = first; row < end; ++row) {
+        const int64_t mirrored = row > last ? 2 * last - row : std::abs(row);
+        if (mirrored >= length) blanks.push_back(std::ssize(sources));
+        sources.push_back(x.offsets[clip] + std::min(mirrored, length - 1));
+      }
+      offsets.push_back(std::ssize(sources));
+    }
+  }
+  if (!reflects_) return {x.rows.new_zeros({offsets.back(), x.rows.size(1)}), offsets};
+  const auto rows = x.rows.index_select(0, send_integers(x.rows.device(), sources));
+  if (!blanks.empty()) rows.index_fill_(0, send_integers(x.rows.device(), blanks), 0);
+  return {rows, offsets};
+}
+
+Packed Conv::padded(const Packed& x) const {
+  if (conv_.span() == 1 && conv_.shape().stride == 1) return x;
+  const auto edges = margins(x).segments();
+  std::vector<at::Tensor> parts;
+  std::vector<int64_t> offsets{0};
+  for (size_t clip = 0; clip < x.count(); ++clip) {
+    parts.insert(parts.end(), {edges[2 * clip], x.segment(clip), edges[2 * clip + 1]});
+    offsets.push_back(offsets.back() + before_ + x.length(clip) + rows_after(x.length(clip)));
+  }
+  return {at::cat(parts), offsets};
 }
 
 Upsample::Upsample(const Weights& weights, const Settings& settings, int64_t stride)
@@ -52,8 +78,12 @@ Upsample::Upsample(const Weights& weights, const Settings& settings, int64_t str
                                                      : stride / 2)),
       phases_(read_phases(weights, stride)) {}
 
-at::Tensor Upsample::operator()(const at::Tensor& x) const {
-  return phases_(x).reshape({(x.size(0) + 1) * stride_, -1}).narrow(0, trim_before_, x.size(0) * stride_);
+Packed Upsample::operator()(const Packed& x) const {
+  std::vector<at::Tensor> clips = phases_(x).segments();
+  for (auto& clip : clips) {
+    clip = clip.reshape({clip.size(0) * stride_, -1}).narrow(0, trim_before_, (clip.size(0) - 1) * stride_);
+  }
+  return Packed::join(clips);
 }
 
 Units::Units(const Weights& stage, const Settings& settings) : pointwise_(ops::Norm::none(stage.target())) {
@@ -65,11 +95,11 @@ Units::Units(const Weights& stage, const Settings& settings) : pointwise_(ops::N
   }
 }
 
-at::Tensor Units::operator()(at::Tensor x) const {
+Packed Units::operator()(Packed x) const {
   for (const Unit& unit : units_) {
-    const auto hidden = unit.narrow(pointwise_(x, Activation::kElu), Activation::kElu);
+    const Packed hidden = unit.narrow(x.with(pointwise_(x.rows, Activation::kElu)), Activation::kElu);
     x = unit.widen(hidden, &unit == &units_.back() ? Activation::kElu : Activation::kNone,
-                   unit.shortcut ? (*unit.shortcut)(x) : x);
+                   unit.shortcut ? (*unit.shortcut)(x).rows : x.rows);
   }
   return x;
 }

@@ -6,7 +6,7 @@
 #include "ops/conv.h"
 #include "ops/norm.h"
 
-// The layers of SEANet, EnCodec's network. Each takes one whole clip, [time, channels].
+// The layers of SEANet, EnCodec's network. Each takes whole clips, [time, channels] per segment.
 namespace speechtok::seanet {
 
 using ops::Activation;
@@ -17,15 +17,17 @@ class Conv {
  public:
   Conv(const Weights& weights, const Settings& settings, int64_t stride = 1, int64_t dilation = 1);
 
-  at::Tensor operator()(const at::Tensor& x, Activation activation = Activation::kNone,
-                        const at::Tensor& residual = {}) const;
+  Packed operator()(const Packed& x, Activation activation = Activation::kNone, const at::Tensor& residual = {}) const;
 
   /// The most rows past its own that an output looks at on either side.
   int64_t reach() const { return before_; }
   int64_t out_width() const { return conv_.out_width(); }
 
  private:
-  at::Tensor padded(const at::Tensor& x) const;
+  int64_t rows_after(int64_t length) const;
+  /// Returns the rows that go before each clip and those that go after it, in turn.
+  Packed margins(const Packed& x) const;
+  Packed padded(const Packed& x) const;
 
   ops::Conv1d conv_;
   bool reflects_;
@@ -38,7 +40,7 @@ class Upsample {
  public:
   Upsample(const Weights& weights, const Settings& settings, int64_t stride);
 
-  at::Tensor operator()(const at::Tensor& x) const;
+  Packed operator()(const Packed& x) const;
 
  private:
   int64_t stride_;
@@ -51,7 +53,7 @@ class Units {
  public:
   Units(const Weights& stage, const Settings& settings);
 
-  at::Tensor operator()(at::Tensor x) const;
+  Packed operator()(Packed x) const;
 
   int64_t reach() const;
 

@@ -3,6 +3,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace speechtok {
@@ -26,5 +27,11 @@ class Failure : public std::runtime_error {
 
   const char* code_;
 };
+
+/// Only libtorch's own allocator has a type for this. cuBLAS, the driver and TorchScript tell it by their words alone.
+inline bool tells_of_no_memory(std::string_view message) {
+  return message.find("out of memory") != std::string_view::npos ||
+         message.find("_ALLOC_FAILED") != std::string_view::npos;
+}
 
 }  // namespace speechtok

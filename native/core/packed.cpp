@@ -1,8 +1,10 @@
 #include "core/packed.h"
 
 #include <ATen/ops/cat.h>
+#include <ATen/ops/tensor.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace speechtok {
 
@@ -12,10 +14,17 @@ Packed Packed::join(const std::vector<at::Tensor>& segments) {
   return {segments.size() == 1 ? segments.front() : at::cat(segments), std::move(offsets)};
 }
 
-std::vector<at::Tensor> Packed::segments() const {
-  std::vector<at::Tensor> all(count());
-  for (size_t index = 0; index < count(); ++index) all[index] = segment(index);
+std::vector<int64_t> Packed::lengths() const {
+  std::vector<int64_t> all(count());
+  for (size_t index = 0; index < count(); ++index) all[index] = length(index);
   return all;
+}
+
+std::vector<size_t> Packed::longest_first() const {
+  std::vector<size_t> order(count());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater<>(), [this](size_t index) { return length(index); });
+  return order;
 }
 
 Packed Packed::in_rows_of(int64_t width) const {
@@ -31,7 +40,12 @@ int64_t Packed::longest() const {
 }
 
 at::Tensor send_to(c10::Device device, const at::Tensor& tensor) {
-  return device.is_cuda() ? tensor.pin_memory().to(device, tensor.scalar_type(), /*non_blocking=*/true) : tensor;
+  const auto source = device.is_cuda() && tensor.numel() > 0 ? tensor.pin_memory() : tensor;
+  return source.to(device, tensor.scalar_type(), /*non_blocking=*/true);
+}
+
+at::Tensor send_integers(c10::Device device, const std::vector<int64_t>& values, c10::ScalarType type) {
+  return send_to(device, at::tensor(values, at::TensorOptions(c10::kLong)).to(type));
 }
 
 }  // namespace speechtok

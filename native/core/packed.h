@@ -21,9 +21,13 @@ struct Packed {
 
   size_t count() const { return offsets.size() - 1; }
   int64_t length(size_t index) const { return offsets[index + 1] - offsets[index]; }
+  std::vector<int64_t> lengths() const;
   int64_t longest() const;
+  /// The indices of the segments.
+  std::vector<size_t> longest_first() const;
   at::Tensor segment(size_t index) const { return rows.narrow(/*dim=*/0, offsets[index], length(index)); }
-  std::vector<at::Tensor> segments() const;
+  /// Under autograd they have one gradient between them, where each `segment` has one as large as the batch.
+  std::vector<at::Tensor> segments() const { return rows.split_with_sizes(lengths()); }
   /// For flat segments that each hold whole rows of `width` values.
   Packed in_rows_of(int64_t width) const;
   /// The same segments with other contents.
@@ -32,5 +36,6 @@ struct Packed {
 
 /// Copies a tensor from the CPU without waiting for the work that a GPU still has before it.
 at::Tensor send_to(c10::Device device, const at::Tensor& tensor);
+at::Tensor send_integers(c10::Device device, const std::vector<int64_t>& values, c10::ScalarType type = c10::kLong);
 
 }  // namespace speechtok

@@ -8,9 +8,10 @@
 namespace speechtok {
 
 /// The fewest bits that the factors of a product may have. An op takes more where that is as fast.
-enum class Precision : uint8_t { kFp32, kBf16, kFp16, kInt16, kInt8 };
+enum class Precision : uint8_t { kFp32, kBf16x3, kBf16, kFp16, kInt16, kInt8 };
 
-/// Where and how ops bind their weights. Whatever passes between ops is float32.
+/// Where and how ops bind their weights. An op takes float32 or the target's narrow type, and may return either. A sum
+/// with a residual, and the frames that leave an encoder, are always float32.
 struct Target {
   c10::Device device = c10::kCPU;
   Precision precision = Precision::kFp32;
@@ -26,6 +27,12 @@ struct Target {
     if (precision == Precision::kBf16) return c10::kBFloat16;
     return precision == Precision::kFp16 ? c10::kHalf : c10::kFloat;
   }
+
+  bool is_tuned_gpu() const { return tuned && device.is_cuda(); }
+  /// See Note [Split factors]. Plain ATen takes bf16x3 for float32.
+  bool splits_factors() const { return tuned && precision == Precision::kBf16x3; }
+  /// The type that values keep from one product to the next. Memory limits a GPU, so it does not widen them there.
+  c10::ScalarType narrow_type() const { return is_tuned_gpu() ? plain_type() : c10::kFloat; }
 };
 
 }  // namespace speechtok

@@ -1,5 +1,8 @@
 #include "encoders/conv_front_end.h"
 
+#include <ATen/ops/addcmul.h>
+#include <ATen/ops/cat.h>
+
 #include <algorithm>
 
 #include "core/profile.h"
@@ -15,8 +18,7 @@ ConvFrontEnd::ConvFrontEnd(const Weights& weights, const Settings& settings)
     const auto filters = layer.read("weight");
     auto bias = layer.read_optional("bias");
     if (convs_.empty() && !layer_norms) {
-      time_norm_ = {filters.squeeze(1).to(c10::kDouble), layer.read("norm.weight").to(c10::kDouble),
-                    layer.read("norm.bias").to(c10::kDouble)};
+      time_norm_.emplace(layer.scope("norm"), filters, stride);
       bias.reset();  // The norm takes it away again, with the mean.
     }
     // The second has half of the arithmetic, and later layers average its rounding away.
@@ -28,62 +30,103 @@ ConvFrontEnd::ConvFrontEnd(const Weights& weights, const Settings& settings)
   }
 }
 
-// GroupNorm needs each channel's mean and variance over the whole chunk, which no tile sees. But a channel is a linear
-// function w . x of the window x, so they are w . mean(x) and w' cov(x) w, and the windows are only ten samples wide.
-ops::Norm ConvFrontEnd::first_norm(const at::Tensor& chunk) const {
-  if (!time_norm_) return norms_.front();
-  const auto& filters = time_norm_->filters;
-  const auto windows = chunk.unfold(0, filters.size(1), convs_.front().shape().stride);
-  auto sum = filters.new_zeros({windows.size(1)});
-  auto products = sum.outer(sum);
-  for (const auto& tile : windows.split(ops::divide_up(ops::scratch_elements(target_.device), 8 * windows.size(1)))) {
-    const auto exact = tile.to(c10::kDouble);
-    sum += exact.sum(0);
-    products += exact.t().mm(exact);
+Packed ConvFrontEnd::operator()(const Packed& chunks) const {
+  const Stage stage("front end");
+  Packed output{{}, {0}};
+  for (const int64_t length : chunks.lengths()) {
+    const int64_t frames = (length - receptive_field_) / hop_ + 1;
+    output.offsets.push_back(output.offsets.back() + frames - frames % crop_multiple_);
   }
-  const auto mean_window = sum / windows.size(0);
-  const auto covariance = products / windows.size(0) - mean_window.outer(mean_window);
-  const auto variance = (filters.mm(covariance) * filters).sum(1).clamp_min(0);
-  const auto scale = time_norm_->scale * (variance + ops::Norm::kUsualEpsilon).rsqrt();
-  const auto shift = time_norm_->shift - filters.mv(mean_window) * scale;
-  return {scale.to(c10::kFloat), shift.to(c10::kFloat), std::nullopt, target_};
+  return output.with(target_.is_tuned_gpu() ? as_one_signal(chunks, output) : chunk_by_chunk(chunks, output));
 }
 
-at::Tensor ConvFrontEnd::forward(const at::Tensor& samples, const ops::Norm& first_norm) const {
-  auto frames = samples.unsqueeze(1);
-  for (size_t layer = 0; layer < convs_.size(); ++layer) {
-    frames = (layer == 0 ? first_norm : norms_[layer])(convs_[layer](frames), ops::Activation::kGelu);
+at::Tensor ConvFrontEnd::forward(const at::Tensor& samples, const FirstNorm& first_norm) const {
+  auto frames = first_norm(convs_.front()(samples.unsqueeze(1)));
+  for (size_t layer = 1; layer < convs_.size(); ++layer) {
+    frames = norms_[layer](convs_[layer](frames), ops::Activation::kGelu);
   }
   return frames;
 }
 
-Packed ConvFrontEnd::operator()(const Packed& chunks) const {
+at::Tensor ConvFrontEnd::chunk_by_chunk(const Packed& chunks, Packed output) const {
   struct Tile {
     size_t chunk;
     int64_t first;
     int64_t frames;
   };
-  const Stage stage("front end");
   const int64_t tile_frames = ops::front_end_tile_frames(target_.device);
   std::vector<Tile> tiles;
-  std::vector<ops::Norm> first_norms;
-  Packed output{{}, {0}};
+  std::vector<ops::Norm> first_norms(chunks.count(), norms_.front());
   for (size_t chunk = 0; chunk < chunks.count(); ++chunk) {
-    int64_t frames = (chunks.length(chunk) - receptive_field_) / hop_ + 1;
-    frames -= frames % crop_multiple_;
-    for (int64_t first = 0; first < frames; first += tile_frames) {
-      tiles.push_back({chunk, first, std::min(tile_frames, frames - first)});
+    for (int64_t first = 0; first < output.length(chunk); first += tile_frames) {
+      tiles.push_back({chunk, first, std::min(tile_frames, output.length(chunk) - first)});
     }
-    first_norms.push_back(first_norm(chunks.segment(chunk)));
-    output.offsets.push_back(output.offsets.back() + frames);
+    if (!time_norm_) continue;
+    const auto [scale, shift] = time_norm_->of_chunk(chunks.segment(chunk));
+    first_norms[chunk] = {scale[0], shift[0], std::nullopt, target_};
   }
   output.rows = chunks.rows.new_empty({output.offsets.back(), width()});
   ops::for_each_tile(target_, std::ssize(tiles), [&](int64_t index) {
-    const auto [chunk, first, frames] = tiles[index];
-    const auto samples = chunks.segment(chunk).narrow(0, first * hop_, samples_for(frames));
-    output.segment(chunk).narrow(0, first, frames).copy_(forward(samples, first_norms[chunk]));
+    const Tile& tile = tiles[index];
+    const auto samples = chunks.segment(tile.chunk).narrow(0, tile.first * hop_, samples_for(tile.frames));
+    const auto first_norm = [&](const at::Tensor& rows) {
+      return first_norms[tile.chunk](rows, ops::Activation::kGelu);
+    };
+    output.segment(tile.chunk).narrow(0, tile.first, tile.frames).copy_(forward(samples, first_norm));
   });
-  return output;
+  return output.rows;
+}
+
+// A GPU needs as many launches for a short chunk as for a long one, so the chunks are laid end to end. The signal is
+// counted in slots of one hop, and each chunk starts a new slot, so that its frames are frames of the whole signal too.
+// The frames that look across two chunks are dropped.
+at::Tensor ConvFrontEnd::as_one_signal(const Packed& chunks, const Packed& output) const {
+  const ops::Conv1d& first_conv = convs_.front();
+  const int64_t reach_slots = ops::divide_up(receptive_field_, hop_);
+  const auto zeros = chunks.rows.new_zeros({(reach_slots + 1) * hop_ + first_conv.span()});
+  std::vector<at::Tensor> parts;
+  std::vector<int64_t> first_slots;
+  std::vector<int64_t> owners;  // The chunk of each slot.
+  for (const auto& chunk : chunks.segments()) {
+    const int64_t slots = ops::divide_up(chunk.size(0), hop_);
+    parts.insert(parts.end(), {chunk, zeros.narrow(0, 0, slots * hop_ - chunk.size(0))});
+    first_slots.push_back(std::ssize(owners));
+    owners.insert(owners.end(), slots, std::ssize(first_slots) - 1);
+  }
+  parts.push_back(zeros);
+  const auto signal = at::cat(parts);
+
+  at::Tensor slot_owners;
+  TimeNorm::Affine affine;
+  if (time_norm_) {
+    owners.resize(owners.size() + reach_slots);
+    slot_owners = send_integers(target_.device, owners);
+    affine = time_norm_->of_slots(signal, hop_, chunks.lengths(), slot_owners);
+  }
+
+  const int64_t total = first_slots.back() + output.length(output.count() - 1);
+  const int64_t tile_frames = ops::divide_up(total, ops::divide_up(total, ops::front_end_tile_frames(target_.device)));
+  std::vector<at::Tensor> tiles;
+  for (int64_t first = 0; first < total; first += tile_frames) {
+    const int64_t frames = std::min(tile_frames, total - first);
+    const int64_t slots = frames - 1 + reach_slots;
+    const auto first_norm = [&](const at::Tensor& rows) {
+      if (!time_norm_) return norms_.front()(rows, ops::Activation::kGelu);
+      const auto by_slot = [&](const at::Tensor& by_chunk) {
+        return by_chunk.index_select(0, slot_owners.narrow(0, first, slots)).unsqueeze(1);
+      };
+      const auto scaled = at::addcmul(by_slot(affine.shift), rows.unflatten(0, {slots, -1}), by_slot(affine.scale));
+      return norms_.front()(scaled.flatten(0, 1), ops::Activation::kGelu);
+    };
+    // These are the samples of the first convolution's windows that start in the tile's slots.
+    const auto samples = signal.narrow(0, first * hop_, slots * hop_ - first_conv.shape().stride + first_conv.span());
+    tiles.push_back(forward(samples, first_norm).narrow(0, 0, frames));
+  }
+  const auto all = Packed::join(tiles).rows;
+  std::vector<at::Tensor> kept(output.count());
+  for (size_t chunk = 0; chunk < kept.size(); ++chunk)
+    kept[chunk] = all.narrow(0, first_slots[chunk], output.length(chunk));
+  return Packed::join(kept).rows.to(c10::kFloat);
 }
 
 }  // namespace speechtok

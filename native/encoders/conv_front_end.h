@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "core/packed.h"
 #include "core/weights.h"
+#include "encoders/time_norm.h"
 #include "ops/conv.h"
 #include "ops/norm.h"
 
@@ -24,16 +26,14 @@ class ConvFrontEnd {
   int64_t width() const { return convs_.back().out_width(); }
 
  private:
-  /// GroupNorm with a group per channel, after the first convolution.
-  struct TimeNorm {
-    at::Tensor filters;  // float64 [channels, kernel]: that convolution's weights
-    at::Tensor scale;    // float64 [channels]
-    at::Tensor shift;
-  };
+  /// Normalises and activates the first convolution's [rows, channels].
+  using FirstNorm = std::function<at::Tensor(const at::Tensor&)>;
 
   int64_t samples_for(int64_t frames) const { return receptive_field_ + (frames - 1) * hop_; }
-  ops::Norm first_norm(const at::Tensor& chunk) const;
-  at::Tensor forward(const at::Tensor& samples, const ops::Norm& first_norm) const;
+  /// Both return the rows of `output`, which has its offsets already.
+  at::Tensor chunk_by_chunk(const Packed& chunks, Packed output) const;
+  at::Tensor as_one_signal(const Packed& chunks, const Packed& output) const;
+  at::Tensor forward(const at::Tensor& samples, const FirstNorm& first_norm) const;
 
   Target target_;
   int64_t crop_multiple_;

@@ -2,7 +2,6 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/glu.h>
-#include <ATen/ops/tensor.h>
 
 #include <algorithm>
 
@@ -134,19 +133,17 @@ std::pair<Packed, Mask> pair_frames(const Packed& chunks) {
   std::vector<int64_t> offsets{0};
   std::vector<int64_t> masked;
   std::vector<int64_t> key_counts;
+  const auto half_row = chunks.rows.new_zeros({Kaldi::kBands});
   for (size_t index = 0; index < chunks.count(); ++index) {
     parts.push_back(chunks.segment(index));
     offsets.push_back(offsets.back() + ops::divide_up(chunks.length(index), kRowValues));
     // A masked row on its own has no key, and in the original it then gets its own value.
     key_counts.push_back(std::max<int64_t>(1, chunks.length(index) / kRowValues));
     if (chunks.length(index) % kRowValues == 0) continue;
-    parts.push_back(chunks.rows.new_zeros({Kaldi::kBands}));
+    parts.push_back(half_row);
     masked.push_back(offsets.back() - 1);
   }
-  const auto rows = at::tensor(masked, at::TensorOptions(c10::kLong));
-  const c10::Device device = chunks.rows.device();
-  return {{at::cat(parts).view({-1, kRowValues}), offsets},
-          {masked.empty() ? rows.to(device) : send_to(device, rows), key_counts}};
+  return {{at::cat(parts).view({-1, kRowValues}), offsets}, {send_integers(chunks.rows.device(), masked), key_counts}};
 }
 
 class W2vBert final : public Encoder {

@@ -52,10 +52,8 @@ class Whisper final : public Encoder {
     const Packed mel = chunks.in_rows_of(conv1_.in_width());
     const Packed embedded = conv2_(conv1_(mel, ops::Activation::kGelu), ops::Activation::kGelu);
     std::vector<at::Tensor> segments(mel.count());
-    for (size_t index = 0; index < mel.count(); ++index) {
-      segments[index] = embedded.segment(index) + positions(embedded.length(index));
-    }
-    const Packed frames = transformer_(Packed::join(segments));
+    for (size_t index = 0; index < mel.count(); ++index) segments[index] = positions(embedded.length(index));
+    const Packed frames = transformer_(embedded.with(embedded.rows + Packed::join(segments).rows));
     // An odd last mel frame makes a frame that takes part in attention and is then dropped.
     for (size_t index = 0; index < mel.count(); ++index) {
       segments[index] = frames.segment(index).narrow(0, 0, mel.length(index) / kMelFramesPerFrame);

@@ -1,8 +1,10 @@
 #include "engine/batch.h"
 
 #include <ATen/ops/empty.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 
 #include <algorithm>
+#include <deque>
 
 namespace speechtok {
 namespace {
@@ -77,35 +79,92 @@ std::vector<at::Tensor> frames_of(const Model& model, std::vector<BatchEntry>& b
   return frames;
 }
 
+/// Replaces one part of each entry's output by what `change` makes of that part of them all. It keeps the rows.
+void change_together(const std::vector<BatchEntry*>& entries, at::Tensor Output::* from, at::Tensor Output::* to,
+                     const std::function<at::Tensor(const at::Tensor&)>& change) {
+  std::vector<BatchEntry*> present;
+  std::vector<at::Tensor> parts;
+  for (BatchEntry* entry : entries) {
+    if (!(entry->output.*from).defined()) continue;
+    present.push_back(entry);
+    parts.push_back(entry->output.*from);
+  }
+  if (parts.empty()) return;
+  const Packed joined = Packed::join(parts);
+  const auto changed = joined.with(change(joined.rows)).segments();
+  for (size_t index = 0; index < present.size(); ++index) present[index]->output.*to = changed[index];
+}
+
+at::Tensor start_download(const at::Tensor& rows) {
+  const auto pinned = at::TensorOptions(rows.scalar_type()).pinned_memory(rows.numel() > 0);
+  return at::empty(rows.sizes(), pinned).copy_(rows, /*non_blocking=*/true);
+}
+
 }  // namespace
 
-void compute(const Model& model, std::vector<BatchEntry>& batch) {
+c10::Event launch(const Model& model, std::vector<BatchEntry>& batch) {
   for (auto& entry : batch) entry.continuation = entry.job->continuation();
   const auto frames = frames_of(model, batch);
+  std::vector<BatchEntry*> extracted;
   std::vector<BatchEntry*> quantized;
   std::vector<StreamPiece> pieces;
   for (size_t index = 0; index < batch.size(); ++index) {
     BatchEntry& entry = batch[index];
     if (entry.job->task() == Task::kExtractFeatures) {
-      entry.output.frames = frames[index].cpu();
+      extracted.push_back(&entry);
+      entry.output.frames = frames[index];
     } else {
       quantized.push_back(&entry);
       pieces.push_back({frames[index], &entry.continuation.quantizer, is_last(entry)});
     }
   }
-  if (pieces.empty()) return;
 
-  const auto tokens = run_streamed(pieces, model.quantizer->traits().reach, [&](const Packed& windows) {
-    const Packed codes = model.quantizer->quantize(windows);
-    return codes.with(codes.rows.cpu());
-  });
-  for (size_t index = 0; index < tokens.size(); ++index) {
-    BatchEntry& entry = *quantized[index];
-    entry.output.tokens = tokens[index];
-    if (entry.job->wants_vectors() && tokens[index].defined() && tokens[index].numel() > 0) {
-      entry.output.frames = model.quantizer->vectors(tokens[index].to(model.target.device)).cpu();
+  std::vector<BatchEntry*> with_vectors;
+  if (!pieces.empty()) {
+    const auto tokens = run_streamed(pieces, model.quantizer->traits().reach,
+                                     [&](const Packed& windows) { return model.quantizer->quantize(windows); });
+    for (size_t index = 0; index < tokens.size(); ++index) {
+      quantized[index]->output.tokens = tokens[index];
+      const bool has_tokens = tokens[index].defined() && tokens[index].numel() > 0;
+      if (has_tokens && quantized[index]->job->wants_vectors()) with_vectors.push_back(quantized[index]);
     }
+    change_together(with_vectors, &Output::tokens, &Output::frames,
+                    [&](const at::Tensor& codes) { return model.quantizer->vectors(codes); });
   }
+
+  const c10::Device device = model.target.device;
+  c10::Event arrival(device.type());
+  if (device.is_cpu()) return arrival;
+  change_together(extracted, &Output::frames, &Output::frames, start_download);
+  change_together(with_vectors, &Output::frames, &Output::frames, start_download);
+  change_together(quantized, &Output::tokens, &Output::tokens, start_download);
+  // Waiting for the whole stream would also wait for the batch that another lane has put behind this one.
+  arrival.record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
+  return arrival;
+}
+
+std::vector<Output> compute_whole(const Model& model, Task task, const std::vector<at::Tensor>& inputs,
+                                  const std::function<void(Buffer<float>&)>& adjust) {
+  ModelTraits traits = model.traits();
+  traits.encoder.prepare = [prepare = traits.encoder.prepare, &adjust](Buffer<float>& clip) {
+    if (prepare) prepare(clip);
+    if (adjust) adjust(clip);
+  };
+  std::deque<Job> jobs;
+  std::vector<BatchEntry> batch;
+  for (const auto& input : inputs) {
+    Request request;
+    request.task = task;
+    request.read = [values = input.contiguous()](int /*sample_rate*/) {
+      return Buffer<float>(std::span(values.const_data_ptr<float>(), values.numel()));
+    };
+    Job& job = jobs.emplace_back(request, traits, Chunking{});
+    batch.push_back({&job, job.chunks_left(), {}, {}});
+  }
+  launch(model, batch).synchronize();
+  std::vector<Output> outputs(batch.size());
+  std::ranges::transform(batch, outputs.begin(), &BatchEntry::output);
+  return outputs;
 }
 
 }  // namespace speechtok

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <c10/core/Event.h>
+
+#include <functional>
 #include <vector>
 
 #include "engine/job.h"
@@ -7,7 +10,7 @@
 
 namespace speechtok {
 
-/// The next chunks of one job, and after `compute`, what came of them.
+/// The next chunks of one job, and after `launch`, what came of them.
 struct BatchEntry {
   Job* job;
   int64_t chunks;
@@ -15,8 +18,13 @@ struct BatchEntry {
   Continuation continuation;
 };
 
-/// Runs the entries through the model together and fills in their `output` and their `continuation`.
+/// Runs the entries through the model together and fills in their `output` and their `continuation`. On a GPU it
+/// returns before the work is done, and an output may be read only once the event has been waited for.
 /// The jobs stay as they were, so that they can be tried again if it throws.
-void compute(const Model& model, std::vector<BatchEntry>& batch);
+[[nodiscard]] c10::Event launch(const Model& model, std::vector<BatchEntry>& batch);
+
+/// Runs whole inputs as one batch, on the calling thread. `adjust` may change each once the encoder has prepared it.
+std::vector<Output> compute_whole(const Model& model, Task task, const std::vector<at::Tensor>& inputs,
+                                  const std::function<void(Buffer<float>&)>& adjust = {});
 
 }  // namespace speechtok

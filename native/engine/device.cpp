@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "core/failure.h"
+#include "core/gpu_driver.h"
 #include "ops/memory_pool.h"
 #include "ops/onednn.h"
 
@@ -30,6 +31,9 @@ CudaStatus find_gpus() {
     // TF32 keeps ten bits of each factor, which changes tokens.
     at::globalContext().setAllowTF32CuBLAS(false);
     at::globalContext().setAllowTF32CuDNN(false);
+    // cuBLAS may cut a deep product in parts. These keep the parts' sums in float32.
+    at::globalContext().setAllowFP16ReductionCuBLAS(false);
+    at::globalContext().setAllowBF16ReductionCuBLAS(false);
     return {static_cast<int>(at::getNumGPUs()), ""};
   } catch (const c10::Error& error) {
     return {0, error.what_without_backtrace()};
@@ -64,7 +68,7 @@ c10::Device open_device(const std::string& name) {
   if (named.is_cpu()) return named;
   const auto unusable = [&](const std::string& cause) {
     return Failure("DEVICE_UNAVAILABLE", "The device ", name, " can't be used: ", cause,
-                   ". Run `speechtok setup --cuda` and `speechtok doctor`, or pass --device cpu.");
+                   ". Run `speechtok doctor` for the cure, or pass --device cpu.");
   };
   const CudaStatus& cuda = cuda_status();
   if (cuda.devices == 0) throw unusable(cuda.problem);
@@ -73,13 +77,28 @@ c10::Device open_device(const std::string& name) {
     throw Failure("DEVICE_UNAVAILABLE", "There is no device ", name, ": the last GPU here is cuda:", cuda.devices - 1,
                   ".");
   }
-  try {
-    // A card that libtorch has no kernels for fails only once one is launched.
-    at::ones({1}, device).cpu();
-  } catch (const c10::Error& error) {
-    throw unusable(error.what_without_backtrace());
-  }
+  const std::string problem = try_kernel(device);
+  TORCH_CHECK_WITH(OutOfMemoryError, !tells_of_no_memory(problem), problem);
+  if (!problem.empty()) throw unusable(problem);
   return device;
+}
+
+std::string try_kernel(c10::Device device) {
+  try {
+    at::ones({1}, device).cpu();
+    return "";
+  } catch (const c10::Error& error) {
+    // The lines after the first advise on debugging PyTorch.
+    const std::string message = error.what_without_backtrace();
+    return message.substr(0, message.find('\n'));
+  }
+}
+
+void require_precision(const Target& target) {
+  const Gpu* gpu = find_gpu(target.device);
+  if (target.precision != Precision::kBf16x3 || gpu == nullptr || gpu->capability >= Gpu::kAmpere) return;
+  throw Failure("DEVICE_UNAVAILABLE", "bf16x3 needs an Ampere GPU or a later one, but ", target.device, " (", gpu->name,
+                ") is older. Use --precision fp32.");
 }
 
 void release_cached_memory(c10::Device device) {
@@ -93,6 +112,7 @@ void release_cached_memory(c10::Device device) {
 
 Precision precision_named(const std::string& name) {
   if (name == "fp32") return Precision::kFp32;
+  if (name == "bf16x3") return Precision::kBf16x3;
   if (name == "bf16") return Precision::kBf16;
   if (name == "fp16") return Precision::kFp16;
   if (name == "int16") return Precision::kInt16;

@@ -25,6 +25,13 @@ const CudaStatus& cuda_status();
 /// name: "cpu", "cuda" or "cuda:N". Throws if it can't be used.
 c10::Device open_device(const std::string& name);
 
+/// Launches a kernel on a GPU that `cuda_status` counts, as only that shows whether libtorch has any for the card.
+/// Returns why it failed, or "".
+std::string try_kernel(c10::Device device);
+
+/// Throws if the target's GPU can't compute in its precision.
+void require_precision(const Target& target);
+
 /// Gives a GPU the memory back that libtorch keeps for later tensors.
 void release_cached_memory(c10::Device device);
 

@@ -4,26 +4,23 @@
 #include <c10/core/GradMode.h>
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "core/interrupt.h"
 #include "engine/device.h"
-#include "engine/replica.h"
+#include "engine/lane.h"
 #include "ops/memory_pool.h"
-#include "ops/tuning.h"
 
 namespace speechtok {
 namespace {
 
-/// A core decodes a hundred times faster than it encodes, but it takes several to keep up with a GPU.
+/// A core decodes a hundred times faster than it encodes, so the CPU needs few readers. A GPU gets all the cores that
+/// do not feed it, up to far more than its arithmetic can keep up with.
 int reader_count(const EngineOptions& options) {
   if (options.devices.front() == "cpu") return 1 + options.threads / 32;
-  return std::clamp(options.threads - 1, 1, 8 * static_cast<int>(options.devices.size()));
-}
-
-/// A recurrent layer reads all its weights at every step, so it pays to take that step for many clips at once.
-int64_t batch_frames_for(const ModelTraits& model, int threads) {
-  return ops::batch_frames(model.target.device, threads) * (model.encoder.piece_frames ? 4 : 1);
+  const auto gpus = static_cast<int>(options.devices.size());
+  return std::clamp(options.threads - gpus, 1, 32 * gpus);
 }
 
 void require_whole_frame(int64_t max_chunk, const EncoderTraits& encoder) {
@@ -36,7 +33,11 @@ void require_whole_frame(int64_t max_chunk, const EncoderTraits& encoder) {
 }  // namespace
 
 Engine::Engine(EngineOptions options, std::function<void(Outcome<ModelTraits>)> on_ready)
-    : options_(std::move(options)), on_ready_(std::move(on_ready)), replicas_loading_(options_.devices.size()) {
+    : options_(std::move(options)),
+      loader_(std::make_unique<SelfCheck>(std::exchange(options_.load, nullptr), std::move(options_.self_check),
+                                          options_.precision)),
+      on_ready_(std::move(on_ready)),
+      replicas_loading_(options_.devices.size()) {
   initialize_torch();
   try {
     for (const auto& device : options_.devices) threads_.emplace_back([this, device] { run_replica(device); });
@@ -65,40 +66,56 @@ void Engine::shut_down() {
   threads_.clear();
   requests_.clear();
   ready_.clear();
+  loader_.reset();
   ops::drain_memory_pool();
 }
 
 void Engine::run_replica(const std::string& device_name) {
   const c10::NoGradGuard no_gradients;
   c10::OptionalDeviceGuard current_device;
-  Model model;
+  std::unique_ptr<Replica> replica;
+  std::future<void> second_lane;
   try {
     const InterruptScope scope([this] { return stopping_.load(); });
     if (options_.gpu_visible) load_cuda_library();
-    const c10::Device device = open_device(device_name);
+    const Target target{open_device(device_name), options_.precision, options_.tuned};
+    require_precision(target);
     prepare_compute_thread(threads_per_replica());
-    current_device.reset_device(device);
-    model = options_.load(device);
-    require_whole_frame(options_.chunking.max_chunk, model.encoder->traits());
+    current_device.reset_device(target.device);
+    replica =
+        std::make_unique<Replica>(loader_->load(target), [this, target] { return loader_->load(target.in_float32()); });
+    require_whole_frame(options_.chunking.max_chunk, replica->model().encoder->traits());
+    if (target.device.is_cuda()) second_lane = std::async(std::launch::async, [&] { run_lane(*replica); });
   } catch (...) {
     report_loaded(Error::current());
     return;
   }
-  if (options_.profiled) profile_.attach(model.target.device);
-  report_loaded(model.traits());
-  const int64_t batch_frames = batch_frames_for(model.traits(), threads_per_replica());
-  const c10::Device device = model.target.device;
-  Replica(std::move(model), batch_frames, [this](bool wait) { return next_job(wait); }, stopping_).run();
-  release_cached_memory(device);
+  const ModelTraits traits = replica->model().traits();
+  report_loaded(traits);
+  run_lane(*replica);
+  if (second_lane.valid()) second_lane.wait();
+  replica.reset();
+  release_cached_memory(traits.target.device);
+}
+
+void Engine::run_lane(Replica& replica) {
+  const ModelTraits traits = replica.model().traits();
+  const c10::NoGradGuard no_gradients;
+  const c10::DeviceGuard current_device(traits.target.device);
+  prepare_compute_thread(threads_per_replica());
+  if (options_.profiled) profile_.attach(traits.target.device);
+  const auto next = [this](bool wait) { return next_job(wait); };
+  Lane(replica, traits.batch_frames(threads_per_replica()), next, stopping_).run();
 }
 
 void Engine::report_loaded(const Outcome<ModelTraits>& outcome) {
   std::unique_lock lock(mutex_);
   if (const auto* traits = std::get_if<ModelTraits>(&outcome)) {
-    read_ahead_frames_ += 2 * batch_frames_for(*traits, threads_per_replica());
+    read_ahead_frames_ += 2 * traits->batch_frames(threads_per_replica());
     if (--replicas_loading_ > 0) return;
+    verdicts_ = loader_->verdicts();
     // It holds the inflated tensors of a compressed checkpoint.
-    options_.load = nullptr;
+    if (options_.precision != Precision::kFp16) loader_.reset();
     traits_ = *traits;
     changed_.notify_all();
   }

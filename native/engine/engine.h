@@ -13,7 +13,9 @@
 #include "core/profile.h"
 #include "engine/job.h"
 #include "engine/model.h"
+#include "engine/replica.h"
 #include "engine/request.h"
+#include "engine/self_check.h"
 
 namespace speechtok {
 
@@ -23,8 +25,12 @@ struct EngineOptions {
   /// For all the replicas together.
   int threads = 1;
   Chunking chunking;
-  /// Runs once per device, on that replica's thread.
-  std::function<Model(c10::Device)> load;
+  /// Runs on the replicas' threads.
+  ModelLoader load;
+  Precision precision = Precision::kFp32;
+  /// False runs plain ATen, as the original scripts do.
+  bool tuned = true;
+  SelfCheckOptions self_check{};
   /// Keeps CUDA usable for a later engine, though this one may run on the CPU.
   bool gpu_visible = false;
   /// Times the stages of the model, which makes a GPU wait after each.
@@ -43,6 +49,8 @@ class Engine {
 
   void submit(Request request);
   const Profile& profile() const { return profile_; }
+  /// Those of the self-checks. Call it only once the engine is ready.
+  const std::vector<Verdict>& verdicts() const { return verdicts_; }
 
   /// Abandons all work without replies, frees the models and joins the threads. Any thread but the engine's own may
   /// call it, any number of times.
@@ -50,6 +58,7 @@ class Engine {
 
  private:
   void run_replica(const std::string& device_name);
+  void run_lane(Replica& replica);
   void report_loaded(const Outcome<ModelTraits>& outcome);
   int threads_per_replica() const;
   void run_reader();
@@ -57,6 +66,7 @@ class Engine {
   std::unique_ptr<Job> next_job(bool wait);
 
   EngineOptions options_;
+  std::unique_ptr<SelfCheck> loader_;  // Kept after loading only for fp16.
   std::function<void(Outcome<ModelTraits>)> on_ready_;
   std::atomic<bool> stopping_ = false;
   Profile profile_;
@@ -65,6 +75,7 @@ class Engine {
   std::condition_variable changed_;
   size_t replicas_loading_;
   std::optional<ModelTraits> traits_;  // Set once, when all replicas have loaded.
+  std::vector<Verdict> verdicts_;
   int64_t read_ahead_frames_ = 0;
   std::deque<Request> requests_;
   std::deque<std::unique_ptr<Job>> ready_;

@@ -7,13 +7,32 @@
 namespace speechtok {
 namespace {
 
-Failure not_finite(Task task, Precision precision) {
+Failure not_finite(Task task) {
   if (task == Task::kQuantize) return Failure("FEATURES_NOT_FINITE", "The features hold NaN, infinite or huge values.");
-  const char* cure = precision == Precision::kFp32 ? "Check that its samples lie in [-1, 1]." : "Use --precision fp32.";
-  return Failure("FEATURES_NOT_FINITE", "Its features overflowed to NaN or infinity. ", cure);
+  return Failure("FEATURES_NOT_FINITE",
+                 "Its features overflowed to NaN or infinity. Check that its samples lie in [-1, 1].");
+}
+
+template <typename Number, typename Test>
+bool all_pass(const at::Tensor& tensor, const Test& test) {
+  if (!tensor.defined()) return true;
+  const auto dense = tensor.contiguous();
+  return std::ranges::all_of(std::span(dense.const_data_ptr<Number>(), dense.numel()), test);
+}
+
+template <typename Number>
+void append_to(Buffer<Number>& buffer, const at::Tensor& tensor) {
+  if (!tensor.defined()) return;
+  const auto dense = tensor.contiguous();
+  buffer.append(std::span(dense.const_data_ptr<Number>(), dense.numel()));
 }
 
 }  // namespace
+
+bool Output::is_finite() const {
+  return all_pass<float>(frames, [](float value) { return std::isfinite(value); }) &&
+         all_pass<int32_t>(tokens, [](int32_t code) { return code != ops::NearestCode::kNoCode; });
+}
 
 Job::Job(const Request& request, const ModelTraits& model, const Chunking& chunking)
     : request_(request), model_(model), input_(request.read(model.encoder.sample_rate)) {
@@ -54,9 +73,11 @@ at::Tensor Job::own_frames(int64_t index, const at::Tensor& frames) const {
 }
 
 void Job::complete(int64_t chunks, const Output& output, Continuation continuation) {
-  if (request_.advanced && samples_ > 0)
-    request_.advanced(samples_in(chunks_done_ + chunks) - samples_in(chunks_done_));
   chunks_done_ += chunks;
+  if (request_.advanced && samples_ > 0 && samples_in(chunks_done_) > samples_reported_) {
+    request_.advanced(samples_in(chunks_done_) - samples_reported_);
+    samples_reported_ = samples_in(chunks_done_);
+  }
   continuation_ = std::move(continuation);
   Result result;
   try {
@@ -75,21 +96,19 @@ void Job::fail(Error error) {
   request_.reply(std::move(error));
 }
 
+void Job::start_again_in_float32() {
+  needs_float32_ = true;
+  runs_alone = true;
+  chunks_done_ = 0;
+  continuation_ = {};
+  frames_ = {};
+  tokens_ = {};
+}
+
 void Job::append(const Output& output) {
-  bool finite = true;
-  if (output.frames.defined()) {
-    const auto frames = output.frames.contiguous();
-    const std::span values(frames.const_data_ptr<float>(), frames.numel());
-    finite = std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-    frames_.append(values);
-  }
-  if (output.tokens.defined()) {
-    const auto tokens = output.tokens.contiguous();
-    const std::span codes(tokens.const_data_ptr<int32_t>(), tokens.numel());
-    finite = finite && std::ranges::find(codes, ops::NearestCode::kNoCode) == codes.end();
-    tokens_.append(codes);
-  }
-  if (!finite) throw not_finite(task(), model_.target.precision);
+  if (!output.is_finite()) throw not_finite(task());
+  append_to(frames_, output.frames);
+  append_to(tokens_, output.tokens);
 }
 
 Result Job::take_result() {

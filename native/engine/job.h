@@ -14,6 +14,9 @@ namespace speechtok {
 struct Output {
   at::Tensor tokens;  // [frames, codebooks]
   at::Tensor frames;  // [frames, width]: the features, or the vectors that the tokens stand for
+
+  /// False if it holds NaN or infinity, or a token that stands for such a frame.
+  bool is_finite() const;
 };
 
 /// What the model keeps of a job between its batches.
@@ -47,6 +50,10 @@ class Job {
   void complete(int64_t chunks, const Output& output, Continuation continuation);
   void fail(Error error);
 
+  /// Drops the result so far, after a value was too large for fp16. From then on the job runs alone.
+  void start_again_in_float32();
+  bool needs_float32() const { return needs_float32_; }
+
   /// Set after its batch failed for a reason that may have been a companion's.
   bool runs_alone = false;
 
@@ -62,6 +69,8 @@ class Job {
   int64_t samples_ = 0;  // The clip's length before it was prepared.
   ChunkPlan plan_;
   int64_t chunks_done_ = 0;
+  int64_t samples_reported_ = 0;
+  bool needs_float32_ = false;
   Continuation continuation_;
   Buffer<float> frames_;
   Buffer<int32_t> tokens_;  // [frames, codebooks]

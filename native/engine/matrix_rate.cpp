@@ -40,7 +40,7 @@ double best_matrix_rate(const std::string& device_name, int threads, Precision p
     const Target target{device, precision};
     const ops::Linear packed(weight, {}, target);
     double seconds = best_seconds([&] { return packed(input); });
-    if (precision == Precision::kFp32 || device.is_cuda()) {
+    if (precision == Precision::kFp32 || (device.is_cuda() && !target.splits_factors())) {
       const auto plain_input = input.to(target.plain_type());
       const auto plain_weight = weight.to(target.plain_type());
       const ops::Conv1d in_panels(weight.unsqueeze(2), {}, {}, target);

@@ -1,7 +1,11 @@
 #include "engine/model.h"
 
+#include <filesystem>
+#include <map>
+
 #include "codecs/encodec.h"
 #include "ops/memory_pool.h"
+#include "ops/tuning.h"
 
 namespace speechtok {
 namespace {
@@ -26,8 +30,6 @@ std::unique_ptr<Quantizer> load_quantizer(const ModelSpec& spec, const Target& t
   throw Failure("INTERNAL", "There is no quantizer family named ", spec.family, ".");
 }
 
-}  // namespace
-
 Model load_model(const ModelParts& parts, const Target& target) {
   const auto& [encoder, stats, quantizer] = parts;
   Model model{target, load_encoder(encoder, target), nullptr};
@@ -43,6 +45,39 @@ Model load_model(const ModelParts& parts, const Target& target) {
   }
   ops::drain_memory_pool();
   return model;
+}
+
+using FileTimes = std::map<std::string, std::filesystem::file_time_type>;
+
+FileTimes times_of_files(const ModelParts& parts) {
+  FileTimes times;
+  for (const auto& spec : {std::optional(parts.encoder), parts.stats, parts.quantizer}) {
+    if (!spec) continue;
+    if (spec->family == "torchscript") times.try_emplace(spec->path);
+    for (const auto& [name, tensor] : spec->tensors) times.try_emplace(tensor.file);
+  }
+  std::error_code absent;  // Reading the file tells of that.
+  for (auto& [file, time] : times) time = std::filesystem::last_write_time(file, absent);
+  return times;
+}
+
+}  // namespace
+
+// A recurrent layer reads all its weights at every step, so it pays to take that step for many clips at once.
+int64_t ModelTraits::batch_frames(int threads) const {
+  return ops::batch_frames(target.device, threads) * (encoder.piece_frames ? 4 : 1);
+}
+
+ModelLoader loader_of(ModelParts parts) {
+  const FileTimes first_times = times_of_files(parts);
+  return [first_times, parts = std::move(parts)](const Target& target) {
+    Model model = load_model(parts, target);
+    for (const auto& [file, time] : times_of_files(parts)) {
+      if (time == first_times.at(file)) continue;
+      throw Failure("MODEL_INVALID", file, " has changed while it was in use. Load the model again.");
+    }
+    return model;
+  };
 }
 
 }  // namespace speechtok

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -12,6 +13,9 @@ struct ModelTraits {
   EncoderTraits encoder;
   std::optional<QuantizerTraits> quantizer;
   Target target;
+
+  /// How many frames make a full batch.
+  int64_t batch_frames(int threads) const;
 };
 
 /// An encoder and its quantizer on one device.
@@ -31,6 +35,9 @@ struct ModelParts {
   std::optional<ModelSpec> quantizer;
 };
 
-Model load_model(const ModelParts& parts, const Target& target);
+using ModelLoader = std::function<Model(const Target&)>;
+
+/// A model may be loaded again long after the first time. That fails if one of its files has changed in between.
+ModelLoader loader_of(ModelParts parts);
 
 }  // namespace speechtok

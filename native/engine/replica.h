@@ -1,48 +1,34 @@
 #pragma once
 
-#include <atomic>
-#include <deque>
 #include <functional>
-#include <memory>
+#include <mutex>
+#include <optional>
 
-#include "engine/batch.h"
+#include "engine/model.h"
 
 namespace speechtok {
 
-/// One copy of the model, and the jobs that it has started. A job stays with its replica, so its chunks run in order.
+/// One device's copy of the model. Its lanes take turns to launch work on it.
 class Replica {
  public:
-  /// Gives the next job that is ready. It returns null when there is none and `wait` is false, or at shutdown.
-  using JobSource = std::function<std::unique_ptr<Job>(bool wait)>;
+  Replica(Model model, std::function<Model()> load_in_float32)
+      : model_(std::move(model)), load_in_float32_(std::move(load_in_float32)) {}
 
-  Replica(Model model, int64_t batch_frames, JobSource next_job, const std::atomic<bool>& stopping)
-      : model_(std::move(model)),
-        full_batch_frames_(batch_frames),
-        batch_frames_(batch_frames),
-        next_job_(std::move(next_job)),
-        stopping_(stopping) {}
+  const Model& model() const { return model_; }
 
-  /// Returns at shutdown.
-  void run();
+  /// For the clips that overflow in fp16. Few models ever need it, so it is loaded on first use. Call it in a turn.
+  const Model& model_in_float32() {
+    if (!in_float32_) in_float32_ = load_in_float32_();
+    return *in_float32_;
+  }
+
+  std::unique_lock<std::mutex> take_turn() { return std::unique_lock(turn_); }
 
  private:
-  struct Plan {
-    std::vector<BatchEntry> entries;
-    int64_t chunks = 0;
-    int64_t frames = 0;
-  };
-
-  Plan plan();
-  void execute(Plan& batch);
-  void recover(const Plan& batch, const Error& error);
-
   Model model_;
-  const int64_t full_batch_frames_;
-  int64_t batch_frames_;  // Lower for a while after memory ran out.
-  int64_t batches_since_change_ = 0;
-  JobSource next_job_;
-  const std::atomic<bool>& stopping_;
-  std::deque<std::unique_ptr<Job>> jobs_;
+  std::function<Model()> load_in_float32_;
+  std::optional<Model> in_float32_;
+  std::mutex turn_;
 };
 
 }  // namespace speechtok

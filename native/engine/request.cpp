@@ -21,6 +21,7 @@ Error Error::current() {
   } catch (const std::bad_alloc&) {
     return out_of_memory();
   } catch (const c10::Error& error) {
+    if (tells_of_no_memory(error.what_without_backtrace())) return out_of_memory();
     return {"INTERNAL", error.what_without_backtrace()};
   } catch (const std::exception& error) {
     return {"INTERNAL", error.what()};

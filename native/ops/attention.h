@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -29,13 +30,14 @@ struct AttentionOptions {
   std::optional<RelativeKeys> relative_keys{};
   /// For each segment, how many of its first frames serve as keys. Empty for all of them.
   std::vector<int64_t> key_counts{};
+
+  int64_t keys_in(const Packed& qkv, size_t index) const {
+    return key_counts.empty() ? qkv.length(index) : std::min(key_counts.at(index), qkv.length(index));
+  }
 };
 
 /// Bidirectional scaled dot-product attention within each segment.
 /// qkv: [time, 3 * width] per segment, the queries, keys and values side by side. Returns [rows, width].
 at::Tensor attention(const Packed& qkv, int64_t heads, const AttentionOptions& options, const Target& target);
-
-/// The same with no options, computed in `type` by one launch of ATen's fused kernel, which CUDA alone has.
-at::Tensor fused_attention(const Packed& qkv, int64_t heads, c10::ScalarType type);
 
 }  // namespace speechtok::ops

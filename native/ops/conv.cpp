@@ -3,6 +3,7 @@
 #include <ATen/ops/cat.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "core/interrupt.h"
@@ -21,7 +22,10 @@ Conv1d::Conv1d(const at::Tensor& weight, at::Tensor bias, ConvShape shape, const
   // Without dilation a window is one run of memory; with it, each tap is.
   const int64_t run_length = shape.dilation == 1 ? kernel_ * group_in_ : group_in_;
   const Target own = target_for_depth(target, run_length);
-  if (const simd::Kernels* kernels = kernels_for(own)) {
+  if (own.is_tuned_gpu() || own.splits_factors()) {
+    windows_.emplace(matrices, kernel_, shape.stride, shape.dilation, own);
+    if (bias_.defined()) bias_ = bias_.to(windows_->result_type());
+  } else if (const simd::Kernels* kernels = kernels_for(own)) {
     // In place of a 16-bit float type, int16 is at least as quick, and nearer.
     const bool in_halves = own.plain_type() != c10::kFloat;
     panels_.emplace(matrices, bias_, run_length, *kernels,
@@ -46,57 +50,79 @@ Packed Conv1d::operator()(const Packed& input, Activation activation, const at::
   }
   if (output.offsets.back() == 0) return output.with(input.rows.new_empty({0, out_width()}));
   if (!panels_) {
-    const auto rows = plain(lay_out(input), output);
-    return output.with(activate(residual.defined() ? rows + residual : rows, activation));
+    const auto rows = windows_ ? by_windows(*windows_, input, output) : plain(input, output);
+    return output.with(activate(residual.defined() ? rows + residual.to(c10::kFloat) : rows, activation));
   }
   output.rows = input.rows.new_empty({output.offsets.back(), out_width()});
   TORCH_CHECK(!residual.defined() || (residual.sizes() == output.rows.sizes() && residual.is_contiguous()),
               "a residual of another shape");
-  tuned(*panels_, lay_out(input), output, activation, residual);
+  by_panels(*panels_, lay_out(input), output, activation, residual);
   return output;
 }
 
-Conv1d::Signal Conv1d::lay_out(const Packed& input) const {
+Conv1d::Signal Conv1d::lay_out(const Packed& input, int64_t spare_rows) const {
   const auto grouped = [&](const at::Tensor& rows) {
     return rows.unflatten(1, {shape_.groups, group_in_}).transpose(0, 1).contiguous();
   };
   const int64_t padding = shape_.pad_before + shape_.pad_after;
-  if (padding == 0 && input.count() == 1) return {grouped(input.rows), {0}};
-  const auto zeros = input.rows.new_zeros({padding + shape_.stride, in_width()});
+  const auto on_stride = [this](int64_t offset) { return offset % shape_.stride == 0; };
+  if (padding == 0 && std::all_of(input.offsets.begin(), input.offsets.end() - 1, on_stride)) {
+    return {grouped(input.rows), input.offsets};
+  }
+  const auto zeros = input.rows.new_zeros({padding + shape_.stride + spare_rows, in_width()});
   std::vector<at::Tensor> parts{zeros.narrow(0, 0, shape_.pad_before)};
   std::vector<int64_t> starts{0};
-  for (size_t index = 0; index < input.count(); ++index) {
-    const int64_t room = divide_up(input.length(index) + padding, shape_.stride) * shape_.stride;
-    parts.insert(parts.end(), {input.segment(index), zeros.narrow(0, 0, room - input.length(index))});
+  for (const auto& segment : input.segments()) {
+    const int64_t room = divide_up(segment.size(0) + padding, shape_.stride) * shape_.stride;
+    parts.insert(parts.end(), {segment, zeros.narrow(0, 0, room - segment.size(0))});
     starts.push_back(starts.back() + room);
   }
+  if (spare_rows > 0) parts.push_back(zeros.narrow(0, 0, spare_rows));
   return {grouped(at::cat(parts)), std::move(starts)};
 }
 
 // Windows times weights, not at::conv1d: cuDNN plans anew for every length, and every batch has its own. The windows
 // that lie across two segments are computed too, and dropped, so that a GPU gets one launch for the batch.
-at::Tensor Conv1d::plain(const Signal& signal, const Packed& output) const {
-  const auto windows = signal.rows.to(weight_.scalar_type())
-                           .unfold(/*dimension=*/1, span(), shape_.stride)
-                           .slice(/*dim=*/3, 0, span(), shape_.dilation)
-                           .transpose(2, 3);  // [groups, length, kernel, group_in]
+at::Tensor Conv1d::plain(const Packed& input, const Packed& output) const {
+  const Signal signal = lay_out(input);
+  auto windows = signal.rows.to(weight_.scalar_type()).unfold(/*dimension=*/1, span(), shape_.stride);
+  if (shape_.dilation > 1) windows = windows.slice(/*dim=*/3, 0, span(), shape_.dilation);
+  windows = windows.transpose(2, 3);  // [groups, length, kernel, group_in]
   const int64_t tile_rows = std::max<int64_t>(1, scratch_elements(weight_.device()) / (kernel_ * in_width()));
   std::vector<at::Tensor> tiles;
-  for (const auto& tile : windows.split(tile_rows, /*dim=*/1)) {
+  // Each slice or split adds launches to a training step, even one that takes the whole.
+  for (const auto& tile : windows.size(1) > tile_rows ? windows.split(tile_rows, /*dim=*/1) : std::vector{windows}) {
     tiles.push_back(tile.flatten(2).bmm(weight_).transpose(0, 1).flatten(1));
   }
-  const auto all = Packed::join(tiles).rows;
-  std::vector<at::Tensor> kept(output.count());
-  for (size_t index = 0; index < output.count(); ++index) {
-    const int64_t first = signal.starts[index] / shape_.stride;
-    kept[index] = all.slice(0, first, first + output.length(index));
+  auto rows = Packed::join(tiles).rows;
+  if (rows.size(0) > output.offsets.back()) {
+    // One index has one gradient, where a slice for each segment would each have one as large as the batch.
+    std::vector<int64_t> kept(output.offsets.back());
+    for (size_t index = 0; index < output.count(); ++index) {
+      std::iota(kept.begin() + output.offsets[index], kept.begin() + output.offsets[index + 1],
+                signal.starts[index] / shape_.stride);
+    }
+    rows = rows.index_select(0, send_integers(rows.device(), kept));
   }
-  const auto rows = Packed::join(kept).rows;
   return bias_.defined() ? rows + bias_ : rows.to(c10::kFloat);
 }
 
-void Conv1d::tuned(const PanelMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
-                   const at::Tensor& residual) const {
+at::Tensor Conv1d::by_windows(const WindowProducts& products, const Packed& input, const Packed& output) const {
+  const Signal signal = lay_out(input.with(input.rows.to(products.input_type())), products.spare_rows());
+  const auto first_of = [&](size_t index) { return signal.starts[index] / shape_.stride; };
+  size_t last = output.count() - 1;
+  while (output.length(last) == 0) --last;
+  auto rows = products(signal.rows, first_of(last) + output.length(last));
+  if (rows.size(0) > output.offsets.back()) {
+    std::vector<at::Tensor> kept(last + 1);
+    for (size_t index = 0; index <= last; ++index) kept[index] = rows.narrow(0, first_of(index), output.length(index));
+    rows = at::cat(kept);
+  }
+  return bias_.defined() ? rows.add_(bias_) : rows;
+}
+
+void Conv1d::by_panels(const PanelMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
+                       const at::Tensor& residual) const {
   PanelMatrix::Rows windows{
       .data = signal.rows.const_data_ptr<float>(),
       .group_stride = signal.rows.size(1) * group_in_,

@@ -7,6 +7,7 @@
 #include "ops/activation.h"
 #include "ops/panel_matrix.h"
 #include "ops/tuning.h"
+#include "ops/window_products.h"
 
 namespace speechtok::ops {
 
@@ -44,18 +45,22 @@ class Conv1d {
     std::vector<int64_t> starts;
   };
 
-  Signal lay_out(const Packed& input) const;
-  /// `output` has its offsets already.
-  at::Tensor plain(const Signal& signal, const Packed& output) const;
-  void tuned(const PanelMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
-             const at::Tensor& residual) const;
+  /// spare_rows: zeros to put at the end, if the segments are copied anyway.
+  Signal lay_out(const Packed& input, int64_t spare_rows = 0) const;
+  /// In these three, `output` has its offsets already.
+  at::Tensor plain(const Packed& input, const Packed& output) const;
+  at::Tensor by_windows(const WindowProducts& products, const Packed& input, const Packed& output) const;
+  void by_panels(const PanelMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
+                 const at::Tensor& residual) const;
 
   ConvShape shape_;
   int64_t kernel_;
   int64_t group_in_;
   int64_t group_out_;
-  std::optional<PanelMatrix> panels_;  // The tuned path's weights.
-  at::Tensor weight_;                  // The plain path's: [groups, kernel * group_in, group_out]
+  // One of these three holds the weights.
+  std::optional<PanelMatrix> panels_;
+  std::optional<WindowProducts> windows_;
+  at::Tensor weight_;  // [groups, kernel * group_in, group_out]
   at::Tensor bias_;
 };
 

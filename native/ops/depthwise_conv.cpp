@@ -25,7 +25,7 @@ at::Tensor DepthwiseConv::operator()(const Packed& input) const {
   const auto gap = input.rows.new_zeros({taps_ - 1, input.rows.size(1)});
   std::vector<at::Tensor> parts{gap.narrow(0, 0, pad_before_)};
   for (size_t index = 0; index < input.count(); ++index) parts.insert(parts.end(), {input.segment(index), gap});
-  const auto spaced = at::cat(parts).contiguous();
+  const auto spaced = at::cat(parts).to(c10::kFloat).contiguous();
   return kernels_ == nullptr ? plain(input, spaced) : tuned(input, spaced);
 }
 

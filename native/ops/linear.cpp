@@ -10,34 +10,46 @@
 namespace speechtok::ops {
 
 Linear::Linear(const at::Tensor& weight, const at::Tensor& bias, const Target& target, const Norm* source)
-    : in_width_(weight.size(1)), out_width_(weight.size(0)), bias_(bias) {
-  const Target own = target_for_depth(target, in_width_);
-  if (prefers_onednn(own)) {
-    weight_ = onednn::pack(weight.contiguous());
-  } else if (const simd::Multiplier* format = format_for(own)) {
+    : target_(target_for_depth(target, weight.size(1))),
+      in_width_(weight.size(1)),
+      out_width_(weight.size(0)),
+      bias_(bias) {
+  if (prefers_onednn(target_)) {
+    packed_ = onednn::pack(weight.contiguous());
+  } else if (const simd::Multiplier* format = format_for(target_)) {
     const auto channels =
         source == nullptr ? PanelMatrix::Channels{} : PanelMatrix::Channels{source->shift(), source->scale()};
-    panels_.emplace(weight.unsqueeze(0), bias, in_width_, *kernels_for(own), *format, channels);
+    panels_.emplace(weight.unsqueeze(0), bias, in_width_, *kernels_for(target_), *format, channels);
   } else {
-    weight_ = weight.to(own.plain_type());
-    if (bias.defined()) bias_ = bias.to(own.plain_type());
+    weight_ = Factor::of(weight, target_);
+    if (bias.defined()) bias_ = bias.to(target_.plain_type());
   }
 }
 
 at::Tensor Linear::operator()(const at::Tensor& input, Activation activation) const {
   check_interrupt();
   const Stage stage("linear layers");
-  if (!panels_ && !weight_.is_mkldnn()) {
-    return activate(at::linear(input.to(weight_.scalar_type()), weight_, bias_), activation).to(c10::kFloat);
-  }
-  return panels_ ? by_panels(*panels_, input, activation, {}) : onednn::linear(input, weight_, bias_, activation);
+  if (panels_) return by_panels(*panels_, input, activation, {});
+  if (packed_.defined()) return onednn::linear(input, packed_, bias_, activation);
+  if (target_.splits_factors()) return activate(by_split_factors(input), activation);
+  // The activation is not fused into the product, because cuBLAS has only the tanh form of GELU.
+  const auto product = at::linear(input.to(target_.plain_type()), weight_.high, bias_);
+  return activate(product, activation).to(target_.narrow_type());
 }
 
 at::Tensor Linear::add_to(const at::Tensor& residual, const at::Tensor& input) const {
   check_interrupt();
   const Stage stage("linear layers");
   if (panels_) return by_panels(*panels_, input, Activation::kNone, residual.contiguous());
-  return weight_.is_mkldnn() ? onednn::linear_add(input, weight_, bias_, residual) : residual + (*this)(input);
+  if (packed_.defined()) return onednn::linear_add(input, packed_, bias_, residual);
+  return residual.to(c10::kFloat) + (*this)(input);
+}
+
+at::Tensor Linear::by_split_factors(const at::Tensor& input) const {
+  const auto output = input.new_empty({input.size(0), out_width_}, c10::kFloat);
+  const auto transposed = [](const at::Tensor& part) { return part.t().unsqueeze(0); };
+  multiply(output.unsqueeze(0), Factor::of(input.unsqueeze(0), target_), weight_.viewed(transposed), /*adds=*/false);
+  return bias_.defined() ? output.add_(bias_) : output;
 }
 
 at::Tensor Linear::by_panels(const PanelMatrix& weights, const at::Tensor& input, Activation activation,

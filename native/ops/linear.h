@@ -4,12 +4,13 @@
 
 #include "core/weights.h"
 #include "ops/activation.h"
+#include "ops/factor.h"
 #include "ops/norm.h"
 #include "ops/panel_matrix.h"
 
 namespace speechtok::ops {
 
-/// input x weight^T + bias, in the target's precision. Inputs and results are float32.
+/// input x weight^T + bias, in the target's precision.
 class Linear {
  public:
   /// weight: [out, in]. bias: [out], or undefined.
@@ -18,9 +19,9 @@ class Linear {
   explicit Linear(const Weights& weights, const Norm* source = nullptr)
       : Linear(weights.read("weight"), weights.read_optional("bias"), weights.target(), source) {}
 
-  /// input: [rows, in]. Returns [rows, out].
+  /// input: [rows, in]. Returns [rows, out], in the target's narrow type.
   at::Tensor operator()(const at::Tensor& input, Activation activation = Activation::kNone) const;
-  /// The product plus `residual`, [rows, out].
+  /// The product plus `residual`, [rows, out], in float32.
   at::Tensor add_to(const at::Tensor& residual, const at::Tensor& input) const;
 
   int64_t out_width() const { return out_width_; }
@@ -28,11 +29,14 @@ class Linear {
  private:
   at::Tensor by_panels(const PanelMatrix& weights, const at::Tensor& input, Activation activation,
                        const at::Tensor& residual) const;
+  at::Tensor by_split_factors(const at::Tensor& input) const;
 
+  Target target_;
   int64_t in_width_;
   int64_t out_width_;
   std::optional<PanelMatrix> panels_;
-  at::Tensor weight_;  // Without panels: packed by oneDNN, or plain.
+  at::Tensor packed_;  // By oneDNN.
+  Factor weight_;      // [out, in], where neither of those two is set.
   at::Tensor bias_;
 };
 

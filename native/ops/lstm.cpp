@@ -1,17 +1,18 @@
 #include "ops/lstm.h"
 
+#include <ATen/ops/_thnn_fused_lstm_cell.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/mul.h>
-#include <ATen/ops/tensor.h>
 
 #include <algorithm>
-#include <numeric>
+#include <tuple>
 
 #include "core/profile.h"
 
 namespace speechtok::ops {
 
-Lstm::Lstm(const Weights& weights, int64_t layers) {
+Lstm::Lstm(const Weights& weights, int64_t layers) : fuses_(weights.target().is_tuned_gpu()) {
   const Target target = weights.target().in_float32();
   for (int64_t index = 0; index < layers; ++index) {
     const auto layer = weights.scope(std::to_string(index));
@@ -41,13 +42,34 @@ at::Tensor Lstm::Layer::operator()(const at::Tensor& rows, const std::vector<int
   return output;
 }
 
+at::Tensor Lstm::Layer::fused(const at::Tensor& rows, const std::vector<int64_t>& active,
+                              const at::Tensor& state) const {
+  const auto from_input = input(rows).split_with_sizes(active);
+  auto previous = state.select(1, 0).contiguous();
+  auto cells = state.select(1, 1).contiguous();
+  std::vector<at::Tensor> outputs;
+  std::vector<at::Tensor> last_outputs;  // Of the segments that have ended, the longest first.
+  std::vector<at::Tensor> last_cells;
+  for (size_t step = 0; step < active.size(); ++step) {
+    const int64_t count = active[step];
+    std::tie(previous, cells, std::ignore) =
+        at::_thnn_fused_lstm_cell(from_input[step], hidden(previous.narrow(0, 0, count)), cells.narrow(0, 0, count));
+    outputs.push_back(previous);
+    const int64_t going_on = step + 1 < active.size() ? active[step + 1] : 0;
+    if (going_on == count) continue;
+    last_outputs.insert(last_outputs.begin(), previous.slice(0, going_on));
+    last_cells.insert(last_cells.begin(), cells.slice(0, going_on));
+  }
+  state.select(1, 0).copy_(at::cat(last_outputs));
+  state.select(1, 1).copy_(at::cat(last_cells));
+  return at::cat(outputs);
+}
+
 at::Tensor Lstm::operator()(const Packed& input, std::vector<at::Tensor>& states) const {
   if (layers_.empty()) return input.rows.new_zeros(input.rows.sizes());
   const Stage stage("LSTM");
   // Longest first, so that the segments still running at any step are the first few.
-  std::vector<size_t> order(input.count());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater<>(), [&](size_t index) { return input.length(index); });
+  const std::vector<size_t> order = input.longest_first();
   std::vector<int64_t> active(input.longest());
   std::vector<int64_t> by_step;
   for (int64_t step = 0; step < std::ssize(active); ++step) {
@@ -61,10 +83,12 @@ at::Tensor Lstm::operator()(const Packed& input, std::vector<at::Tensor>& states
     if (states[order[place]].defined()) state[place].copy_(states[order[place]]);
     states[order[place]] = state[place];
   }
-  const auto sources = send_to(input.rows.device(), at::tensor(by_step, at::TensorOptions(c10::kLong)));
+  const auto sources = send_integers(input.rows.device(), by_step);
   auto rows = input.rows.index_select(0, sources);
-  for (int64_t layer = 0; layer < std::ssize(layers_); ++layer)
-    rows = layers_[layer](rows, active, state.select(1, layer));
+  for (int64_t layer = 0; layer < std::ssize(layers_); ++layer) {
+    const auto own_state = state.select(1, layer);
+    rows = fuses_ ? layers_[layer].fused(rows, active, own_state) : layers_[layer](rows, active, own_state);
+  }
   return at::empty_like(rows).index_copy_(0, sources, rows);
 }
 

@@ -26,8 +26,11 @@ class Lstm {
     /// rows: all the first frames, then all the second, and so on. active: how many segments each step has.
     /// state: [segments, 2, width], updated in place.
     at::Tensor operator()(const at::Tensor& rows, const std::vector<int64_t>& active, const at::Tensor& state) const;
+    /// The same in two launches a step, by a kernel that CUDA alone has.
+    at::Tensor fused(const at::Tensor& rows, const std::vector<int64_t>& active, const at::Tensor& state) const;
   };
 
+  bool fuses_;
   std::vector<Layer> layers_;
 };
 

@@ -12,18 +12,29 @@
 namespace speechtok::ops {
 
 Norm::Norm(at::Tensor scale, at::Tensor shift, std::optional<double> epsilon, const Target& target)
-    : scale_(std::move(scale)), shift_(std::move(shift)), epsilon_(epsilon), kernels_(kernels_for(target)) {
-  if (scale_.defined() && !shift_.defined()) shift_ = scale_.new_zeros(scale_.sizes());
+    : scale_(std::move(scale)),
+      shift_(std::move(shift)),
+      narrow_type_(target.narrow_type()),
+      epsilon_(epsilon),
+      kernels_(kernels_for(target)) {
+  if (!scale_.defined()) return;
+  if (!shift_.defined()) shift_ = scale_.new_zeros(scale_.sizes());
+  narrow_scale_ = scale_.to(narrow_type_);
+  narrow_shift_ = shift_.to(narrow_type_);
 }
 
 at::Tensor Norm::operator()(const at::Tensor& input, Activation activation) const {
   const Stage stage("norms");
-  return kernels_ == nullptr ? activate(plain(input), activation) : tuned(input.contiguous(), activation);
+  if (kernels_ != nullptr) return tuned(input.contiguous(), activation);
+  return activation == Activation::kNone ? plain(input) : activate(plain(input).to(narrow_type_), activation);
 }
 
 at::Tensor Norm::plain(const at::Tensor& input) const {
-  if (epsilon_) return at::layer_norm(input, {input.size(1)}, scale_, shift_, *epsilon_);
-  return scale_.defined() ? at::addcmul(shift_, input, scale_) : input;
+  const bool narrow = input.scalar_type() != c10::kFloat;
+  const at::Tensor& scale = narrow ? narrow_scale_ : scale_;
+  const at::Tensor& shift = narrow ? narrow_shift_ : shift_;
+  if (epsilon_) return at::layer_norm(input, {input.size(1)}, scale, shift, *epsilon_);
+  return scale.defined() ? at::addcmul(shift, input, scale) : input;
 }
 
 at::Tensor Norm::tuned(const at::Tensor& input, Activation activation) const {

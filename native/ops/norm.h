@@ -28,7 +28,7 @@ class Norm {
   Norm(at::Tensor scale, at::Tensor shift, std::optional<double> epsilon, const Target& target);
   static Norm none(const Target& target) { return {{}, {}, std::nullopt, target}; }
 
-  /// input: [rows, channels].
+  /// input: [rows, channels]. The result keeps its type, but with an activation it is bound for a product, and narrow.
   at::Tensor operator()(const at::Tensor& input, Activation activation = Activation::kNone) const;
 
   const at::Tensor& scale() const { return scale_; }
@@ -40,6 +40,9 @@ class Norm {
 
   at::Tensor scale_;
   at::Tensor shift_;
+  c10::ScalarType narrow_type_;
+  at::Tensor narrow_scale_;  // CUDA takes these two only in the type of the input.
+  at::Tensor narrow_shift_;
   std::optional<double> epsilon_;
   const simd::Kernels* kernels_;
 };

@@ -33,10 +33,6 @@ struct ScriptModule::Program {
 
 ScriptModule::ScriptModule(std::string path, const Target& target, const std::string& kept_buffer)
     : path_(std::move(path)) {
-  if (target.precision != Precision::kFp32) {
-    throw Failure("MODEL_UNSUPPORTED", path_, " is a TorchScript export, which runs in fp32 only. ",
-                  "Leave out --precision, or use the original checkpoint.");
-  }
   try {
     jit::Module module = jit::load(path_, target.device, /*load_debug_files=*/false);
     if (module.hasattr(kept_buffer) && module.attr(kept_buffer).isTensor()) {
@@ -47,11 +43,13 @@ ScriptModule::ScriptModule(std::string path, const Target& target, const std::st
       module.eval();
       module = jit::freeze_module(module);
     }
-    if (kernels_for(target) != nullptr) rewrite_to_tuned_ops(module, target);
+    if (kernels_for(target) != nullptr || target.is_tuned_gpu() || target.splits_factors())
+      rewrite_to_tuned_ops(module, target);
     program_ = std::make_unique<Program>(Program{std::move(module)});
   } catch (const Failure&) {
     throw;
   } catch (const std::exception& error) {
+    TORCH_CHECK_WITH(OutOfMemoryError, !tells_of_no_memory(error.what()), cause_of(error));
     throw Failure("MODEL_INVALID", path_, " can't be loaded as TorchScript: ", cause_of(error),
                   ". Export it again with models/export_torchscript.py.");
   }
@@ -68,9 +66,7 @@ at::Tensor ScriptModule::operator()(const at::Tensor& input) const {
   try {
     result = program_->module.forward({input});
   } catch (const std::exception& error) {
-    // The interpreter rethrows everything as one type, so only the text tells that memory ran out.
-    TORCH_CHECK_WITH(OutOfMemoryError, std::string_view(error.what()).find("out of memory") == std::string_view::npos,
-                     cause_of(error));
+    TORCH_CHECK_WITH(OutOfMemoryError, !tells_of_no_memory(error.what()), cause_of(error));
     throw Failure("MODEL_INVALID", path_, " failed on an input of shape ", input.sizes(), ": ", cause_of(error), ".");
   }
   if (!result.isTensor() || result.toTensor().dim() != 3 || result.toTensor().size(0) != 1) {

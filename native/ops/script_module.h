@@ -9,7 +9,7 @@
 
 namespace speechtok::ops {
 
-/// A TorchScript file, frozen on the target's device, and on a CPU with its layers sent to our ops.
+/// A TorchScript file, frozen on the target's device, with its layers sent to our ops where the target is tuned.
 /// This header hides torch::jit, which is slow to compile.
 class ScriptModule {
  public:

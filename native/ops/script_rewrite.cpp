@@ -7,6 +7,7 @@
 #include <torch/csrc/jit/runtime/custom_operator.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "core/interrupt.h"
@@ -25,6 +26,8 @@ using Inputs = std::vector<at::Tensor>;
 struct Replacement : torch::CustomClassHolder {
   size_t inputs = 1;
   std::function<at::Tensor(const Inputs&)> run;
+  bool takes_narrow = false;
+  bool may_give_narrow = false;  // The graph's own nodes count on float32.
 };
 
 /// The operator that calls a Replacement. Its name is this copy's own, as a process may hold two versions of the addon.
@@ -35,8 +38,12 @@ c10::Symbol call_symbol() {
       name + "(Capsule replacement, Tensor[] inputs) -> Tensor",
       [](jit::Stack& stack) {
         const Inputs inputs = jit::pop(stack).toTensorVector();
-        const auto replacement = jit::pop(stack).toCapsule();
-        jit::push(stack, static_cast<const Replacement&>(*replacement).run(inputs));
+        const auto capsule = jit::pop(stack).toCapsule();
+        const auto& replacement = static_cast<const Replacement&>(*capsule);
+        const auto result = replacement.run(inputs);
+        // Our products work in float32. Any other op gives the type that it was given.
+        const auto expected = replacement.takes_narrow ? c10::kFloat : inputs.front().scalar_type();
+        jit::push(stack, replacement.may_give_narrow ? result : result.to(expected));
       },
       c10::AliasAnalysisKind::FROM_SCHEMA)});
   return c10::Symbol::fromQualString(name);
@@ -109,9 +116,27 @@ class Rewriter {
       if (replacement.run) insert(std::move(replacement), node, activation ? user : node);
     }
     jit::EliminateDeadCode(graph_);
+    let_narrow_values_pass();
   }
 
  private:
+  /// A result that goes only to our own products need not be widened on the way.
+  void let_narrow_values_pass() {
+    nodes_.clear();
+    collect_nodes(graph_->block(), nodes_);
+    // A replacement gets its inputs through a list.
+    const auto takes_narrow = [this](const jit::Use& use) {
+      if (use.user->kind() != c10::prim::ListConstruct || use.user->output()->uses().size() != 1) return false;
+      const auto call = calls_.find(use.user->output()->uses().front().user);
+      return call != calls_.end() && call->second->takes_narrow;
+    };
+    for (const jit::Node* node : nodes_) {
+      if (const auto call = calls_.find(node); call != calls_.end()) {
+        call->second->may_give_narrow = std::ranges::all_of(node->output()->uses(), takes_narrow);
+      }
+    }
+  }
+
   Replacement replacement_for(const jit::Node* node, Activation activation) const {
     const auto kind = node->kind();
     if (kind == c10::aten::linear) return linear(node, activation);
@@ -119,7 +144,7 @@ class Rewriter {
     if (kind == c10::aten::_convolution && is_false(setting(node, 6))) return conv(node, /*groups_at=*/8, activation);
     if (kind == c10::aten::layer_norm) return norm(node, activation);
     if (kind == c10::aten::scaled_dot_product_attention) return unmasked_attention(node);
-    if (const auto own = activation_of(node)) return pointwise(*own);
+    if (const auto own = activation_of(node); own && target_.device.is_cpu()) return pointwise(*own);
     return {};
   }
 
@@ -129,11 +154,17 @@ class Rewriter {
     return replacement;
   }
 
+  static Replacement product(std::function<at::Tensor(const at::Tensor&)> function) {
+    Replacement replacement = of_one(std::move(function));
+    replacement.takes_narrow = true;
+    return replacement;
+  }
+
   Replacement linear(const jit::Node* node, Activation activation) const {
     const auto weight = parameter(node, 1);
     const auto bias = parameter(node, 2);
     if (!weight || !bias || weight->dim() != 2 || (bias->defined() && bias->numel() != weight->size(0))) return {};
-    return of_one([layer = Linear(*weight, *bias, target_), activation](const at::Tensor& input) {
+    return product([layer = Linear(*weight, *bias, target_), activation](const at::Tensor& input) {
       return by_rows(input, [&](const at::Tensor& rows) { return layer(rows, activation); });
     });
   }
@@ -150,7 +181,7 @@ class Rewriter {
     // A depthwise filter would fill one column of a panel.
     if (groups.toInt() < 1 || *padding < 0 || (groups.toInt() > 1 && weight->size(1) == 1)) return {};
     const Conv1d layer(*weight, *bias, {*stride, *dilation, groups.toInt(), *padding, *padding}, target_);
-    return of_one([layer, activation, contiguous = keeps_strides_](const at::Tensor& input) {
+    return product([layer, activation, contiguous = keeps_strides_](const at::Tensor& input) {
       const auto batch = input.dim() == 2 ? input.unsqueeze(0) : input;
       TORCH_CHECK(layer.output_length(batch.size(2)) > 0, "the input is shorter than a convolution's kernel");
       const auto rows = layer(Packed::join(batch.transpose(1, 2).unbind(0)), activation).rows;
@@ -166,7 +197,8 @@ class Rewriter {
     const auto epsilon = setting(node, 4);
     // Without a float32 scale, nothing says that the input is float32.
     if (!only_integer(setting(node, 1)) || !scale || !shift || !scale->defined() || !epsilon.isDouble()) return {};
-    return of_one([layer = Norm(*scale, *shift, epsilon.toDouble(), target_), activation](const at::Tensor& input) {
+    const Norm layer(*scale, *shift, epsilon.toDouble(), target_.in_float32());
+    return of_one([layer, activation](const at::Tensor& input) {
       return by_rows(input, [&](const at::Tensor& rows) { return layer(rows, activation); });
     });
   }
@@ -209,16 +241,19 @@ class Rewriter {
     const auto inputs = node->inputs().slice(0, replacement.inputs);
     jit::Value* list = graph_->insertNode(graph_->createList(c10::TensorType::get(), inputs))->output();
     const std::string name = "speechtok_replacement_" + std::to_string(module_.num_slots());
-    module_.register_attribute(name, c10::CapsuleType::get(),
-                               c10::IValue::make_capsule(c10::make_intrusive<Replacement>(std::move(replacement))));
+    const auto held = c10::make_intrusive<Replacement>(std::move(replacement));
+    module_.register_attribute(name, c10::CapsuleType::get(), c10::IValue::make_capsule(held));
     jit::Value* capsule = graph_->insertGetAttr(graph_->inputs().front(), name);
-    last->output()->replaceAllUsesWith(graph_->insert(call_symbol(), {capsule, list}));
+    jit::Value* result = graph_->insert(call_symbol(), {capsule, list});
+    last->output()->replaceAllUsesWith(result);
+    calls_[result->node()] = held;
   }
 
   jit::Module& module_;
   std::shared_ptr<jit::Graph> graph_;
   Target target_;
   std::vector<jit::Node*> nodes_;
+  std::map<const jit::Node*, c10::intrusive_ptr<Replacement>> calls_;
   bool keeps_strides_;  // Whether the graph may count on the strides that ATen would give.
 };
 

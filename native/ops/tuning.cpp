@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/gpu_driver.h"
+
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -71,7 +73,7 @@ Target target_for_depth(const Target& target, int64_t depth) {
 
 const simd::Multiplier* format_for(const Target& target) {
   const simd::Kernels* kernels = kernels_for(target);
-  if (kernels == nullptr || target.precision == Precision::kFp16) return nullptr;
+  if (kernels == nullptr || target.precision == Precision::kFp16 || target.splits_factors()) return nullptr;
   // ATen reaches AMX through oneDNN, at several times the rate of the vector instruction.
   if (target.precision == Precision::kBf16) return product_instructions().amx ? nullptr : &kernels->bfloat16;
   if (target.precision == Precision::kInt16) return &kernels->int16;
@@ -91,7 +93,7 @@ int64_t scratch_elements(c10::Device device) {
 }
 
 int64_t front_end_tile_frames(c10::Device device) {
-  return device.is_cpu() ? 30 : 1500;
+  return device.is_cpu() ? 30 : 4096;
 }
 
 int64_t codec_tile_frames(c10::Device device) {
@@ -99,7 +101,10 @@ int64_t codec_tile_frames(c10::Device device) {
 }
 
 int64_t batch_frames(c10::Device device, int threads) {
-  return device.is_cpu() ? std::clamp<int64_t>(int64_t{128} * threads, 2048, 5000) : 32768;
+  if (device.is_cpu()) return std::clamp<int64_t>(int64_t{128} * threads, 2048, 5000);
+  constexpr int64_t kMostOnGpu = 32768;
+  const Gpu* gpu = find_gpu(device);
+  return gpu == nullptr ? kMostOnGpu : std::clamp<int64_t>(int64_t{256} * gpu->multiprocessors, 2048, kMostOnGpu);
 }
 
 }  // namespace speechtok::ops

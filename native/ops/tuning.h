@@ -43,7 +43,7 @@ int64_t front_end_tile_frames(c10::Device device);
 /// The same for a codec, whose deeper layers need more rows to repay the reading of their weights.
 int64_t codec_tile_frames(c10::Device device);
 
-/// How many frames make a batch that keeps the device busy.
+/// How many frames make a batch that keeps the device busy. It grows with a CPU's threads or a GPU's multiprocessors.
 int64_t batch_frames(c10::Device device, int threads);
 
 inline int64_t divide_up(int64_t value, int64_t divisor) {

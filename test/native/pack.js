@@ -1,18 +1,20 @@
 #!/usr/bin/env node
 // Writes a folder that checks and times the engine on a machine with PyTorch, CMake and a compiler, and nothing else.
+// It travels with the checkout, whose sources and golden files it uses where they lie.
 //
 // golden.txt and timing.txt are words and quoted strings, read by native/check/pack.cpp. A list is its length and then
 // its items. A file is a list of cases, and
 //   case    = name maxChunk operations encoder list(model) list(clip) list(features) list(tokens) list(prepared)
-//             (the encoder is a model, and the last four are lists of tensors)
+//             (the encoder is a model, and the last four are lists of arrays)
 //   model   = family file list(name kind value) list(name tensor)
 //   tensor  = file byteOffset dtype list(size) list(stride)
-import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+//   array   = file byteOffset numpyType scale list(size)
+// A path starts at the pack. A tensor with an empty one is noise, which is made where the pack runs.
+import { cpSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
 import { operationsFor } from "../../dist/bench/arithmetic.js";
 import { randomModel } from "../../dist/bench/random-model.js";
 import { bundledSpeech } from "../../dist/bench/speech.js";
-import { rowMajorStrides } from "../../dist/checkpoints/spec.js";
 import { readAudio } from "../../dist/index.js";
 import { resolveModel } from "../../dist/recipes/resolve.js";
 import { goldenCodec, ROOT } from "../support/files.js";
@@ -28,25 +30,36 @@ mkdirSync(join(folder, "data"), { recursive: true });
 
 const quoted = JSON.stringify;
 const list = (items) => [items.length, ...items].join(" ");
+const fromPack = (path) => relative(realpathSync(folder), realpathSync(path));
 const stored = new Map();
 
-/** Copies a path's or an array's bytes into the pack, once. */
+/** Names a file of the checkout, or writes an array into the pack, once for each key. */
 function file(source, key = source) {
+  if (typeof source === "string") return quoted(source && fromPack(source));
   if (!stored.has(key)) {
     stored.set(key, `data/${stored.size}.bin`);
-    writeFileSync(join(folder, stored.get(key)), typeof source === "string" ? readFileSync(source) : source);
+    writeFileSync(join(folder, stored.get(key)), source);
   }
   return quoted(stored.get(key));
 }
 
-const tensor = ({ source, byteOffset, dtype, shape, strides }, key) =>
-  [file(source, key), byteOffset, dtype, list(shape), list(strides)].join(" ");
+const tensor = ({ source, byteOffset, dtype, shape, strides }) =>
+  [file(source), byteOffset, dtype, list(shape), list(strides)].join(" ");
 
-const array = (values, shape, key) =>
-  tensor(
-    { source: Float32Array.from(values), byteOffset: 0, dtype: "float32", shape, strides: rowMajorStrides(shape) },
-    key,
+/** Most clips were recorded in 16 bits, and so fit in half the room. */
+function clip(samples, key, length = samples.length) {
+  const whole = Int16Array.from(samples, (sample) => sample * 2 ** 15);
+  const fits = samples.every((sample, index) => sample * 2 ** 15 === whole[index]);
+  return [file(fits ? whole : samples, key), 0, fits ? `<i2 ${2 ** -15}` : "<f4 1", list([length])].join(" ");
+}
+
+/** An array of an .npz, where it lies unless the file is compressed. */
+function member(path, { name, dtype, bytes }, shape) {
+  const offset = readFileSync(path).indexOf(bytes);
+  return [offset < 0 ? file(bytes, `${path}/${name}`) : file(path), Math.max(offset, 0), dtype, 1, list(shape)].join(
+    " ",
   );
+}
 
 function setting(value) {
   if (Array.isArray(value)) return `list ${list(value)}`;
@@ -76,19 +89,17 @@ function packedCase(
 
 async function expected(path, shapeOf) {
   if (!path) return [];
-  return (await readNpz(path)).map(({ name, data, shape }) => array(data, shapeOf(shape), `${path}/${name}`));
+  return (await readNpz(path)).map((array) => member(path, array, shapeOf(array.shape)));
 }
 
 async function clipOf(path) {
-  const { samples } = await readAudio(path);
-  return array(samples, [samples.length], path);
+  return clip((await readAudio(path)).samples, path);
 }
 
 /** The expected rows are pairs of frames, and this clip's last row is half filler. */
 async function filterbankCase() {
-  const [{ data }] = await readNpz(goldenCodec("w2vbert-semantic/fbank.npz"));
-  const frames = data.slice(0, -80);
-  const inputs = { clips: [await clipOf(goldenCodec("audio/3s.flac"))], prepared: [array(frames, [frames.length])] };
+  const prepared = await expected(goldenCodec("w2vbert-semantic/fbank.npz"), ([rows, width]) => [rows * width - 80]);
+  const inputs = { clips: [await clipOf(goldenCodec("audio/3s.flac"))], prepared: prepared.slice(0, 1) };
   return packedCase(
     "w2vbert-semantic: filterbank",
     await resolveModel(checkNamed("w2vbert-semantic #1").options, {}),
@@ -106,22 +117,22 @@ for (const check of [...CHECKS, ...EXPORT_CHECKS]) {
 writeFileSync(join(folder, "golden.txt"), `${list(golden)}\n`);
 
 const fullSize = randomModel();
+for (const part of [fullSize.encoder, fullSize.quantizer]) {
+  for (const ref of Object.values(part.tensors)) ref.source = "";
+}
 const speech = { clips: [], operations: 0 };
 const utterances = [];
 for await (const utterance of bundledSpeech()) utterances.push(utterance);
 // Each is the start of the longest, which is stored once.
 const [longest] = utterances.map(({ source }) => source.samples).sort((a, b) => b.length - a.length);
 for (const { source } of utterances) {
-  speech.clips.push(array(longest, [source.samples.length], longest));
+  speech.clips.push(clip(longest, longest, source.samples.length));
   speech.operations += operationsFor(fullSize, source.samples.length);
 }
 writeFileSync(join(folder, "timing.txt"), `${list([packedCase("data2vec large + RepCodec", fullSize, speech)])}\n`);
 
-for (const part of ["CMakeLists.txt", "native"]) cpSync(join(ROOT, part), join(folder, part), { recursive: true });
+writeFileSync(join(folder, "checkout.txt"), fromPack(ROOT));
 cpSync(join(ROOT, "test/native/run.sh"), join(folder, "run.sh"));
-
-const bytes = readdirSync(folder, { recursive: true }).reduce(
-  (sum, name) => sum + statSync(join(folder, name)).size,
-  0,
+console.error(
+  `Copy ${folder} and the checkout to the other machine, in the same places to each other, and run run.sh.`,
 );
-console.error(`Packed ${Math.ceil(bytes / 1e6)} MB. Copy ${folder} to the other machine and run its run.sh.`);

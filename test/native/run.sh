@@ -4,6 +4,6 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 torch=${SPEECHTOK_TORCH_DIR:-$(python3 -c 'import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])')}
-cmake -S . -B build -DSPEECHTOK_TORCH_DIR="$torch"
+cmake -S "$(cat checkout.txt)" -B build -DSPEECHTOK_TORCH_DIR="$torch"
 cmake --build build --parallel "$(nproc)"
 build/Release/speechtok-check . "$@"
