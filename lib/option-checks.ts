@@ -16,7 +16,7 @@ const OVERLAP = "a number of seconds from 0 to 3600";
 
 export const sampleRateSchema = whole(1, 2 ** 31 - 1);
 export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
-export const precisionSchema = z.enum(["fp32", "bf16", "fp16", "int16", "int8"]);
+export const precisionSchema = z.enum(["fp32", "bf16x3", "bf16", "fp16", "int16", "int8"]);
 export const callOptions = z.strictObject({ signal: z.instanceof(AbortSignal, { error: "an AbortSignal" }) }).partial();
 export const tokenOptions = callOptions.extend({ vectors: z.boolean("true or false") }).partial();
 export const readAudioOptions = callOptions.extend({ sampleRate: sampleRateSchema, maxDuration: seconds }).partial();
@@ -33,7 +33,7 @@ export const tokenizerOptions = callOptions
     codebooks: whole(1, Number.MAX_SAFE_INTEGER),
     maxChunk: whole(0, Number.MAX_SAFE_INTEGER),
     chunkOverlap: z.number(OVERLAP).min(0, OVERLAP).max(3600, OVERLAP),
-    precision: z.enum([...precisionSchema.options, "fast"], "fp32, bf16, fp16, int16, int8 or fast"),
+    precision: z.enum([...precisionSchema.options, "fast"], "fp32, bf16x3, bf16, fp16, int16, int8 or fast"),
     dedup: z.boolean("true or false"),
     bpe: path,
     device: z.string(DEVICES).regex(new RegExp(`^(auto|all|${DEVICE}(,${DEVICE}){0,63})$`), DEVICES),

@@ -1,4 +1,4 @@
-export type Precision = "fp32" | "bf16" | "fp16" | "int16" | "int8";
+export type Precision = "fp32" | "bf16x3" | "bf16" | "fp16" | "int16" | "int8";
 
 /** Which model to run. With none of these, the default preset. */
 export interface ModelOptions {
@@ -30,7 +30,10 @@ export interface ModelOptions {
   codec?: string;
   /** How many of the codec's codebooks to use. Default: as many as its own toolkit does. */
   codebooks?: number;
-  /** Default `fp32`, which gives the original's tokens. `fast` is the quickest that is trusted with 99% of them. */
+  /**
+   * Default `fp32`, which gives the original's tokens. `bf16x3` is nearly as exact, on a GPU's tensor cores. `fast` is
+   * the quickest that is trusted with 99% of the tokens.
+   */
   precision?: Precision | "fast";
   /** Merges each run of equal tokens into one, and gives the runs' lengths beside them. */
   dedup?: boolean;
@@ -53,7 +56,7 @@ export interface TokenizerOptions extends ModelOptions, CallOptions {
   device?: string;
   /** Default: the cores that this process may use. */
   threads?: number;
-  /** Leaves out the process warnings about what had to be assumed of a model. */
+  /** Leaves out the process warnings about what had to be assumed of a model, or changed for a GPU. */
   quiet?: boolean;
 }
 

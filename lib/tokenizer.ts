@@ -77,7 +77,9 @@ const dropped = new FinalizationRegistry<Engine>((engine) => void engine.close()
 export async function loadTokenizer(options?: TokenizerOptions): Promise<Tokenizer> {
   const checked = checkOptions(tokenizerOptions, options);
   const { engine, model, threads } = await openEngine(checked, () => resolveModel(checked, { signal: checked.signal }));
-  for (const warning of checked.quiet ? [] : model.warnings) process.emitWarning(warning, "SpeechWarning");
+  for (const warning of checked.quiet ? [] : [...model.warnings, ...engine.warnings]) {
+    process.emitWarning(warning, "SpeechWarning");
+  }
   return tokenizerOver({ engine, decoder: new Decoder(engine, model, threads) });
 }
 

@@ -1,20 +1,20 @@
 import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { binding, toSpeechError } from "../engine/binding.js";
-import type { Engine } from "../engine/engine.js";
 import type { JobObserver } from "../jobs/job.js";
 import { openEngine } from "../jobs/open-engine.js";
-import { processAll } from "../jobs/pipeline.js";
 import type { TokenizerOptions } from "../options.js";
 import { withPrecision } from "../recipes/precision.js";
 import type { Model } from "../recipes/recipe.js";
 import { resolveModel } from "../recipes/resolve.js";
 import type { Utterance } from "../utterance.js";
-import { operationsFor, weightBytes } from "./arithmetic.js";
+import { weightBytes } from "./arithmetic.js";
+import { compareOnGpu, type GpuComparison } from "./gpu-comparison.js";
 import { randomModel } from "./random-model.js";
+import { secondsSince, type Timing, time } from "./timing.js";
 
-/** Figures of arithmetic are null for TorchScript, which does not show its layers. */
-export interface Benchmark {
+/** Figures of arithmetic are null for TorchScript, which does not show its layers. A GPU adds its comparison. */
+export interface Benchmark extends Partial<GpuComparison> {
   model: string;
   cpu: string;
   /** The vector instructions in use. */
@@ -56,10 +56,19 @@ export async function runBenchmark(
   });
   const loadSeconds = secondsSince(loadStart);
   const { device } = engine.traits;
-  const { operations, stageSeconds, ...timing } = await time(engine, model, speech).finally(() => engine.close());
+  const [first = device, ...others] = device.split(",");
+  for (const warning of engine.warnings) warn(warning);
+  let listed: Utterance[] | undefined;
+  let whole: Timing;
+  try {
+    if (first !== "cpu") listed = await listOf(speech);
+    whole = await time(engine, model, listed ?? speech);
+  } finally {
+    await engine.close();
+  }
+  const { operations, stageSeconds, tokens: _, ...timing } = whole;
   const peakMemoryBytes = peakMemory();
 
-  const [first = device, ...others] = device.split(",");
   const measured = await binding().matrixRate(first, threads, model.precision);
   if (measured.error) throw toSpeechError(measured.error);
   // Replicas on the CPU share it. Further GPUs are taken to be like the first.
@@ -85,41 +94,17 @@ export async function runBenchmark(
     weightBytes: weightBytes(model),
     peakMemoryBytes,
     ...(options.profiled && { stageSeconds }),
+    ...(listed && (await compareOnGpu(model, listed, { ...options, device }, whole, warn))),
   };
 }
 
-async function time(engine: Engine, model: Model, speech: AsyncIterable<Utterance>) {
-  const task = model.quantizer ? "tokenize" : "features";
-  const { sampleRate } = engine.traits;
-  // The first call starts threads and, on a GPU, loads kernels.
-  await engine.run(task, { samples: new Float32Array(sampleRate), sampleRate });
-  const totals = { utterances: 0, audioSeconds: 0, operations: 0 };
-  const before = engine.stageSeconds;
-  const start = performance.now();
-  for await (const { result, error } of processAll(engine, task, speech)) {
-    if (!result) throw error;
-    totals.utterances++;
-    totals.audioSeconds += result.samples / sampleRate;
-    totals.operations += operationsFor(model, result.samples) ?? Number.NaN;
-  }
-  const seconds = secondsSince(start);
-  return { ...totals, seconds, stageSeconds: stagesSince(before, engine, seconds) };
-}
-
-/** Longest first, and then the rest of the time: waiting for audio, and the steps between the stages. */
-function stagesSince(before: Record<string, number>, engine: Engine, seconds: number): Record<string, number> {
-  const replicas = engine.traits.device.split(",").length;
-  const stages = Object.entries(engine.stageSeconds)
-    .map(([name, total]) => [name, (total - (before[name] ?? 0)) / replicas] as const)
-    .sort((a, b) => b[1] - a[1]);
-  return { ...Object.fromEntries(stages), other: stages.reduce((rest, [, spent]) => rest - spent, seconds) };
+async function listOf(speech: AsyncIterable<Utterance>): Promise<Utterance[]> {
+  const utterances: Utterance[] = [];
+  for await (const utterance of speech) utterances.push(utterance);
+  return utterances;
 }
 
 /** Not getrusage, whose figure starts at the size of the parent process. */
 function peakMemory(): number {
   return 1024 * Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"))?.[1]);
-}
-
-function secondsSince(start: number): number {
-  return (performance.now() - start) / 1000;
 }

@@ -16,12 +16,12 @@ const STAGGER = 97;
  * data2vec large to layer 18 with its RepCodec, at full size. Speed does not depend on the weights' values, so every
  * tensor is read from one 17 MB pool of noise. The engine still makes its own gigabyte of them.
  */
-export function randomModel(maxChunk = DEFAULT_MAX_CHUNK): Model {
+export function randomModel(maxChunk = DEFAULT_MAX_CHUNK, layer = LAYER): Model {
   const pool = new NoisePool();
-  return { encoder: { ...data2vec(pool), layer: LAYER }, quantizer: repcodec(pool), maxChunk, precision: "fp32" };
+  return { encoder: { ...data2vec(pool, layer), layer }, quantizer: repcodec(pool), maxChunk, precision: "fp32" };
 }
 
-function data2vec(pool: NoisePool): ModelSpec {
+function data2vec(pool: NoisePool, blocks: number): ModelSpec {
   const tensors: Record<string, TensorRef> = {};
   const layer = (name: string, shape: [number, ...number[]]) => {
     tensors[`${name}.weight`] = shape.length === 1 ? pool.ones(shape) : pool.noise(shape);
@@ -35,7 +35,7 @@ function data2vec(pool: NoisePool): ModelSpec {
   layer("projection", [WIDTH, CONV_WIDTH]);
   for (let stage = 0; stage < POSITION_STAGES; stage++) layer(`position.${stage}`, [WIDTH, WIDTH / 16, 19]);
   layer("input_norm", [WIDTH]);
-  for (let block = 0; block < LAYER; block++) {
+  for (let block = 0; block < blocks; block++) {
     for (const name of ["query", "key", "value", "output"]) layer(`blocks.${block}.${name}`, [WIDTH, WIDTH]);
     for (const name of ["attention_norm", "feed_forward_norm"]) layer(`blocks.${block}.${name}`, [WIDTH]);
     layer(`blocks.${block}.expand`, [4 * WIDTH, WIDTH]);
@@ -45,7 +45,7 @@ function data2vec(pool: NoisePool): ModelSpec {
     ...{ sampleRate: 16_000, normalize: true, normalizeEps: 1e-5 },
     ...{ convStrides: CONV_STRIDES, convNorm: "layer", cropMultiple: 1 },
     ...{ positionStages: POSITION_STAGES, positionNorm: true },
-    ...{ blocks: LAYER, heads: 16, preNorm: false, activation: "gelu", normEps: 1e-5, maxDistance: 0 },
+    ...{ blocks, heads: 16, preNorm: false, activation: "gelu", normEps: 1e-5, maxDistance: 0 },
   };
   return { family: "wav2vec2", settings, tensors, path: "data2vec large (random weights)", warnings: [] };
 }

@@ -12,9 +12,11 @@ type BenchFlags = TokenizerOptions & { json?: boolean; limit?: number; profile?:
 
 const EXAMPLES = `
 With no model named, it runs data2vec large to layer 18 and RepCodec, at full size with random weights.
+On a GPU it also runs every precision and the reference loop: plain fp32, an utterance at a time.
 
 Examples:
   speechtok bench
+  speechtok bench --device cuda --json
   speechtok bench --precision int8 --profile
   speechtok bench LibriSpeech/dev-clean --limit 50 --model hubert_base_l9_km500 --json`;
 
@@ -53,7 +55,7 @@ function describe(figures: Benchmark): string {
       "Device",
       figures.device === "cpu"
         ? `${figures.cpu} (${figures.cpuInstructions}), ${counted(figures.threads, "thread")}`
-        : figures.device,
+        : `${figures.device} (${[...new Set(figures.cards)].join(", ")})`,
     ],
     ["Speech", `${counted(figures.utterances, "utterance")}, ${figures.audioSeconds.toFixed(1)} s`],
     ["Speed", `${figures.timesRealTime.toFixed(2)} times real time`],
@@ -72,6 +74,20 @@ function describe(figures: Benchmark): string {
       index === 0 ? "Stages" : "",
       `${stage.padEnd(18)}${seconds.toFixed(2).padStart(7)} s${((100 * seconds) / figures.seconds).toFixed(1).padStart(6)}%`,
     ]),
+    ...comparisonRows(figures),
   ];
   return rows.map(([name = "", value]) => name.padEnd(13) + value).join("\n");
+}
+
+function comparisonRows({ referenceLoop, precisions = [] }: Benchmark): string[][] {
+  if (!referenceLoop) return [];
+  const speed = (timesRealTime: number) => `${timesRealTime.toFixed(1).padStart(8)} times real time`;
+  return [
+    ["Reference", `${speed(referenceLoop.timesRealTime)} in plain fp32, an utterance at a time`],
+    ...precisions.map(({ precision, timesRealTime, timesReferenceLoop, agreement }) => [
+      precision,
+      `${speed(timesRealTime)}, ${timesReferenceLoop.toFixed(2)} times the reference` +
+        (agreement === null ? "" : `, ${(100 * agreement).toFixed(2)}% of its tokens`),
+    ]),
+  ];
 }

@@ -12,7 +12,13 @@ export function addDoctorCommand(program: Command): void {
     .addHelpText("after", "\nExample:\n  speechtok doctor --json")
     .action(async ({ json }: { json?: boolean }) => {
       const { diagnose } = await import("../setup/doctor.js");
-      const findings = [...diagnose(), ...modelFindings()];
+      const findings = diagnose();
+      const gpu = findings.findIndex(({ name, status }) => name === "gpu" && status === "ok");
+      if (gpu >= 0) {
+        const { selfCheckFinding } = await import("./doctor-self-check.js");
+        findings.splice(gpu + 1, 0, await selfCheckFinding());
+      }
+      findings.push(...modelFindings());
       const problems = findings.filter(({ status }) => status === "problem").map(({ name }) => name);
       const ok = problems.length === 0;
       console.log(json ? JSON.stringify({ ok, findings }, null, 2) : findings.map(formatFinding).join("\n"));

@@ -81,7 +81,7 @@ export function addRunFlags(command: Command, { precision = true, heading = "Run
   command
     .optionsGroup(heading)
     .option("--device <name>", "auto, cpu, cuda, cuda:N, a list such as cuda:0,cuda:1, or all (default: auto)");
-  if (precision) command.option("--precision <name>", "fp32, bf16, fp16, int16, int8 or fast (default: fp32)");
+  if (precision) command.option("--precision <name>", "fp32, bf16x3, bf16, fp16, int16, int8 or fast (default: fp32)");
   return command
     .option("--threads <n>", "CPU threads (default: all cores)", wholeNumber)
     .option("--quiet", "print only warnings and errors");

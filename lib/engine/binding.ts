@@ -2,6 +2,7 @@ import type { ModelSpec, Setting } from "../checkpoints/spec.js";
 import { type ErrorCode, SpeechError } from "../errors.js";
 import type { Precision } from "../options.js";
 import { loadAddon } from "../setup/addon.js";
+import type { Card } from "../setup/gpu.js";
 import type { Reduction } from "../units/reduction.js";
 import type { ReadyAudio, Samples } from "../utterance.js";
 
@@ -27,6 +28,22 @@ export interface Cancellable<Value> {
   cancel(): void;
 }
 
+/** Makes each GPU show that it gives what the CPU gives, before it gets any work. */
+export interface SelfCheck {
+  speech: Float32Array;
+  /** The cards that are excused. */
+  passedCards: string[];
+}
+
+/** How a GPU came through its self-check. */
+export interface Verdict {
+  device: string;
+  /** Names this very card, and suits a file name. Empty where the driver does not tell. */
+  card: string;
+  /** Empty where the model runs as it was asked for. */
+  warning: string;
+}
+
 export interface EngineOptions {
   encoder: ModelSpec;
   stats?: ModelSpec;
@@ -39,6 +56,9 @@ export interface EngineOptions {
   threads: number;
   /** Times the stages of the model. */
   profiled?: boolean;
+  /** Runs plain ATen in place of the tuned ops, as the original scripts do. */
+  plain?: boolean;
+  selfCheck?: SelfCheck;
   /** Applied to the tokens as they come back. */
   reduction?: Reduction;
 }
@@ -84,6 +104,7 @@ export interface NativeEngine {
   cancel(request: number): void;
   samplesDone(): number;
   stageSeconds(): Record<string, number>;
+  verdicts(): Verdict[];
   keepAlive(alive: boolean): void;
   close(): Promise<unknown>;
   closeNow(): void;
@@ -114,6 +135,8 @@ interface Binding {
   ) => NativeEngine;
   Trainer: new (options: TrainerOptions) => NativeTrainer;
   countGpus(): Promise<Outcome<number>>;
+  /** Undefined where there is no driver, or it is too broken to say. */
+  listGpus(): Card[] | undefined;
   readAudio(source: ReadyAudio, wanted: WantedAudio): Cancellable<Samples>;
   measureAudio(path: string, ...range: number[]): Cancellable<{ frames: number; seconds: number }>;
   matrixRate(device: string, threads: number, precision: Precision): Promise<Outcome<number>>;

@@ -1,7 +1,6 @@
 import { abortError, onAbort, throwIfAborted } from "../abort.js";
 import { SpeechError } from "../errors.js";
 import { onExit } from "../on-exit.js";
-import { gpuDriverPresent } from "../setup/addon.js";
 import { type Reduction, reduce, reducedShape } from "../units/reduction.js";
 import { type Audio, type DeferredAudio, isDeferred, placeOf, type ReadyAudio } from "../utterance.js";
 import {
@@ -13,7 +12,9 @@ import {
   type Result,
   type Task,
   toSpeechError,
+  type Verdict,
 } from "./binding.js";
+import { gpuVisible } from "./hardware.js";
 
 const LOADING = 0;
 
@@ -35,7 +36,7 @@ export class Engine {
 
   private constructor(options: EngineOptions) {
     this.#reduction = options.reduction;
-    this.#native = new (binding().Engine)({ ...options, gpuVisible: gpuDriverPresent() }, (request, outcome) =>
+    this.#native = new (binding().Engine)({ ...options, gpuVisible: gpuVisible() }, (request, outcome) =>
       this.#waiting.get(request)?.settle(outcome),
     );
     // Its threads must stop before the process runs libtorch's destructors.
@@ -68,6 +69,16 @@ export class Engine {
   /** The time so far in each stage, over all replicas. Empty unless the engine is `profiled`. */
   get stageSeconds(): Record<string, number> {
     return this.#native.stageSeconds();
+  }
+
+  /** One for each GPU that ran its self-check. */
+  get verdicts(): Verdict[] {
+    return this.#native.verdicts();
+  }
+
+  /** Of the GPUs that do not run the model as it was asked for. */
+  get warnings(): string[] {
+    return this.verdicts.map(({ warning }) => warning).filter(Boolean);
   }
 
   /** Copies the source before it returns. */

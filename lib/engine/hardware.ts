@@ -1,37 +1,54 @@
 import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { SpeechError } from "../errors.js";
+import { indicesBelow } from "../numbers.js";
 import type { Precision } from "../options.js";
-import { gpuDriverPresent } from "../setup/addon.js";
+import { recallChoices } from "../setup/choices.js";
+import { type Card, gpuDriverPresent, gpuDriverVersion, inJobWithoutGpu } from "../setup/gpu.js";
+import { pinnedMisfit } from "../setup/gpu-fit.js";
 import { binding } from "./binding.js";
+
+/** The driver knows best. Where it can't say, its files stand for a GPU, whose use will then show what is wrong. */
+export function gpuVisible(): boolean {
+  const listed = binding().listGpus();
+  return listed ? listed.length > 0 : gpuDriverPresent();
+}
+
+/** @param device - Such as `cuda:1`. */
+export function cardOf(device: string): Card | undefined {
+  return device === "cpu" ? undefined : binding().listGpus()?.[Number(device.split(":")[1] ?? 0)];
+}
 
 /** A GPU that is visible is chosen even if it will not work: that is an error to show, not a reason to run slowly. */
 export async function chooseDevices(wanted = "auto"): Promise<string[]> {
-  if (wanted === "auto" || wanted === "all") {
-    if (!gpuDriverPresent()) return ["cpu"];
-    const counted = wanted === "all" ? await binding().countGpus() : { value: 1 };
-    // With none usable, opening the first tells why.
-    return Array.from({ length: Math.max(1, counted.error ? 0 : counted.value) }, (_, index) => `cuda:${index}`);
-  }
-  const devices = wanted.split(",").map((device) => (device === "cuda" ? "cuda:0" : device));
-  if (devices.some((device) => device !== "cpu") && !gpuDriverPresent()) {
+  const chooses = wanted === "auto" || wanted === "all";
+  if (!meansGpu(wanted)) return chooses ? ["cpu"] : wanted.split(",");
+  const unusable = `The device ${chooses ? "cuda" : wanted} can't be used`;
+  if (!gpuVisible()) {
     const cure = "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or pass --device cpu.";
-    throw new SpeechError(
-      "DEVICE_UNAVAILABLE",
-      `The device ${wanted} can't be used: no NVIDIA GPU is visible. ${cure}`,
-    );
+    throw new SpeechError("DEVICE_UNAVAILABLE", `${unusable}: no NVIDIA GPU is visible. ${cure}`);
   }
+  const counted = await binding().countGpus();
+  const count = counted.error ? 0 : counted.value;
+  // With none usable, opening the first tells why.
+  const devices = chooses
+    ? indicesBelow(wanted === "all" ? Math.max(1, count) : 1).map((index) => `cuda:${index}`)
+    : wanted.split(",").map((device) => (device === "cuda" ? "cuda:0" : device));
+  // This is told now, before a model is downloaded. An old driver may still do, with NVIDIA's compatibility libraries.
+  const cards = devices.flatMap((device) => cardOf(device) ?? []);
+  const misfit = !recallChoices().libtorch && pinnedMisfit(cards, count === 0 ? gpuDriverVersion() : undefined);
+  if (misfit) throw new SpeechError("DEVICE_UNAVAILABLE", `${unusable}. ${misfit}`);
   return devices;
 }
 
 /** Asks for no device, so it also answers on a cluster's login node. */
 export function meansGpu(wanted = "auto"): boolean {
-  return wanted === "auto" || wanted === "all" ? gpuDriverPresent() : wanted.includes("cuda");
+  return wanted === "auto" || wanted === "all" ? !inJobWithoutGpu() && gpuVisible() : wanted.includes("cuda");
 }
 
 /** The precisions that are quicker than fp32 on a GPU, or on this CPU. */
 export function quickPrecisions(gpu: boolean): Precision[] {
-  return gpu ? ["fp16", "bf16"] : binding().quickPrecisions();
+  return gpu ? ["fp16", "bf16", "bf16x3"] : binding().quickPrecisions();
 }
 
 /** More threads than a container's CPU quota would spend it waiting on each other. */

@@ -66,6 +66,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
     for (const warning of model.warnings) observer.warn(warning);
     return model;
   });
+  for (const warning of engine.warnings) observer.warn(warning);
   const tally: Tally = {
     done: 0,
     alreadyDone: 0,

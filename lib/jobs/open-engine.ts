@@ -1,19 +1,29 @@
-import { binding } from "../engine/binding.js";
+import { binding, type EngineOptions } from "../engine/binding.js";
 import { Engine } from "../engine/engine.js";
 import { chooseDevices, defaultThreads } from "../engine/hardware.js";
 import type { TokenizerOptions } from "../options.js";
 import type { Model } from "../recipes/recipe.js";
+import { cachedSelfCheck } from "./self-check.js";
+
+export type OpenOptions = TokenizerOptions & Pick<EngineOptions, "profiled" | "plain">;
 
 /**
- * Loads the model that `describe` gives onto the device that the options ask for.
+ * Loads the model that `describe` gives onto the device that the options ask for. The engine's `warnings` are the
+ * caller's to show.
  * @param describe - May download, so it is called only once the device and the addon are known to be there.
  */
 export async function openEngine<Described extends Model>(
-  { device: wanted, threads = defaultThreads(), signal, profiled }: TokenizerOptions & { profiled?: boolean },
+  { device: wanted, threads = defaultThreads(), signal, profiled, plain }: OpenOptions,
   describe: () => Promise<Described>,
 ): Promise<{ engine: Engine; model: Described; threads: number }> {
   const devices = await chooseDevices(wanted);
   binding();
   const model = await describe();
-  return { engine: await Engine.open({ ...model, devices, threads, profiled }, signal), model, threads };
+  // A decoder makes no tokens, and takes no speech that it could be tried on.
+  const checks = devices.some((device) => device !== "cpu") && model.encoder.family !== "encodec-decoder";
+  const { selfCheck, remember } = checks ? await cachedSelfCheck(model, signal) : {};
+  const engine = await Engine.open({ ...model, devices, threads, profiled, plain, selfCheck }, signal);
+  // A pass of the plain ops says nothing of the tuned ones.
+  if (!plain) await remember?.(engine.verdicts);
+  return { engine, model, threads };
 }

@@ -6,6 +6,7 @@ import type { Result, Task } from "../engine/binding.js";
 import { closedError, type Engine } from "../engine/engine.js";
 import { type ErrorCode, isBadInput, SpeechError } from "../errors.js";
 import { isDeferred, placeOf, type ReadyAudio, type Utterance } from "../utterance.js";
+import { endIfDeviceIsFull } from "./full-device.js";
 import { Window } from "./window.js";
 
 export type AudioTask = "tokenize" | "features";
@@ -65,7 +66,7 @@ export async function* processAll<Kind extends Task>(
       if (utterance.dropped) await window.add(Promise.resolve({ utterance }), 0);
       else {
         const source = utterance.error ?? (await load(utterance, recordings, stop.signal));
-        await window.add(start(utterance, source), source instanceof SpeechError ? 0 : await bytesOf(source));
+        await window.add(start(utterance, source), source instanceof SpeechError ? 0 : bytesOf(source));
       }
       if (stop.signal.aborted) return;
     }
@@ -73,15 +74,21 @@ export async function* processAll<Kind extends Task>(
   const fed = feed();
   fed.catch(() => {}).finally(() => window.end());
 
-  try {
+  async function* inOrder(): AsyncGenerator<Processed<Kind>, void> {
     for await (const processed of window) {
-      stop.signal.throwIfAborted();
-      if (processed.error && FATAL.has(processed.error.code)) throw processed.error;
+      if (processed.error && FATAL.has(processed.error.code)) throw stop.signal.reason ?? processed.error;
       yield processed;
     }
     stop.signal.throwIfAborted();
     // If the source failed, that shows here, after the results that came before it.
     await fed;
+  }
+
+  try {
+    for await (const processed of endIfDeviceIsFull(inOrder(), engine.traits.device)) {
+      stop.signal.throwIfAborted();
+      yield processed;
+    }
   } finally {
     for (const stopListening of listeners) stopListening();
     stop.abort();
@@ -105,8 +112,12 @@ async function load(
   }
 }
 
-async function bytesOf(source: Source): Promise<number> {
-  if (typeof source === "string") return (await stat(source).catch(() => undefined))?.size ?? 0;
+function bytesOf(source: Source): number | Promise<number> {
+  if (typeof source === "string")
+    return stat(source).then(
+      ({ size }) => size,
+      () => 0,
+    );
   if ("path" in source) return source.length;
   return "samples" in source ? source.samples.byteLength : source.byteLength;
 }

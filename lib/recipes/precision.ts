@@ -1,4 +1,4 @@
-import { meansGpu, quickPrecisions } from "../engine/hardware.js";
+import { cardOf, meansGpu, quickPrecisions } from "../engine/hardware.js";
 import { SpeechError } from "../errors.js";
 import type { Precision, TokenizerOptions } from "../options.js";
 import { findPreset } from "./presets.js";
@@ -9,6 +9,9 @@ const INT8_LOSSES: Partial<Record<Model["encoder"]["family"], string>> = {
   whisper: "Whisper keeps under 99%",
   "w2v-bert": "w2v-BERT keeps under 99%",
 };
+
+/** The compute capability from which tensor cores take bfloat16. */
+const AMPERE = 8;
 
 interface Choice {
   precision: Precision;
@@ -26,6 +29,13 @@ export function withPrecision<Described extends Omit<Model, "precision"> & { war
   return { ...model, precision, warnings: warning ? [...model.warnings, warning] : model.warnings };
 }
 
+/** The precisions that a model can run in on all of these GPUs. */
+export function precisionsOnGpu(model: Pick<Model, "encoder">, devices: readonly string[]): Precision[] {
+  const hasBfloat16 = devices.every((device) => (cardOf(device)?.capability ?? AMPERE) >= AMPERE);
+  const precisions: Precision[] = hasBfloat16 ? ["fp32", "bf16x3", "fp16", "bf16"] : ["fp32", "fp16"];
+  return precisions.filter((precision) => !obstacleTo(precision, model, true));
+}
+
 function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
   const quick = quickPrecisions(gpu);
   const measured = (model.preset && findPreset(model.preset)?.keeps99) || [];
@@ -33,7 +43,8 @@ function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
   if (proven) return { precision: proven };
   // The nearest to fp32 of each device's quick ones.
   const careful = quick.find((precision) => precision === "int16" || precision === "fp16");
-  const obstacle = onlyFp32(model);
+  // An export does not show which of its layers can bear 16 bits, so it gets them only when they are asked for by name.
+  const obstacle = obstacleTo("int16", model, gpu);
   if (obstacle || !careful) {
     return {
       precision: "fp32",
@@ -45,7 +56,7 @@ function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
 }
 
 function checked(model: Omit<Model, "precision">, precision: Precision, gpu: boolean): Choice {
-  const obstacle = onlyFp32(model);
+  const obstacle = obstacleTo(precision, model, gpu);
   if (obstacle) throw new SpeechError("INVALID_ARGUMENT", `${obstacle}. Leave out --precision.`);
   const loss = precision === "int8" && INT8_LOSSES[model.encoder.family];
   if (loss) throw new SpeechError("INVALID_ARGUMENT", `${loss} of its tokens in int8. Use --precision fast.`);
@@ -54,11 +65,13 @@ function checked(model: Omit<Model, "precision">, precision: Precision, gpu: boo
   return { precision, warning: `${lack} For a new job, use --precision fast.` };
 }
 
-/** Why a model can't go below fp32, if it can't. */
-function onlyFp32({ encoder }: Pick<Model, "encoder">): string | undefined {
+/** Why a model can't run in a precision, if it can't. */
+function obstacleTo(precision: Precision, { encoder }: Pick<Model, "encoder">, gpu: boolean): string | undefined {
+  if (precision === "fp32" || precision === "bf16x3") return undefined;
   if (encoder.family === "encodec") {
-    return "A codec runs in fp32 only: each codebook takes what the last one left, so that small errors change the later codes";
+    return "A codec runs in fp32 only, or in bf16x3: each codebook takes what the last one left, so that small errors change the later codes";
   }
-  if (encoder.family !== "torchscript") return undefined;
-  return `${encoder.path} is a TorchScript export, which runs in fp32 only, unlike the checkpoint that it was made from`;
+  if (encoder.family !== "torchscript" || (gpu && (precision === "fp16" || precision === "bf16"))) return undefined;
+  const modes = gpu ? "in fp32 unless bf16x3, fp16 or bf16 is named" : "in fp32 only on a CPU";
+  return `${encoder.path} is a TorchScript export, which runs ${modes}, unlike the checkpoint that it was made from`;
 }

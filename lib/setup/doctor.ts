@@ -4,7 +4,8 @@ import { cachePath } from "../paths.js";
 import { ADDON_FILE, buildStamp, isBuilt } from "./build.js";
 import { type Choices, recallChoices } from "./choices.js";
 import { espeakFinding } from "./espeak.js";
-import { gpuDriverPresent, gpuDriverVersion } from "./gpu.js";
+import { gpuDriverPresent, gpuDriverVersion, inJobWithoutGpu, installedCards } from "./gpu.js";
+import { pinnedMisfit } from "./gpu-fit.js";
 import { inspectLibtorch, type Libtorch } from "./libtorch.js";
 import { isInstalled, pinnedParts, pinnedTorchFolder } from "./pinned-libtorch.js";
 import { platformProblem, thisPlatform } from "./platform.js";
@@ -12,7 +13,6 @@ import { type Probe, probeAddon } from "./probe.js";
 import { findPrograms, outputOf } from "./programs.js";
 import { howToInstall } from "./system-packages.js";
 import { chooseToolchain, missingFrom, NEEDS, type Need } from "./toolchain.js";
-import { MIN_DRIVER } from "./wheels.js";
 
 export interface Finding {
   name: string;
@@ -45,20 +45,26 @@ export function diagnose(): Finding[] {
 
 export function gpuFinding(probe: Probe | undefined, libtorch: Libtorch | undefined): Finding {
   const name = "gpu";
-  const version = gpuDriverVersion();
-  const driver = version ? `, driver ${version}` : "";
-  if (probe?.cudaDevices) return { name, status: "ok", found: `${probe.cudaDevices} usable${driver}` };
-  if (!gpuDriverPresent()) {
+  if (!(probe?.gpus ? probe.gpus.length > 0 : gpuDriverPresent()) || inJobWithoutGpu()) {
     const cure = libtorch?.hasCuda ? undefined : "For GPU nodes that share this cache, run `speechtok setup --cuda`.";
-    return { name, status: "note", found: "none visible", cure };
+    return { name, status: "note", found: inJobWithoutGpu() ? "none in this Slurm job" : "none visible", cure };
   }
-  const found = `visible${driver}, but unusable${probe?.cudaProblem ? `: ${probe.cudaProblem}` : ""}`;
-  let cure = "Check that nvidia-smi works, and that CUDA_VISIBLE_DEVICES names a GPU that exists.";
-  if (!probe || !libtorch?.hasCuda || probe.cudaProblem) cure = "Run `speechtok setup --cuda`.";
-  if (libtorch?.folder === pinnedTorchFolder() && Number.parseInt(version ?? "", 10) < MIN_DRIVER) {
-    cure = `Update the driver to ${MIN_DRIVER} or later, or give a PyTorch that suits it to \`speechtok setup --libtorch\`.`;
+  const cards = probe?.gpus ?? installedCards();
+  const version = gpuDriverVersion();
+  const details = [...new Set(cards.map((card) => card.name)), ...(version ? [`driver ${version}`] : [])];
+  const seen = details.length > 0 ? ` (${details.join(", ")})` : "";
+  if (probe?.cudaDevices && !probe.cudaProblem)
+    return { name, status: "ok", found: `${probe.cudaDevices} usable${seen}` };
+  if (probe?.cudaDevices) {
+    const found = `${probe.cudaDevices} usable${seen}, but another is not: ${probe.cudaProblem}`;
+    return { name, status: "note", found, cure: "Hide that one with CUDA_VISIBLE_DEVICES." };
   }
-  return { name, status: "problem", found, cure: `${cure} \`--device cpu\` does without the GPU.` };
+  const found = `visible${seen}, but unusable${probe?.cudaProblem ? `: ${probe.cudaProblem}` : ""}`;
+  const otherwise = probe?.cudaLoaded
+    ? "Check that nvidia-smi works and shows free memory, and that CUDA_VISIBLE_DEVICES names a GPU that exists."
+    : "Run `speechtok setup --cuda`.";
+  const cure = pinnedMisfit(cards, version) ?? otherwise;
+  return { name, status: "problem", found, cure: `${cure}\n\`--device cpu\` does without the GPU.` };
 }
 
 function platformFinding(lack: Finding["status"]): Finding {

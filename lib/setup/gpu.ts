@@ -1,5 +1,12 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { accessSync, constants, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { findPrograms, outputOf } from "./programs.js";
+
+export interface Card {
+  name: string;
+  /** Its compute capability, such as 7.5. */
+  capability: number;
+}
 
 const DRIVER_LIBRARY = "libcuda.so.1";
 /** Searched by the loader, though a container's ld.so.cache may predate the driver that was mounted into it. */
@@ -15,15 +22,52 @@ export function gpuDriverPresent(root = "/"): boolean {
   return hasDeviceNode(root) && hasDriverLibrary(root);
 }
 
+/** A Slurm job that asked for no GPU may still see those of its node, which belong to other jobs. */
+export function inJobWithoutGpu(env = process.env): boolean {
+  const grants = [env.SLURM_JOB_GPUS, env.SLURM_STEP_GPUS, env.SLURM_GPUS_ON_NODE, env.CUDA_VISIBLE_DEVICES];
+  // Older releases of Slurm write this word where there is none.
+  return Boolean(env.SLURM_JOB_ID) && grants.every((grant) => !grant || grant === "NoDevFiles");
+}
+
 /** Such as `580.65.06`. */
 export function gpuDriverVersion(): string | undefined {
-  return /\b\d{3,}\.\d+(\.\d+)?\b/.exec(readOrEmpty("/proc/driver/nvidia/version"))?.[0];
+  // WSL has no such file.
+  const text = readOrEmpty("/proc/driver/nvidia/version") || askNvidiaSmi("driver_version").join();
+  return /\b\d{3,}\.\d+(\.\d+)?\b/.exec(text)?.[0];
+}
+
+/** The machine's cards, for set-up, which has no addon to ask yet. */
+export function installedCards(): Card[] {
+  return askNvidiaSmi("compute_cap,name").flatMap((line) => {
+    const [, capability, name] = /^(\d+\.\d+), (.+)$/.exec(line) ?? [];
+    return name ? [{ name, capability: Number(capability) }] : [];
+  });
+}
+
+/** Gives a line for each card. */
+function askNvidiaSmi(fields: string): string[] {
+  const [program] = findPrograms(["nvidia-smi"]);
+  const output = program && outputOf(program, [`--query-gpu=${fields}`, "--format=csv,noheader"]);
+  return output ? output.trim().split("\n") : [];
 }
 
 function hasDeviceNode(root: string): boolean {
   const devices = join(root, "dev");
   // WSL shows every GPU as dxg.
-  return existsSync(devices) && readdirSync(devices).some((name) => /^(nvidia\d+|dxg)$/.test(name));
+  return (
+    existsSync(devices) &&
+    readdirSync(devices).some((name) => /^(nvidia\d+|dxg)$/.test(name) && mayUse(join(devices, name)))
+  );
+}
+
+/** A cgroup leaves the device files of other jobs' cards in sight, and forbids their use. */
+function mayUse(path: string): boolean {
+  try {
+    accessSync(path, constants.R_OK | constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 function hasDriverLibrary(root: string): boolean {

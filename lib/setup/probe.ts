@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
+import type { Card } from "./gpu.js";
 
 /** What the addon says of itself. */
 export interface Probe {
@@ -8,9 +9,14 @@ export interface Probe {
   onednn: boolean;
   sndfileVersion: string;
   soxrVersion: string;
+  /** Whether libtorch's CUDA library loads, which needs no card. */
+  cudaLoaded: boolean;
+  /** The GPUs on which a kernel ran. */
   cudaDevices: number;
-  /** Empty, or why libtorch_cuda did not load. */
+  /** Empty, or why that library did not load or a GPU could not be used. */
   cudaProblem: string;
+  /** The cards that the driver lists, unless it could not say. */
+  gpus?: Card[];
 }
 
 export type ProbeOutcome = { probe: Probe; problem?: undefined } | { probe?: undefined; problem: string };

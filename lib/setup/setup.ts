@@ -7,7 +7,8 @@ import { BUILD_FOLDER, build, buildStamp, isBuilt, markBuilt } from "./build.js"
 import { type Choices, recallChoices, rememberChoices } from "./choices.js";
 import { gpuFinding } from "./doctor.js";
 import { lacksEspeak, provideEspeak } from "./espeak.js";
-import { gpuDriverPresent } from "./gpu.js";
+import { gpuDriverPresent, gpuDriverVersion, installedCards } from "./gpu.js";
+import { pinnedMisfit } from "./gpu-fit.js";
 import { inspectLibtorch, type Libtorch } from "./libtorch.js";
 import { installParts, isInstalled, pinnedParts, pinnedTorchFolder, type WheelPart } from "./pinned-libtorch.js";
 import { platformProblem, thisPlatform } from "./platform.js";
@@ -35,7 +36,7 @@ const onWait = () => say("Waiting for another set-up");
 export async function setUp(options: SetupOptions): Promise<void> {
   try {
     const choices = settleChoices(options);
-    const parts = choices.libtorch ? [] : pinnedParts(Boolean(options.cuda) || gpuDriverPresent());
+    const parts = choices.libtorch ? [] : pinnedParts(wantsCuda(options));
     const unfit = (!choices.libtorch || process.platform !== "linux") && platformProblem(thisPlatform());
     const triesPrebuilt = usesPrebuilt() && !choices.libtorch && !options.reset && !unfit;
     if (triesPrebuilt && (await providePrebuilt(choices, parts, options))) return;
@@ -57,6 +58,20 @@ export async function setUp(options: SetupOptions): Promise<void> {
     const cure = cannotWrite ? " It writes to its own folder and to the cache, which SPEECHTOK_CACHE can move." : "";
     throw new SpeechError("SETUP_FAILED", `Set-up failed: ${messageOf(cause)}.${cure}`, { cause });
   }
+}
+
+/** Tells of a GPU that the pinned libtorch can't use, before its 2 GB of CUDA libraries are fetched in vain. */
+function wantsCuda({ cuda = false }: SetupOptions): boolean {
+  if (!gpuDriverPresent()) return cuda;
+  const misfit = pinnedMisfit(installedCards(), gpuDriverVersion());
+  if (!misfit) return true;
+  say(misfit);
+  say(
+    cuda
+      ? "Set-up goes on with it, since --cuda may be meant for other machines."
+      : "Set-up goes on for the CPU alone.",
+  );
+  return cuda;
 }
 
 /** Writes to the cache alone, unless a prefix is given. Resolves to false if the addon has to be built after all. */

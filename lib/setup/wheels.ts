@@ -98,3 +98,5 @@ export const CUDA_WHEELS: Wheel[] = [
 
 /** The oldest NVIDIA driver series that runs these wheels, which are for CUDA 13. */
 export const MIN_DRIVER = 580;
+/** The oldest cards that they have kernels for are those of the T4's generation. */
+export const MIN_CAPABILITY = 7.5;

@@ -1,0 +1,53 @@
+// What the engine's self-check needs from outside: speech to try a model on, and a record of the cards that have passed.
+
+import { mkdir, readdir, stat, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { readAudio } from "../engine/audio.js";
+import type { SelfCheck, Verdict } from "../engine/binding.js";
+import { BUNDLED_CLIP, cachePath, VERSION } from "../paths.js";
+import { hashJson } from "../recipes/fingerprint.js";
+import { type Model, recipeOf } from "../recipes/recipe.js";
+import { recallChoices } from "../setup/choices.js";
+import { gpuDriverVersion } from "../setup/gpu.js";
+import { inspectLibtorch } from "../setup/libtorch.js";
+import { pinnedTorchFolder } from "../setup/pinned-libtorch.js";
+import { nativeFile } from "../setup/prebuilt.js";
+
+/** These make cuBLAS round its factors, whatever the engine asks for. */
+const TF32_VARIABLES = ["NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"];
+
+/** A check that no card is excused from. */
+export async function freshSelfCheck(): Promise<SelfCheck> {
+  return { speech: (await readAudio(BUNDLED_CLIP)).samples, passedCards: [] };
+}
+
+/** A check that the cards which have passed with this model and software skip, and the way to add to them. */
+export async function cachedSelfCheck(
+  model: Model,
+  signal: AbortSignal | undefined,
+): Promise<{ selfCheck: SelfCheck; remember(verdicts: Verdict[]): Promise<void> }> {
+  // The folder holds an empty file for each card. A cache that can't be read or written costs only the check's time.
+  const folder = cachePath("self-checks", await circumstances(model, signal));
+  const passedCards = await readdir(folder).catch(() => []);
+  const remember = async (verdicts: Verdict[]) => {
+    for (const { card } of verdicts.filter(({ card, warning }) => card && !warning)) {
+      await mkdir(folder, { recursive: true })
+        .then(() => writeFile(join(folder, card), ""))
+        .catch(() => {});
+    }
+  };
+  return { selfCheck: { ...(await freshSelfCheck()), passedCards }, remember };
+}
+
+/** A hash of all that a pass depends on, besides the card. */
+async function circumstances(model: Model, signal: AbortSignal | undefined): Promise<string> {
+  const { encoder, stats, quantizer, precision } = await recipeOf(model, signal);
+  return hashJson({
+    model: { encoder, stats, quantizer, precision },
+    driver: gpuDriverVersion(),
+    libtorch: inspectLibtorch(recallChoices().libtorch ?? pinnedTorchFolder()),
+    // In a clone the addon changes while the version stays.
+    speechtok: [VERSION, (await stat(nativeFile("speechtok.node"))).mtimeMs],
+    tf32: TF32_VARIABLES.map((name) => process.env[name]),
+  });
+}
