@@ -137,6 +137,8 @@ interface Binding {
   countGpus(): Promise<Outcome<number>>;
   /** Undefined where there is no driver, or it is too broken to say. */
   listGpus(): Card[] | undefined;
+  /** The path where libtorch's CUDA library is looked for. */
+  cudaLibrary: string;
   readAudio(source: ReadyAudio, wanted: WantedAudio): Cancellable<Samples>;
   measureAudio(path: string, ...range: number[]): Cancellable<{ frames: number; seconds: number }>;
   matrixRate(device: string, threads: number, precision: Precision): Promise<Outcome<number>>;

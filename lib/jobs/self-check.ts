@@ -3,14 +3,11 @@
 import { mkdir, readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { readAudio } from "../engine/audio.js";
-import type { SelfCheck, Verdict } from "../engine/binding.js";
+import { binding, type SelfCheck, type Verdict } from "../engine/binding.js";
 import { BUNDLED_CLIP, cachePath, VERSION } from "../paths.js";
 import { hashJson } from "../recipes/fingerprint.js";
 import { type Model, recipeOf } from "../recipes/recipe.js";
-import { recallChoices } from "../setup/choices.js";
 import { gpuDriverVersion } from "../setup/gpu.js";
-import { inspectLibtorch } from "../setup/libtorch.js";
-import { pinnedTorchFolder } from "../setup/pinned-libtorch.js";
 import { nativeFile } from "../setup/prebuilt.js";
 
 /** These make cuBLAS round its factors, whatever the engine asks for. */
@@ -45,9 +42,14 @@ async function circumstances(model: Model, signal: AbortSignal | undefined): Pro
   return hashJson({
     model: { encoder, stats, quantizer, precision },
     driver: gpuDriverVersion(),
-    libtorch: inspectLibtorch(recallChoices().libtorch ?? pinnedTorchFolder()),
+    libtorch: await stampOf(binding().cudaLibrary),
     // In a clone the addon changes while the version stays.
-    speechtok: [VERSION, (await stat(nativeFile("speechtok.node"))).mtimeMs],
+    speechtok: [VERSION, await stampOf(nativeFile("speechtok.node"))],
     tf32: TF32_VARIABLES.map((name) => process.env[name]),
   });
+}
+
+async function stampOf(path: string): Promise<string> {
+  const found = await stat(path).catch(() => undefined);
+  return `${path} ${found?.size} ${found?.mtimeMs}`;
 }

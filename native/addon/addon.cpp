@@ -137,6 +137,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("matrixRate", Napi::Function::New<matrix_rate>(env));
   exports.Set("countGpus", Napi::Function::New<count_gpus>(env));
   exports.Set("listGpus", Napi::Function::New<list_gpus>(env));
+  exports.Set("cudaLibrary", cuda_library_path().string());
   exports.Set("quickPrecisions", Napi::Function::New<quick_precisions>(env));
   exports.Set("cpuInstructions", Napi::Function::New<cpu_instructions>(env));
   exports.Set("probe", Napi::Function::New<probe>(env));

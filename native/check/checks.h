@@ -34,6 +34,7 @@ std::vector<std::string> gpu_precisions();
 
 void check_attention_ops(Checks& checks, c10::Device device);
 void check_ops(Checks& checks, c10::Device device);
+void check_refusals(Checks& checks, c10::Device device);
 void check_narrow_products(Checks& checks, c10::Device device);
 void check_training(Checks& checks, c10::Device device);
 void check_filterbank(Checks& checks);

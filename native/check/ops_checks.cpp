@@ -182,6 +182,7 @@ void check_ops(Checks& checks, c10::Device device) {
     checks.run(device.str() + ", bf16x3: convolution", [&] { check_conv(target, 5e-5); });
   }
   check_attention_ops(checks, device);
+  if (device.is_cuda()) check_refusals(checks, device);
   check_narrow_products(checks, device);
 }
 

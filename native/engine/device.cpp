@@ -7,7 +7,6 @@
 #include <c10/core/CachingDeviceAllocator.h>
 #include <dlfcn.h>
 
-#include <filesystem>
 #include <mutex>
 
 #include "core/failure.h"
@@ -17,12 +16,6 @@
 
 namespace speechtok {
 namespace {
-
-std::filesystem::path torch_library_folder() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<const void*>(&at::get_cpu_capability), &library);
-  return std::filesystem::path(library.dli_fname).parent_path();
-}
 
 CudaStatus find_gpus() {
   if (const std::string& problem = load_cuda_library(); !problem.empty()) return {0, problem};
@@ -50,10 +43,15 @@ void initialize_torch() {
   });
 }
 
+std::filesystem::path cuda_library_path() {
+  Dl_info library{};
+  dladdr(reinterpret_cast<const void*>(&at::get_cpu_capability), &library);
+  return std::filesystem::path(library.dli_fname).replace_filename("libtorch_cuda.so");
+}
+
 const std::string& load_cuda_library() {
   static const std::string problem = [] {
-    const auto library = torch_library_folder() / "libtorch_cuda.so";
-    return dlopen(library.c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr ? dlerror() : "";
+    return dlopen(cuda_library_path().c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr ? dlerror() : "";
   }();
   return problem;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "core/target.h"
@@ -13,6 +14,9 @@ struct CudaStatus {
   int devices = 0;
   std::string problem;  // Why CUDA could not be used, if that is known.
 };
+
+/// The libtorch_cuda.so beside the libtorch that is loaded. It may not exist.
+std::filesystem::path cuda_library_path();
 
 /// Registers libtorch's CUDA kernels, which takes seconds. Returns why it could not, or "". libtorch keeps its first
 /// answer to "is there CUDA?", and even a convolution on the CPU asks. So a process that may ever use a GPU must call

@@ -34,7 +34,8 @@ double best_matrix_rate(const std::string& device_name, int threads, Precision p
   double best = 0;
   // Each size twice: on a shared machine, a slow spell can last seconds.
   for (const int64_t width : {1024, 4096, 1024, 4096}) {
-    const int64_t rows = device.is_cuda() ? 32768 : std::clamp(threads * 384, 1536, 6144);
+    const int64_t rows =
+        device.is_cuda() ? ops::batch_frames(device, threads) : std::clamp<int64_t>(int64_t{384} * threads, 1536, 6144);
     const auto input = at::randn({rows, 1024}, device);
     const auto weight = at::randn({width, 1024}, device);
     const Target target{device, precision};

@@ -66,9 +66,7 @@ at::Tensor attention(const Packed& qkv, int64_t heads, const AttentionOptions& o
               "the relative bias does not cover the batch");
   const Stage stage("attention");
   if (const simd::Kernels* kernels = kernels_for(target)) return panel_attention(qkv, heads, options, *kernels);
-  if (can_fuse_attention(target, qkv.rows.size(1) / (3 * heads))) {
-    return fused_attention(qkv, heads, options, target.narrow_type());
-  }
+  if (can_fuse_attention(target)) return fused_attention(qkv, heads, options, target.narrow_type());
   return plain(qkv.with(qkv.rows.to(c10::kFloat)), heads, options);
 }
 

@@ -4,8 +4,7 @@
 
 namespace speechtok::ops {
 
-/// Whether this target takes `fused_attention` for heads of this width.
-bool can_fuse_attention(const Target& target, int64_t head_width);
+bool can_fuse_attention(const Target& target);
 
 /// As `attention`, computed and returned in `type` by ATen's fused kernels, which CUDA alone has. It takes one launch
 /// where there are no options, and otherwise a few for each group of segments of like length.

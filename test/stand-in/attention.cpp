@@ -40,6 +40,7 @@ struct Heads {
   at::Tensor queries;
   at::Tensor keys;
   at::Tensor values;
+  std::optional<double> scale;
 
   void require_fit() const {
     for (const auto& part : {queries, keys, values}) {
@@ -56,7 +57,9 @@ struct Heads {
   at::Tensor attend(const at::Tensor& bias = {}) const {
     const auto wide = [](const at::Tensor& part) { return part.transpose(1, 2).to(c10::kFloat); };
     const auto mask = bias.defined() ? std::optional(bias.to(c10::kFloat)) : std::nullopt;
-    return at::scaled_dot_product_attention(wide(queries), wide(keys), wide(values), mask).transpose(1, 2);
+    return at::scaled_dot_product_attention(wide(queries), wide(keys), wide(values), mask, /*dropout_p=*/0,
+                                            /*is_causal=*/false, scale)
+        .transpose(1, 2);
   }
 
   /// Attends within each segment of a batch of one. Queries past `longest` get no result, as the grid ends there.
@@ -74,7 +77,7 @@ struct Heads {
         const auto* bounds = offsets.const_data_ptr<int32_t>() + index;
         return part.narrow(1, bounds[0], bounds[1] - bounds[0]);
       };
-      const Heads segment{cut(queries, query_offsets), cut(keys, key_offsets), cut(values, key_offsets)};
+      const Heads segment{cut(queries, query_offsets), cut(keys, key_offsets), cut(values, key_offsets), scale};
       cut(out, query_offsets).slice(1, 0, longest).copy_(segment.attend().slice(1, 0, longest));
     }
   }
@@ -89,11 +92,11 @@ struct Heads {
 
 Values flash_attention(const Call& call) {
   TORCH_CHECK(settings().capability >= kAmpere, "FlashAttention only supports Ampere GPUs or newer.");
-  require_left_out(call, {"dropout_p", "is_causal", "return_debug_mask", "scale", "window_size_left",
-                          "window_size_right", "seqused_k", "alibi_slopes", "block_table", "num_splits"});
+  require_left_out(call, {"dropout_p", "is_causal", "return_debug_mask", "window_size_left", "window_size_right",
+                          "seqused_k", "alibi_slopes", "block_table", "num_splits"});
   // Packed segments come without a batch axis.
   const Heads heads{call.tensor("query").unsqueeze(0), call.tensor("key").unsqueeze(0),
-                    call.tensor("value").unsqueeze(0)};
+                    call.tensor("value").unsqueeze(0), call["scale"].toOptional<double>()};
   heads.require_fit();
   TORCH_CHECK(heads.queries.scalar_type() == c10::kHalf || heads.queries.scalar_type() == c10::kBFloat16,
               "FlashAttention only support fp16 and bf16 data type");
@@ -104,8 +107,8 @@ Values flash_attention(const Call& call) {
 }
 
 Values efficient_attention(const Call& call) {
-  require_left_out(call, {"dropout_p", "custom_mask_type", "compute_log_sumexp", "scale", "seqlen_k", "window_size"});
-  const Heads heads{call.tensor("query"), call.tensor("key"), call.tensor("value")};
+  require_left_out(call, {"dropout_p", "custom_mask_type", "compute_log_sumexp", "seqlen_k", "window_size"});
+  const Heads heads{call.tensor("query"), call.tensor("key"), call.tensor("value"), call["scale"].toOptional<double>()};
   heads.require_fit();
   const auto type = heads.queries.scalar_type();
   TORCH_CHECK(type == c10::kFloat || type == c10::kHalf || (type == c10::kBFloat16 && settings().capability >= kAmpere),

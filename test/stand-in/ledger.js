@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 export const readLedger = (path) =>
   readFileSync(path, "utf8")
     .split("\n")
+    .filter(Boolean)
     .map((line) => line.split(" "));
 
 export const launchesIn = (lines) =>

@@ -23,29 +23,34 @@ constexpr size_t kBlockAlignment = 512;  // As in libtorch's own allocator.
 
 std::array<std::atomic<int64_t>, 128> bytes_in_use;
 
+c10::DataPtr host_memory(size_t bytes) {
+  if (!settings().dry) return c10::GetAllocator(c10::kCPU)->allocate(bytes);
+  // Pages from calloc cost nothing until they are touched, and their zeros are valid as indices.
+  void* zeros = std::calloc(bytes, 1);
+  return {zeros, zeros, std::free, c10::kCPU};
+}
+
 class Block {
  public:
   Block(size_t bytes, c10::Device device)
       : bytes_(static_cast<int64_t>(bytes)),
         in_use_(bytes_in_use.at(device.index())),
-        // Pages from calloc cost nothing until they are touched, and a dry run touches few.
-        memory_(std::calloc(bytes + kBlockAlignment, 1)) {
+        memory_(host_memory(bytes + kBlockAlignment)) {
     in_use_ += bytes_;
   }
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
-  ~Block() {
-    in_use_ -= bytes_;
-    std::free(memory_);
-  }
+  ~Block() { in_use_ -= bytes_; }
 
-  bool fits() const { return memory_ != nullptr && static_cast<double>(in_use_) <= settings().bytes; }
-  uintptr_t address() const { return (reinterpret_cast<uintptr_t>(memory_) / kBlockAlignment + 1) * kBlockAlignment; }
+  bool fits() const { return memory_ && static_cast<double>(in_use_) <= settings().bytes; }
+  uintptr_t address() const {
+    return (reinterpret_cast<uintptr_t>(memory_.get()) / kBlockAlignment + 1) * kBlockAlignment;
+  }
 
  private:
   int64_t bytes_;
   std::atomic<int64_t>& in_use_;
-  void* memory_;
+  c10::DataPtr memory_;
 };
 
 void* pointer_to(uintptr_t address) {
