@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on native/, with the flags of the last build.
+"""Runs clang-tidy on native/ and the stand-in device, with the flags of the last build.
 
 Each unit pays for parsing ATen's headers, so the files of a folder that use libtorch are linted as one.
 """
@@ -14,14 +14,31 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+STAND_IN = ROOT / "test/stand-in"
+
+
+def commands_in(folder: str) -> list[dict[str, str]]:
+    commands: list[dict[str, str]] = json.loads((ROOT / folder / "compile_commands.json").read_text())
+    return commands
+
+
+def stand_in_commands() -> list[dict[str, str]]:
+    """The stand-in is built from one file that includes its sources, so each of those gets that file's command."""
+    commands = []
+    for entry in commands_in("build/stand-in"):
+        file = entry["file"]
+        for source in re.findall(r'#include "(.+\.cpp)"', Path(file).read_text()) or [file]:
+            commands.append({**entry, "file": source, "command": entry["command"].replace(file, source)})
+    return commands
 
 
 def plan(scratch: Path) -> list[dict[str, str]]:
     groups: dict[Path, list[dict[str, str]]] = {}
-    for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
+    for entry in [*commands_in("build"), *stand_in_commands()]:
         source = Path(entry["file"])
-        if source.is_relative_to(ROOT / "native"):
-            groups.setdefault(source.parent if "-fopenmp" in entry["command"] else source, []).append(entry)
+        if source.is_relative_to(ROOT / "native") or source.is_relative_to(STAND_IN):
+            uses_torch = "/torch/csrc/api/include" in entry["command"]
+            groups.setdefault(source.parent if uses_torch else source, []).append(entry)
     plans = []
     for key, entries in groups.items():
         first = entries[0]

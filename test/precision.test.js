@@ -21,6 +21,7 @@ function requireQuickIntegers(context) {
 
 describe("reduced precision", () => {
   for (const [precision, tolerance] of [
+    ["bf16x3", 2e-4],
     ["fp16", 0.02],
     ["bf16", 0.2],
     ["int16", 0.02],

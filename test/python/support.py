@@ -16,8 +16,8 @@ SHARED_DATA = Path(os.environ.get("SPEECHTOK_TEST_DATA") or ROOT.parent / "share
 CLIPS = sorted((ROOT / "test/golden/ssl/audio").glob("*.flac"))
 
 
-def speechtok(*arguments, quiet=True, cwd=None):
-    command = ["node", ROOT / "bin/speechtok.js", *map(str, arguments), *["--quiet"] * quiet]
+def speechtok(*arguments, quiet=True, cwd=None, program="bin/speechtok.js"):
+    command = ["node", ROOT / program, *map(str, arguments), *["--quiet"] * quiet]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
 
 

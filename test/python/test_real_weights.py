@@ -36,12 +36,24 @@ class RealWeights(CommandTest):
         print("relative L2 error by layer:", *(f"{error:.1e}" for error in errors))
         self.assertLess(np.max(errors), 1e-4)
 
-    def test_the_default_preset_gives_the_nearest_codes_of_layer_10(self):
-        run = self.speechtok("tokenize", *CLIPS)
+    def default_preset_agreement(self, *flags, **options):
+        run = self.speechtok("tokenize", *CLIPS, *flags, **options)
+        self.assertNotIn("self-check", run.stderr)
         tokens = [token for line in run.stdout.splitlines() for token in json.loads(line)["tokens"]]
         centres = torch.from_numpy(np.load(ROOT / "models/wav2vec2_base_l10_km500.npy"))
         nearest = torch.cdist(torch.from_numpy(self.layers[10]).double(), centres.double()).argmin(1)
-        self.assertEqual(tokens, nearest.tolist())
+        self.assertEqual(len(tokens), len(nearest))
+        return np.mean(np.array(tokens) == nearest.numpy())
+
+    def test_the_default_preset_gives_the_nearest_codes_of_layer_10(self):
+        self.assertEqual(self.default_preset_agreement(), 1)
+
+    def test_the_default_preset_gives_them_on_the_stand_in_device(self):
+        for precision, least in (("fp32", 1), ("bf16x3", 1), ("fp16", 0.99)):
+            with self.subTest(precision):
+                flags = ["--device", "cuda", "--precision", precision]
+                agreement = self.default_preset_agreement(*flags, quiet=False, program="test/stand-in/run.js")
+                self.assertGreaterEqual(agreement, least)
 
     def test_reduced_precision_stays_near_transformers_whatever_the_company(self):
         for precision, tolerance in (("int16", 2e-3), ("bf16", 1e-2), ("int8", 2e-2)):

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { explainLoadFailure, gpuDriverPresent } from "../../dist/setup/addon.js";
 import { jobCount } from "../../dist/setup/build.js";
+import { gpuFinding } from "../../dist/setup/doctor.js";
+import { pinnedMisfit } from "../../dist/setup/gpu-fit.js";
 import { platformProblem } from "../../dist/setup/platform.js";
 import { scratch } from "../support/files.js";
 import { useLoopback } from "../support/server.js";
@@ -20,6 +22,29 @@ describe("what set-up makes of a machine", () => {
     for (const [visible, expected] of Object.entries({ "": false, "-1": false, "0,1": true })) {
       process.env.CUDA_VISIBLE_DEVICES = visible;
       assert.equal(sees(whole), expected);
+    }
+  });
+
+  it("names the build of PyTorch that suits an old card or driver, or says that none does", () => {
+    const advice = (capability, driver) => pinnedMisfit([{ name: "card", capability }], driver);
+    for (const fits of [advice(7.5, "580.65.06"), advice(12, "590.1"), advice(9), pinnedMisfit([])]) {
+      assert.equal(fits, undefined);
+    }
+    for (const old of [advice(7, "580.65.06"), advice(6), advice(8, "535.104.05"), pinnedMisfit([], "550.54")]) {
+      assert.match(old, /\. Use PyTorch.*\n.*cu126 && speechtok setup --libtorch/);
+    }
+    assert.match(advice(7, "470.1"), /Update the driver to 525 or later, then use/);
+    for (const stuck of [advice(8, "470.1"), advice(12, "570.1")]) assert.match(stuck, /Update the driver\.$/);
+    assert.match(advice(3.7, "470.1"), /--device cpu/);
+  });
+
+  it("asks for the CUDA libraries only where they are missing", () => {
+    delete process.env.SLURM_JOB_ID;
+    const cure = (cudaLoaded, gpus) =>
+      gpuFinding({ cudaLoaded, cudaDevices: 0, cudaProblem: "no GPU", gpus }, { hasCuda: cudaLoaded }).cure ?? "";
+    for (const gpus of [[], [{ name: "H100", capability: 9 }]]) {
+      assert.doesNotMatch(cure(true, gpus), /setup --cuda/);
+      assert.match(cure(false, gpus), /setup --cuda/);
     }
   });
 

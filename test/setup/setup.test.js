@@ -72,6 +72,29 @@ describe("speechtok setup", () => {
     assert.match((await doctor(root)).addon.found, /ended its process \(SIG/);
   });
 
+  it("tells a V100 what to install before it fetches anything, and leaves the CUDA libraries out", async () => {
+    const tools = writeTree(scratch(), {
+      "nvidia-smi": '#!/bin/sh\ncase "$1" in *compute_cap*) echo "7.0, Tesla V100";; *) echo 535.104.05;; esac\n',
+      "libcuda.so.1": "",
+      // No test may make a device file, so Node is shown one.
+      "see-gpu.cjs": `const fs = require("node:fs");
+        const { readdirSync, accessSync } = fs;
+        fs.readdirSync = (path, ...rest) => (path === "/dev" ? ["nvidia0"] : readdirSync(path, ...rest));
+        fs.accessSync = (path, ...rest) => (path === "/dev/nvidia0" ? undefined : accessSync(path, ...rest));
+        require("node:module").syncBuiltinESMExports();`,
+    });
+    const { stderr } = await run(installedCopy(), ["setup"], {
+      PATH: `${tools}:${process.env.PATH}`,
+      LD_LIBRARY_PATH: tools,
+      CUDA_VISIBLE_DEVICES: "0",
+      NODE_OPTIONS: `--require=${join(tools, "see-gpu.cjs")}`,
+    });
+    assert.match(
+      stderr,
+      /Tesla V100 has 7\.0.*\n.*cu126 && speechtok setup --libtorch[\s\S]*Fetching libtorch \S+ \(5\d\d MB\)/,
+    );
+  });
+
   it("refuses --cuda with a libtorch that has none", async () => {
     const { status, stderr } = await run(root, ["setup", "--cuda", "--libtorch", libtorch]);
     assert.equal(status, 2);
