@@ -33,6 +33,15 @@ export function isDeferred(source: unknown): source is DeferredAudio {
   return typeof (source as Partial<DeferredAudio> | null | undefined)?.load === "function";
 }
 
+/** Deferred audio whose content is known without reading it, as the Hub lists a checksum for each file. */
+export interface DigestedAudio extends DeferredAudio {
+  digest?: string;
+}
+
+export function digestOf(source: Audio | Float32Array): string | undefined {
+  return isDeferred(source) ? (source as DigestedAudio).digest : undefined;
+}
+
 /** How messages name audio that lies on a disk. A range is written as in a fairseq manifest. */
 export function placeOf(source: string | ByteRange | DeferredAudio): string;
 export function placeOf(source: Audio | Float32Array): string | undefined;
@@ -61,7 +70,7 @@ export interface Utterance {
   statedDuration?: number;
   /** For a row of a fairseq manifest: the root line and the row's path, as written. */
   manifest?: { root: string; path: string };
-  /** Where `source` is no path or byte range: the file whose size and time tell whether the audio has changed. */
+  /** Where `source` is no path or byte range: the file that tells whether the audio has changed. */
   origin?: string;
   /** Set where a duration filter leaves it out. It keeps its place, and is no failure. */
   dropped?: true;

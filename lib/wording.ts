@@ -12,3 +12,9 @@ export function printable(text: string): string {
 export function quote(text: string): string {
   return JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}...` : text);
 }
+
+/** One word for a POSIX shell. The quotes close after a line break, as sbatch refuses a script with CRLF and reads lines that start with #. */
+export function shellWord(text: string): string {
+  if (/^[\w%+,./:=@-]+$/.test(text)) return text;
+  return `'${text.replaceAll("'", "'\\''").replace(/[\r\n]/g, "$&''")}'`;
+}

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Command } from "commander";
+import { SpeechError } from "../errors.js";
 import { writeToStdout } from "../output/stdout-sink.js";
 import { FAILURES } from "../store/failure-list.js";
 import { readStore, type Survey, surveyStore } from "../store/index.js";
@@ -11,10 +12,16 @@ export function addStatusCommand(program: Command): void {
     .description("show what is done, failed and missing in a store")
     .argument("<store>", "the folder that was given to --out")
     .option("--json", "print it as JSON")
+    .option("--verify", "read every byte against its checksum, and fail if a part is damaged")
     .addHelpText("after", "\nExample:\n  speechtok status tokens/ --json")
-    .action(async (store: string, { json }: { json?: boolean }) => {
-      const survey = await surveyStore(await readStore(store));
+    .action(async (store: string, { json, verify = false }: { json?: boolean; verify?: boolean }) => {
+      const survey = await surveyStore(await readStore(store), { has: () => verify });
       await writeToStdout(`${json ? JSON.stringify(asJson(survey), null, 2) : asText(survey)}\n`);
+      const { damaged } = survey.index;
+      if (!verify || damaged.length === 0) return;
+      const paths = damaged.map((name) => join(store, name)).join(", ");
+      const cure = "Delete what is named here and run the job again, which does only those rows anew.";
+      throw new SpeechError("STORE_INVALID", `${paths} ${damaged.length === 1 ? "is" : "are"} damaged. ${cure}`);
     });
 }
 

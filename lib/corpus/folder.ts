@@ -1,4 +1,4 @@
-import { basename, join, posix, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 import { isTranscript, recognise, subsetOfFolder, Transcripts } from "./librispeech.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "./listing.js";
@@ -13,7 +13,9 @@ import { hasTarExtension, listTar } from "./webdataset.js";
 export async function* listFolder(root: string, ledByName: boolean, options: ListingOptions): AsyncGenerator<Entry> {
   const absoluteRoot = resolve(root);
   const name = basename(absoluteRoot);
-  const idOf = (relative: string) => (relative === "" ? name : posix.join(ledByName ? name : "", relative));
+  const [inRoot, inAbsoluteRoot] = [joinerTo(root), joinerTo(absoluteRoot)];
+  const inName = joinerTo(ledByName ? name : "");
+  const idOf = (relative: string) => (relative === "" ? name : inName(relative));
   const onSkipped = (relative: string) => options.onSkipped?.(join(root, relative));
   let leftOut = false;
   const enter = (relative: string) => {
@@ -26,8 +28,8 @@ export async function* listFolder(root: string, ledByName: boolean, options: Lis
   let hasAudio = false;
 
   for await (const { relative, error, opaque, siblings = () => [] } of walk(root, { enter, onSkipped })) {
-    const path = join(absoluteRoot, relative);
-    const found = { source: join(root, relative), ...(error && { error }) };
+    const path = inAbsoluteRoot(relative);
+    const found = error ? { source: inRoot(relative), error } : { source: inRoot(relative) };
     if (hasAudioExtension(relative)) {
       hasAudio = true;
       const known = recognise(path);
@@ -37,7 +39,8 @@ export async function* listFolder(root: string, ledByName: boolean, options: Lis
       if (known) {
         yield { id: known.id, split: known.split, speaker: known.speaker, ...(text && { text }), ...found };
       } else {
-        yield { id: idOf(withoutExtension(relative)), split: DEFAULT_SPLIT, ...(text && { text }), ...found };
+        const entry = { id: idOf(withoutExtension(relative)), split: DEFAULT_SPLIT };
+        yield Object.assign(entry, text && { text }, found);
       }
     } else if (hasTarExtension(relative)) {
       tars.push(relative);
@@ -50,6 +53,12 @@ export async function* listFolder(root: string, ledByName: boolean, options: Lis
     if (hasAudio || leftOut) onSkipped(relative);
     else yield* listTar(join(root, relative), options);
   }
+}
+
+/** As `join`, for the paths of a walk. Those are normal already, so only the folder is normalised, and only once. */
+function joinerTo(folder: string): (relative: string) => string {
+  const start = join(folder, "x").slice(0, -1);
+  return (relative) => (relative === "" ? join(folder) : start + relative);
 }
 
 /** Speakers are left out, not whole subsets: a folder named after one archive often holds others unpacked. */

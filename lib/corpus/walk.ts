@@ -30,8 +30,14 @@ type RawPath = string;
 
 const bytesOf = (raw: RawPath) => Buffer.from(raw, "latin1");
 
+/** Such text is its own raw form. To spare the conversion matters in a corpus of millions. */
+const isAscii = (text: string) => !/[^\0-\x7f]/.test(text);
+
+const rawOf = (text: string): RawPath => (isAscii(text) ? text : Buffer.from(text).toString("latin1"));
+
 /** The text of a path. Where it is not UTF-8, bytes outside ASCII are shown as in a URL. */
 function textOf(raw: RawPath): string {
+  if (isAscii(raw)) return raw;
   const bytes = bytesOf(raw);
   if (isUtf8(bytes)) return bytes.toString();
   return raw.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
@@ -39,7 +45,7 @@ function textOf(raw: RawPath): string {
 
 /** Yields the files under `root`, following links, in the order of the bytes of their paths. */
 export function walk(root: string, options: WalkOptions): AsyncGenerator<Found> {
-  const rawRoot = Buffer.from(root).toString("latin1");
+  const rawRoot = rawOf(root);
   const locate = (raw: RawPath) => bytesOf(`${rawRoot}/${raw}`);
   const ancestors = new Set<string>();
 
@@ -60,14 +66,18 @@ export function walk(root: string, options: WalkOptions): AsyncGenerator<Found> 
     }
 
     ancestors.add(identity);
-    const siblings = (start: string) => namesFrom(contents.names, Buffer.from(start).toString("latin1")).map(textOf);
+    const siblings = (start: string) => namesFrom(contents.names, rawOf(start)).map(textOf);
     for (const name of contents.names) {
       const raw = folder + name;
-      const path = textOf(raw.replace(/\/$/, ""));
+      const path = textOf(name.endsWith("/") ? raw.slice(0, -1) : raw);
       if (name.startsWith(".")) options.onSkipped(path);
       else if (contents.brokenLinks.has(name)) yield { relative: path, opaque: true, error: brokenLink(root, path) };
       else if (!name.endsWith("/"))
-        yield { relative: path, siblings, ...(!isUtf8(bytesOf(raw)) && { error: badName(root, path) }) };
+        yield {
+          relative: path,
+          siblings,
+          error: isAscii(raw) || isUtf8(bytesOf(raw)) ? undefined : badName(root, path),
+        };
       else if (options.enter(path)) yield* visit(raw);
     }
     ancestors.delete(identity);
@@ -99,7 +109,7 @@ async function readFolder(folder: Buffer): Promise<Contents> {
   const contents: Contents = { names: [], brokenLinks: new Set() };
   // Node takes "buffer" here and then gives names as bytes, though its typings say neither.
   for await (const entry of await opendir(folder, { encoding: "buffer" as BufferEncoding, bufferSize: 512 })) {
-    const bytes = Buffer.from(entry.name);
+    const bytes = entry.name as unknown as Buffer;
     const name = bytes.toString("latin1");
     const target = entry.isSymbolicLink() ? await stat(Buffer.concat([folder, bytes])).catch(() => undefined) : entry;
     if (!target) contents.brokenLinks.add(name);

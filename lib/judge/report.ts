@@ -1,7 +1,7 @@
 import { SpeechError } from "../errors.js";
 import { sumOf } from "../numbers.js";
 import type { Row } from "../output/sink.js";
-import { readRows, readTokenStore, storeReduction, surveyStore } from "../store/index.js";
+import { leftOverWarning, readRows, readTokenStore, storeReduction, surveyStore } from "../store/index.js";
 import { restore } from "../units/reduction.js";
 import { mergeRuns } from "../units/runs.js";
 import { type Usage, usageOf } from "../units/usage.js";
@@ -105,6 +105,8 @@ export async function reportOn(path: string, options: ReportOptions): Promise<Re
   const warnings = [
     ...collapses,
     !survey.finished && "The store is unfinished. This is of what is done so far.",
+    ...survey.index.damaged.map((name) => `${name} is damaged, so its rows are left out.`),
+    survey.leftOver > 0 && leftOverWarning(store, survey.leftOver, survey.inputs),
     aligned?.unaligned && `${aligned.unaligned} utterances have no alignment, and are left out of the phone figures.`,
     aligned?.wrongLength && `${aligned.wrongLength} alignments are not as long as their utterances, and are left out.`,
   ];

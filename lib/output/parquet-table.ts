@@ -3,13 +3,14 @@ import type { KeyValue } from "hyparquet";
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
 import { hasRunLengths, RUNS_LAYOUT } from "./format.js";
 import { type ArrayColumn, arraySchema, type SchemaElement, writeArrays } from "./parquet-arrays.js";
-import type { PendingFile } from "./pending-file.js";
 import type { Layout, Row } from "./sink.js";
 
 /** A row group ends at whichever comes first. It is what a writer or a reader holds in memory. */
 const GROUP = { rows: 4096, bytes: 8 << 20 };
 
 export type FullRow = Row & Required<Pick<Row, "data">>;
+
+type Appendable = { readonly size: number; append(bytes: Uint8Array): Promise<void> };
 
 export interface Column<Entry> {
   element: SchemaElement;
@@ -38,7 +39,7 @@ export const LABEL_COLUMNS: readonly Column<Row>[] = [
 
 /** Streams rows into a Parquet file: the given columns, any run lengths, then the tokens or features. Calls must not overlap. */
 export class ParquetTable<Entry extends FullRow> {
-  readonly #file: PendingFile;
+  readonly #file: Appendable;
   readonly #arrays: (ArrayColumn & { of(row: Entry): FullRow["data"] })[];
   readonly #columns: readonly Column<Entry>[];
   readonly #buffer = new ByteWriter();
@@ -46,7 +47,7 @@ export class ParquetTable<Entry extends FullRow> {
   #rows: Entry[] = [];
   #heldBytes = 0;
 
-  constructor(file: PendingFile, layout: Layout, columns: readonly Column<Entry>[]) {
+  constructor(file: Appendable, layout: Layout, columns: readonly Column<Entry>[]) {
     this.#file = file;
     this.#arrays = [{ name: layout.kind, layout, of: (row) => row.data }];
     if (hasRunLengths(layout)) {
@@ -75,11 +76,13 @@ export class ParquetTable<Entry extends FullRow> {
     if (this.#rows.length >= GROUP.rows || this.#heldBytes >= GROUP.bytes) await this.#writeGroup();
   }
 
-  async finish(notes: KeyValue[]): Promise<void> {
+  /** Writes the last rows. Resolves to the footer, with which the caller must end the file. */
+  async finish(notes: KeyValue[]): Promise<Uint8Array> {
     await this.#writeGroup();
+    await this.#drain();
     this.#writer.kvMetadata = notes;
     await this.#writer.finish();
-    await this.#drain();
+    return this.#buffer.getBytes();
   }
 
   async #writeGroup(): Promise<void> {

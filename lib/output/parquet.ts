@@ -1,3 +1,4 @@
+import { RECIPE_KEY } from "../recipes/recipe.js";
 import type { Format } from "./format.js";
 import { type FullRow, LABEL_COLUMNS, ParquetTable } from "./parquet-table.js";
 
@@ -12,7 +13,9 @@ export const parquet: Format = {
       async write({ source, data, ...labels }) {
         if (data) await table.write({ ...labels, data });
       },
-      finish: (recipe) => table.finish(recipe ? [{ key: "speechtok.recipe", value: JSON.stringify(recipe) }] : []),
+      async finish(recipe) {
+        await file.append(await table.finish(recipe ? [{ key: RECIPE_KEY, value: JSON.stringify(recipe) }] : []));
+      },
     };
   },
 };

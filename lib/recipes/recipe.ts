@@ -1,4 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
+import { asyncBufferFromFile, parquetMetadataAsync } from "hyparquet";
 import { z } from "zod";
 import type { EncoderSpec, ModelSpec } from "../checkpoints/spec.js";
 import { decodeMarked } from "../checkpoints/text.js";
@@ -17,6 +18,9 @@ const MOST_BYTES = 1 << 20;
 export const STORE_RECIPE = "_recipe.json";
 /** A store's own copy of the BPE that its recipe names. */
 export const STORE_BPE = "_bpe.json";
+
+/** Where a Parquet file has its recipe, among the notes in its footer. */
+export const RECIPE_KEY = "speechtok.recipe";
 
 /** Everything that decides the tokens, with the weights still in their files. */
 export interface Model {
@@ -109,14 +113,29 @@ export function recipeDifferences(there: Recipe, here: Recipe, places = ["there"
   return [...compare(decisive(there), decisive(here), [])];
 }
 
+/** The text of the recipe in a Parquet file's footer. Undefined for any other file. */
+export async function embeddedRecipe(path: string): Promise<string | undefined> {
+  if (!/\.parquet$/i.test(path)) return undefined;
+  const footer = await asyncBufferFromFile(path)
+    .then((file) => parquetMetadataAsync(file, { geoparquet: false }))
+    .catch(() => undefined);
+  return footer?.key_value_metadata?.find(({ key }) => key === RECIPE_KEY)?.value;
+}
+
 export async function readRecipe(path: string): Promise<Recipe> {
   const refuse = (cause: string) =>
     new SpeechError("MODEL_INVALID", `${path} ${cause}. Give the .recipe.json that was written beside a result.`);
   const stats = await stat(path);
-  if (!stats.isFile() || stats.size > MOST_BYTES) throw refuse("is not a recipe (a checkpoint goes to --encoder)");
+  const isParquet = stats.isFile() && /\.parquet$/i.test(path);
+  if (!isParquet && (!stats.isFile() || stats.size > MOST_BYTES)) {
+    throw refuse("is not a recipe (a checkpoint goes to --encoder)");
+  }
+  const embedded = isParquet ? await embeddedRecipe(path) : undefined;
+  if (isParquet && embedded === undefined)
+    throw refuse("has no recipe in its footer (a part goes by its store's folder)");
   let content: unknown;
   try {
-    content = JSON.parse(decodeMarked(await readFile(path)));
+    content = JSON.parse(embedded ?? decodeMarked(await readFile(path)));
   } catch (error) {
     throw refuse(`is not JSON (${messageOf(error)})`);
   }

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { SpeechError } from "../errors.js";
 import { checkFileOutput, openSink } from "../output/index.js";
 import { refuseOverwriting } from "../output/overwriting.js";
@@ -29,6 +30,7 @@ export async function exportStore(path: string, options: ExportOptions): Promise
   refuseOverwriting(out, [options.bpe, ...Object.values(await recall(store.recipe.fingerprint))]);
   const survey = await surveyStore(store);
   if (!partial) requireFinished(survey, "--partial");
+  for (const name of survey.index.damaged) warn(`${join(path, name)} is damaged, so its rows are left out.`);
   const { layout, recipe, convert } = await conversionOf(store, options);
   const sink = await openSink(out, { layout, recipe: async () => recipe, warn });
   try {
@@ -72,8 +74,13 @@ async function conversionOf(store: Store, options: ExportOptions): Promise<Conve
 }
 
 /** @param wayOut - How the caller takes what there is. */
-export function requireFinished({ store, finished, shards, done, missing }: Survey, wayOut: string): void {
+export function requireFinished({ store, index, finished, shards, done, missing }: Survey, wayOut: string): void {
   if (finished) return;
+  const [damaged] = index.damaged;
+  if (damaged !== undefined) {
+    const cure = `Run the job again, which does its rows anew, or take the rest with ${wayOut}.`;
+    throw new SpeechError("STORE_INVALID", `${join(store.path, damaged)} is damaged. ${cure}`);
+  }
   const open = shards.filter(({ state }) => state !== "finished").map(({ shard, state }) => `${shard} (${state})`);
   const named = `${open.slice(0, 8).join(", ")}${open.length > 8 ? ` and ${open.length - 8} more` : ""}`;
   const sentences = [

@@ -1,21 +1,24 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
-import { type FileMetaData, parquetMetadataAsync, parquetRead } from "hyparquet";
+import { type FileMetaData, parquetSchema, type SchemaElement } from "hyparquet";
 import { parquetHeader } from "hyparquet/src/column.js";
+import { ChunkReader } from "../corpus/parquet/chunk-reader.js";
 import { decompress } from "../corpus/parquet/decompress.js";
+import { type ReadBytes, requireInside } from "../corpus/parquet/file.js";
+import { chunkOf, readFooter } from "../corpus/parquet/footer.js";
 import { readerOf } from "../corpus/parquet/page.js";
 import { messageOf, SpeechError } from "../errors.js";
 import { sumOf } from "../numbers.js";
 import { frameSize, hasRunLengths } from "../output/format.js";
 import { valuesOfPage } from "../output/parquet-arrays.js";
-import { DECOMPRESSORS, LABEL_COLUMNS } from "../output/parquet-table.js";
+import { LABEL_COLUMNS } from "../output/parquet-table.js";
 import type { Store } from "./description.js";
 import { unreadable } from "./files.js";
-import { FINGERPRINT_KEY, type PartRow } from "./part-writer.js";
+import { CHECKSUMS_KEY, ChecksumReader } from "./part-checksums.js";
+import { FINGERPRINT_KEY, type PartRow, partColumns } from "./part-writer.js";
 
 const PAGE_HEADER_BYTES = 64;
-const FOOTER_GUESS = 32 << 10;
 const LABELS = LABEL_COLUMNS.map(({ element }) => element.name);
 
 /** The content of a part is wrong, as opposed to the disk failing to give it. */
@@ -35,6 +38,8 @@ export class PartReader {
   readonly #handle: FileHandle;
   #size = 0;
   #metadata!: FileMetaData;
+  /** Undefined for a part of release 0.1.0. */
+  #checksums: ChecksumReader | undefined;
 
   private constructor(store: Store, path: string, handle: FileHandle) {
     this.#store = store;
@@ -61,6 +66,13 @@ export class PartReader {
 
   close(): Promise<void> {
     return this.#handle.close();
+  }
+
+  /** Reads every byte. A part without checksums is decoded instead, which finds most damage. */
+  async verify(): Promise<void> {
+    const checksums = this.#checksums;
+    if (checksums) await this.#guarded(() => checksums.verifyAll());
+    else for (const group of this.groups) await this.rows(group);
   }
 
   /** The stamp and the number of frames of each row. */
@@ -91,29 +103,36 @@ export class PartReader {
 
   async #readFooter(): Promise<void> {
     this.#size = (await this.#handle.stat()).size;
-    this.#metadata = await parquetMetadataAsync(this.#file(), { initialFetchSize: FOOTER_GUESS, geoparquet: false });
-    const fingerprint = this.#metadata.key_value_metadata?.find(({ key }) => key === FINGERPRINT_KEY)?.value;
-    if (fingerprint !== this.#store.recipe.fingerprint) throw new Error("it is not of this store's recipe");
+    this.#checksums = await ChecksumReader.open(this.#readUnchecked, this.#size);
+    this.#metadata = await readFooter({ place: this.#path, size: this.#size, peek: this.#readUnchecked });
+    const note = (name: string) => this.#metadata.key_value_metadata?.find(({ key }) => key === name)?.value;
+    if (note(CHECKSUMS_KEY) && !this.#checksums) throw new Error("its checksums are missing");
+    if (note(FINGERPRINT_KEY) !== this.#store.recipe.fingerprint) throw new Error("it is not of this store's recipe");
+    const kindOf = ({ name, type, converted_type, repetition_type }: Partial<SchemaElement> = {}) =>
+      [name, type, converted_type, repetition_type].join();
+    for (const [index, { element }] of partColumns(this.#store.layout).entries()) {
+      if (kindOf(this.#metadata.schema[index + 1]) !== kindOf(element)) throw new Error("a column is of another kind");
+    }
     for (const [index, { num_rows }] of this.#metadata.row_groups.entries()) {
       const start = this.groups.at(-1)?.end ?? 0;
       this.groups.push({ index, start, end: start + Number(num_rows) });
     }
   }
 
-  async #columns({ start, end }: Group, names: string[]): Promise<Record<string, unknown[]>> {
-    const columns = Object.fromEntries(names.map((name) => [name, [] as unknown[]]));
-    await parquetRead({
-      file: this.#file(),
-      metadata: this.#metadata,
-      columns: names,
-      rowStart: start,
-      rowEnd: end,
-      compressors: DECOMPRESSORS,
-      onChunk({ columnName, columnData }) {
-        for (const value of columnData) columns[columnName]?.push(value);
-      },
-    });
-    if (Object.values(columns).some(({ length }) => length !== end - start)) throw new Error("a column lacks rows");
+  /** Through the reader of strangers' files, which believes no count, since an older part's may be wrong. */
+  async #columns({ index }: Group, names: string[]): Promise<Record<string, unknown[]>> {
+    const root = parquetSchema(this.#metadata);
+    const columns: Record<string, unknown[]> = {};
+    for (const name of names) {
+      const leaf = root.children.find(({ element }) => element.name === name);
+      const group = this.#metadata.row_groups[index];
+      if (!leaf || !group) throw new Error("a column is missing");
+      const chunk = chunkOf(group, [root, leaf]);
+      const bytes = await this.#read(chunk.start, chunk.end);
+      const read: ReadBytes = async (offset, length) =>
+        bytes.slice(offset - chunk.start, offset - chunk.start + length);
+      columns[name] = await new ChunkReader(chunk, read).allValues();
+    }
     return columns;
   }
 
@@ -146,21 +165,20 @@ export class PartReader {
     });
   }
 
-  #file() {
-    const slice = async (start: number, end = this.#size) => (await this.#read(start, end)).buffer;
-    return { byteLength: this.#size, slice };
+  #read(start: number, end: number): Promise<Uint8Array> {
+    return (this.#checksums?.read ?? this.#readUnchecked)(start, end - start);
   }
 
-  async #read(start: number, end: number): Promise<Uint8Array<ArrayBuffer>> {
-    if (!(start >= 0 && start <= end && end <= this.#size)) throw new Error("a part of it is out of bounds");
-    const bytes = new Uint8Array(end - start);
-    for (let done = 0; done < bytes.length; ) {
-      const { bytesRead } = await this.#handle.read(bytes, done, bytes.length - done, start + done);
+  readonly #readUnchecked: ReadBytes = async (offset, length) => {
+    requireInside(offset, length, this.#size);
+    const bytes = new Uint8Array(length);
+    for (let done = 0; done < length; ) {
+      const { bytesRead } = await this.#handle.read(bytes, done, length - done, offset + done);
       if (bytesRead === 0) throw new Error("it ends early");
       done += bytesRead;
     }
     return bytes;
-  }
+  };
 
   async #guarded<Value>(read: () => Promise<Value>): Promise<Value> {
     try {

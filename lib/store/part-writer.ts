@@ -1,8 +1,10 @@
 import { join } from "node:path";
 import { frameCount, hasRunLengths } from "../output/format.js";
-import { column, type FullRow, LABEL_COLUMNS, ParquetTable } from "../output/parquet-table.js";
+import { type Column, column, type FullRow, LABEL_COLUMNS, ParquetTable } from "../output/parquet-table.js";
 import { PendingFile } from "../output/pending-file.js";
+import type { Layout } from "../output/sink.js";
 import type { Store } from "./description.js";
+import { CHECKSUMS_KEY, CHECKSUMS_VERSION, ChecksumWriter } from "./part-checksums.js";
 
 export const FINGERPRINT_KEY = "speechtok.fingerprint";
 
@@ -11,21 +13,36 @@ export const PART_BYTES = 128 << 20;
 
 export type PartRow = FullRow & { stamp: string };
 
+/** Those before the arrays. */
+export function partColumns(layout: Layout): Column<PartRow>[] {
+  return [
+    ...LABEL_COLUMNS,
+    column("frames", "INT32", "REQUIRED", (row) => frameCount(row, layout)),
+    column("stamp", "string", "REQUIRED", (row) => row.stamp),
+    ...(hasRunLengths(layout) ? [column<PartRow>("runs", "INT32", "REQUIRED", (row) => row.runLengths?.length)] : []),
+  ];
+}
+
 /** One part, which appears when it is whole. */
 export class PartWriter {
   readonly #file: PendingFile;
   readonly #table: ParquetTable<PartRow>;
   readonly #fingerprint: string;
+  readonly #checksums = new ChecksumWriter();
 
   private constructor(file: PendingFile, { layout, recipe }: Store) {
     this.#file = file;
     this.#fingerprint = recipe.fingerprint;
-    this.#table = new ParquetTable<PartRow>(file, layout, [
-      ...LABEL_COLUMNS,
-      column("frames", "INT32", "REQUIRED", (row) => frameCount(row, layout)),
-      column("stamp", "string", "REQUIRED", (row) => row.stamp),
-      ...(hasRunLengths(layout) ? [column<PartRow>("runs", "INT32", "REQUIRED", (row) => row.runLengths?.length)] : []),
-    ]);
+    const summed = {
+      get size() {
+        return file.size;
+      },
+      append: (bytes: Uint8Array) => {
+        this.#checksums.add(bytes);
+        return file.append(bytes);
+      },
+    };
+    this.#table = new ParquetTable<PartRow>(summed, layout, partColumns(layout));
   }
 
   /** @param run - Marks the temporary file, so that it can be removed once that run is dead. */
@@ -42,7 +59,12 @@ export class PartWriter {
   }
 
   async publish(): Promise<void> {
-    await this.#table.finish([{ key: FINGERPRINT_KEY, value: this.#fingerprint }]);
+    const footer = await this.#table.finish([
+      { key: FINGERPRINT_KEY, value: this.#fingerprint },
+      { key: CHECKSUMS_KEY, value: CHECKSUMS_VERSION },
+    ]);
+    await this.#file.append(this.#checksums.before(footer));
+    await this.#file.append(footer);
     await this.#file.seal();
     await this.#file.publish();
   }

@@ -14,6 +14,8 @@ export interface IndexedPart extends PartName {
   keys: Uint32Array;
 }
 
+export type Verified = Pick<Set<string>, "has">;
+
 /** Finds the rows of a store by stamp, in under 50 bytes each. Rows are numbered through the parts in order of rank. */
 export class RowIndex {
   readonly parts: IndexedPart[] = [];
@@ -51,8 +53,11 @@ export class RowIndex {
     }
   }
 
-  /** @param known - An earlier index, whose parts need not be read again. */
-  static async scan(store: Store, known?: RowIndex): Promise<RowIndex> {
+  /**
+   * @param known - An earlier index, whose parts need not be read again.
+   * @param verified - Says which parts are read whole, and not just for their keys, so that any damage shows.
+   */
+  static async scan(store: Store, known?: RowIndex, verified?: Verified): Promise<RowIndex> {
     const read = new Map<string, Uint32Array | "damaged" | "gone">(known?.parts.map(({ name, keys }) => [name, keys]));
     for (;;) {
       // A listing that runs beside a merge may see neither its inputs nor its result. The next one sees the result.
@@ -61,7 +66,7 @@ export class RowIndex {
       let complete = true;
       for (const { name } of parts) {
         if (read.has(name)) continue;
-        read.set(name, await readKeys(store, name));
+        read.set(name, await readKeys(store, name, verified?.has(name)));
         if (read.get(name) === "gone") complete = false;
       }
       if (!complete) continue;
@@ -127,10 +132,11 @@ export class RowIndex {
   }
 }
 
-async function readKeys(store: Store, name: string): Promise<Uint32Array | "damaged" | "gone"> {
+async function readKeys(store: Store, name: string, verifies = false): Promise<Uint32Array | "damaged" | "gone"> {
   let part: PartReader | undefined;
   try {
     part = await PartReader.open(store, name);
+    if (verifies) await part.verify();
     const blocks = [];
     for (const group of part.groups) {
       const { stamps, frames } = await part.keys(group);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { closeSync, fsync, openSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
-import type { Division, Shard } from "../corpus/shard.js";
+import type { Shard } from "../corpus/shard.js";
 import { outputFailure } from "../output/failure.js";
 import { writeWhole } from "../output/pending-file.js";
 import { type Failure, type Listed, type Run, type RunState, readRuns, runFile, thisHost } from "./runs.js";
@@ -31,9 +31,9 @@ export class RunLog {
     };
   }
 
-  static async start(store: string, shard: Shard, division: Division | undefined): Promise<RunLog> {
+  static async start(store: string, shard: Shard, news: Pick<RunState, "division" | "inputs">): Promise<RunLog> {
     const log = new RunLog(store, shard, await nextSequence(store));
-    await log.save({ division });
+    await log.save(news);
     return log;
   }
 
@@ -43,7 +43,7 @@ export class RunLog {
   }
 
   /** Calls must not overlap. */
-  async save(news: Partial<Pick<RunState, "finished" | "total" | "division">>): Promise<void> {
+  async save(news: Partial<Pick<RunState, "finished" | "total" | "division" | "inputs">>): Promise<void> {
     const sequence = news.finished ? await nextSequence(this.#store) : this.#state.sequence;
     const [listBytes, failureBytes] = await Promise.all([this.list.sync(), this.failures.sync()]);
     const state = { ...this.#state, ...news, sequence, listBytes, failureBytes };

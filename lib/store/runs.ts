@@ -30,11 +30,14 @@ const stateSchema = z.object({
   total: count.optional(),
   /** What it is one of several shards of. */
   division: z.object({ digest: z.string(), total: count.optional() }).optional(),
+  /** What it was given to list, and what only the runs before it were given. */
+  inputs: z.object({ own: z.array(z.string()), earlier: z.array(z.string()) }).optional(),
   listBytes: count,
   failureBytes: count,
 });
 
 export type RunState = z.output<typeof stateSchema>;
+export type Inputs = NonNullable<RunState["inputs"]>;
 export type Run = RunState & { id: string };
 
 /**

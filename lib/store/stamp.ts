@@ -1,40 +1,97 @@
 // A stamp names one version of one utterance: 96 bits of its id's hash, then 64 of all else that its row depends on.
+// That includes the content of its audio, but not the folders, so that a corpus may move. The stamps of release 0.1.0
+// lack the content. Its rows are still found by them, since doing those anew would cost their owners days.
 
 import { hash } from "node:crypto";
-import { statSync } from "node:fs";
-import { basename } from "node:path";
+import { lstatSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname } from "node:path";
 import type { Candidate } from "../output/sink.js";
-import { isDeferred, placeOf } from "../utterance.js";
+import { digestOf, isDeferred, placeOf } from "../utterance.js";
+import type { AudioDigests } from "./audio-digests.js";
 
 export const ID_WORDS = 3;
 export const STAMP_WORDS = 5;
 export const STAMP = /^[0-9a-f]{40}$/;
 
-export class Stamper {
-  #last: { path?: string; state?: string } = {};
+export interface Stamped {
+  stamp: string;
+  /** False if the audio's file can't be looked at, so that nothing is known of its version. */
+  found: boolean;
+  /** Whether it is the stamp of a row that knows its file by name, size and time alone. */
+  lacksContent?: true;
+}
 
-  /** `found` is false if the audio's file can't be looked at, so that nothing is known of its version. */
-  stamp({ id, split, text, speaker, start, end, source, origin }: Candidate): { stamp: string; found: boolean } {
+interface FileState {
+  /** Its name, size and time. */
+  state: string;
+  /** Only for a regular file. Reading a pipe would take its audio away. */
+  regular?: { path: string; size: number };
+}
+
+export class Stamper {
+  readonly #known: { digests: AudioDigests; hasRow(stamp: string): boolean } | undefined;
+  #lastFile: { path?: string; found?: FileState } = {};
+  #lastFolder = { path: "", real: "" };
+
+  /** @param known - What a store knows. Without it, no stamp has the content. */
+  constructor(known?: { digests: AudioDigests; hasRow(stamp: string): boolean }) {
+    this.#known = known;
+  }
+
+  stamp({ id, split, text, speaker, start, end, source, origin, dropped, error }: Candidate): Stamped {
     const range = typeof source === "object" && "path" in source ? source : undefined;
     const path = origin ?? (typeof source === "string" ? source : range?.path);
-    const audio = path === undefined ? (isDeferred(source) ? placeOf(source) : undefined) : this.#stateOf(path);
+    const file = path === undefined ? undefined : this.#stateOf(path);
+    const audio = path === undefined && isDeferred(source) ? placeOf(source) : file?.state;
     // Which part of its origin it is, such as a channel.
     const part = origin !== undefined && isDeferred(source) ? source.place.slice(origin.length) : range?.offset;
     const version = JSON.stringify([split, text, speaker, start, end, audio, part, range?.length]);
-    const stamp = hash("sha256", id).slice(0, 8 * ID_WORDS) + hash("sha256", version).slice(0, 16);
-    return { stamp, found: audio !== undefined };
+    const ofId = hash("sha256", id).slice(0, 8 * ID_WORDS);
+    const stampWith = (digest: string) => ofId + hash("sha256", version + digest).slice(0, 16);
+
+    const stretch = file?.regular && {
+      path: file.regular.path,
+      state: file.state,
+      offset: range?.offset ?? 0,
+      length: range?.length ?? file.regular.size,
+    };
+    const given = digestOf(source);
+    if (!this.#known || dropped || error || !(stretch ?? given)) {
+      return { stamp: stampWith(""), found: audio !== undefined };
+    }
+    const { digests, hasRow } = this.#known;
+    const recalled = stretch ? digests.recall(stretch) : given;
+    const expected = recalled && stampWith(recalled);
+    if (expected && hasRow(expected)) return { stamp: expected, found: true };
+    const bare = stampWith("");
+    if (hasRow(bare)) return { stamp: bare, found: true, lacksContent: true };
+    const digest = recalled ?? (stretch && digests.read(stretch));
+    // Audio that can't be read now must not leave a row that would pass for one of release 0.1.0.
+    return { stamp: stampWith(digest ?? "unread"), found: digest !== undefined };
   }
 
-  /** Without the folders, so that a corpus may move. Synchronous, as the thread pool costs ten times the call. */
-  #stateOf(path: string): string | undefined {
-    if (path === this.#last.path) return this.#last.state;
+  /** Synchronous, as the thread pool costs ten times the call. */
+  #stateOf(path: string): FileState | undefined {
+    if (path === this.#lastFile.path) return this.#lastFile.found;
+    this.#lastFile = { path };
     try {
-      const { size, mtimeMs } = statSync(path);
-      this.#last = { path, state: `${basename(path)}/${size}/${mtimeMs}` };
+      const entry = lstatSync(path);
+      const stats = entry.isSymbolicLink() ? statSync(path) : entry;
+      const real = () => (entry.isSymbolicLink() ? realpathSync.native(path) : this.#inRealFolder(path));
+      this.#lastFile.found = {
+        state: `${basename(path)}/${stats.size}/${stats.mtimeMs}`,
+        regular: stats.isFile() ? { path: real(), size: stats.size } : undefined,
+      };
     } catch {
       // The decoder meets the same error, and reports it.
-      this.#last = { path };
     }
-    return this.#last.state;
+    return this.#lastFile.found;
+  }
+
+  /** A link that is pointed at another corpus gives other files, though their paths read the same. */
+  #inRealFolder(path: string): string {
+    const folder = dirname(path);
+    if (folder !== this.#lastFolder.path) this.#lastFolder = { path: folder, real: realpathSync.native(folder) };
+    return `${this.#lastFolder.real}/${basename(path)}`;
   }
 }

@@ -1,23 +1,44 @@
-import { rename } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { rename, rmdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Division, Shard } from "../corpus/shard.js";
 import { SpeechError } from "../errors.js";
 import type { Candidate, Row, Sink } from "../output/sink.js";
+import { STORE_BPE, STORE_RECIPE } from "../recipes/recipe.js";
 import { placeOf } from "../utterance.js";
+import { AudioDigests } from "./audio-digests.js";
 import { mergeSmallParts, removeSurplus } from "./compact.js";
-import { type Description, ensureStore, type Store } from "./description.js";
+import { type Description, ensureStore, isStore, type Store } from "./description.js";
 import { FAILURES, updateFailureList } from "./failure-list.js";
+import { removeAll } from "./files.js";
+import { inputsOf, leftOverWarning, replacedWarning, unverifiedWarning } from "./left-out.js";
 import { removeLeftovers, removeReplacedRuns } from "./leftovers.js";
-import { newPartName } from "./part-names.js";
+import { keeperOf, listParts, newPartName } from "./part-names.js";
 import { PartWriter } from "./part-writer.js";
 import { RowIndex } from "./row-index.js";
 import { RunLog } from "./run-log.js";
-import { type Listed, type Run, removeRun } from "./runs.js";
+import { currentRuns, type Listed, RUNS, type Run, readRuns, removeRun } from "./runs.js";
 import { Stamper } from "./stamp.js";
+import { surveyStore } from "./survey.js";
 
 const DEFAULT_SAVE_SECONDS = 20;
+/** Past this, a store holds features, and to read them all at each start could take as long as to make them. */
+const MOST_VERIFIED_BYTES = 4e9;
+
+/** What a run finds and makes at its start. */
+interface Start {
+  log: RunLog;
+  index: RowIndex;
+  digests: AudioDigests;
+  /** The latest run before this one. */
+  previous: Run | undefined;
+  /** Whether this run made the store, and its folder. */
+  made: { store: boolean; folder: boolean };
+}
 
 export interface StoreOptions extends Description {
+  /** As the user gave them, for the warning about rows that they leave out. */
+  inputs?: readonly string[];
   shard?: Shard;
   /** As of the latest listing. */
   division?: () => Division | undefined;
@@ -32,13 +53,16 @@ export class StoreSink implements Sink {
   readonly #options: StoreOptions;
   readonly #log: RunLog;
   readonly #index: RowIndex;
-  readonly #stamper = new Stamper();
+  readonly #start: Start;
+  readonly #stamper: Stamper;
   /** Of the utterances in flight, by ordinal. */
   readonly #stamps = new Map<number, string>();
   readonly #timer: NodeJS.Timeout;
+  #lastFound: { stamp: string; found: ReturnType<RowIndex["find"]> } | undefined;
   #listed = 0;
   #written = 0;
-  #sawChange = false;
+  /** How many of the listed utterances have a row of their id, one that this run replaces, and one of release 0.1.0. */
+  readonly #met = { rows: 0, replaced: 0, unverified: 0 };
   #listedFailureBytes = 0;
   #part: PartWriter | undefined;
   /** Writes and saves take turns. Once one fails, so do all after it. */
@@ -50,22 +74,27 @@ export class StoreSink implements Sink {
   /** Whether it ended with all its rows saved, and not by `suspend`. */
   #whole = false;
 
-  private constructor(store: Store, options: StoreOptions, log: RunLog, index: RowIndex, saveMs: number) {
+  private constructor(store: Store, options: StoreOptions, start: Start, saveMs: number) {
+    const { log, index, digests } = start;
     this.store = store;
     this.#options = options;
     this.#log = log;
     this.#index = index;
+    this.#start = start;
+    this.#stamper = new Stamper({ digests, hasRow: (stamp) => this.#find(stamp).match !== undefined });
     // By the clock and not by the rows, since the next row may be a recording of hours.
     this.#timer = setInterval(() => this.#saveSoon(), saveMs).unref();
   }
 
   static async open(path: string, options: StoreOptions): Promise<StoreSink> {
     const saveMs = 1000 * saveSeconds();
+    const { shard = { index: 0, count: 1 } } = options;
+    const made = { store: !isStore(path), folder: !existsSync(path) };
     const store = await ensureStore(path, options);
     // First, as that may be what frees a full disk.
     await removeLeftovers(path);
     await removeReplacedRuns(path, { keepFinished: true });
-    const index = await RowIndex.scan(store);
+    const index = await RowIndex.scan(store, undefined, await partsToVerify(path, shard));
     for (const name of index.damaged) {
       const aside = join(path, `_${name}.damaged`);
       await Promise.allSettled([rename(join(path, name), aside)]);
@@ -73,8 +102,11 @@ export class StoreSink implements Sink {
         `${join(path, name)} is damaged, so its rows are done anew. It is now ${aside}, and can be deleted.`,
       );
     }
-    const log = await RunLog.start(path, options.shard ?? { index: 0, count: 1 }, options.division?.());
-    return new StoreSink(store, options, log, index, saveMs);
+    const previous = (await readRuns(path)).at(-1);
+    const inputs = inputsOf(options.inputs, previous);
+    const log = await RunLog.start(path, shard, { division: options.division?.(), inputs });
+    const digests = await AudioDigests.open(path, log.id);
+    return new StoreSink(store, options, { log, index, digests, previous, made }, saveMs);
   }
 
   get run(): Run {
@@ -93,7 +125,7 @@ export class StoreSink implements Sink {
 
   isDone(utterance: Candidate): boolean {
     const { id, split, ordinal, dropped, error, source } = utterance;
-    const { stamp, found } = this.#stamper.stamp(utterance);
+    const { stamp, found, lacksContent } = this.#stamper.stamp(utterance);
     const note = dropped ? "dropped" : error || !found ? "unseen" : null;
     const entry: Listed = [id, split, ordinal, stamp];
     if (this.#options.keepPlaces) entry.push(note, placeOf(source));
@@ -101,9 +133,11 @@ export class StoreSink implements Sink {
     if (!this.#ended) this.#log.list.add(entry);
     this.#listed++;
 
-    const { rows, match } = this.#index.find(stamp);
+    const { rows, match } = this.#find(stamp);
+    if (rows.length > 0 && !error) this.#met.rows++;
+    if (lacksContent) this.#met.unverified++;
     if (!note && match !== undefined) return true;
-    if (!note && rows.length > 0) this.#sawChange = true;
+    if (!note && rows.length > 0) this.#met.replaced++;
     this.#stamps.set(ordinal, stamp);
     return false;
   }
@@ -153,9 +187,10 @@ export class StoreSink implements Sink {
       this.#options.warn(`Ids that an earlier shard has too were set aside (${repeats}). See ${join(path, FAILURES)}.`);
     }
     await mergeSmallParts(this.store, shard, id, true);
-    await removeSurplus(this.store, id, this.#sawChange, this.#index);
+    await removeSurplus(this.store, id, this.#met.replaced > 0, this.#index);
     await removeLeftovers(path);
     await removeReplacedRuns(path);
+    if (this.#options.inputs) await this.#warnOfEarlierRows();
     return [path];
   }
 
@@ -178,6 +213,41 @@ export class StoreSink implements Sink {
     await this.#part?.discard();
     await removeRun(this.store.path, this.#log.id);
     await Promise.allSettled([updateFailureList(this.store, this.#log.id)]);
+    await this.#removeIfUnused();
+  }
+
+  /** A store that this run made and put nothing in would pass for a result. Shards may be making it together. */
+  async #removeIfUnused(): Promise<void> {
+    const { path } = this.store;
+    const { made } = this.#start;
+    if (!made.store || !this.empty || this.run.shard.count > 1 || (await readRuns(path)).length > 0) return;
+    await removeAll(path, [RUNS, STORE_BPE, STORE_RECIPE]);
+    if (made.folder) await Promise.allSettled([rmdir(path)]);
+  }
+
+  async #warnOfEarlierRows(): Promise<void> {
+    const { store, run } = this;
+    const { warn } = this.#options;
+    const { previous } = this.#start;
+    const { rows, replaced, unverified } = this.#met;
+    const hasNewInputs = run.inputs?.earlier.some((input) => previous?.inputs?.own.includes(input));
+    if (run.inputs && hasNewInputs && replaced > 0) warn(replacedWarning(store, replaced, run.inputs));
+    if (hasNewInputs && unverified > 0) warn(unverifiedWarning(store, unverified));
+
+    // A survey reads every list, so it is spared where nothing can be left over, or the user has been told already.
+    const alone = run.shard.count === 1;
+    if (!previous || (alone && rows >= this.#index.size)) return;
+    const grew = alone && previous.inputs && this.#listed >= (previous.total ?? 0);
+    if (grew && run.inputs?.earlier.length === 0) return;
+    const finished = currentRuns(await readRuns(store.path)).filter((each) => each.finished);
+    const leftOver = finished.length === run.shard.count ? (await surveyStore(store)).leftOver : 0;
+    if (leftOver > 0) warn(leftOverWarning(store, leftOver, run.inputs));
+  }
+
+  /** The stamper asks for a stamp just before `isDone` does, and a store may have millions. */
+  #find(stamp: string): ReturnType<RowIndex["find"]> {
+    if (this.#lastFound?.stamp !== stamp) this.#lastFound = { stamp, found: this.#index.find(stamp) };
+    return this.#lastFound.found;
   }
 
   /** Only the first call's last step is taken. */
@@ -208,6 +278,7 @@ export class StoreSink implements Sink {
   }
 
   async #save(news: { finished?: boolean; total?: number } = {}): Promise<void> {
+    this.#start.digests.save();
     const part = this.#part;
     await part?.publish();
     this.#part = undefined;
@@ -230,6 +301,18 @@ export class StoreSink implements Sink {
         this.#merging = undefined;
       });
   }
+}
+
+/** A shard's own parts, as far as they can be read whole in a few seconds. */
+async function partsToVerify(path: string, shard: Shard): Promise<Set<string>> {
+  const names = new Set<string>();
+  let bytes = 0;
+  for (const part of (await listParts(path)).filter((each) => keeperOf(each, shard.count) === shard.index)) {
+    bytes += (await stat(join(path, part.name)).catch(() => undefined))?.size ?? 0;
+    if (bytes > MOST_VERIFIED_BYTES) break;
+    names.add(part.name);
+  }
+  return names;
 }
 
 function saveSeconds(): number {

@@ -4,8 +4,8 @@ import { Claims, MARK } from "./claims.js";
 import { isStore, readStore, type Store } from "./description.js";
 import { isGone } from "./files.js";
 import { keeperOf } from "./part-names.js";
-import { RowIndex } from "./row-index.js";
-import { currentRuns, isAlive, type Run, readList, readRuns } from "./runs.js";
+import { RowIndex, type Verified } from "./row-index.js";
+import { currentRuns, type Inputs, isAlive, type Run, readList, readRuns } from "./runs.js";
 
 const ATTEMPTS = 4;
 
@@ -34,12 +34,14 @@ export interface Survey extends Counts {
   shards: ShardSurvey[];
   /** Rows of a finished store whose ids the latest listing lacks. */
   leftOver: number;
+  /** Those of the latest run. */
+  inputs?: Inputs;
 }
 
-export async function surveyStore(store: Store): Promise<Survey> {
+export async function surveyStore(store: Store, verified?: Verified): Promise<Survey> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await survey(store);
+      return await survey(store, verified);
     } catch (error) {
       // A run that ends removes the lists of those before it.
       if (!isGone(error) || attempt === ATTEMPTS) throw error;
@@ -61,10 +63,10 @@ export function isOutdated(run: Run, runs: readonly Run[]): boolean {
   return run.division !== undefined && run.division.digest !== latest?.division?.digest;
 }
 
-async function survey(store: Store): Promise<Survey> {
+async function survey(store: Store, verified: Verified | undefined): Promise<Survey> {
   // In this order, all the rows that a finished run speaks of are in the index.
   const runs = await readRuns(store.path);
-  const index = await RowIndex.scan(store);
+  const index = await RowIndex.scan(store, undefined, verified);
   const claims = new Claims(index);
   const current = new Map(currentRuns(runs).map((run) => [run.shard.index, run]));
   const shards: ShardSurvey[] = [];
@@ -98,7 +100,16 @@ async function survey(store: Store): Promise<Survey> {
   const counts = { done: sum("done"), failed: sum("failed"), dropped: sum("dropped") };
   const left = whole === undefined ? sum("missing") : Math.max(0, whole - counts.done - counts.failed - counts.dropped);
   const missing = shards.some((shard) => shard.missing === null) ? null : left;
-  return { store, index, finished: open.length === 0, shards, leftOver, ...counts, missing };
+  return {
+    store,
+    index,
+    finished: open.length === 0,
+    shards,
+    leftOver,
+    inputs: runs.at(-1)?.inputs,
+    ...counts,
+    missing,
+  };
 }
 
 async function surveyRun(store: Store, run: Run, claims: Claims): Promise<Counts & Pick<ShardSurvey, "state">> {

@@ -1,7 +1,7 @@
 // The store without a model: each row's tokens spell out which version of which utterance it is.
 
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { cpSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
@@ -9,8 +9,9 @@ import { openStore, SpeechError } from "../../dist/index.js";
 import { readStore, StoreSink, surveyStore, unfinishedShards } from "../../dist/store/index.js";
 import { readRows } from "../../dist/store/read.js";
 import { Stamper } from "../../dist/store/stamp.js";
+import { speechtok, succeed } from "../support/cli.js";
 import { fixtures, scratch } from "../support/files.js";
-import { exported, failuresIn, goldenRows, partsIn, rowsInParts } from "./support.js";
+import { failuresIn, goldenRows, partsIn, rowsInParts } from "./support.js";
 
 const FIXTURE = fixtures("store-v1");
 const ONE_CODEBOOK = { kind: "tokens", codebooks: 1, codebookSize: 1024 };
@@ -51,6 +52,24 @@ async function rowsOf(store) {
   const rows = [];
   for await (const row of readRows(await surveyStore(await readStore(store)))) rows.push(row);
   return rows;
+}
+
+async function resultsIn(store) {
+  const results = [];
+  for await (const { error, ...result } of openStore(store)) results.push({ ...result, error: error?.code });
+  return results;
+}
+
+/** Flips a seeded bit in each byte of a part in turn. Each outcome is the store's rows, or the error of reading them. */
+async function outcomesOfFlips(store, part) {
+  const path = join(store, part);
+  const original = readFileSync(path);
+  const outcomes = [];
+  for (const [at, bit] of fc.sample(fc.noBias(fc.nat(7)), { seed: 6, numRuns: original.length }).entries()) {
+    writeFileSync(path, original.with(at, original[at] ^ (1 << bit)));
+    outcomes.push(await resultsIn(store).catch((error) => error));
+  }
+  return outcomes;
 }
 
 const numbered = (...ids) => ids.map((id) => ({ id: String(id), version: 0 }));
@@ -156,20 +175,39 @@ describe("a store", () => {
     });
   }
 
-  it("gives no wrong token for a changed byte of a part", async () => {
+  it("refuses a part with one bit flipped in any of its bytes", async () => {
     const store = scratch();
     await run(store, numbered(1, 2, 3));
-    const path = join(store, partsIn(store)[0]);
-    const [original, expected] = [readFileSync(path), await exported(store, ["jsonl"])];
-    const change = fc.noBias(fc.tuple(fc.nat(original.length - 1), fc.integer({ min: 1, max: 255 })));
-    const property = fc.asyncProperty(change, async ([at, bits]) => {
-      writeFileSync(path, original.with(at, original[at] ^ bits));
-      await exported(store, ["jsonl"]).then(
-        (files) => assert.deepEqual(files, expected),
-        (error) => assert.match(error.code, /^STORE_/),
-      );
-    });
-    await fc.assert(property, { seed: 6, numRuns: 100 });
+    const outcomes = await outcomesOfFlips(store, partsIn(store)[0]);
+    assert.deepEqual([...new Set(outcomes.map((outcome) => outcome.code))], ["STORE_INVALID"]);
+  });
+
+  it("does the rows of a damaged part anew, wherever the damage lies", async () => {
+    const [store, entries] = [scratch(), numbered(1, 2, 3)];
+    // The tokens fill many blocks, so that most are not read for the rows' keys.
+    const dataOf = () => new Int32Array(randomBytes(80_000).buffer);
+    await run(store, entries, { dataOf });
+    for (const share of [0, 0.5, 0.999]) {
+      const path = join(store, partsIn(store)[0]);
+      const bytes = readFileSync(path);
+      bytes[Math.floor(share * bytes.length)] ^= 1;
+      writeFileSync(path, bytes);
+      const { status, stderr } = await speechtok(["status", store, "--verify"]);
+      assert.equal(status, 1);
+      assert.match(stderr, /part-.* is damaged/);
+      assert.equal(await run(store, entries, { dataOf, warn: (message) => assert.match(message, /is damaged/) }), 3);
+      await succeed(["status", store, "--verify"]);
+    }
+  });
+});
+
+describe("a store with checksums", () => {
+  it("is read as it was written", async () => {
+    const results = [];
+    for await (const { id, tokens } of openStore(fixtures("store-v1-checksums")))
+      results.push({ id, tokens: [...tokens] });
+    assert.deepEqual(results, await goldenRows(2));
+    await succeed(["status", fixtures("store-v1-checksums"), "--verify"]);
   });
 });
 
@@ -189,6 +227,16 @@ describe("a store of version 1", () => {
     const expected = sha256("a").slice(0, 24) + sha256('["dev","hi","s",1,2,"a.wav/3/5000",null,null]').slice(0, 16);
     const utterance = { id: "a", split: "dev", text: "hi", speaker: "s", start: 1, end: 2, source };
     assert.equal(new Stamper().stamp(utterance).stamp, expected);
+  });
+
+  it("gives the same rows or is refused, with one bit flipped in any byte of a part", async () => {
+    const store = scratch();
+    cpSync(FIXTURE, store, { recursive: true });
+    const expected = await resultsIn(store);
+    for (const [at, outcome] of (await outcomesOfFlips(store, partsIn(store)[1])).entries()) {
+      if (Array.isArray(outcome)) assert.deepEqual(outcome, expected, `byte ${at}`);
+      else assert.equal(outcome.code, "STORE_INVALID", `byte ${at}: ${outcome.stack}`);
+    }
   });
 
   it("is told from a later one", async () => {

@@ -25,10 +25,10 @@ function parseNpy(bytes) {
   const data = DECODERS[dtype](new Uint8Array(bytes.subarray(start)).buffer);
   const count = shape.reduce((product, size) => product * size, 1);
   assert.equal(data.length, count, "the data must fill the shape");
-  return { dtype, shape, data, bytes: bytes.subarray(start) };
+  return { dtype, shape, data };
 }
 
-/** `{ dtype, shape, data, bytes }`. `dtype` is like "<i8"; `data` is flat, with integers as a plain array. */
+/** `{ dtype, shape, data }`. `dtype` is like "<i8"; `data` is flat, with integers as a plain array. */
 export function readNpy(path) {
   return parseNpy(readFileSync(path));
 }

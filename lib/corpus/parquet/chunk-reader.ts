@@ -37,6 +37,26 @@ export class ChunkReader {
     return value;
   }
 
+  /** Only for a chunk of our own writer, which encodes all of one either plainly or by its dictionary. */
+  async allValues(): Promise<unknown[]> {
+    const values: unknown[] = [];
+    while (values.length < this.#chunk.rows) {
+      const page = await this.#pageOf(values.length);
+      const { encoding } = page.header.data_page_header_v2 ?? {};
+      if (encoding !== (this.#dictionary ? "RLE_DICTIONARY" : "PLAIN")) throw new Error("a page has a wrong encoding");
+      const own = await this.#valuesOf(page);
+      if (own.length < page.endRow - page.firstRow) throw new Error("a page lacks a value");
+      for (let row = page.firstRow; row < page.endRow; row++) values.push(own[row - page.firstRow]);
+      const nulls = page.header.data_page_header_v2?.num_nulls;
+      // No checksum covers the levels of such a page, but its header has counted them.
+      if (nulls !== values.slice(page.firstRow).filter((value) => value === null).length) {
+        throw new Error("a page has a wrong count of nulls");
+      }
+    }
+    if (values.includes(undefined)) throw new Error("a page lacks a value");
+    return values;
+  }
+
   async #pageOf(row: number) {
     let page = this.#current && row >= this.#current.firstRow ? this.#current : undefined;
     let offset = page ? page.body + page.header.compressed_page_size : this.#chunk.start;

@@ -12,6 +12,8 @@ export interface ParquetFile {
   place: string;
   /** Its path, if it is the user's own file. */
   origin?: string;
+  /** A hash of its content, if that is known without reading it. */
+  digest?: string;
   size: number;
   /** For the footer and the labels. It fetches no more than it is asked for. */
   peek: ReadBytes;

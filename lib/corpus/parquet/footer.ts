@@ -22,7 +22,11 @@ export interface Chunk {
   end: number;
 }
 
-export async function readFooter({ place, size, peek }: ParquetFile): Promise<FileMetaData> {
+export async function readFooter({
+  place,
+  size,
+  peek,
+}: Pick<ParquetFile, "place" | "size" | "peek">): Promise<FileMetaData> {
   const trailer = Buffer.from(size >= TRAILER_BYTES ? await peek(size - TRAILER_BYTES, TRAILER_BYTES) : []);
   if (trailer.toString("latin1", 4) !== "PAR1") {
     const head = Buffer.from(await peek(0, Math.min(size, LFS_POINTER.length))).toString("latin1");
@@ -51,6 +55,7 @@ export function chunkOf(group: RowGroup, column: Column): Chunk {
   const isWanted = (found: string[] = []) => found.length === path.length && path.every((name, i) => name === found[i]);
   const meta = group.columns.find((chunk) => isWanted(chunk.meta_data?.path_in_schema))?.meta_data;
   if (!meta) throw new Error(`a row group lacks the column ${path.join(".")}`);
+  if (meta.type !== column.at(-1)?.element.type) throw new Error(`the column ${path.join(".")} has two types`);
   const start = Number(meta.dictionary_page_offset || meta.data_page_offset);
   return { column, meta, rows: Number(group.num_rows), start, end: start + Number(meta.total_compressed_size) };
 }

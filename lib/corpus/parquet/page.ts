@@ -65,18 +65,23 @@ function checkCounts(header: PageHeader, bytes: Uint8Array, maxLevel: number): v
     offset = 4 + readerOf(bytes).view.getUint32(0, true);
     levels = bytes.subarray(4, offset);
   }
-  if (maxLevel > 0) checkRuns(levels, 32 - Math.clz32(maxLevel), page.num_values);
+  // Short of levels, hyparquet would take the values that follow for more of them.
+  if (maxLevel > 0 && checkRuns(levels, 32 - Math.clz32(maxLevel), page.num_values) < page.num_values) {
+    throw new Error("a page has fewer values than it declares");
+  }
   if (page.encoding.endsWith("_DICTIONARY")) checkRuns(bytes.subarray(offset + 1), bytes[offset] ?? 0, page.num_values);
 }
 
-/** Walks the runs of Parquet's hybrid of run-length encoding and bit packing. */
-function checkRuns(bytes: Uint8Array, bitWidth: number, values: number): void {
+/** Walks the runs of Parquet's hybrid of run-length encoding and bit packing, and gives the values in them. */
+function checkRuns(bytes: Uint8Array, bitWidth: number, values: number): number {
   const reader = readerOf(bytes);
-  for (let seen = 0; seen < values && reader.offset < bytes.length; ) {
+  let seen = 0;
+  while (seen < values && reader.offset < bytes.length) {
     const run = readVarInt(reader) >>> 0;
     const packed = run % 2 === 1;
     seen += (run >>> 1) * (packed ? 8 : 1);
     reader.offset += packed ? (run >>> 1) * bitWidth : Math.ceil(bitWidth / 8);
     if (seen > values + RUN_PADDING) throw new Error("a page has more values than it declares");
   }
+  return seen;
 }

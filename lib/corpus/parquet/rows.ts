@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { RowGroup } from "hyparquet";
 import { isBadInput, SpeechError } from "../../errors.js";
-import type { DeferredAudio } from "../../utterance.js";
+import type { DigestedAudio } from "../../utterance.js";
 import { hasAudioExtension, withoutExtension } from "../audio-names.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import type { AudioLoader } from "./audio-loader.js";
@@ -115,9 +115,10 @@ interface Whereabouts {
   path: string | undefined;
 }
 
-function deferred({ place, file, audio, row, path }: Whereabouts, loader: AudioLoader): DeferredAudio {
+function deferred({ place, file, audio, row, path }: Whereabouts, loader: AudioLoader): DigestedAudio {
   return {
     place,
+    ...(file.digest && { digest: file.digest }),
     async load(signal) {
       try {
         const bytes = audio && (await loader.load(audio, row, await file.fetch(signal)));
