@@ -33,7 +33,10 @@ export const tokenizerOptions = callOptions
     codebooks: whole(1, Number.MAX_SAFE_INTEGER),
     maxChunk: whole(0, Number.MAX_SAFE_INTEGER),
     chunkOverlap: z.number(OVERLAP).min(0, OVERLAP).max(3600, OVERLAP),
-    precision: z.enum([...precisionSchema.options, "fast"], "fp32, bf16x3, bf16, fp16, int16, int8 or fast"),
+    precision: z.enum(
+      [...precisionSchema.options, "fast"],
+      "fp32, bf16, fp16, int16, int8 or fast, or for a GPU bf16x3",
+    ),
     dedup: z.boolean("true or false"),
     bpe: path,
     device: z.string(DEVICES).regex(new RegExp(`^(auto|all|${DEVICE}(,${DEVICE}){0,63})$`), DEVICES),

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readEncoder } from "../dist/checkpoints/index.js";
 import { loadTokenizer, readAudio } from "../dist/index.js";
@@ -7,6 +7,7 @@ import { flagsOf, jsonLines, speechtok } from "./support/cli.js";
 import { scratch } from "./support/files.js";
 import { CHECKS, checkNamed, MODEL, WHOLE } from "./support/golden.js";
 import { readNpz } from "./support/npy.js";
+import { succeedOnStandIn } from "./support/stand-in.js";
 import { wavBytes } from "./support/wav.js";
 
 const silence = (length) => ({ samples: new Float32Array(length), sampleRate: 16000 });
@@ -119,16 +120,28 @@ describe("weights that overflow", () => {
     return { ...options, encoder, quantizer };
   }
 
-  it("in fp16 set the audio aside and advise fp32, which works", async () => {
+  it("in fp16 give the tokens and features of fp32", async () => {
     const model = await modelWith("blocks.0.expand.bias", 1e5);
-    const run = await speechtok(["tokenize", audio[0], ...flagsOf({ ...model, precision: "fp16" })]);
-    assert.deepEqual([run.status, run.stdout], [3, ""]);
-    assert.match(run.stderr, /overflowed.*--precision fp32/);
+    const tokenize = (precision, device) => ["tokenize", audio[0], ...flagsOf({ ...model, precision, device })];
+    const expected = await speechtok(tokenize("fp32", "cpu"));
+    const onCpu = await speechtok(tokenize("fp16", "cpu"));
+    assert.deepEqual([onCpu.status, onCpu.stdout], [0, expected.stdout]);
+    const onStandIn = await succeedOnStandIn(tokenize("fp16", "cuda"));
+    assert.match(onStandIn.stderr, /overflows in fp16 on ordinary speech/);
+    assert.equal(onStandIn.stdout, expected.stdout);
 
-    const [half, full] = await Promise.all(["fp16", "fp32"].map((precision) => loadTokenizer({ ...model, precision })));
-    await assert.rejects(half.features(audio[0]), { code: "FEATURES_NOT_FINITE" });
-    assert.deepEqual((await full.tokenize(audio[0])).shape, [1, 145]);
+    const load = (precision) => loadTokenizer({ ...model, precision, device: "cpu", quiet: true });
+    const [half, full] = await Promise.all(["fp16", "fp32"].map(load));
+    assert.deepEqual(await half.features(audio[0]), await full.features(audio[0]));
     await Promise.all([half.close(), full.close()]);
+  });
+
+  it("in fp16 are not run again from a file that has changed since it was loaded", async () => {
+    const model = await modelWith("blocks.0.expand.bias", 1e5);
+    const half = await loadTokenizer({ ...model, precision: "fp16", device: "cpu", quiet: true });
+    utimesSync(join(model.encoder, "model.safetensors"), 5, 5);
+    await assert.rejects(half.features(audio[0]), { code: "MODEL_INVALID", message: /changed while it was in use/ });
+    await half.close();
   });
 
   it("are refused by name if they hold NaN", async () => {

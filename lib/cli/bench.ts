@@ -68,7 +68,9 @@ function describe(figures: Benchmark): string {
     ["Load time", `${figures.loadSeconds.toFixed(2)} s`],
     [
       "Peak memory",
-      megabytes(figures.peakMemoryBytes) + (weightBytes ? `; the weights are ${megabytes(weightBytes)} in fp32` : ""),
+      megabytes(figures.peakMemoryBytes) +
+        (figures.cards ? " on the host" : "") +
+        (weightBytes ? `; the weights are ${megabytes(weightBytes)} in fp32` : ""),
     ],
     ...Object.entries(figures.stageSeconds ?? {}).map(([stage, seconds], index) => [
       index === 0 ? "Stages" : "",
@@ -81,11 +83,11 @@ function describe(figures: Benchmark): string {
 
 function comparisonRows({ referenceLoop, precisions = [] }: Benchmark): string[][] {
   if (!referenceLoop) return [];
-  const speed = (timesRealTime: number) => `${timesRealTime.toFixed(1).padStart(8)} times real time`;
+  const speed = (timesRealTime: number) => `${timesRealTime.toFixed(2)} times real time`;
   return [
     ["Reference", `${speed(referenceLoop.timesRealTime)} in plain fp32, an utterance at a time`],
     ...precisions.map(({ precision, timesRealTime, timesReferenceLoop, agreement }) => [
-      precision,
+      `In ${precision}`,
       `${speed(timesRealTime)}, ${timesReferenceLoop.toFixed(2)} times the reference` +
         (agreement === null ? "" : `, ${(100 * agreement).toFixed(2)}% of its tokens`),
     ]),

@@ -30,7 +30,7 @@ export class Trainer {
     if (outcome.error?.code === "OUT_OF_MEMORY") {
       throw new SpeechError(
         "OUT_OF_MEMORY",
-        "The device ran out of memory. Lower --memory, or RepCodec's --batch-size.",
+        "The device ran out of memory. Free some, choose another --device, or lower --memory for k-means or --batch-size for RepCodec.",
       );
     }
     if (outcome.error) throw toSpeechError(outcome.error);

@@ -34,6 +34,6 @@ function deviceIsFull(device: string, when: string): SpeechError {
     "Free some, choose another --device, or lower --max-chunk (which changes the tokens of recordings longer than a chunk).";
   return new SpeechError(
     "OUT_OF_MEMORY",
-    `The device ${device} ran out of memory ${when}, so the work was stopped. ${cure}`,
+    `${device.includes(",") ? "One of the devices" : "The device"} ${device} ran out of memory ${when}, so the work was stopped. ${cure}`,
   );
 }

@@ -107,7 +107,12 @@ function addonFinding(probe: Probe, libtorch: Libtorch | undefined, { prefix }: 
   const found = `loads: libtorch ${torchVersion}, ${kernels}, libsndfile ${sndfileVersion}, soxr ${soxrVersion}`;
   const stale = libtorch && existsSync(ADDON_FILE) && !isBuilt(buildStamp(libtorch, prefix));
   if (!stale) return { name: "addon", status: "ok", found };
-  return { name: "addon", status: "note", found, cure: `Its sources have changed since set-up built it. ${RUN_SETUP}` };
+  return {
+    name: "addon",
+    status: "note",
+    found,
+    cure: `Its sources have changed since set-up built it, or libtorch has moved. ${RUN_SETUP}`,
+  };
 }
 
 function ffmpegFinding(): Finding {

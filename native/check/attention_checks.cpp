@@ -110,6 +110,7 @@ void check_attention_ops(Checks& checks, c10::Device device) {
   if (device.is_cpu()) return;
   checks.run(device.str() + ", tuned: attention over a long segment", [&] { check_long_segment({device}); });
   check_each_kind(checks, device.str() + ", fp16: ", {device, Precision::kFp16}, 4e-2);
+  if (!has_precision(device, Precision::kBf16)) return;
   check_each_kind(checks, device.str() + ", bf16: ", {device, Precision::kBf16}, 3e-1);
 }
 

@@ -85,11 +85,14 @@ void check_culprit_fails_alone(EngineOptions options) {
     }
   });
   Session session(options);
-  auto earlier = session.submit(Task::kExtractFeatures, at::randn({5, kWidth}));
-  auto culprit = session.submit(Task::kExtractFeatures, at::randn({kCulpritFrames, kWidth}));
-  expect_unchanged(session, random_clips(6, 20));
-  TORCH_CHECK(to_tensor(earlier.get()).size(0) == 5);
-  TORCH_CHECK(std::get<Error>(culprit.get()).message == "the culprit");
+  // Timing decides what shares a batch, so the culprit may need a few rounds to find company.
+  for (int round = 0; round < 50 && !had_company; ++round) {
+    auto earlier = session.submit(Task::kExtractFeatures, at::randn({5, kWidth}));
+    auto culprit = session.submit(Task::kExtractFeatures, at::randn({kCulpritFrames, kWidth}));
+    expect_unchanged(session, random_clips(6, 20));
+    TORCH_CHECK(to_tensor(earlier.get()).size(0) == 5);
+    TORCH_CHECK(std::get<Error>(culprit.get()).message == "the culprit");
+  }
   TORCH_CHECK(had_company, "the culprit was never batched with others");
 }
 

@@ -94,9 +94,10 @@ std::string try_kernel(c10::Device device) {
 
 void require_precision(const Target& target) {
   const Gpu* gpu = find_gpu(target.device);
-  if (target.precision != Precision::kBf16x3 || gpu == nullptr || gpu->capability >= Gpu::kAmpere) return;
-  throw Failure("DEVICE_UNAVAILABLE", "bf16x3 needs an Ampere GPU or a later one, but ", target.device, " (", gpu->name,
-                ") is older. Use --precision fp32.");
+  const bool needs_bfloat16 = target.precision == Precision::kBf16 || target.precision == Precision::kBf16x3;
+  if (!needs_bfloat16 || gpu == nullptr || gpu->capability >= Gpu::kAmpere) return;
+  throw Failure("DEVICE_UNAVAILABLE", "bf16 and bf16x3 need an Ampere GPU or a later one, but ", target.device, " (",
+                gpu->name, ") is older. Use --precision fp32 or fp16.");
 }
 
 void release_cached_memory(c10::Device device) {

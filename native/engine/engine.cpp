@@ -87,7 +87,12 @@ void Engine::run_replica(const std::string& device_name) {
     require_whole_frame(options_.chunking.max_chunk, replica->model().encoder->traits());
     if (target.device.is_cuda()) second_lane = std::async(std::launch::async, [&] { run_lane(*replica); });
   } catch (...) {
-    report_loaded(Error::current());
+    Error error = Error::current();
+    if (error.code == "OUT_OF_MEMORY") {
+      error.message = "The device " + device_name + " ran out of memory before the model was ready. " +
+                      "Free some, or choose another --device.";
+    }
+    report_loaded(error);
     return;
   }
   const ModelTraits traits = replica->model().traits();

@@ -88,6 +88,6 @@ describe("commands on the stand-in device", () => {
       jsonLines(stdout)[0].tokens.filter((token, index) => token === expected[index]).length > 0.95 * expected.length,
     );
     const refused = await onStandIn([...TOKENIZE, "--device", "cuda", "--precision", "bf16x3"], t4);
-    assert.match(refused.stderr, /bf16x3 needs an Ampere GPU.*--precision fp32/);
+    assert.match(refused.stderr, /bf16x3 need an Ampere GPU.*--precision fp32/);
   });
 });

@@ -64,6 +64,14 @@ describe("a full stand-in device", () => {
     assert.match((await succeedOnStandIn(command)).stderr, /Done: 4 utterances/);
   });
 
+  it("leaves a finished store finished where it could do nothing", async () => {
+    const store = join(scratch(), "store");
+    const inputs = clips("short", "long");
+    await succeedOnStandIn(tokenize(inputs.slice(0, 1), "--out", store));
+    assert.equal((await onStandIn(tokenize(inputs, "--out", store), SMALL)).status, 1);
+    assert.equal(jsonLines((await succeed(["export", store])).stdout).length, 1);
+  });
+
   it("keeps the order of what it holds back", async () => {
     const [full, bad, good] = [
       { error: { code: "OUT_OF_MEMORY" } },

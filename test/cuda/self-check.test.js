@@ -25,6 +25,7 @@ describe("the self-check, on the stand-in device", () => {
   for (const [part, op, complaint] of [
     ["the encoder", "gelu", /features are off/],
     ["the quantizer", "elu", /tokens differ/],
+    ["the code search", "min", /tokens differ/],
   ]) {
     it(`stops the job, with nothing written, where plain ops of ${part} are wrong too`, async () => {
       const out = join(scratch(), "tokens.jsonl");

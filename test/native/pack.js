@@ -54,7 +54,10 @@ function clip(samples, key, length = samples.length) {
 }
 
 /** An array of an .npz, where it lies unless the file is compressed. */
-function member(path, { name, dtype, bytes }, shape) {
+function member(path, { name, dtype, data }, shape) {
+  const typed =
+    { "<i8": () => BigInt64Array.from(data, BigInt), "<i4": () => Int32Array.from(data) }[dtype]?.() ?? data;
+  const bytes = new Uint8Array(typed.buffer);
   const offset = readFileSync(path).indexOf(bytes);
   return [offset < 0 ? file(bytes, `${path}/${name}`) : file(path), Math.max(offset, 0), dtype, 1, list(shape)].join(
     " ",

@@ -114,8 +114,9 @@ class Launch {
 
   at::Tensor give_back(size_t index, const at::Tensor& host) {
     if (!host.defined()) return host;
-    if (name_ == settings().broken_op && host.is_floating_point() && host.dim() > 0) {
-      host.slice(/*dim=*/-1, 0, std::nullopt, /*step=*/2).mul_(0.5);
+    if (name_ == settings().broken_op && host.dim() > 0) {
+      const auto every_other = host.slice(/*dim=*/-1, 0, std::nullopt, /*step=*/2);
+      every_other.copy_(every_other.mul(0.5));
     }
     if (index >= written_.size()) {
       bytes_ += bytes_of(host);
