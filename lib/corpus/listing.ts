@@ -32,6 +32,8 @@ export interface ListingOptions {
   config?: string;
   downloadTo?: string;
   onDownload?: DownloadProgress;
+  /** Makes the listing and its audio wait out a Hub that is down for minutes, and is told of each wait. */
+  onWait?: (message: string) => void;
   /** The Hub's datasets by input, so that all the passes of one iteration see the same commit. */
   opened?: Map<string, Dataset>;
   /** Ends the listing's own requests. */

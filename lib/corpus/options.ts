@@ -11,6 +11,7 @@ export interface JobCorpusOptions extends CorpusOptions {
   /** The cache folder for files from the Hub, in place of `HF_HUB_CACHE`. */
   downloadTo?: string;
   onDownload?: DownloadProgress;
+  onWait?: ListingOptions["onWait"];
   /** Told before the first utterance of a shard. */
   onDivided?: (division: Division) => void;
 }
@@ -26,7 +27,7 @@ export interface Selection extends ListingOptions {
 }
 
 export function checkSelection(inputs: string | readonly string[], options: JobCorpusOptions): Selection {
-  const { config, downloadTo, onDownload, onDivided, ...given } = options;
+  const { config, downloadTo, onDownload, onWait, onDivided, ...given } = options;
   const { split = [], limit, ids = "name", shard, ...rest } = checkOptions(corpusOptions, given);
   const { minDuration, maxDuration } = rest;
   const paths = [inputs].flat();
@@ -39,7 +40,7 @@ export function checkSelection(inputs: string | readonly string[], options: JobC
   const splits = [split].flat();
   return {
     ...rest,
-    ...{ config, downloadTo, onDownload, onDivided },
+    ...{ config, downloadTo, onDownload, onWait, onDivided },
     inputs: paths,
     splits: splits.length > 0 ? new Set(splits) : undefined,
     limit: limit ?? Number.POSITIVE_INFINITY,

@@ -3,10 +3,14 @@ import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Dispatcher } from "undici";
 import { messageOf, SpeechError } from "../errors.js";
+import { isJsonObject, parseJson } from "../json.js";
+import { printable } from "../wording.js";
 
 export interface RequestOptions {
   /** The `Authorization` header, for the first origin alone. A user and password in the URL serve the same way. */
   authorization?: string;
+  /** Other origins that get it too, as long as no redirect has led anywhere else. */
+  trustedOrigins?: readonly string[];
   headers?: Record<string, string>;
   signal?: AbortSignal;
   /** How long the server may stay silent. */
@@ -15,6 +19,8 @@ export interface RequestOptions {
   attempts?: number;
   /** The first pause between attempts; each later one is twice as long. */
   retryMs?: number;
+  /** Goes on past `attempts` until it has paused this long, and tells of those pauses. */
+  patience?: { ms: number; onWait(message: string): void; onlyIfAnswered?: boolean };
   /** Used in place of `HTTP_PROXY` and `HTTPS_PROXY`. */
   proxy?: string;
   /** A PEM file of the authorities to trust. */
@@ -32,16 +38,20 @@ export interface Reply {
 /** An answer that is not the resource. */
 export class StatusError extends Error {
   readonly status: number;
+  /** What the server gave as the reason. */
+  readonly detail: string | undefined;
   readonly retryAfterMs: number;
 
-  constructor(reply: Reply) {
-    const detail = reply.header("x-error-message");
+  constructor(reply: Reply, detail: string | undefined) {
     super(`the server answered ${reply.status} ${STATUS_CODES[reply.status] ?? ""}${detail ? ` (${detail})` : ""}`);
     this.status = reply.status;
+    this.detail = detail;
     // The Hub counts requests in windows of five minutes, and tells in this header when the window ends.
     const windowEnd = reply.status === 429 ? /;\s*t\s*=\s*(\d+)/.exec(reply.header("ratelimit") ?? "")?.[1] : undefined;
-    const retryAfter = Math.min(Number(reply.header("retry-after")) || 0, 60);
-    this.retryAfterMs = Math.max(retryAfter, Math.min(Number(windowEnd ?? 0), 300)) * 1000;
+    // It is a number of seconds or a date.
+    const retryAfter = reply.header("retry-after") ?? "";
+    const askedMs = /^\s*[\d.]+\s*$/.test(retryAfter) ? 1000 * Number(retryAfter) : Date.parse(retryAfter) - Date.now();
+    this.retryAfterMs = Math.max(askedMs || 0, 1000 * Math.min(Number(windowEnd ?? 0), 300));
   }
 }
 
@@ -49,6 +59,10 @@ export class StatusError extends Error {
 export class FinalError extends Error {}
 
 const CONNECT_MS = 15_000;
+const LONGEST_OWN_PAUSE_MS = 60_000;
+/** A server that asks for a longer pause than this, or than the caller's patience, is not asked again. */
+const LONGEST_ASKED_PAUSE_MS = 300_000;
+const MOST_ERROR_BYTES = 4096;
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const LOCAL_FAILURES = /^(ENOSPC|EDQUOT|EACCES|EROFS|EISDIR|ENOTDIR|ENOENT|ERR_INVALID_URL|UND_ERR_INVALID_ARG)$/;
@@ -79,7 +93,7 @@ export async function get<T>(address: string, options: RequestOptions, read: (re
       const reply = { url, status: statusCode, header, body };
       const location = header("location");
       if (!REDIRECTS.has(statusCode) || !location) {
-        if (statusCode >= 300) throw new StatusError(reply);
+        if (statusCode >= 300) throw new StatusError(reply, await reasonOf(reply));
         return await read(reply);
       }
       body.destroy();
@@ -87,7 +101,7 @@ export async function get<T>(address: string, options: RequestOptions, read: (re
       if (next.protocol !== "https:" && next.protocol !== url.protocol) {
         throw new FinalError(`it redirects to ${withoutSecrets(next.href)}, which is not HTTPS`);
       }
-      if (next.origin !== url.origin) authorization = undefined;
+      if (next.origin !== url.origin && !options.trustedOrigins?.includes(next.origin)) authorization = undefined;
       url = next;
     }
     throw new FinalError(`it redirects more than ${MAX_REDIRECTS} times`);
@@ -96,6 +110,27 @@ export async function get<T>(address: string, options: RequestOptions, read: (re
     hangUp.abort();
     await destroyed;
   }
+}
+
+/** The Hub gives it in a header, or as `error` in a JSON body. */
+async function reasonOf({ header, body }: Reply): Promise<string | undefined> {
+  const isShortJson =
+    header("content-type")?.includes("json") && !(Number(header("content-length")) > MOST_ERROR_BYTES);
+  let reason: unknown = header("x-error-message");
+  if (!reason && isShortJson) {
+    let text = "";
+    try {
+      for await (const chunk of body) {
+        text += chunk;
+        if (text.length > MOST_ERROR_BYTES) break;
+      }
+    } catch {
+      // The status alone will do.
+    }
+    const content = parseJson(text);
+    reason = isJsonObject(content) ? content.error : undefined;
+  }
+  return typeof reason === "string" ? printable(reason).slice(0, 500) : undefined;
 }
 
 /** Where in the file the body starts, and the size of the whole file. */
@@ -117,19 +152,29 @@ export function getText(address: string, options: RequestOptions): Promise<Reply
  */
 export async function withRetries<T>(
   address: string,
-  { signal, attempts = 4, retryMs = 500 }: RequestOptions,
+  { signal, attempts = 4, retryMs = 500, patience }: RequestOptions,
   attempt: (advanced: () => void) => Promise<T>,
 ): Promise<T> {
-  let failures = 0;
+  let [failures, pausedMs] = [0, 0];
   for (;;) {
     try {
       signal?.throwIfAborted();
       return await attempt(() => {
-        failures = 0;
+        [failures, pausedMs] = [0, 0];
       });
     } catch (error) {
-      if (signal?.aborted || ++failures >= attempts || !mayPass(error)) throw downloadFailure(address, error, signal);
-      const pauseMs = Math.max(retryMs * 2 ** (failures - 1), error instanceof StatusError ? error.retryAfterMs : 0);
+      const answered = error instanceof StatusError;
+      const patienceMs = patience && (answered || !patience.onlyIfAnswered) ? patience.ms : 0;
+      const ownMs = Math.min(retryMs * 2 ** failures++, LONGEST_OWN_PAUSE_MS);
+      const pauseMs = Math.max(ownMs, answered ? error.retryAfterMs : 0);
+      const goesOn =
+        (failures < attempts || pausedMs < patienceMs) && pauseMs <= Math.max(patienceMs, LONGEST_ASKED_PAUSE_MS);
+      const failure = downloadFailure(address, error, signal);
+      if (signal?.aborted || !goesOn || !mayPass(error)) throw failure;
+      // The first few pauses are too short to speak of.
+      if (pauseMs >= 4 * retryMs)
+        patience?.onWait(`${failure.message} Waiting ${Math.ceil(pauseMs / 1000)} s to try again.`);
+      pausedMs += pauseMs;
       // An abort ends the pause, and the next round reports it.
       await sleep(pauseMs, undefined, { signal }).catch(() => {});
     }
@@ -151,6 +196,11 @@ export function downloadFailure(address: string, cause: unknown, signal?: AbortS
 export function statusOf(error: unknown): number | undefined {
   const cause = error instanceof SpeechError ? error.cause : error;
   return cause instanceof StatusError ? cause.status : undefined;
+}
+
+export function serverMessageOf(error: unknown): string | undefined {
+  const cause = error instanceof SpeechError ? error.cause : error;
+  return cause instanceof StatusError ? cause.detail : undefined;
 }
 
 export function isAbort(error: unknown): boolean {

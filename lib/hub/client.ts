@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Checksum } from "../download/checksum.js";
 import { type DownloadProgress, download } from "../download/download.js";
-import { getText, isAbort, type RequestOptions, statusOf, withoutSecrets } from "../download/http.js";
+import { getText, isAbort, type RequestOptions, serverMessageOf, statusOf, withoutSecrets } from "../download/http.js";
 import { getRange } from "../download/range.js";
 import { messageOf, SpeechError } from "../errors.js";
 import { hubHome, isCommit, pathSetting, type RepoKind } from "./cache.js";
@@ -11,11 +11,21 @@ import type { ListedFile } from "./tree.js";
 /** How long a cached repository waits to hear of a newer revision. */
 const CACHED_PATIENCE_MS = 3000;
 
+/** How long a corpus job waits for a Hub that is down, unless SPEECHTOK_HUB_WAIT_SECONDS says otherwise. */
+const JOB_PATIENCE_SECONDS = 600;
+/** The Hub redirects between these, as it does for a renamed repository. Its storage hosts are not among them. */
+const HUB_ORIGINS = ["https://huggingface.co", "https://hf.co", "https://hub-ci.huggingface.co"];
+
 /** File names, with their checksums. The Hub hides those of a gated model from strangers. */
 export type Listing = Map<string, Checksum | undefined>;
 
+/** As in huggingface_hub, the first of the two that is set decides. */
+export function offlineVariable(): string {
+  return process.env.HF_HUB_OFFLINE ? "HF_HUB_OFFLINE" : "TRANSFORMERS_OFFLINE";
+}
+
 export function isOffline(): boolean {
-  return /^(1|on|yes|true)$/i.test(process.env.HF_HUB_OFFLINE ?? "");
+  return isSwitchedOn(offlineVariable());
 }
 
 /** The requests that concern one model or dataset on the Hugging Face Hub. */
@@ -28,12 +38,14 @@ export class HubClient {
   /** Where the Hub last sent us for a part of each file. Dropped once such an address has failed. */
   #storage?: Map<string, string> = new Map();
 
-  constructor(name: string, signal?: AbortSignal, kind: RepoKind = "model") {
+  constructor(name: string, signal?: AbortSignal, kind: RepoKind = "model", onWait?: (message: string) => void) {
     this.#kind = kind;
     this.#name = name;
     this.#request = {
       signal,
       authorization: this.#token && `Bearer ${this.#token}`,
+      trustedOrigins: [...HUB_ORIGINS, ...(URL.canParse(this.#endpoint) ? [new URL(this.#endpoint).origin] : [])],
+      patience: onWait && { ms: 1000 * jobPatienceSeconds(), onWait },
       stallMs: Math.max(Number(process.env.HF_HUB_DOWNLOAD_TIMEOUT) || 0, 60) * 1000,
       caFile: process.env.REQUESTS_CA_BUNDLE,
     };
@@ -41,9 +53,11 @@ export class HubClient {
 
   /** With a `cached` commit to fall back on, it does not wait long. */
   async newestCommit(revision: string, cached: string | undefined): Promise<string> {
-    if (!cached) return this.#commitOf(revision);
+    // Before the Hub has answered once, a failure more likely means that this machine can't reach it at all.
+    const { patience } = this.#request;
+    if (!cached) return this.#commitOf(revision, { patience: patience && { ...patience, onlyIfAnswered: true } });
     try {
-      return await this.#commitOf(revision, { attempts: 1, stallMs: CACHED_PATIENCE_MS });
+      return await this.#commitOf(revision, { attempts: 1, patience: undefined, stallMs: CACHED_PATIENCE_MS });
     } catch (error) {
       if (isAbort(error)) throw error;
       return cached;
@@ -100,7 +114,7 @@ export class HubClient {
     // The Hub limits the rate of requests, and the storage that it redirects to is open to us for a while.
     const signed = this.#storage?.get(url);
     if (signed) {
-      const once = { ...this.#request, authorization: undefined, attempts: 1 };
+      const once = { ...this.#request, authorization: undefined, attempts: 1, patience: undefined };
       const part = await getRange(signed, offset, length, once).catch(() => undefined);
       if (part) return part.bytes;
       this.#storage = undefined;
@@ -115,9 +129,13 @@ export class HubClient {
   }
 
   refusal(cause?: unknown): SpeechError {
-    const cure = this.#token ? "check that your token may read it" : "set HF_TOKEN to a token that may read it";
+    const withheld = isSwitchedOn("HF_HUB_DISABLE_IMPLICIT_TOKEN");
+    const cure = this.#token
+      ? "check that your token may read it"
+      : `${withheld ? "unset HF_HUB_DISABLE_IMPLICIT_TOKEN and " : ""}set HF_TOKEN to a token that may read it`;
+    const answer = [statusOf(cause), serverMessageOf(cause)].filter(Boolean).join(": ");
     const message =
-      `The Hub refuses access to ${this.#name}${statusOf(cause) ? ` (${statusOf(cause)})` : ""}. Check the name. ` +
+      `The Hub refuses access to ${this.#name}${answer && ` (${answer})`}. Check the name. ` +
       `If the ${this.#kind} is gated or private, ask for access at ${this.#page()} and ${cure}.`;
     return this.#notFound(message, cause);
   }
@@ -183,7 +201,19 @@ function encodePath(path: string): string {
   return path.split("/").map(encodeURIComponent).join("/");
 }
 
+function isSwitchedOn(variable: string): boolean {
+  return /^(1|on|yes|true)$/i.test(process.env[variable] ?? "");
+}
+
+function jobPatienceSeconds(): number {
+  const given = process.env.SPEECHTOK_HUB_WAIT_SECONDS;
+  const seconds = given ? Number(given) : JOB_PATIENCE_SECONDS;
+  if (seconds >= 0) return seconds;
+  throw new SpeechError("INVALID_ARGUMENT", `SPEECHTOK_HUB_WAIT_SECONDS must be a number of 0 or more, not ${given}.`);
+}
+
 function readToken(): string | undefined {
+  if (isSwitchedOn("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return undefined;
   const token = (process.env.HF_TOKEN || process.env.HUGGING_FACE_HUB_TOKEN)?.trim();
   if (token) return token;
   try {

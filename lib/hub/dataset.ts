@@ -3,13 +3,15 @@ import { mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, SpeechError } from "../errors.js";
 import { HubCache, isCommit, saveFile } from "./cache.js";
-import { HubClient, isOffline } from "./client.js";
+import { HubClient, isOffline, offlineVariable } from "./client.js";
 import type { HubOptions } from "./models.js";
 import { checksumOfFile, formatTree, parseTree, type Tree, type TreeFile, toTree } from "./tree.js";
 
 export interface HubDatasetOptions extends HubOptions {
   /** In place of `HF_HUB_CACHE`. */
   cacheFolder?: string;
+  /** Makes it wait out a Hub that is down for minutes, and is told of each wait. */
+  onWait?: (message: string) => void;
 }
 
 /** A dataset on the Hub at one commit. Its files are fetched one at a time, whole or in part, as they are asked for. */
@@ -25,7 +27,7 @@ export class HubDataset {
     this.#name = name;
     this.#options = options;
     this.#cache = new HubCache(name, "dataset", options.cacheFolder);
-    this.#client = new HubClient(name, options.signal, "dataset");
+    this.#client = new HubClient(name, options.signal, "dataset", options.onWait);
   }
 
   /** @throws {@link SpeechError} `NO_INPUT` or `DOWNLOAD_FAILED`, as every method does. */
@@ -37,6 +39,10 @@ export class HubDataset {
 
   get files(): ReadonlyMap<string, { size: number }> {
     return this.#tree;
+  }
+
+  checksumOf(file: string): string {
+    return checksumOfFile(this.#entryOf(file)).hex;
   }
 
   /** The file's path, if the whole of it is in the cache. */
@@ -53,7 +59,7 @@ export class HubDataset {
       const checksum = checksumOfFile(this.#entryOf(file));
       const blob = this.#cache.blob(checksum.hex);
       if (!existsSync(blob)) this.#requireNetwork(file);
-      const client = new HubClient(this.#name, signal, "dataset");
+      const client = new HubClient(this.#name, signal, "dataset", this.#options.onWait);
       await client.download(this.#commit, file, blob, checksum, this.#options.onProgress);
       await this.#cache.link(this.#commit, file, checksum.hex);
       await rm(this.#cache.parts(checksum.hex), { recursive: true, force: true }).catch(() => {});
@@ -112,7 +118,7 @@ export class HubDataset {
   /** @param snapshot - Files that something else has fetched. Without a listing, nothing tells if they are all. */
   #requireNetwork(what: string, snapshot?: string): void {
     if (!isOffline()) return;
-    const problem = `${what} of ${this.#name} is not in ${this.#cache.folder}, and HF_HUB_OFFLINE forbids fetching it.`;
+    const problem = `${what} of ${this.#name} is not in ${this.#cache.folder}, and ${offlineVariable()} forbids fetching it.`;
     const otherwise = snapshot && existsSync(snapshot) ? `, or name ${snapshot} to read the files that are there` : "";
     throw new SpeechError("NO_INPUT", `${problem} Unset that once${otherwise}.`);
   }

@@ -4,7 +4,7 @@ import { WEIGHT_FILES } from "../checkpoints/huggingface-folder.js";
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
 import { HubCache, hubCacheFolder, isCommit, staysInside } from "./cache.js";
-import { HubClient, isOffline, type Listing } from "./client.js";
+import { HubClient, isOffline, type Listing, offlineVariable } from "./client.js";
 import { soleQuantizer } from "./quantizer-names.js";
 
 export interface HubOptions {
@@ -136,7 +136,10 @@ class HubModel {
     if (cached && (offline || isCommit(revision))) return cached;
     if (offline) {
       const problem = `${this.#name} at revision ${revision} is not wholly in ${hubCacheFolder()}`;
-      throw new SpeechError("MODEL_NOT_FOUND", `${problem}, and HF_HUB_OFFLINE forbids fetching it. Unset that once.`);
+      throw new SpeechError(
+        "MODEL_NOT_FOUND",
+        `${problem}, and ${offlineVariable()} forbids fetching it. Unset that once.`,
+      );
     }
     const commit = isCommit(revision) ? revision : await this.#client.newestCommit(revision, cached);
     if (!isComplete(commit)) await complete(commit);

@@ -229,6 +229,53 @@ describe("datasets on the Hub", () => {
     await assert.rejects(local.source.load(), { code: "AUDIO_NOT_FOUND", message: /not a file of the dataset/ });
   });
 
+  it("refuses a split that the Hub's conversion has cut short, unless that is named", async () => {
+    const { [TEST]: two, [TRAIN_0]: four } = librispeech();
+    await startHub({ "default/partial-train/0000.parquet": four, "default/test/0000.parquet": two });
+    const converted = `${INPUT}@~parquet`;
+    for (const options of [{}, { split: "train" }, { limit: 1 }, { shard: "0/2" }]) {
+      await assert.rejects(list(converted, options), { code: "NO_INPUT", message: /5 GB.*--split partial-train/ });
+    }
+    assert.equal((await list(converted, { split: "test" })).length, 2);
+    for (const named of [
+      list(converted, { split: "partial-train" }),
+      list(`${converted}/default/partial-train/*.parquet`),
+    ]) {
+      assert.deepEqual(
+        (await named).map(({ split }) => split),
+        Array(4).fill("partial-train"),
+      );
+    }
+  });
+
+  it("stays offline for TRANSFORMERS_OFFLINE, unless HF_HUB_OFFLINE says otherwise", async () => {
+    const hub = await startHub();
+    process.env.TRANSFORMERS_OFFLINE = "1";
+    await assert.rejects(list(INPUT), { message: /TRANSFORMERS_OFFLINE forbids/ });
+    assert.deepEqual(hub.requests, []);
+    process.env.HF_HUB_OFFLINE = "0";
+    assert.equal((await list(INPUT)).length, 10);
+  });
+
+  it("sends no token under HF_HUB_DISABLE_IMPLICIT_TOKEN", async () => {
+    const hub = await startHub();
+    Object.assign(process.env, { HF_TOKEN: "secret", HF_HUB_DISABLE_IMPLICIT_TOKEN: "1" });
+    await list(INPUT);
+    assert.deepEqual([...new Set(hub.requests.map(({ authorization }) => authorization))], [undefined]);
+  });
+
+  it("shows the server's reason for a 401, from its header or its body", async () => {
+    const hub = await startHub();
+    for (const answer of [
+      (response) => response.writeHead(401, { "x-error-message": "The token has expired" }).end(),
+      (response) =>
+        response.writeHead(401, { "content-type": "application/json" }).end('{"error":"The token has expired"}'),
+    ]) {
+      hub.intercept = (_, response) => answer(response);
+      await assert.rejects(list(INPUT), { message: /refuses access.*401: The token has expired/ });
+    }
+  });
+
   describe("as the input of a command", () => {
     const speech = () => readFileSync(WHOLE.audio[0]);
     const tokenize = (out) => ["tokenize", INPUT, ...MODEL, "--out", join(out, "{split}.npz")];
@@ -245,11 +292,31 @@ describe("datasets on the Hub", () => {
       assert.deepEqual(hub.whole, [TEST, TRAIN_0, TRAIN_1]);
     });
 
+    it("waits out ten seconds of 503s, and says that it does", async () => {
+      const hub = await startHub(librispeech(speech));
+      let back;
+      hub.sendWhole = (_, response, file) => {
+        back ??= file === TRAIN_1 ? Date.now() + 10_000 : undefined;
+        return Date.now() < back && response.writeHead(503).end();
+      };
+      const { stderr } = await succeed([...tokenize(scratch()), "--quiet"]);
+      assert.match(stderr, /503.*Waiting \d+ s to try again/);
+    });
+
+    it("does a file's rows anew when the Hub has other content at its path", async () => {
+      const hub = await startHub(librispeech(speech));
+      const command = ["tokenize", INPUT, ...MODEL, "--out", join(scratch(), "store")];
+      await succeed(command);
+      hub.files[TEST] = librispeech(() => readFileSync(WHOLE.audio[1]))[TEST];
+      const { stderr } = await succeed(command, { env: { HF_HOME: scratch() } });
+      assert.match(stderr, /Done: 2 utterances.* 8 already done/);
+    });
+
     it("fails, and sets nothing aside, when a download keeps failing", async () => {
       const hub = await startHub(librispeech(speech));
       hub.sendWhole = (_, response, file) => file === TRAIN_1 && response.writeHead(503).end();
       const out = scratch();
-      const { status, stderr } = await speechtok(tokenize(out));
+      const { status, stderr } = await speechtok(tokenize(out), { env: { SPEECHTOK_HUB_WAIT_SECONDS: "0" } });
       assert.equal(status, 1);
       assert.match(stderr, /Could not download .*0001.parquet: the server answered 503.*Check the network/);
       assert.doesNotMatch(stderr, /Set aside/);

@@ -119,6 +119,33 @@ describe("download", () => {
     assert.deepEqual(sent, [basic, basic, undefined]);
   });
 
+  it("keeps credentials between trusted origins, and never takes them up again after leaving those", async () => {
+    const redirecting = (to) => serve((_, response) => response.writeHead(302, { location: to.url }).end());
+    const last = await serveBytes();
+    const stranger = await redirecting(last);
+    const friend = await redirecting(stranger);
+    const front = await redirecting(friend);
+    const trustedOrigins = [friend, last].map(({ url }) => new URL(url).origin);
+    await download(front.url, file, { checksum, authorization: "Bearer x", trustedOrigins });
+    assert.deepEqual(
+      [front, friend, stranger, last].map(({ requests }) => requests[0].authorization),
+      ["Bearer x", "Bearer x", undefined, undefined],
+    );
+  });
+
+  it("pauses for as long as Retry-After asks, in seconds or until a date", async () => {
+    for (const [header, seconds] of [
+      ["75", /Waiting 75 s/],
+      [new Date(Date.now() + 200_000).toUTCString(), /Waiting (1\d\d|200) s/],
+    ]) {
+      const server = await serve((_, response) => response.writeHead(429, { "retry-after": header }).end());
+      const stop = new AbortController();
+      const patience = { ms: 600_000, onWait: (message) => stop.abort(message) };
+      await assert.rejects(download(server.url, file, { signal: stop.signal, patience }), { code: "ABORTED" });
+      assert.match(stop.signal.reason, seconds);
+    }
+  });
+
   it("ends a loop of redirects, and shows no secret in saying so", async () => {
     const server = await serve((_, response) => response.writeHead(302, { location: "/" }).end());
     await assert.rejects(download(`${server.url.replace("//", "//me:secret@")}/a?key=secret`, file), {

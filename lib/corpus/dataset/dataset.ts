@@ -6,9 +6,12 @@ import { NoAudioColumn } from "../parquet/columns.js";
 import { hasParquetExtension, type ParquetFile } from "../parquet/file.js";
 import { listRows, openTable, type Table } from "../parquet/rows.js";
 import type { DataFile } from "./layout.js";
+import { PARTIAL } from "./split-names.js";
 
 /** The Parquet files of one config, wherever they lie. */
 export interface Dataset {
+  /** The path or address that the user gave. */
+  input: string;
   files: DataFile[];
   placeOf(path: string): string;
   /** The name of a file in the ids of rows that have none, extension included. */
@@ -25,6 +28,7 @@ export function isDataFile(path: string): boolean {
 
 /** Opens only the files of the wanted splits, each when the listing reaches it. */
 export async function* listDataset(dataset: Dataset, options: ListingOptions): AsyncGenerator<Entry> {
+  refusePartialSplits(dataset, options);
   const loader = new AudioLoader();
   for (const { path, split } of dataset.files) {
     const whole = { id: withoutExtension(dataset.nameOf(path)), split, source: dataset.placeOf(path) };
@@ -45,4 +49,14 @@ export async function* listDataset(dataset: Dataset, options: ListingOptions): A
     }
     yield* listRows(table, { stem: whole.id, split, loader, ids: options.ids, detail: options.detail });
   }
+}
+
+/** A job on the start of a split would look like one on all of it, so the user must ask for that by name. */
+function refusePartialSplits({ input, files }: Dataset, { splits, detail }: ListingOptions): void {
+  const isNamed = (split: string) => splits?.has(split) || input.split("/").some((part) => part.startsWith(split));
+  const isWanted = (split: string) => splits?.has(split.slice(PARTIAL.length)) ?? detail !== "splits";
+  const cut = files.find(({ split }) => split.startsWith(PARTIAL) && isWanted(split) && !isNamed(split))?.split;
+  if (cut === undefined) return;
+  const problem = `${input} has only the start of the split ${cut.slice(PARTIAL.length)}: the Hub's conversion stops at 5 GB.`;
+  throw new SpeechError("NO_INPUT", `${problem} Use the dataset's own files, or take that start with --split ${cut}.`);
 }

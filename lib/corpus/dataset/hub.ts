@@ -53,8 +53,8 @@ async function openDataset(input: string, ledByName: boolean, options: ListingOp
     throw new SpeechError("INVALID_ARGUMENT", `A dataset on the Hub is named ${form}, but this is ${input}.`);
   }
   const { name, revision, rest } = address;
-  const { downloadTo: cacheFolder, onDownload: onProgress, signal } = options;
-  const hub = await HubDataset.open(name, { revision, cacheFolder, onProgress, signal });
+  const { downloadTo: cacheFolder, onDownload: onProgress, onWait, signal } = options;
+  const hub = await HubDataset.open(name, { revision, cacheFolder, onProgress, onWait, signal });
   const root = `hf://datasets/${name}${revision === "main" ? "" : `@${encodeURIComponent(revision)}`}`;
   const placeOf = (path: string) => `${root}/${path}`;
 
@@ -68,6 +68,7 @@ async function openDataset(input: string, ledByName: boolean, options: ListingOp
   const advise = (config: string) => `Name one, as in ${placeOf(config)}.`;
   const wish = named ? {} : { config: rest ?? options.config, strict: rest !== undefined };
   return {
+    input,
     files: chooseFiles({ place: root, rootName: "", paths, card, advise }, wish),
     placeOf,
     nameOf: (path) => posix.join(ledByName ? posix.basename(name) : "", path),
@@ -98,7 +99,7 @@ function openRemote(hub: HubDataset, name: string, path: string, place: string):
     const message = `${place}: A row has no audio but the path ${written}, which is not a file of the dataset.`;
     throw new SpeechError("AUDIO_NOT_FOUND", `${message} Tell the dataset's owner.`);
   };
-  return { place, size, peek, fetch, locate };
+  return { place, digest: hub.checksumOf(path), size, peek, fetch, locate };
 }
 
 function byBytes(a: string, b: string): number {

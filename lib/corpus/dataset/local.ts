@@ -28,7 +28,13 @@ export function listParquetFile(path: string, options: ListingOptions): AsyncIte
   const name = /^\d+\./.test(basename(path)) ? posix.join(folder, basename(path)) : basename(path);
   const nameOf = () => (options.ids === "path" ? normalize(path) : name);
   return listDataset(
-    { files: [{ path, split }], placeOf: () => path, nameOf, open: () => openLocal(path, options) },
+    {
+      input: resolve(path),
+      files: [{ path, split }],
+      placeOf: () => path,
+      nameOf,
+      open: () => openLocal(path, options),
+    },
     options,
   );
 }
@@ -48,6 +54,7 @@ export async function* listAnyFolder(root: string, ledByName: boolean, options: 
   const tables = plain ?? (await tablesIn(root));
   const contents = { place: root, rootName, paths: tables, card, advise };
   const dataset = {
+    input: resolve(root),
     files: chooseFiles(contents, { config: options.config }),
     placeOf: (path: string) => join(root, path),
     nameOf: (path: string) => posix.join(ledByName ? rootName : "", path),

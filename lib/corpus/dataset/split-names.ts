@@ -9,6 +9,9 @@ const KEYWORDS = Object.entries({
 });
 export const USUAL_SPLITS = KEYWORDS.map(([split]) => split);
 
+/** The Hub converts only the first 5 GB of a large split, and puts this before its name. */
+export const PARTIAL = "partial-";
+
 export interface Placement {
   split: string;
   /** The folder that holds this split and its fellows. Undefined if the path names no split. */
@@ -30,8 +33,9 @@ export function placeByName(path: string, rootName: string): Placement {
   }
 
   // The Hub's own conversions are CONFIG/SPLIT/0000.parquet. By keyword, test.clean and test.other would be one split.
-  const parent = (folders.at(-1) ?? rootName).replace(/^partial-/, "");
-  if (/^\d+\.\w+$/.test(name) && splitByKeyword(parent) && !KEYWORDS.some(([, words]) => words.includes(parent))) {
+  const parent = folders.at(-1) ?? rootName;
+  const isOwnName = splitByKeyword(parent) && !KEYWORDS.some(([, words]) => words.includes(parent));
+  if (/^\d+\.\w+$/.test(name) && (isOwnName || parent.startsWith(PARTIAL))) {
     return { split: parent.replace(/-part\d+$/, ""), home: folders.slice(0, -1).join("/") };
   }
 
