@@ -1,11 +1,15 @@
 #!/usr/bin/env python3
+# /// script
+# requires-python = ">=3.11"
+# dependencies = ["torch>=2.11,<2.16", "numpy", "pyyaml", "safetensors", "huggingface_hub"]
+# ///
 """Exports an encoder or a RepCodec as TorchScript that speechtok loads, on any device and at any length.
 
     export_torchscript.py encoder vox_pretrained.pt --layer 18 --out encoder.ts.pt
     export_torchscript.py encoder facebook/hubert-base-ls960 --layer 9 --out encoder.ts.pt
     export_torchscript.py repcodec data2vec_large_l18.pkl --out repcodec.ts.pt
 
-Needs Python 3.11 or later, with torch, pyyaml, safetensors and huggingface_hub. Nothing in a checkpoint is run.
+Needs Python 3.11 or later and PyTorch 2.11 to 2.15; `uv run` installs the rest too. Nothing in a checkpoint is run.
 """
 
 import argparse
@@ -14,6 +18,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import requirements_check  # noqa: F401
 from encoder_checkpoint import EncoderCheckpoint, build_encoder
 from fairseq_checkpoint import read_fairseq
 from huggingface_checkpoint import read_folder, read_hub

@@ -7,7 +7,7 @@ import { JobDisplay } from "./job-display.js";
 import { watchJob } from "./watch-job.js";
 
 const EXAMPLES = `
-With no codec named, it uses the recipe that lies beside the input, or that of its VoiceCraft tree.
+With no codec named, it uses the recipe that lies in or beside the input, or that of its VoiceCraft tree.
 
 Examples:
   speechtok decode codes.npz --out wavs/ --limit 10
@@ -19,7 +19,7 @@ export function addDecodeCommand(program: Command): void {
   const command = program
     .command("decode")
     .description("turn a codec's tokens back into audio")
-    .argument("<tokens>", "a store, .npz, .npy, .jsonl, or text with a line for each codebook")
+    .argument("<tokens>", "a store, .npz, .npy, .jsonl, .parquet, or text with a line for each codebook")
     .requiredOption("--out <path>", "a .wav file for one utterance, or a folder")
     .option("--id <id>", "only the utterance with this id")
     .option("--index <n>", "only the n-th utterance, from 0", wholeNumber)

@@ -2,7 +2,8 @@ import { constants } from "node:os";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, someSetAside: 3 } as const;
 
-const SIGNALS = ["SIGHUP", "SIGINT", "SIGTERM"] as const;
+/** Schedulers warn of a time limit with the last two. Left to Node, SIGUSR1 would open its debugger. */
+const SIGNALS = ["SIGHUP", "SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2"] as const;
 /** A wrapper such as npm or srun passes on a signal that the process has had already. */
 const ECHO_MS = 1000;
 

@@ -13,6 +13,7 @@ import { addExportCommand } from "./export.js";
 import { addFeaturesCommand } from "./features.js";
 import { addModelsCommand } from "./models.js";
 import { addPhonemizeCommand } from "./phonemize.js";
+import { warnOfRepeatedFlags } from "./repeated-flags.js";
 import { addReportCommand } from "./report.js";
 import { addSetupCommand } from "./setup.js";
 import { addStatusCommand } from "./status.js";
@@ -42,11 +43,18 @@ export function createProgram(): Command {
   addSetupCommand(program);
   addDoctorCommand(program);
   addDropIns(program);
+  warnOfRepeatedFlags(program);
   program.addHelpText("after", "\nExamples:\n  speechtok tokenize hello.flac\n  speechtok tokenize --help");
   return program;
 }
 
 export async function main(argv: string[]): Promise<void> {
+  // A job must outlive the reader of its messages, as with `2>&1 | head -1` or a log on a full disk.
+  process.stderr.on("error", () => {});
+  // A reader such as `head` may leave before the help has been printed.
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") process.exitCode = EXIT.failed;
+  });
   try {
     await createProgram().parseAsync(argv);
   } catch (error) {

@@ -3,6 +3,10 @@
 import { join } from "node:path";
 import { SpeechError } from "../errors.js";
 import { PACKAGE_ROOT } from "../paths.js";
+import { shellWord } from "../wording.js";
+
+/** Those that end a shell unless it traps them. With --signal=B:, Slurm sends the chosen one to the shell alone. */
+const SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM XCPU";
 
 export interface ArrayJob {
   /** speechtok's arguments, without --shard. */
@@ -32,10 +36,11 @@ export function scriptOf({ command, count, shards, maxParallel, options, receipt
     ...directives.map((directive) => `#SBATCH ${directive}`),
     "",
     `cd ${shellWord(process.cwd())} || exit 1`,
-    "# Slurm sends SIGTERM to every process. If this shell left then, speechtok would be killed before it had saved.",
-    "trap : TERM",
-    words.join(" "),
-    "status=$?",
+    "# If a signal ended this shell, Slurm would kill speechtok before it had saved. So speechtok is told to stop.",
+    `trap 'kill -TERM $! 2>/dev/null' ${SIGNALS}`,
+    `${words.join(" ")} &`,
+    "# A trapped signal ends the wait early.",
+    "while wait $!; status=$?; kill -0 $! 2>/dev/null; do :; done",
     "# 3 is a finished shard that set some inputs aside. To Slurm, anything but 0 is a failure.",
     '[ "$status" -eq 0 ] || [ "$status" -eq 3 ] || exit "$status"',
     ...(receipts
@@ -82,10 +87,4 @@ function directiveOf([flag, value]: [string, string?]): string {
   const quoted = (text: string) =>
     /^[\w%+,./:=@-]+$/.test(text) ? text : `"${text.replace(/["\\]/g, "\\$&").replace(/[\r\n]/g, " ")}"`;
   return value === undefined ? quoted(flag) : `${quoted(flag)}${flag.startsWith("--") ? "=" : " "}${quoted(value)}`;
-}
-
-/** The quotes close after a line break, as sbatch refuses a script with CRLF and reads lines that start with #. */
-function shellWord(text: string): string {
-  if (/^[\w%+,./:=@-]+$/.test(text)) return text;
-  return `'${text.replaceAll("'", "'\\''").replace(/[\r\n]/g, "$&''")}'`;
 }

@@ -1,6 +1,9 @@
+import { existsSync } from "node:fs";
 import { commonRoot } from "../corpus/common-root.js";
+import { isHubAddress } from "../corpus/dataset/hub.js";
 import { countCorpus, type JobCorpusOptions, listCorpus, parseShard } from "../corpus/index.js";
 import type { Division } from "../corpus/shard.js";
+import { STDIN } from "../corpus/stdin.js";
 import type { DownloadProgress } from "../download/download.js";
 import { SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
@@ -36,6 +39,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   refuseOverwriting(out, inputs);
   if (out !== undefined && namesStore(out)) await requireStoreOrEmpty(out);
   if (out !== undefined && fairseq) checkLabelsAgainstInputs(out, shard?.index, inputs);
+  if (out !== undefined) requireAnInput(inputs, out);
   const { warn } = observer;
   let division: Division | undefined;
   const onDivided = (latest: Division) => {
@@ -46,10 +50,17 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   const job: Job<AudioTask> = {
     task,
     list(onSkipped) {
-      const listing = listCorpus(inputs, { ...corpus, onSkipped, onDivided, onDownload: observer.download });
+      const listing = listCorpus(inputs, {
+        ...corpus,
+        onSkipped,
+        onDivided,
+        onDownload: observer.download,
+        onWait: warn,
+      });
       return request.select?.from(listing) ?? listing;
     },
     total: request.select?.count,
+    wholeCorpus: out !== undefined && !shard && !request.select,
     count: (stop) => countCorpus(inputs, corpus, stop),
     run: request.tokenizer,
     model: (onProgress) => describeModel(request, onProgress),
@@ -61,7 +72,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
       const { recipe } = description;
       await remember(recipe.fingerprint, model.whereabouts);
       if (namesStore(out)) {
-        const sink = await StoreSink.open(out, { ...description, shard, division: () => division, warn });
+        const sink = await StoreSink.open(out, { ...description, inputs, shard, division: () => division, warn });
         if (model.reduction?.bpe) await keepBpe(sink.store, model.reduction.bpe);
         return sink;
       }
@@ -85,6 +96,16 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
     },
   };
   return runJob(job, observer);
+}
+
+/** A mistyped path should fail in every shard, before a model is loaded or a folder made. */
+function requireAnInput(inputs: string[], out: string): void {
+  if (inputs.some((input) => input === STDIN || isHubAddress(input) || existsSync(input))) return;
+  const named = inputs.length === 1 ? inputs[0] : `${inputs[0]} and ${inputs.length - 1} more`;
+  throw new SpeechError(
+    "NO_INPUT",
+    `None of the inputs exists (${named}), so nothing was written to ${out}. Check the paths.`,
+  );
 }
 
 export async function describeModel(

@@ -3,10 +3,9 @@ import { hasAudioExtension } from "../corpus/audio-names.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
 import { messageOf, SpeechError } from "../errors.js";
 import type { TokenizerOptions } from "../options.js";
-import { ownSidecar } from "../output/shared-stem.js";
 import { isWavName, wavSink } from "../output/wav.js";
 import { resolveModel } from "../recipes/resolve.js";
-import { openTokens, type TokenEntry } from "../results/index.js";
+import { openTokens, recipePlaceOf, type TokenEntry } from "../results/index.js";
 import { isStore } from "../store/index.js";
 import { madeWithOf } from "../voicecraft/tree.js";
 import { decoderOf, toDecoderInput } from "./decoder.js";
@@ -41,7 +40,9 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
     const cure = "Choose one with --id or --index, or give --out a folder.";
     throw new SpeechError("INVALID_ARGUMENT", `${input} holds ${total} utterances, and ${out} is one file. ${cure}`);
   }
-  const model = await decoderOf(await resolveModel(withRecipe(input, tokenizer), { onProgress: observer.download }));
+  const model = await decoderOf(
+    await resolveModel(await withRecipe(input, tokenizer), { onProgress: observer.download }),
+  );
   return runJob(
     {
       task: "decode",
@@ -56,8 +57,8 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
 }
 
 /** With a recipe, a codec that is named too is checked against it. */
-function withRecipe(input: string, options: TokenizerOptions): TokenizerOptions {
-  const model = options.model ?? (isStore(input) ? input : (ownSidecar(input, ".recipe.json") ?? madeWithOf(input)));
+async function withRecipe(input: string, options: TokenizerOptions): Promise<TokenizerOptions> {
+  const model = options.model ?? (isStore(input) ? input : ((await recipePlaceOf(input)) ?? madeWithOf(input)));
   if (model ?? options.codec) return { ...options, model };
   throw new SpeechError(
     "INVALID_ARGUMENT",

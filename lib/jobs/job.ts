@@ -19,6 +19,8 @@ export interface Job<Kind extends Task = Task> {
   list(onSkipped?: () => void): AsyncIterable<Item<Kind>>;
   /** The length of the listing. Without it, a second listing counts beside the work. */
   total?: number;
+  /** Whether all of a corpus goes to files. One of which no input can be opened then leaves none. */
+  wholeCorpus?: boolean;
   /** Counts more cheaply than a second listing would. */
   count?(stop: AbortSignal): Promise<number>;
   run: Pick<TokenizerOptions, "device" | "threads">;
@@ -115,10 +117,12 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
         checkSampleCount(utterance, result.samples, observer);
       } else tally.dropped++;
     }
-    if (missing > 0 && missing === finishedOf(tally)) await refuseToReplace(sink);
+    if (missing > 0 && missing === finishedOf(tally)) await refuseEmptyResult(sink, job.wholeCorpus);
     return { tally, files: await sink.commit() };
   } catch (error) {
-    await (sink?.suspend ? sink.suspend() : sink?.discard());
+    // A run that a full device kept from doing anything should not make a finished store unfinished.
+    const inVain = error instanceof SpeechError && error.code === "OUT_OF_MEMORY" && tally.done === 0;
+    await (sink?.suspend && !inVain ? sink.suspend() : sink?.discard());
     throw error;
   } finally {
     await engine.close();
@@ -160,14 +164,15 @@ function checkSampleCount(utterance: Omit<Utterance, "source">, samples: number,
   observer.warn(`ref ${expectedSamples} != read ${samples} (${path}). ${meaning}`);
 }
 
-/** When no input exists, a path was mistyped or a disk is not mounted. That must not cost an earlier result. */
-async function refuseToReplace(sink: Sink): Promise<void> {
+/** When no input exists, a path was mistyped or a disk is not mounted. That is no result, and must not cost one. */
+async function refuseEmptyResult(sink: Sink, wholeCorpus = false): Promise<void> {
   const earlier = sink.destinations().find((path) => existsSync(path));
-  if (earlier === undefined) return;
+  if (earlier === undefined && !wholeCorpus) return;
   await sink.discard();
+  const outcome = earlier === undefined ? "nothing was written" : `${earlier} was left as it is`;
   throw new SpeechError(
     "NO_INPUT",
-    `None of the inputs exists or could be opened, so ${earlier} was left as it is. Check their paths and the messages above.`,
+    `None of the inputs exists or could be opened, so ${outcome}. Check their paths and the messages above.`,
   );
 }
 

@@ -172,7 +172,12 @@ async function makeFiles<Kind extends Book>(
   const job: Job<"tokenize"> = {
     task: "tokenize",
     list(onSkipped) {
-      const utterances = listCorpus(dataset, { ...corpus, onSkipped, onDownload: observer.download });
+      const utterances = listCorpus(dataset, {
+        ...corpus,
+        onSkipped,
+        onDownload: observer.download,
+        onWait: observer.warn,
+      });
       return onSkipped && opened ? opened.preparation.admit(utterances) : utterances;
     },
     count: (stop) => countCorpus([dataset], corpus, stop),

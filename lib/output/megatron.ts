@@ -26,7 +26,12 @@ export const megatron: Format = {
         await file.append(new Uint8Array(new Values(data).buffer));
       },
       async finish() {
-        await index.append(header(code, lengths.length));
+        // Megatron maps the file into memory, which fails for an empty one, so that gets a filler. Its merging script
+        // would copy the filler and shift all later tokens, but refuses a file of another type than the others.
+        const isEmpty = file.size === 0;
+        const other = code === UINT16.code ? INT32 : UINT16;
+        if (isEmpty) await file.append(new Uint8Array(other.Values.BYTES_PER_ELEMENT));
+        await index.append(header(isEmpty ? other.code : code, lengths.length));
         const [int32, int64] = [Buffer.alloc(4), Buffer.alloc(8)];
         for (const length of lengths) {
           int32.writeInt32LE(length);

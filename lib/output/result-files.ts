@@ -1,7 +1,10 @@
+import { existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { extname } from "node:path";
 import { type Format, type FormatWriter, hasRunLengths, RUNS_LAYOUT } from "./format.js";
 import { runsPathOf, withExtension } from "./names.js";
 import { PendingFile } from "./pending-file.js";
-import { sharedStemWarning } from "./shared-stem.js";
+import { COMPANIONS, sharedStemWarning } from "./shared-stem.js";
 import type { Layout, Row } from "./sink.js";
 
 interface Parts {
@@ -11,6 +14,8 @@ interface Parts {
   /** For positional formats. */
   description?: { ids: PendingFile; recipe: PendingFile };
   sidecars: PendingFile[];
+  /** Whether an earlier result of this name may have had run lengths beside it, which this one has not. */
+  dropsRuns: boolean;
 }
 
 /** One data file and its sidecars. */
@@ -52,6 +57,7 @@ export class ResultFiles {
         description,
         sidecars,
         runsWriter,
+        dropsRuns: format.positional && !runsWriter,
         writer: await format.open(data, layout, sidecar),
       });
     } catch (error) {
@@ -77,7 +83,9 @@ export class ResultFiles {
   async publish(warn: (message: string) => void): Promise<void> {
     const { data, description, sidecars } = this.#parts;
     const warning = await sharedStemWarning(data.path, Object.values(description ?? {}));
+    const stale = this.#parts.dropsRuns ? earlierRunLengths(data.path) : [];
     await data.publish(sidecars);
+    await Promise.allSettled(stale.map((path) => rm(path)));
     if (warning) warn(warning);
   }
 
@@ -88,6 +96,14 @@ export class ResultFiles {
   #files(): PendingFile[] {
     return [this.#parts.data, ...this.#parts.sidecars];
   }
+}
+
+/** The files of run lengths that belong to the result now at `path`. One with a recipe is a result in its own right. */
+function earlierRunLengths(path: string): string[] {
+  const runs = runsPathOf(path);
+  if (!existsSync(path) || existsSync(withExtension(runs, ".recipe.json"))) return [];
+  const companion = COMPANIONS[extname(path).toLowerCase()];
+  return companion ? [runs, withExtension(runs, companion)] : [runs];
 }
 
 /** An id that any program might take for several lines is written as a JSON string, as is one that looks like one. */

@@ -6,7 +6,7 @@ import { withExtension } from "./names.js";
 import type { PendingFile } from "./pending-file.js";
 
 /** Without its companion, a file of such a name is no result, but may be a k-means model. */
-const COMPANIONS: Record<string, string> = { ".bin": ".idx", ".npy": ".len" };
+export const COMPANIONS: Record<string, string> = { ".bin": ".idx", ".npy": ".len" };
 
 /**
  * x.npz, x.npy and x.km share x.ids and x.recipe.json. That is right for one result in two formats, and otherwise

@@ -11,7 +11,7 @@ import { hashWeights } from "./fingerprint.js";
 import { type Located, locate } from "./locate.js";
 import { readOrigin, requireOwnFeatures } from "./origin.js";
 import { withPrecision } from "./precision.js";
-import { DEFAULT_PRESET, findPreset, type Preset, presetFiles, requirePreset } from "./presets.js";
+import { DEFAULT_PRESET, findPreset, listPresets, type Preset, presetFiles, requirePreset } from "./presets.js";
 import { type Model, readRecipe, requireSameParts, STORE_BPE, STORE_RECIPE } from "./recipe.js";
 import { askedReduction, reductionOf } from "./reduction.js";
 import { recall, type Whereabouts } from "./whereabouts.js";
@@ -55,10 +55,10 @@ async function fromOptions(options: Options, how: ResolveOptions): Promise<Resol
   if (model === undefined || findPreset(model)) return fromPreset(requirePreset(model ?? DEFAULT_PRESET), options, how);
   if (existsSync(join(model, STORE_RECIPE))) return fromRecipe(join(model, STORE_RECIPE), options, how);
   if (existsSync(model)) {
-    const quantizer = await readIfQuantizer(model);
+    const quantizer = /\.parquet$/i.test(model) ? undefined : await readIfQuantizer(model);
     return quantizer ? fromTrained(quantizer, options, how) : fromRecipe(model, options, how);
   }
-  if (/\.(json|bin|npy|pkl|pt)$/.test(model))
+  if (/\.(json|parquet|bin|npy|pkl|pt)$/.test(model))
     throw new SpeechError("MODEL_NOT_FOUND", `${model} does not exist. Check the path.`);
   if (isHubName(model)) {
     throw new SpeechError("INVALID_ARGUMENT", `${model} is no preset. A Hub model goes to --encoder, with a --layer.`);
@@ -250,9 +250,17 @@ function requireLayer({ layer }: ModelOptions, pinned: Layer, owner: string): vo
 }
 
 function layerWarning(quantizer: ModelSpec, layer: Layer): string[] {
-  const release = findPreset(basename(quantizer.path, extname(quantizer.path)));
-  if (!release || release.layer === layer) return [];
-  return [`The release named like ${quantizer.path} was trained on layer ${release.layer}, but --layer is ${layer}.`];
+  const stem = (path: string) => basename(path, extname(path)).toLowerCase();
+  const name = stem(quantizer.path);
+  const release = listPresets().find(
+    (preset) =>
+      preset.name === name || (preset.quantizer && "file" in preset.quantizer && stem(preset.quantizer.file) === name),
+  );
+  // fairseq and those who follow it put the layer in the name, as in mhubert_base_L11_km1000.bin.
+  const named = /(?:^|[_-])(?:l|layer)(\d+)[_-]km\d/.exec(name)?.[1];
+  const trainedOn = release?.layer ?? (named === undefined ? layer : Number(named));
+  if (trainedOn === layer) return [];
+  return [`The release named like ${quantizer.path} was trained on layer ${trainedOn}, but --layer is ${layer}.`];
 }
 
 /** A TorchScript file is a program, so only the user may choose to run one. */

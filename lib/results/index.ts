@@ -9,7 +9,7 @@ import { messageOf, SpeechError } from "../errors.js";
 import { parseJson } from "../json.js";
 import { runsPathOf } from "../output/names.js";
 import { ownSidecar } from "../output/shared-stem.js";
-import { type Recipe, readRecipe } from "../recipes/recipe.js";
+import { embeddedRecipe, type Recipe, readRecipe } from "../recipes/recipe.js";
 import { isStore, readRows, readTokenStore, type Store, storeReduction, surveyStore } from "../store/index.js";
 import type { Reduction } from "../units/reduction.js";
 import { invalid, type TokenEntry } from "./entry.js";
@@ -40,13 +40,16 @@ export async function openTokens(path: string): Promise<TokenSource> {
     return { path, recipe, codebookSize, reduction, entries: () => storeEntries(store, codebooks) };
   }
   if (!existsSync(path)) throw new SpeechError("NO_INPUT", `${path} does not exist. Check the path.`);
-  const sidecar = ownSidecar(path, ".recipe.json");
-  const recipe = sidecar === undefined ? undefined : await readRecipe(sidecar);
-  return {
-    path,
-    recipe,
-    entries: () => withSidecars(path, recipe ? recipe.dedup === true : existsSync(runsPathOf(path))),
-  };
+  const place = await recipePlaceOf(path);
+  const recipe = place === undefined ? undefined : await readRecipe(place);
+  // A file that holds its own recipe holds its run lengths too.
+  const hasRunsBeside = recipe ? recipe.dedup === true && place !== path : existsSync(runsPathOf(path));
+  return { path, recipe, entries: () => withSidecars(path, hasRunsBeside) };
+}
+
+/** The file that has a result's recipe: its sidecar, or for Parquet the result itself. */
+export async function recipePlaceOf(path: string): Promise<string | undefined> {
+  return (await embeddedRecipe(path)) === undefined ? ownSidecar(path, ".recipe.json") : path;
 }
 
 async function* storeEntries(store: Store, codebooks: number): AsyncGenerator<TokenEntry> {

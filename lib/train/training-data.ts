@@ -150,7 +150,7 @@ class Gatherer {
 
   async #encode(inputs: string[], corpus: JobCorpusOptions, hours: number): Promise<void> {
     const { tokenizer, seed } = this.request;
-    const listing = listCorpus(inputs, { ...corpus, onDownload: this.observer.download });
+    const listing = listCorpus(inputs, { ...corpus, onDownload: this.observer.download, onWait: this.observer.warn });
     const whole = await estimateHours(listing);
     if (whole > hours)
       this.observer.inform(`Taking about ${hours} of some ${whole.toPrecision(3)} hours, at random. See --hours.`);

@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { scriptOf } from "../../dist/cluster/script.js";
 import { goldenRows, idOf, linkedCorpus, ONE_THREAD_MODEL, tokensInParts } from "../store/support.js";
 import { speechtok } from "../support/cli.js";
-import { scratch } from "../support/files.js";
+import { saved, scratch } from "../support/files.js";
 import { WHOLE } from "../support/golden.js";
 import { submitter } from "./support.js";
 
@@ -23,6 +25,23 @@ describe("submit", () => {
     const got = JSON.parse(execFileSync("/bin/sh", { input: script, env }));
     assert.deepEqual(got, ["tokenize", ...words, "--shard", "4/9", "--", "-x"]);
   });
+
+  for (const signal of ["SIGUSR1", "SIGUSR2", "SIGINT", "SIGTERM"]) {
+    it(`has the task save when the script alone gets ${signal}, as with --signal=B:`, async () => {
+      const store = join(scratch(), "store");
+      const command = ["tokenize", linkedCorpus(3000), ...ONE_THREAD_MODEL.map(String), "--out", store];
+      const script = saved("job.sh", scriptOf({ command, count: 1, shards: [0], options: [] }));
+      const env = { ...process.env, SLURM_ARRAY_TASK_ID: "0", SPEECHTOK_CACHE: scratch() };
+      const shell = spawn("/bin/sh", [script], { env, stdio: "ignore" });
+      const ended = once(shell, "exit");
+      // A part's temporary file appears with the first row.
+      const hasRow = () => existsSync(store) && readdirSync(store).some((name) => name.startsWith(".part-"));
+      while (!hasRow() && shell.exitCode === null) await sleep(10);
+      shell.kill(signal);
+      assert.deepEqual(await ended, [143, null]);
+      assert.ok((await tokensInParts(store)).length > 0);
+    });
+  }
 
   it("prints the script with --dry-run, with no Slurm, corpus or model, and writes nothing", async () => {
     const cwd = scratch();

@@ -1,5 +1,6 @@
 """Has pyarrow open stores and Parquet files, and NumPy read Megatron's files by their layout."""
 
+import re
 import struct
 import unittest
 
@@ -37,6 +38,29 @@ class Stores(CommandTest):
         self.speechtok("tokenize", *CLIPS, "missing.wav", *MODEL, "--out", store, status=3)
         self.assert_golden(pq.read_table(store, ignore_prefixes=[".", "_", "failures"]))
         self.assert_golden(pq.read_table(sorted(store.glob("*.parquet"))))
+
+    def test_the_manuals_way_to_a_dataset_gives_the_latest_listing_by_split(self):
+        store, manifest = self.folder / "store", self.folder / "corpus.csv"
+        rows = [f"{clip},{split}" for clip, split in zip(CLIPS, ("train", "validation", "train", "train"), strict=True)]
+        for listed in (rows, rows[:3]):
+            manifest.write_text("\n".join(["audio,split", *listed]))
+            self.speechtok("tokenize", manifest, *MODEL, "--out", store)
+        manual = (ROOT / "docs/stores.md").read_text()
+        self.assertNotRegex(manual, r"load_dataset\([^)]*tokens[/\"]")
+        template = re.search(r"speechtok export tokens/ --out '(\S+\.parquet)'", manual)[1]
+        self.speechtok("export", store, "--out", template, cwd=self.folder)
+        for split, count in (("train", 2), ("validation", 1)):
+            path = template.format(split=split)
+            self.assertIn(f'"{split}": "{path}"', manual)
+            self.assertEqual(pq.read_table(self.folder / path)["split"].to_pylist(), [split] * count)
+
+    def test_an_empty_shard_can_be_mapped_as_megatron_does_and_not_merged_by_mistake(self):
+        types = []
+        for shard in (0, 1):
+            self.speechtok("tokenize", CLIPS[0], *MODEL, "--shard", f"{shard}/2", "--out", self.folder / "{shard}.bin")
+            np.memmap(self.folder / f"{shard}.bin", mode="r", order="C")
+            types.append(struct.unpack_from("<BQ", (self.folder / f"{shard}.idx").read_bytes(), 17))
+        self.assertEqual(sorted(types), [(4, 0), (8, 1)])
 
     def test_features_are_a_list_for_each_frame_even_across_pages(self):
         store, long = self.folder / "store", self.wav(np.sin(np.arange(16000 * 720) / 7) / 2)
