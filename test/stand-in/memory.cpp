@@ -94,6 +94,7 @@ at::Tensor allocate_dense(at::IntArrayRef size, std::optional<c10::ScalarType> t
                                    type.value_or(c10::kFloat), format);
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the op's schema asks for it.
 /// ATen resizes only results that it is about to write, so the contents are not kept.
 const at::Tensor& resize_result(const at::Tensor& tensor, at::IntArrayRef size,
                                 std::optional<c10::MemoryFormat> /*format*/) {
@@ -104,6 +105,7 @@ const at::Tensor& resize_result(const at::Tensor& tensor, at::IntArrayRef size,
   }
   return tensor;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 at::Tensor& copy_values(at::Tensor& to, const at::Tensor& from, bool non_blocking) {
   if (to.is_same(from) || to.numel() == 0) return to;
