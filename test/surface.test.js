@@ -4,11 +4,13 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createProgram } from "../dist/cli/main.js";
+import * as api from "../dist/index.js";
 import { tokenizerOptions } from "../dist/option-checks.js";
 import { FORMATS } from "../dist/output/formats.js";
 import { listPresets } from "../dist/recipes/presets.js";
 import { speechtok } from "./support/cli.js";
 import { ROOT } from "./support/files.js";
+import { apiFields, lostFields } from "./support/result-fields.js";
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 
@@ -38,6 +40,11 @@ const surface = {
 
 describe("the public surface", () => {
   it("is the pinned one", () => assert.deepEqual(surface, JSON.parse(read("test/fixtures/surface.json"))));
+
+  it("gives results with every field that a release gave", async () => {
+    const pinned = JSON.parse(read("test/fixtures/result-fields.json")).api;
+    assert.deepEqual(lostFields(pinned, await apiFields(api)), []);
+  });
 
   it("has each error code in the manual", () => {
     const page = read("docs/api.md");
