@@ -9,8 +9,8 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } 
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { PACKAGE_ROOT } from "../dist/core/paths.js";
 import { listCorpus } from "../dist/corpus/index.js";
-import { PACKAGE_ROOT } from "../dist/paths.js";
 import { readStore, StoreSink } from "../dist/store/index.js";
 
 const PER_FOLDER = 1000;

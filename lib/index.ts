@@ -1,10 +1,6 @@
-export { readAudio } from "./engine/audio.js";
-export { type ErrorCode, SpeechError } from "./errors.js";
-export { openCorpus } from "./open-corpus.js";
-export { type OpenStoreOptions, openStore } from "./open-store.js";
-export type { CallOptions, CorpusOptions, ReadAudioOptions, TokenizerOptions, TokenOptions } from "./options.js";
-export { type PhonemizeOptions, phonemize } from "./text/phonemize.js";
-export type { Phonemized } from "./text/tokens.js";
+export { openCorpus } from "./api/corpus.js";
+export { type PhonemizeOptions, phonemize } from "./api/phonemize.js";
+export { type OpenStoreOptions, openStore } from "./api/store.js";
 export {
   type Features,
   type Input,
@@ -12,5 +8,9 @@ export {
   type Tokenized,
   type Tokenizer,
   type Tokens,
-} from "./tokenizer.js";
-export type { Audio, Samples, Utterance } from "./utterance.js";
+} from "./api/tokenizer.js";
+export { type ErrorCode, SpeechError } from "./core/errors.js";
+export type { CallOptions, CorpusOptions, ReadAudioOptions, TokenizerOptions, TokenOptions } from "./core/options.js";
+export type { Audio, Samples, Utterance } from "./core/utterance.js";
+export { readAudio } from "./engine/audio.js";
+export type { Phonemized } from "./text/tokens.js";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { operationsFor, weightBytes } from "../dist/bench/arithmetic.js";
-import { randomModel } from "../dist/bench/random-model.js";
+import { operationsFor, weightBytes } from "../dist/tasks/bench/arithmetic.js";
+import { randomModel } from "../dist/tasks/bench/random-model.js";
 import { succeed } from "./support/cli.js";
 import { golden } from "./support/files.js";
 import { assertClose, MODEL, WHOLE } from "./support/golden.js";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readCodec } from "../dist/checkpoints/codec.js";
+import { readCodec } from "../dist/families/read-codec.js";
 import { loadTokenizer, readAudio } from "../dist/index.js";
 import { copyFolder, refuses } from "./checkpoints/support.js";
 import { flagsOf, jsonLines, speechtok, succeed } from "./support/cli.js";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { randomModel } from "../dist/bench/random-model.js";
-import { readEncoder, readQuantizer } from "../dist/checkpoints/index.js";
 import { Engine } from "../dist/engine/engine.js";
+import { readEncoder, readQuantizer } from "../dist/families/read.js";
 import { loadTokenizer } from "../dist/index.js";
+import { randomModel } from "../dist/tasks/bench/random-model.js";
 import { fixture } from "./checkpoints/support.js";
 import { centresIn, nearestCentres } from "./support/centres.js";
 import { sharedData } from "./support/files.js";

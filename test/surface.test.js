@@ -4,9 +4,9 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createProgram } from "../dist/cli/main.js";
+import { tokenizerOptions } from "../dist/core/option-checks.js";
+import { FORMATS } from "../dist/formats/table.js";
 import * as api from "../dist/index.js";
-import { tokenizerOptions } from "../dist/option-checks.js";
-import { FORMATS } from "../dist/output/formats.js";
 import { listPresets } from "../dist/recipes/presets.js";
 import { speechtok } from "./support/cli.js";
 import { ROOT } from "./support/files.js";
@@ -27,7 +27,7 @@ const surface = {
     .sort()
     .join(" "),
   options: Object.keys(tokenizerOptions.shape).sort().join(" "),
-  errorCodes: read("lib/errors.ts")
+  errorCodes: read("lib/core/errors.ts")
     .match(/(?<=\| ")[A-Z_]+/g)
     .sort()
     .join(" "),

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readQuantizer } from "../dist/checkpoints/index.js";
-import { readStats } from "../dist/checkpoints/stats.js";
+import { readQuantizer } from "../dist/families/read.js";
+import { readStats } from "../dist/families/stats.js";
 import { loadTokenizer, readAudio } from "../dist/index.js";
 import { addPresetFiles } from "../dist/recipes/preset-add.js";
 import { findPreset, isPresetReady, presetFiles } from "../dist/recipes/presets.js";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { copyFileSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { fetchWhisperModel, findWhisperModel } from "../dist/families/whisper/downloads.js";
 import { loadTokenizer, readAudio } from "../dist/index.js";
-import { fetchWhisperModel, findWhisperModel } from "../dist/recipes/whisper-models.js";
 import { refuses } from "./checkpoints/support.js";
 import { speechtok } from "./support/cli.js";
 import { golden, scratch } from "./support/files.js";

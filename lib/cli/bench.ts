@@ -1,10 +1,10 @@
 import type { Command } from "commander";
-import { type Benchmark, runBenchmark } from "../bench/benchmark.js";
-import { bundledSpeech } from "../bench/speech.js";
+import { checkOptions, tokenizerOptions } from "../core/option-checks.js";
+import type { TokenizerOptions } from "../core/options.js";
+import { counted } from "../core/wording.js";
 import { listCorpus } from "../corpus/index.js";
-import { checkOptions, tokenizerOptions } from "../option-checks.js";
-import type { TokenizerOptions } from "../options.js";
-import { counted } from "../wording.js";
+import { type Benchmark, runBenchmark } from "../tasks/bench/benchmark.js";
+import { bundledSpeech } from "../tasks/bench/speech.js";
 import { showDownloads } from "./download-progress.js";
 import { addTokenizerFlags, wholeNumber } from "./flags.js";
 

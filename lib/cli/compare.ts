@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
-import { type CompareOptions, compareTokens } from "../judge/compare.js";
-import { comparisonText } from "../judge/report-text.js";
-import { writeToStdout } from "../output/stdout-sink.js";
+import { writeToStdout } from "../formats/stdout-sink.js";
+import { type CompareOptions, compareTokens } from "../tasks/judge/compare.js";
+import { comparisonText } from "../tasks/judge/report-text.js";
 import { EXIT } from "./exit.js";
 import { collect, fraction, wholeFrom } from "./flags.js";
 

@@ -1,10 +1,10 @@
 import { fstatSync } from "node:fs";
-import { withRank } from "../cluster/rank.js";
+import { checkOptions, tokenizerOptions } from "../core/option-checks.js";
+import type { TokenizerOptions } from "../core/options.js";
 import type { JobCorpusOptions } from "../corpus/index.js";
 import { type CorpusJob, runCorpusJob } from "../jobs/corpus-job.js";
 import type { AudioTask } from "../jobs/pipeline.js";
-import { checkOptions, tokenizerOptions } from "../option-checks.js";
-import type { TokenizerOptions } from "../options.js";
+import { withRank } from "../tasks/cluster/rank.js";
 import { JobDisplay } from "./job-display.js";
 import { watchJob } from "./watch-job.js";
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { checkOptions, tokenizerOptions } from "../core/option-checks.js";
+import type { TokenizerOptions } from "../core/options.js";
 import { type DecodeJob, runDecodeJob } from "../jobs/decode-job.js";
-import { checkOptions, tokenizerOptions } from "../option-checks.js";
-import type { TokenizerOptions } from "../options.js";
 import { addRunFlags, wholeNumber } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
 import { watchJob } from "./watch-job.js";

@@ -1,10 +1,10 @@
-import { randomModel } from "../bench/random-model.js";
+import { messageOf } from "../core/errors.js";
+import type { Precision } from "../core/options.js";
 import { Engine } from "../engine/engine.js";
 import { chooseDevices, defaultThreads } from "../engine/hardware.js";
-import { messageOf } from "../errors.js";
 import { freshSelfCheck } from "../jobs/self-check.js";
-import type { Precision } from "../options.js";
 import type { Finding } from "../setup/doctor.js";
+import { randomModel } from "../tasks/bench/random-model.js";
 
 const PRECISIONS: Precision[] = ["fp32", "fp16"];
 /** A second block would run the same ops again. */

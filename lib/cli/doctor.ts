@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { SpeechError } from "../errors.js";
-import { hubCacheFolder } from "../hub/cache.js";
+import { SpeechError } from "../core/errors.js";
+import { hubCacheFolder } from "../net/hub/cache.js";
 import { DEFAULT_PRESET, isPresetReady, requirePreset } from "../recipes/presets.js";
 import type { Finding } from "../setup/doctor.js";
 

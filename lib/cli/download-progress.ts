@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import type { DownloadProgress } from "../download/download.js";
+import type { DownloadProgress } from "../net/download.js";
 
 const LOG_INTERVAL_MS = 10_000;
 const REDRAW_INTERVAL_MS = 100;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import { counted } from "../core/wording.js";
 import { type ExportOptions, exportStore } from "../store/index.js";
-import { counted } from "../wording.js";
 import { exitCleanlyOnSignals } from "./exit.js";
 import { addReductionFlags } from "./flags.js";
 import { JobDisplay } from "./job-display.js";

@@ -1,7 +1,7 @@
-import type { DownloadProgress } from "../download/download.js";
-import type { SpeechError } from "../errors.js";
+import type { SpeechError } from "../core/errors.js";
+import { counted, printable } from "../core/wording.js";
 import { finishedOf, type JobObserver, type Tally } from "../jobs/job.js";
-import { counted, printable } from "../wording.js";
+import type { DownloadProgress } from "../net/download.js";
 import { showDownloads } from "./download-progress.js";
 
 const BAR_INTERVAL_MS = 250;

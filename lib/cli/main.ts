@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, CommanderError } from "commander";
-import { SpeechError } from "../errors.js";
-import { PACKAGE_ROOT } from "../paths.js";
+import { SpeechError } from "../core/errors.js";
+import { PACKAGE_ROOT } from "../core/paths.js";
 import { addBenchCommand } from "./bench.js";
 import { addCompareCommand } from "./compare.js";
 import { addDecodeCommand } from "./decode.js";

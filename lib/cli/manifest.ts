@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { counted, printable } from "../core/wording.js";
 import { type ManifestJob, runManifestJob } from "../jobs/manifest-job.js";
-import { counted, printable } from "../wording.js";
 import { addArgparseCommand } from "./drop-ins/argparse.js";
 import { EXIT, exitCleanlyOnSignals } from "./exit.js";
 import { fraction } from "./flags.js";

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
+import { SpeechError } from "../core/errors.js";
+import { checkOptions, phonemizeOptions } from "../core/option-checks.js";
 import { hasAudioExtension } from "../corpus/audio-names.js";
-import { SpeechError } from "../errors.js";
 import { runPhonemizeJob, STDIN } from "../jobs/phonemize-job.js";
-import { checkOptions, phonemizeOptions } from "../option-checks.js";
 import { DEFAULT_LANGUAGE } from "../setup/espeak-program.js";
-import { defaultWorkers } from "../text/phonemize.js";
+import { defaultWorkers } from "../text/phonemizer.js";
 import { intFrom } from "./drop-ins/argparse.js";
 import { EXIT } from "./exit.js";
 import { JobDisplay } from "./job-display.js";

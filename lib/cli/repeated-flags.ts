@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { printable } from "../wording.js";
+import { printable } from "../core/wording.js";
 
 /** These decide the tokens, so a value that is silently overruled gives a result that looks right and is not. */
 const MODEL_FLAGS = new Set(

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
-import { type ReportOptions, reportOn } from "../judge/report.js";
-import { reportPage } from "../judge/report-page.js";
-import { reportText } from "../judge/report-text.js";
-import { refuseOverwriting } from "../output/overwriting.js";
-import { requireWritable, writeWhole } from "../output/pending-file.js";
-import { writeToStdout } from "../output/stdout-sink.js";
+import { writeToStdout } from "../formats/stdout-sink.js";
+import { refuseOverwriting } from "../io/overwriting.js";
+import { requireWritable, writeWhole } from "../io/pending-file.js";
+import { type ReportOptions, reportOn } from "../tasks/judge/report.js";
+import { reportPage } from "../tasks/judge/report-page.js";
+import { reportText } from "../tasks/judge/report-text.js";
 import { collect, positiveNumber } from "./flags.js";
 
 const EXAMPLES = `

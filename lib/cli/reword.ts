@@ -1,4 +1,4 @@
-import { SpeechError } from "../errors.js";
+import { SpeechError } from "../core/errors.js";
 
 /** What a command calls the flags that speechtok's messages name. */
 export type FlagNames = Record<string, string>;

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import type { Command } from "commander";
-import { SpeechError } from "../errors.js";
-import { writeToStdout } from "../output/stdout-sink.js";
+import { SpeechError } from "../core/errors.js";
+import { counted } from "../core/wording.js";
+import { writeToStdout } from "../formats/stdout-sink.js";
 import { FAILURES } from "../store/failure-list.js";
 import { readStore, type Survey, surveyStore } from "../store/index.js";
-import { counted } from "../wording.js";
 
 export function addStatusCommand(program: Command): void {
   program

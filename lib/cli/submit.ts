@@ -1,8 +1,8 @@
 import { Command, type ParseOptionsResult } from "commander";
-import { corpusWork } from "../cluster/corpus-work.js";
-import { rehearse, submit, type Work } from "../cluster/submission.js";
-import { SpeechError } from "../errors.js";
-import { writeToStdout } from "../output/stdout-sink.js";
+import { SpeechError } from "../core/errors.js";
+import { writeToStdout } from "../formats/stdout-sink.js";
+import { corpusWork } from "../tasks/cluster/corpus-work.js";
+import { rehearse, submit, type Work } from "../tasks/cluster/submission.js";
 import { corpusJobOf } from "./corpus-command.js";
 import { EXIT } from "./exit.js";
 import { addFeaturesCommand } from "./features.js";

@@ -3,11 +3,11 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import { SpeechError } from "../errors.js";
-import type { Utterance } from "../utterance.js";
-import { quote } from "../wording.js";
+import { SpeechError } from "../core/errors.js";
+import type { Utterance } from "../core/utterance.js";
+import { quote } from "../core/wording.js";
+import { readLines } from "../io/lines.js";
 import { FrameFile } from "./frame-file.js";
-import { readLines } from "./lines.js";
 import { DEFAULT_SPLIT } from "./listing.js";
 
 /** Over nine hours at 50 frames a second and a width of 1280. */

@@ -1,6 +1,6 @@
+import { isBadInput, SpeechError } from "../core/errors.js";
+import type { Utterance } from "../core/utterance.js";
 import { durationOf } from "../engine/audio.js";
-import { isBadInput, SpeechError } from "../errors.js";
-import type { Utterance } from "../utterance.js";
 import type { Selection } from "./options.js";
 
 /** A bound is inside the range, though 3.3 - 1.3 falls short of 2. */

@@ -2,12 +2,12 @@
 
 import { stat } from "node:fs/promises";
 import { dirname, isAbsolute, normalize, parse } from "node:path";
-import { SpeechError } from "../errors.js";
-import { type ByteRange, placeOf } from "../utterance.js";
-import { quote } from "../wording.js";
+import { SpeechError } from "../core/errors.js";
+import { type ByteRange, placeOf } from "../core/utterance.js";
+import { quote } from "../core/wording.js";
+import { type Line, MAX_LINE_LENGTH, readLineBatches } from "../io/lines.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 import { AudioPaths } from "./audio-paths.js";
-import { type Line, MAX_LINE_LENGTH, readLineBatches } from "./lines.js";
 import type { Entry, ListingOptions } from "./listing.js";
 import { problemOfPath } from "./manifests/problems.js";
 

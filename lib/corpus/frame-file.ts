@@ -1,6 +1,6 @@
-import { NPY_MAGIC, readNpy } from "../checkpoints/npy.js";
-import { ByteSource } from "../checkpoints/source.js";
-import { SpeechError } from "../errors.js";
+import { SpeechError } from "../core/errors.js";
+import { NPY_MAGIC, readNpy } from "../io/npy-reader.js";
+import { ByteSource } from "../io/source.js";
 
 /** A long utterance is converted in pieces, so that it is not held twice. */
 const BLOCK_VALUES = 1 << 20;

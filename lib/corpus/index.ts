@@ -1,9 +1,9 @@
 import { createHash, type Hash } from "node:crypto";
 import { stat } from "node:fs/promises";
 import { basename } from "node:path";
-import { throwIfAborted } from "../abort.js";
-import { SpeechError } from "../errors.js";
-import { isDeferred, placeOf, type Utterance } from "../utterance.js";
+import { throwIfAborted } from "../core/abort.js";
+import { SpeechError } from "../core/errors.js";
+import { isDeferred, placeOf, type Utterance } from "../core/utterance.js";
 import { isDropped } from "./duration-filter.js";
 import { listManifest } from "./fairseq.js";
 import { listInputs } from "./inputs.js";

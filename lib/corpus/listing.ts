@@ -1,5 +1,5 @@
-import type { DownloadProgress } from "../download/download.js";
-import type { ByteRange, DeferredAudio, Utterance } from "../utterance.js";
+import type { ByteRange, DeferredAudio, Utterance } from "../core/utterance.js";
+import type { DownloadProgress } from "../net/download.js";
 import type { Dataset } from "./dataset/dataset.js";
 
 /** The split of input that has none. */

@@ -1,6 +1,6 @@
-import type { DownloadProgress } from "../download/download.js";
-import { checkOptions, corpusOptions, invalidArgument } from "../option-checks.js";
-import type { CorpusOptions } from "../options.js";
+import { checkOptions, corpusOptions, invalidArgument } from "../core/option-checks.js";
+import type { CorpusOptions } from "../core/options.js";
+import type { DownloadProgress } from "../net/download.js";
 import type { ListingOptions } from "./listing.js";
 import { type Division, parseShard, type Shard } from "./shard.js";
 

@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { SpeechError } from "../errors.js";
+import { SpeechError } from "../core/errors.js";
 
 export interface Shard {
   /** From 0. */

@@ -2,8 +2,8 @@
 
 import { readFile, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { decodeText, MAX_LINE_LENGTH } from "../io/lines.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
-import { decodeText, MAX_LINE_LENGTH } from "./lines.js";
 
 /** Best first. The first is LibriTTS's. */
 export const SIDECAR_EXTENSIONS = [".normalized.txt", ".txt", ".lab"];

@@ -1,10 +1,10 @@
 // A list of audio files on standard input, one a line, or ended by NUL as `find -print0` writes them.
 
 import { basename, normalize } from "node:path";
-import { messageOf, SpeechError } from "../errors.js";
+import { messageOf, SpeechError } from "../core/errors.js";
+import { MAX_LINE_LENGTH, readLineBatches, readText } from "../io/lines.js";
 import { withoutExtension } from "./audio-names.js";
 import { AudioPaths } from "./audio-paths.js";
-import { MAX_LINE_LENGTH, readLineBatches, readText } from "./lines.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "./listing.js";
 import { badRow, MAX_PATH_LENGTH } from "./manifests/problems.js";
 import { ScratchFile } from "./scratch-file.js";

@@ -2,16 +2,16 @@
 
 import { type FileHandle, open, stat } from "node:fs/promises";
 import { extname, normalize } from "node:path";
-import { messageOf, SpeechError } from "../errors.js";
+import { messageOf, SpeechError } from "../core/errors.js";
+import { headText, isGzipped, MAX_LINE_LENGTH } from "../io/lines.js";
+import { DamagedTar, isTarHeader, type Member, TarReader } from "../io/tar.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
-import { headText, isGzipped, MAX_LINE_LENGTH } from "./lines.js";
 import type { Entry, ListingOptions } from "./listing.js";
 import { Lookup, type Pair } from "./lookup.js";
 import { findColumns, nameOf } from "./manifests/fields.js";
 import { parseRecord } from "./manifests/json.js";
 import { splitByName } from "./manifests/split-name.js";
 import { SIDECAR_EXTENSIONS, transcriptOf } from "./sidecars.js";
-import { DamagedTar, isTarHeader, type Member, TarReader } from "./tar.js";
 
 /** Leads a key in the table of labels. */
 const [TEXT, JSON_FIELDS] = ["t", "j"];

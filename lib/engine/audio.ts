@@ -1,9 +1,9 @@
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
-import { onAbort, throwIfAborted } from "../abort.js";
-import { checkOptions, invalidArgument, readAudioOptions, sampleRateSchema } from "../option-checks.js";
-import type { ReadAudioOptions } from "../options.js";
-import { type Audio, type ByteRange, isDeferred, placeOf, type Samples } from "../utterance.js";
+import { onAbort, throwIfAborted } from "../core/abort.js";
+import { checkOptions, invalidArgument, readAudioOptions, sampleRateSchema } from "../core/option-checks.js";
+import type { ReadAudioOptions } from "../core/options.js";
+import { type Audio, type ByteRange, isDeferred, placeOf, type Samples } from "../core/utterance.js";
 import { binding, type Cancellable, toSpeechError, type WantedAudio } from "./binding.js";
 
 /**

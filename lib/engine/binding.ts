@@ -1,10 +1,9 @@
-import type { ModelSpec, Setting } from "../checkpoints/spec.js";
-import { type ErrorCode, SpeechError } from "../errors.js";
-import type { Precision } from "../options.js";
+import { type ErrorCode, SpeechError } from "../core/errors.js";
+import type { Precision } from "../core/options.js";
+import type { ReadyAudio, Samples } from "../core/utterance.js";
 import { loadAddon } from "../setup/addon.js";
 import type { Card } from "../setup/gpu.js";
-import type { Reduction } from "../units/reduction.js";
-import type { ReadyAudio, Samples } from "../utterance.js";
+import type { ModelSpec, Setting } from "./spec.js";
 
 export type Task = "tokenize" | "features" | "quantize" | "decode";
 
@@ -59,8 +58,6 @@ export interface EngineOptions {
   /** Runs plain ATen in place of the tuned ops, as the original scripts do. */
   plain?: boolean;
   selfCheck?: SelfCheck;
-  /** Applied to the tokens as they come back. */
-  reduction?: Reduction;
 }
 
 export interface ModelTraits {

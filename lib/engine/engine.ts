@@ -1,8 +1,7 @@
-import { abortError, onAbort, throwIfAborted } from "../abort.js";
-import { SpeechError } from "../errors.js";
-import { onExit } from "../on-exit.js";
-import { type Reduction, reduce, reducedShape } from "../units/reduction.js";
-import { type Audio, type DeferredAudio, isDeferred, placeOf, type ReadyAudio } from "../utterance.js";
+import { abortError, onAbort, throwIfAborted } from "../core/abort.js";
+import { SpeechError } from "../core/errors.js";
+import { onExit } from "../core/on-exit.js";
+import { type Audio, type DeferredAudio, isDeferred, placeOf, type ReadyAudio } from "../core/utterance.js";
 import {
   binding,
   type EngineOptions,
@@ -22,6 +21,12 @@ export function closedError(): SpeechError {
   return new SpeechError("CLOSED", "This tokenizer is closed. Load another with loadTokenizer.");
 }
 
+/** A last step that all tokens go through, such as the merging of repeats. */
+export interface TokenTransform {
+  traits(traits: ModelTraits): ModelTraits;
+  tokens(tokens: Int32Array): Pick<Result<"tokenize">, "data" | "runLengths">;
+}
+
 /** A native engine, as promises. It keeps the process alive only while a call is waiting. */
 export class Engine {
   traits!: ModelTraits;
@@ -29,13 +34,13 @@ export class Engine {
   readonly #waiting = new Map<number, { settle(outcome: Outcome<unknown>): void; settled: Promise<unknown> }>();
   readonly #loading = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
-  readonly #reduction: Reduction | undefined;
+  readonly #transform: TokenTransform | undefined;
   readonly #stopWatchingExit: () => void;
   #closed?: Promise<void>;
   #lastRequest = LOADING;
 
-  private constructor(options: EngineOptions) {
-    this.#reduction = options.reduction;
+  private constructor(options: EngineOptions, transform: TokenTransform | undefined) {
+    this.#transform = transform;
     this.#native = new (binding().Engine)({ ...options, gpuVisible: gpuVisible() }, (request, outcome) =>
       this.#waiting.get(request)?.settle(outcome),
     );
@@ -43,12 +48,13 @@ export class Engine {
     this.#stopWatchingExit = onExit(() => this.#native.closeNow());
   }
 
-  static async open(options: EngineOptions, signal?: AbortSignal): Promise<Engine> {
+  static async open(options: EngineOptions, signal?: AbortSignal, transform?: TokenTransform): Promise<Engine> {
     throwIfAborted(signal);
-    const engine = new Engine(options);
+    const engine = new Engine(options, transform);
     try {
       const traits = await engine.#outcomeOf<Omit<ModelTraits, "device">>(LOADING, undefined, signal);
-      engine.traits = { ...reducedShape(traits, options.reduction), device: options.devices.join() };
+      engine.traits = { ...traits, device: options.devices.join() };
+      if (transform) engine.traits = transform.traits(engine.traits);
       return engine;
     } catch (error) {
       await engine.close();
@@ -95,8 +101,8 @@ export class Engine {
     const request = ++this.#lastRequest;
     this.#native.submit(request, task, ready, vectors);
     const result = await this.#outcomeOf<Result<Kind>>(request, placeOf(ready) ?? placeOf(source), signal);
-    if (!this.#reduction || !(result.data instanceof Int32Array)) return result;
-    const reduced = reduce(result.data, this.#reduction);
+    if (!this.#transform || !(result.data instanceof Int32Array)) return result;
+    const reduced = this.#transform.tokens(result.data);
     return Object.assign(result, reduced, { columns: reduced.data.length, frames: result.columns });
   }
 

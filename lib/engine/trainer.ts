@@ -1,9 +1,9 @@
-import type { Setting } from "../checkpoints/spec.js";
-import { SpeechError } from "../errors.js";
-import { onExit } from "../on-exit.js";
-import type { TokenizerOptions } from "../options.js";
+import { SpeechError } from "../core/errors.js";
+import { onExit } from "../core/on-exit.js";
+import type { TokenizerOptions } from "../core/options.js";
 import { binding, type NativeTrainer, type Tensors, type TrainerOptions, toSpeechError } from "./binding.js";
 import { chooseDevices, defaultThreads } from "./hardware.js";
+import type { Setting } from "./spec.js";
 
 export type Hardware = Pick<TrainerOptions, "device" | "threads">;
 

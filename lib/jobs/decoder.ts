@@ -1,7 +1,7 @@
-import type { EncoderSpec } from "../checkpoints/spec.js";
+import { SpeechError } from "../core/errors.js";
 import type { Codes } from "../engine/binding.js";
 import { Engine } from "../engine/engine.js";
-import { SpeechError } from "../errors.js";
+import type { EncoderSpec } from "../engine/spec.js";
 import type { Model } from "../recipes/recipe.js";
 
 /** The model that an engine needs in order to turn this one's tokens back into audio. */

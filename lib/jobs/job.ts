@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
-import type { DownloadProgress } from "../download/download.js";
+import { SpeechError } from "../core/errors.js";
+import type { TokenizerOptions } from "../core/options.js";
+import type { Utterance } from "../core/utterance.js";
 import type { ModelTraits, Task } from "../engine/binding.js";
-import { SpeechError } from "../errors.js";
-import type { TokenizerOptions } from "../options.js";
-import type { Layout, Sink } from "../output/sink.js";
+import type { Layout, Sink } from "../formats/sink.js";
+import type { DownloadProgress } from "../net/download.js";
 import type { ResolvedModel } from "../recipes/resolve.js";
-import type { Utterance } from "../utterance.js";
 import { openEngine } from "./open-engine.js";
 import { type Item, processAll } from "./pipeline.js";
 

@@ -2,11 +2,11 @@
 
 import { realpath, stat } from "node:fs/promises";
 import { basename, extname, join, relative } from "node:path";
+import { isBadInput, messageOf, SpeechError } from "../core/errors.js";
+import { pythonRandom } from "../core/python-random.js";
 import { type Found, walk } from "../corpus/walk.js";
 import { countFrames } from "../engine/audio.js";
-import { isBadInput, messageOf, SpeechError } from "../errors.js";
-import { PendingFile } from "../output/pending-file.js";
-import { pythonRandom } from "../python-random.js";
+import { PendingFile } from "../io/pending-file.js";
 
 /** Headers are read this many at a time, which hides the delay of a network disk. */
 const FILES_AT_ONCE = 32;

@@ -1,8 +1,9 @@
+import type { TokenizerOptions } from "../core/options.js";
 import { binding, type EngineOptions } from "../engine/binding.js";
-import { Engine } from "../engine/engine.js";
+import { Engine, type TokenTransform } from "../engine/engine.js";
 import { chooseDevices, defaultThreads } from "../engine/hardware.js";
-import type { TokenizerOptions } from "../options.js";
 import type { Model } from "../recipes/recipe.js";
+import { reduce, reducedShape } from "../tokens/reduction.js";
 import { cachedSelfCheck } from "./self-check.js";
 
 export type OpenOptions = TokenizerOptions & Pick<EngineOptions, "profiled" | "plain">;
@@ -22,7 +23,12 @@ export async function openEngine<Described extends Model>(
   // A decoder makes no tokens, and takes no speech that it could be tried on.
   const checks = devices.some((device) => device !== "cpu") && model.encoder.family !== "encodec-decoder";
   const { selfCheck, remember } = checks ? await cachedSelfCheck(model, signal) : {};
-  const engine = await Engine.open({ ...model, devices, threads, profiled, plain, selfCheck }, signal);
+  const { reduction } = model;
+  const transform: TokenTransform | undefined = reduction && {
+    traits: (traits) => reducedShape(traits, reduction),
+    tokens: (tokens) => reduce(tokens, reduction),
+  };
+  const engine = await Engine.open({ ...model, devices, threads, profiled, plain, selfCheck }, signal, transform);
   // A pass of the plain ops says nothing of the tuned ones.
   if (!plain) await remember?.(engine.verdicts);
   return { engine, model, threads };

@@ -1,8 +1,8 @@
 import { createReadStream, fstatSync } from "node:fs";
 import { access, constants, stat } from "node:fs/promises";
-import { type Line, splitLines } from "../corpus/lines.js";
-import { messageOf, SpeechError } from "../errors.js";
-import { writeToStdout } from "../output/stdout-sink.js";
+import { messageOf, SpeechError } from "../core/errors.js";
+import { writeToStdout } from "../formats/stdout-sink.js";
+import { type Line, splitLines } from "../io/lines.js";
 import { forbiddenWord } from "../text/gigaspeech-tags.js";
 import { Phonemizer, textTooLong } from "../text/phonemizer.js";
 import type { JobObserver } from "./job.js";

@@ -1,11 +1,11 @@
 import { stat } from "node:fs/promises";
-import { abortError, onAbort, throwIfAborted } from "../abort.js";
+import { abortError, onAbort, throwIfAborted } from "../core/abort.js";
+import { type ErrorCode, isBadInput, SpeechError } from "../core/errors.js";
+import { isDeferred, placeOf, type ReadyAudio, type Utterance } from "../core/utterance.js";
 import { RecordingCache } from "../corpus/segments/recording-cache.js";
 import { audioBetween } from "../corpus/segments/segment.js";
 import type { Result, Task } from "../engine/binding.js";
 import { closedError, type Engine } from "../engine/engine.js";
-import { type ErrorCode, isBadInput, SpeechError } from "../errors.js";
-import { isDeferred, placeOf, type ReadyAudio, type Utterance } from "../utterance.js";
 import { endIfDeviceIsFull } from "./full-device.js";
 import { Window } from "./window.js";
 

@@ -2,9 +2,9 @@
 
 import { mkdir, readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { BUNDLED_CLIP, cachePath, VERSION } from "../core/paths.js";
 import { readAudio } from "../engine/audio.js";
 import { binding, type SelfCheck, type Verdict } from "../engine/binding.js";
-import { BUNDLED_CLIP, cachePath, VERSION } from "../paths.js";
 import { hashJson } from "../recipes/fingerprint.js";
 import { type Model, recipeOf } from "../recipes/recipe.js";
 import { gpuDriverVersion } from "../setup/gpu.js";

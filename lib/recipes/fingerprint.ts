@@ -1,7 +1,8 @@
 import { createHash, type Hash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { byteSpan, type ModelSpec, type TensorRef } from "../checkpoints/spec.js";
-import { isJsonObject } from "../json.js";
+import { isJsonObject } from "../core/json.js";
+import type { ModelSpec } from "../engine/spec.js";
+import { byteSpan, type TensorRef } from "../io/tensor.js";
 
 const BLOCK_BYTES = 1 << 20;
 

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { SpeechError } from "../errors.js";
-import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, type HubOptions, isHubName } from "../hub/models.js";
-import { soleQuantizer } from "../hub/quantizer-names.js";
+import { SpeechError } from "../core/errors.js";
+import { fetchWhisperModel, findWhisperModel } from "../families/whisper/downloads.js";
+import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, type HubOptions, isHubName } from "../net/hub/models.js";
+import { soleQuantizer } from "../net/hub/quantizer-names.js";
 import type { Role } from "./preset.js";
-import { fetchWhisperModel, findWhisperModel } from "./whisper-models.js";
 
 export interface Located {
   path: string;

@@ -1,9 +1,9 @@
 // What a quantizer from `speechtok train` records of the features that it was trained on.
 
 import { z } from "zod";
-import type { ModelSpec } from "../checkpoints/spec.js";
-import { SpeechError } from "../errors.js";
-import { isHubName } from "../hub/models.js";
+import { SpeechError } from "../core/errors.js";
+import type { ModelSpec } from "../engine/spec.js";
+import { isHubName } from "../net/hub/models.js";
 import { type Model, type Recipe, recipeDifferences, recipeOf, recipeSchema } from "./recipe.js";
 
 const VERSION = 1;

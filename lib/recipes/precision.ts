@@ -1,6 +1,6 @@
+import { SpeechError } from "../core/errors.js";
+import type { Precision, TokenizerOptions } from "../core/options.js";
 import { cardOf, meansGpu, quickPrecisions } from "../engine/hardware.js";
-import { SpeechError } from "../errors.js";
-import type { Precision, TokenizerOptions } from "../options.js";
 import { findPreset } from "./presets.js";
 import type { Model } from "./recipe.js";
 

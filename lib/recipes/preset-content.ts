@@ -1,6 +1,6 @@
-import { widthOf } from "../checkpoints/spec.js";
-import { readStats } from "../checkpoints/stats.js";
-import { messageOf, SpeechError } from "../errors.js";
+import { messageOf, SpeechError } from "../core/errors.js";
+import { widthOf } from "../engine/spec.js";
+import { readStats } from "../families/stats.js";
 import type { Preset, Role } from "./preset.js";
 
 /**
@@ -13,8 +13,8 @@ export async function checkContent(preset: Preset, role: Role, path: string, sho
 }
 
 async function problemWith(preset: Preset, role: Role, path: string): Promise<string | undefined> {
-  const { readEncoder, readQuantizer } = await import("../checkpoints/index.js");
-  const { readCodec } = await import("../checkpoints/codec.js");
+  const { readEncoder, readQuantizer } = await import("../families/read.js");
+  const { readCodec } = await import("../families/read-codec.js");
   const spec = preset.codebooks
     ? (await readCodec(path, preset.codebooks)).encoder
     : role === "encoder"

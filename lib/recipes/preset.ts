@@ -1,5 +1,5 @@
-import type { Layer, ModelSpec } from "../checkpoints/spec.js";
-import type { Precision } from "../options.js";
+import type { Precision } from "../core/options.js";
+import type { Layer, ModelSpec } from "../engine/spec.js";
 
 /** An entry of models/presets.json: everything that decides the tokens, and where the weights come from. */
 export interface Preset {

@@ -1,15 +1,15 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { closest, distance } from "fastest-levenshtein";
-import { hashFile } from "../download/checksum.js";
-import { type DownloadProgress, download } from "../download/download.js";
-import { isAbort } from "../download/http.js";
-import { messageOf, SpeechError } from "../errors.js";
-import { cachedHubFile, fetchHubEncoder, fetchHubFile, isHubEncoderCached } from "../hub/models.js";
-import { cachePath, PACKAGE_ROOT } from "../paths.js";
+import { messageOf, SpeechError } from "../core/errors.js";
+import { cachePath, PACKAGE_ROOT } from "../core/paths.js";
+import { fetchWhisperModel, findWhisperModel, type WhisperModel, whisperPath } from "../families/whisper/downloads.js";
+import { hashFile } from "../io/checksum.js";
+import { type DownloadProgress, download } from "../net/download.js";
+import { isAbort } from "../net/http.js";
+import { cachedHubFile, fetchHubEncoder, fetchHubFile, isHubEncoderCached } from "../net/hub/models.js";
 import { type HubSnapshot, type Preset, type PresetPart, partsOf, type Role } from "./preset.js";
 import { checkContent } from "./preset-content.js";
-import { fetchWhisperModel, findWhisperModel, type WhisperModel, whisperPath } from "./whisper-models.js";
 
 export type { Preset };
 

@@ -1,13 +1,13 @@
 import { readFile, stat } from "node:fs/promises";
 import { asyncBufferFromFile, parquetMetadataAsync } from "hyparquet";
 import { z } from "zod";
-import type { EncoderSpec, ModelSpec } from "../checkpoints/spec.js";
-import { decodeMarked } from "../checkpoints/text.js";
-import { messageOf, SpeechError } from "../errors.js";
-import { isJsonObject, isNewerThan } from "../json.js";
-import { layerSchema, precisionSchema } from "../option-checks.js";
-import type { Precision } from "../options.js";
-import type { Reduction } from "../units/reduction.js";
+import { messageOf, SpeechError } from "../core/errors.js";
+import { isJsonObject, isNewerThan } from "../core/json.js";
+import { layerSchema, precisionSchema } from "../core/option-checks.js";
+import type { Precision } from "../core/options.js";
+import type { EncoderSpec, ModelSpec } from "../engine/spec.js";
+import { decodeMarked } from "../io/text.js";
+import type { Reduction } from "../tokens/reduction.js";
 import { hashJson, hashWeights } from "./fingerprint.js";
 
 const VERSION = 1;

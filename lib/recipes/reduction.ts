@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { SpeechError } from "../errors.js";
-import type { ModelOptions } from "../options.js";
-import { readBpe } from "../units/bpe-file.js";
-import type { Reduction } from "../units/reduction.js";
+import { SpeechError } from "../core/errors.js";
+import type { ModelOptions } from "../core/options.js";
+import { readBpe } from "../tokens/bpe-file.js";
+import type { Reduction } from "../tokens/reduction.js";
 import type { Recipe } from "./recipe.js";
 
 /**

@@ -1,20 +1,20 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
-import { readCodec } from "../checkpoints/codec.js";
-import { readEncoder, readIfQuantizer, readQuantizer } from "../checkpoints/index.js";
-import type { Layer, ModelSpec } from "../checkpoints/spec.js";
-import { readStats } from "../checkpoints/stats.js";
-import { SpeechError } from "../errors.js";
-import { type HubOptions, isHubName } from "../hub/models.js";
-import type { ModelOptions, TokenizerOptions } from "../options.js";
+import { SpeechError } from "../core/errors.js";
+import type { ModelOptions, TokenizerOptions } from "../core/options.js";
+import type { Layer, ModelSpec } from "../engine/spec.js";
+import { readEncoder, readIfQuantizer, readQuantizer } from "../families/read.js";
+import { readCodec } from "../families/read-codec.js";
+import { readStats } from "../families/stats.js";
+import { type HubOptions, isHubName } from "../net/hub/models.js";
 import { hashWeights } from "./fingerprint.js";
 import { type Located, locate } from "./locate.js";
+import { recall, type Whereabouts } from "./model-paths.js";
 import { readOrigin, requireOwnFeatures } from "./origin.js";
 import { withPrecision } from "./precision.js";
 import { DEFAULT_PRESET, findPreset, listPresets, type Preset, presetFiles, requirePreset } from "./presets.js";
 import { type Model, readRecipe, requireSameParts, STORE_BPE, STORE_RECIPE } from "./recipe.js";
 import { askedReduction, reductionOf } from "./reduction.js";
-import { recall, type Whereabouts } from "./whereabouts.js";
 
 /** 100 s at 16 kHz, as in the original readers. */
 export const DEFAULT_MAX_CHUNK = 1_600_000;

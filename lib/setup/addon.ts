@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
-import { messageOf, SpeechError } from "../errors.js";
-import { PACKAGE_ROOT } from "../paths.js";
+import { messageOf, SpeechError } from "../core/errors.js";
+import { PACKAGE_ROOT } from "../core/paths.js";
 import { recallChoices } from "./choices.js";
 import { openLibraries, usesPrebuilt } from "./prebuilt.js";
 

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { messageOf } from "../errors.js";
-import { cachePath } from "../paths.js";
+import { messageOf } from "../core/errors.js";
+import { cachePath } from "../core/paths.js";
 import { ADDON_FILE, buildStamp, isBuilt } from "./build.js";
 import { type Choices, recallChoices } from "./choices.js";
 import { espeakFinding } from "./espeak.js";

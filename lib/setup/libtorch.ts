@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { SpeechError } from "../errors.js";
+import { SpeechError } from "../core/errors.js";
 
 export interface Libtorch {
   /** Holds lib/ and include/. */

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { hashFile } from "../download/checksum.js";
-import { type DownloadProgress, download } from "../download/download.js";
-import { basicAuthorization, getText, type RequestOptions, withoutSecrets } from "../download/http.js";
-import { messageOf, SpeechError } from "../errors.js";
+import { messageOf, SpeechError } from "../core/errors.js";
+import { hashFile } from "../io/checksum.js";
+import { type DownloadProgress, download } from "../net/download.js";
+import { basicAuthorization, getText, type RequestOptions, withoutSecrets } from "../net/http.js";
 import type { PipSettings } from "./pip-settings.js";
 import type { Wheel } from "./wheels.js";
 

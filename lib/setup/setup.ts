@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { withLock } from "../../bin/lock.js";
-import type { DownloadProgress } from "../download/download.js";
-import { messageOf, SpeechError } from "../errors.js";
+import { messageOf, SpeechError } from "../core/errors.js";
+import type { DownloadProgress } from "../net/download.js";
 import { BUILD_FOLDER, build, buildStamp, isBuilt, markBuilt } from "./build.js";
 import { type Choices, recallChoices, rememberChoices } from "./choices.js";
 import { gpuFinding } from "./doctor.js";

@@ -2,11 +2,11 @@ import { existsSync, statSync } from "node:fs";
 import { link, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import { SpeechError } from "../core/errors.js";
+import { parseJson } from "../core/json.js";
 import type { ModelTraits } from "../engine/binding.js";
-import { SpeechError } from "../errors.js";
-import { parseJson } from "../json.js";
-import { PendingFile, writeWhole } from "../output/pending-file.js";
-import type { Layout } from "../output/sink.js";
+import type { Layout } from "../formats/sink.js";
+import { PendingFile, writeWhole } from "../io/pending-file.js";
 import {
   type Model,
   type Recipe,
@@ -17,8 +17,8 @@ import {
   STORE_RECIPE,
 } from "../recipes/recipe.js";
 import { reductionOf } from "../recipes/reduction.js";
-import { type BpeFile, bpeText } from "../units/bpe-file.js";
-import type { Reduction } from "../units/reduction.js";
+import { type BpeFile, bpeText } from "../tokens/bpe-file.js";
+import type { Reduction } from "../tokens/reduction.js";
 import { namesIn, unreadable } from "./files.js";
 
 const VERSION = 1;

@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import { SpeechError } from "../errors.js";
-import { checkFileOutput, openSink } from "../output/index.js";
-import { refuseOverwriting } from "../output/overwriting.js";
-import type { Row } from "../output/sink.js";
+import { SpeechError } from "../core/errors.js";
+import { checkFileOutput, openSink } from "../formats/destination.js";
+import type { Row } from "../formats/sink.js";
+import { refuseOverwriting } from "../io/overwriting.js";
+import { recall, remember } from "../recipes/model-paths.js";
 import { reducedRecipe } from "../recipes/recipe.js";
 import { askedReduction } from "../recipes/reduction.js";
-import { recall, remember } from "../recipes/whereabouts.js";
-import { reduce, reducedShape, restore } from "../units/reduction.js";
+import { reduce, reducedShape, restore } from "../tokens/reduction.js";
 import { readStore, type Store, storeReduction } from "./description.js";
 import { readRows } from "./read.js";
 import { type Survey, surveyStore } from "./survey.js";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type PendingFile, writeWhole } from "../output/pending-file.js";
+import { type PendingFile, writeWhole } from "../io/pending-file.js";
 import { Claims } from "./claims.js";
 import type { Store } from "./description.js";
 import { isGone, removeAll } from "./files.js";

@@ -2,9 +2,9 @@
 
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { counted, shellWord } from "../core/wording.js";
 import { isHubAddress } from "../corpus/dataset/hub.js";
 import { STDIN } from "../corpus/stdin.js";
-import { counted, shellWord } from "../wording.js";
 import type { Store } from "./description.js";
 import type { Inputs, Run } from "./runs.js";
 

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { tagOf } from "../output/pending-file.js";
+import { tagOf } from "../io/pending-file.js";
 import { namesIn, removeAll } from "./files.js";
 import { currentRuns, isAlive, isOld, RUNS, readRuns, removeRun } from "./runs.js";
 

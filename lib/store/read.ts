@@ -1,6 +1,6 @@
-import { SpeechError } from "../errors.js";
-import { frameSize } from "../output/format.js";
-import type { Row } from "../output/sink.js";
+import { SpeechError } from "../core/errors.js";
+import { frameSize } from "../formats/format.js";
+import type { Row } from "../formats/sink.js";
 import { Claims } from "./claims.js";
 import type { Store } from "./description.js";
 import { isGone } from "./files.js";

@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { closeSync, fsync, openSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import type { Shard } from "../corpus/shard.js";
-import { outputFailure } from "../output/failure.js";
-import { writeWhole } from "../output/pending-file.js";
+import { writeWhole } from "../io/pending-file.js";
+import { outputFailure } from "../io/write-failure.js";
 import { type Failure, type Listed, type Run, type RunState, readRuns, runFile, thisHost } from "./runs.js";
 
 const BUFFER_LENGTH = 256 << 10;

@@ -6,9 +6,9 @@ import { readFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
-import { type ErrorCode, SpeechError } from "../errors.js";
-import { parseJson } from "../json.js";
-import type { Utterance } from "../utterance.js";
+import { type ErrorCode, SpeechError } from "../core/errors.js";
+import { parseJson } from "../core/json.js";
+import type { Utterance } from "../core/utterance.js";
 import { ageOf, isGone, namesIn, removeAll, unreadable } from "./files.js";
 import { STAMP } from "./stamp.js";
 

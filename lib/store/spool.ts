@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import { rmdir, stat, statfs } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import type { FileSink } from "../output/file-sink.js";
-import { SPLIT } from "../output/names.js";
-import { tagOf } from "../output/pending-file.js";
-import type { Candidate, Row, Sink } from "../output/sink.js";
+import type { FileSink } from "../formats/file-sink.js";
+import { SPLIT } from "../formats/names.js";
+import type { Candidate, Row, Sink } from "../formats/sink.js";
+import { tagOf } from "../io/pending-file.js";
 import { namesIn, removeAll } from "./files.js";
 import { fillSlots, runSlots, WINDOW_BYTES } from "./read.js";
 import { RowIndex } from "./row-index.js";

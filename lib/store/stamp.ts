@@ -5,8 +5,8 @@
 import { hash } from "node:crypto";
 import { lstatSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import type { Candidate } from "../output/sink.js";
-import { digestOf, isDeferred, placeOf } from "../utterance.js";
+import { digestOf, isDeferred, placeOf } from "../core/utterance.js";
+import type { Candidate } from "../formats/sink.js";
 import type { AudioDigests } from "./audio-digests.js";
 
 export const ID_WORDS = 3;

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { rename, rmdir, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { SpeechError } from "../core/errors.js";
+import { placeOf } from "../core/utterance.js";
 import type { Division, Shard } from "../corpus/shard.js";
-import { SpeechError } from "../errors.js";
-import type { Candidate, Row, Sink } from "../output/sink.js";
+import type { Candidate, Row, Sink } from "../formats/sink.js";
 import { STORE_BPE, STORE_RECIPE } from "../recipes/recipe.js";
-import { placeOf } from "../utterance.js";
 import { AudioDigests } from "./audio-digests.js";
 import { mergeSmallParts, removeSurplus } from "./compact.js";
 import { type Description, ensureStore, isStore, type Store } from "./description.js";

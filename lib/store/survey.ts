@@ -1,5 +1,5 @@
+import { indicesBelow } from "../core/numbers.js";
 import { shardRange } from "../corpus/shard.js";
-import { indicesBelow } from "../numbers.js";
 import { Claims, MARK } from "./claims.js";
 import { isStore, readStore, type Store } from "./description.js";
 import { isGone } from "./files.js";

@@ -1,7 +1,7 @@
 import { type ChildProcessByStdio, spawn } from "node:child_process";
 import type { Socket } from "node:net";
-import { abortError, onAbort } from "../abort.js";
-import { SpeechError } from "../errors.js";
+import { abortError, onAbort } from "../core/abort.js";
+import { SpeechError } from "../core/errors.js";
 import {
   decodeReply,
   type EspeakSettings,

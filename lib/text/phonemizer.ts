@@ -1,7 +1,8 @@
 import { Readable } from "node:stream";
-import { throwIfAborted } from "../abort.js";
-import { MAX_LINE_LENGTH } from "../corpus/lines.js";
-import { SpeechError } from "../errors.js";
+import { throwIfAborted } from "../core/abort.js";
+import { SpeechError } from "../core/errors.js";
+import { defaultThreads } from "../engine/hardware.js";
+import { MAX_LINE_LENGTH } from "../io/lines.js";
 import { DEFAULT_LANGUAGE, type EspeakSettings } from "../setup/espeak-program.js";
 import { EspeakChild } from "./espeak-child.js";
 import { forbiddenWord, type Readings, readStandIns, taggedTokens } from "./gigaspeech-tags.js";
@@ -74,4 +75,9 @@ export class Phonemizer {
 export function textTooLong(): SpeechError {
   const limit = MAX_LINE_LENGTH.toLocaleString("en");
   return new SpeechError("PHONEMES_FAILED", `The text is over the limit of ${limit} characters. Split it.`);
+}
+
+/** How many espeak-ng processes to run, unless the user says. */
+export function defaultWorkers(): number {
+  return Math.min(defaultThreads(), 8);
 }

@@ -12,7 +12,7 @@ namespace {
 
 using Bytes = std::shared_ptr<const std::vector<uint8_t>>;
 
-/// Like the pool of lib/bench/random-model.ts: ones for the norms' scales, and then uniform noise.
+/// Like the pool of lib/tasks/bench/random-model.ts: ones for the norms' scales, and then uniform noise.
 Bytes make_noise() {
   constexpr int64_t kOnes = 1024;
   const auto values = at::empty({5 << 20}).uniform_(-0.035, 0.035, at::detail::createCPUGenerator(1));

@@ -8,7 +8,7 @@
 
 namespace speechtok {
 
-/// An error that the user can act on. `code` is one of those in lib/errors.ts.
+/// An error that the user can act on. `code` is one of those in lib/core/errors.ts.
 class Failure : public std::runtime_error {
  public:
   /// The message is the parts streamed one after another.

@@ -11,7 +11,7 @@
 
 namespace speechtok {
 
-/// Where a tensor lies. lib/checkpoints/spec.ts defines these records; the readers there have checked them.
+/// Where a tensor lies. lib/engine/spec.ts defines these records; the readers there have checked them.
 struct TensorRef {
   std::string file;
   std::shared_ptr<const std::vector<uint8_t>> bytes;  // Stands in for the file where it had to be decompressed.

@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { readEncoder, readQuantizer } from "../../dist/checkpoints/index.js";
+import { readEncoder, readQuantizer } from "../../dist/families/read.js";
 import { golden, saved, scratch } from "../support/files.js";
 import { copyFolder, fixture, refuses, zipOf } from "./support.js";
 

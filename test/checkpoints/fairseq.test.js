@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { openContainer } from "../../dist/checkpoints/container.js";
-import { parseConvLayers } from "../../dist/checkpoints/conv-layers.js";
-import { readEncoder } from "../../dist/checkpoints/index.js";
-import { ConfigTree } from "../../dist/checkpoints/omegaconf.js";
+import { ConfigTree } from "../../dist/families/common/omegaconf.js";
+import { readEncoder } from "../../dist/families/read.js";
+import { parseConvLayers } from "../../dist/families/wav2vec2/conv-layers.js";
+import { openContainer } from "../../dist/io/container.js";
 import { golden, sharedData } from "../support/files.js";
 import { digest, digests, expected, fixture, refuses } from "./support.js";
 import { instance, namespace, tensor, torchSave } from "./torch-save.js";

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Cursor } from "../../dist/checkpoints/cursor.js";
-import { Unpickler } from "../../dist/checkpoints/pickle.js";
-import { PyObject } from "../../dist/checkpoints/python.js";
-import { ByteSource } from "../../dist/checkpoints/source.js";
+import { Cursor } from "../../dist/io/pickle/cursor.js";
+import { PyObject } from "../../dist/io/pickle/python.js";
+import { Unpickler } from "../../dist/io/pickle/reader.js";
+import { ByteSource } from "../../dist/io/source.js";
 import { scratch } from "../support/files.js";
 import { fixture, refuses } from "./support.js";
 import { call, pickle } from "./torch-save.js";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { readQuantizer } from "../../dist/checkpoints/index.js";
+import { readQuantizer } from "../../dist/families/read.js";
 import { golden, saved, sharedData } from "../support/files.js";
 import { digest, digests, expected, fixture, refuses } from "./support.js";
 

@@ -4,7 +4,7 @@ import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32, deflateRawSync } from "node:zlib";
-import { SpeechError } from "../../dist/errors.js";
+import { SpeechError } from "../../dist/core/errors.js";
 import { fixtures, scratch } from "../support/files.js";
 
 export const fixture = (...parts) => fixtures("checkpoints", ...parts);

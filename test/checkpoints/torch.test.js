@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
-import { openContainer } from "../../dist/checkpoints/container.js";
-import { Selection } from "../../dist/checkpoints/selection.js";
-import { locate } from "../../dist/checkpoints/tensor.js";
-import { stateDict } from "../../dist/checkpoints/torch-tensors.js";
+import { Selection } from "../../dist/families/common/selection.js";
+import { openContainer } from "../../dist/io/container.js";
+import { locate } from "../../dist/io/tensor.js";
+import { stateDict } from "../../dist/io/torch/tensors.js";
 import { saved } from "../support/files.js";
 import { digest, expected, fixture, refuses, valuesOf, zipOf } from "./support.js";
 import { pickle, tensor, torchSave } from "./torch-save.js";

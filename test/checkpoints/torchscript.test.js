@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { relative } from "node:path";
-import { readEncoder, readQuantizer } from "../../dist/checkpoints/index.js";
+import { readEncoder, readQuantizer } from "../../dist/families/read.js";
 import { fixture, refuses } from "./support.js";
 import { instance, pickle, tensor, torchSave } from "./torch-save.js";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { rankFrom } from "../../dist/cluster/rank.js";
+import { rankFrom } from "../../dist/tasks/cluster/rank.js";
 import { ONE_THREAD_MODEL } from "../store/support.js";
 import { jsonLines, speechtok, succeed } from "../support/cli.js";
 import { WHOLE } from "../support/golden.js";

@@ -5,7 +5,7 @@ import { existsSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
-import { scriptOf } from "../../dist/cluster/script.js";
+import { scriptOf } from "../../dist/tasks/cluster/script.js";
 import { goldenRows, idOf, linkedCorpus, ONE_THREAD_MODEL, tokensInParts } from "../store/support.js";
 import { speechtok } from "../support/cli.js";
 import { saved, scratch } from "../support/files.js";

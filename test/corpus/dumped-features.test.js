@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
+import { SpeechError } from "../../dist/core/errors.js";
 import { openDumpedFeatures } from "../../dist/corpus/dumped-features.js";
-import { SpeechError } from "../../dist/errors.js";
 import { scratch, sharedData } from "../support/files.js";
 import { npyBytes, readNpy } from "../support/npy.js";
 

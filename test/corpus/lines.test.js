@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import fc from "fast-check";
-import { MAX_LINE_LENGTH, readLines } from "../../dist/corpus/lines.js";
+import { MAX_LINE_LENGTH, readLines } from "../../dist/io/lines.js";
 import { collect } from "../support/collect.js";
 import { tree } from "./support.js";
 

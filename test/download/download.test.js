@@ -4,13 +4,13 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { download } from "../../dist/download/download.js";
+import { download } from "../../dist/net/download.js";
 import { scratch } from "../support/files.js";
 import { sendFile, sendStart, sha256, useLoopback } from "../support/server.js";
 
 const BYTES = randomBytes(200_000);
 const checksum = { algorithm: "sha256", hex: sha256(BYTES) };
-const MODULE = new URL("../../dist/download/download.js", import.meta.url).href;
+const MODULE = new URL("../../dist/net/download.js", import.meta.url).href;
 
 function downloadInChild(url, file) {
   const script = `const [module, url, file] = process.argv.slice(1);

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pythonRandom } from "../../dist/core/python-random.js";
 import { countFrames } from "../../dist/engine/audio.js";
-import { pythonRandom } from "../../dist/python-random.js";
 import { edited, fixturePath, SPEECH_SAMPLES, samplesOf, speechFlac } from "../audio/support.js";
 import { tree } from "../corpus/support.js";
 import { flagsOf, speechtok, succeed } from "../support/cli.js";

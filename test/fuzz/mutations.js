@@ -4,8 +4,8 @@
 import { readFileSync } from "node:fs";
 import { deflateSync, inflateSync } from "node:zlib";
 import fc from "fast-check";
-import { ByteSource } from "../../dist/checkpoints/source.js";
-import { ZipArchive } from "../../dist/checkpoints/zip.js";
+import { ByteSource } from "../../dist/io/source.js";
+import { ZipArchive } from "../../dist/io/zip-reader.js";
 import { zipOf } from "../checkpoints/support.js";
 
 const number = fc.noBias(fc.nat(2 ** 30));

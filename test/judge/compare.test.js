@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { compareTokens } from "../../dist/judge/compare.js";
+import { compareTokens } from "../../dist/tasks/judge/compare.js";
 import { ONE_THREAD_MODEL } from "../store/support.js";
 import { speechtok, succeed } from "../support/cli.js";
 import { scratch } from "../support/files.js";

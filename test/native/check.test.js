@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { sumOf } from "../../dist/numbers.js";
+import { sumOf } from "../../dist/core/numbers.js";
 import { startNode } from "../support/cli.js";
 import { linesOf, ROOT, scratch } from "../support/files.js";
 import { DEVICES } from "../support/golden.js";

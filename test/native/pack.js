@@ -12,11 +12,11 @@
 // A path starts at the pack. A tensor with an empty one is noise, which is made where the pack runs.
 import { cpSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import { operationsFor } from "../../dist/bench/arithmetic.js";
-import { randomModel } from "../../dist/bench/random-model.js";
-import { bundledSpeech } from "../../dist/bench/speech.js";
 import { readAudio } from "../../dist/index.js";
 import { resolveModel } from "../../dist/recipes/resolve.js";
+import { operationsFor } from "../../dist/tasks/bench/arithmetic.js";
+import { randomModel } from "../../dist/tasks/bench/random-model.js";
+import { bundledSpeech } from "../../dist/tasks/bench/speech.js";
 import { goldenCodec, ROOT } from "../support/files.js";
 import { CHECKS, checkNamed, EXPORT_CHECKS } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";

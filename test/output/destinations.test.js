@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import fc from "fast-check";
-import { checkOutput } from "../../dist/output/index.js";
+import { checkOutput } from "../../dist/formats/destination.js";
 import { scratch } from "../support/files.js";
 import { readNpy, readNpz } from "../support/npy.js";
 import { namesIn, nodeArguments, open, row, textOf, writeAll } from "./support.js";

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import fc from "fast-check";
 import yauzl from "yauzl";
-import { ZipWriter } from "../../dist/output/zip.js";
+import { ZipWriter } from "../../dist/io/zip-writer.js";
 import { golden, scratch } from "../support/files.js";
 import { readNpy, readNpz } from "../support/npy.js";
 import { FEATURES, namesIn, RECIPE, row, TWO_CODEBOOKS, textOf, writeAll } from "./support.js";

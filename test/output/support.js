@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { openSink } from "../../dist/output/index.js";
+import { openSink } from "../../dist/formats/destination.js";
 
 export const TOKENS = { kind: "tokens", codebooks: 1, codebookSize: 1024 };
 export const TWO_CODEBOOKS = { kind: "tokens", codebooks: 2, codebookSize: 1024 };

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, isHubName } from "../../dist/hub/models.js";
+import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, isHubName } from "../../dist/net/hub/models.js";
 import { scratch } from "../support/files.js";
 import { entryOf } from "../support/hub.js";
 import { sendFile, sendJson, sha256, useLoopback } from "../support/server.js";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { cachePath } from "../../dist/paths.js";
+import { cachePath } from "../../dist/core/paths.js";
 import { recallChoices } from "../../dist/setup/choices.js";
 import { flagsOf, jsonLines } from "../support/cli.js";
 import { ROOT, scratch, skip } from "../support/files.js";

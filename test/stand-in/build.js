@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, 
 import { basename, join } from "node:path";
 import { withLock } from "../../bin/lock.js";
 import { hashSources } from "../../bin/source-hash.js";
-import { PACKAGE_ROOT } from "../../dist/paths.js";
+import { PACKAGE_ROOT } from "../../dist/core/paths.js";
 import { recallChoices } from "../../dist/setup/choices.js";
 import { pinnedTorchFolder } from "../../dist/setup/pinned-libtorch.js";
 import { findToolchain } from "../../dist/setup/toolchain.js";

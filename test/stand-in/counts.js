@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, openSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { PACKAGE_ROOT } from "../../dist/paths.js";
+import { PACKAGE_ROOT } from "../../dist/core/paths.js";
 import { standInEnvironment } from "./build.js";
 import { launchesIn, readLedger, totalsOf } from "./ledger.js";
 

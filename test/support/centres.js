@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { readQuantizer } from "../../dist/checkpoints/index.js";
+import { readQuantizer } from "../../dist/families/read.js";
 
 /** The float32 centres of a k-means file, flat. */
 export async function centresIn(path) {

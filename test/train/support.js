@@ -1,5 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { arrayHeader } from "../../dist/output/numpy.js";
+import { arrayHeader } from "../../dist/io/npy-writer.js";
 import { WHOLE } from "../support/golden.js";
 
 export const ENCODER = { encoder: WHOLE.options.encoder, layer: WHOLE.options.layer };

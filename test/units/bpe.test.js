@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { bpeText, readBpe } from "../../dist/units/bpe-file.js";
-import { trainBpe } from "../../dist/units/bpe-training.js";
-import { reduce, restore } from "../../dist/units/reduction.js";
+import { bpeText, readBpe } from "../../dist/tokens/bpe-file.js";
+import { trainBpe } from "../../dist/tokens/bpe-training.js";
+import { reduce, restore } from "../../dist/tokens/reduction.js";
 import { fixtures, scratch } from "../support/files.js";
 
 const CODES = 3;

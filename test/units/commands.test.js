@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { loadTokenizer, openStore } from "../../dist/index.js";
-import { compareTokens } from "../../dist/judge/compare.js";
+import { compareTokens } from "../../dist/tasks/judge/compare.js";
 import { exported, ONE_THREAD_MODEL, rowsInParts } from "../store/support.js";
 import { flagsOf, jsonLines, speechtok, succeed } from "../support/cli.js";
 import { scratch } from "../support/files.js";

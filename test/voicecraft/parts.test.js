@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { framesIn } from "../../dist/voicecraft/durations.js";
-import { nameOf } from "../../dist/voicecraft/tree.js";
-import { Vocabulary } from "../../dist/voicecraft/vocabulary.js";
+import { framesIn } from "../../dist/tasks/voicecraft/durations.js";
+import { nameOf } from "../../dist/tasks/voicecraft/tree.js";
+import { Vocabulary } from "../../dist/tasks/voicecraft/vocabulary.js";
 import { scratch } from "../support/files.js";
 
 function read(content) {

@@ -1,12 +1,12 @@
 // What the drop-ins share: their extra flags, their log, and the run of their job.
 
 import type { Command } from "commander";
+import { SpeechError } from "../../core/errors.js";
+import { checkOptions, tokenizerOptions } from "../../core/option-checks.js";
+import type { TokenizerOptions } from "../../core/options.js";
 import type { Shard } from "../../corpus/shard.js";
 import type { Task } from "../../engine/binding.js";
-import { SpeechError } from "../../errors.js";
 import { type Job, runJob } from "../../jobs/job.js";
-import { checkOptions, tokenizerOptions } from "../../option-checks.js";
-import type { TokenizerOptions } from "../../options.js";
 import { addRunFlags, layerFlag } from "../flags.js";
 import type { JobDisplay } from "../job-display.js";
 import { type FlagNames, rethrowWith } from "../reword.js";

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
-import type { EncoderSpec } from "../../checkpoints/spec.js";
-import { SpeechError } from "../../errors.js";
-import type { ModelOptions } from "../../options.js";
+import { SpeechError } from "../../core/errors.js";
+import type { ModelOptions } from "../../core/options.js";
+import type { EncoderSpec } from "../../engine/spec.js";
 import { DEFAULT_MAX_CHUNK } from "../../recipes/resolve.js";
 import { addArgparseCommand, intFrom } from "./argparse.js";
 import { addExtras, type Extras, layerArgument, runDropIn, shardOf } from "./drop-in.js";

@@ -1,10 +1,10 @@
-import type { EncoderSpec } from "../../checkpoints/spec.js";
+import type { ModelOptions } from "../../core/options.js";
 import { openManifest } from "../../corpus/index.js";
 import type { Shard } from "../../corpus/shard.js";
+import type { EncoderSpec } from "../../engine/spec.js";
+import { FileSink } from "../../formats/file-sink.js";
+import { npy } from "../../formats/npy.js";
 import type { Job } from "../../jobs/job.js";
-import type { ModelOptions } from "../../options.js";
-import { FileSink } from "../../output/file-sink.js";
-import { npy } from "../../output/npy.js";
 import { resolveModel } from "../../recipes/resolve.js";
 import { describeRows, Spool } from "../../store/index.js";
 import type { JobDisplay } from "../job-display.js";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { openDumpedFeatures } from "../../corpus/dumped-features.js";
-import { km } from "../../output/km.js";
+import { km } from "../../formats/km.js";
 import { addArgparseCommand, intFrom } from "./argparse.js";
 import { addExtras, type Extras, runDropIn, shardOf } from "./drop-in.js";
 import { labelJob } from "./label-job.js";

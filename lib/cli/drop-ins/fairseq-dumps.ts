@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ModelOptions } from "../../options.js";
+import type { ModelOptions } from "../../core/options.js";
 import { DEFAULT_MAX_CHUNK } from "../../recipes/resolve.js";
 import { addArgparseCommand, intFrom } from "./argparse.js";
 import { addExtras, type Extras, layerArgument, runDropIn, shardOf } from "./drop-in.js";

@@ -1,9 +1,9 @@
-import { identityEncoder } from "../../checkpoints/identity.js";
-import { readQuantizer } from "../../checkpoints/index.js";
 import type { DumpedFeatures } from "../../corpus/dumped-features.js";
+import { identityEncoder } from "../../families/identity.js";
+import { readQuantizer } from "../../families/read.js";
+import { FileSink } from "../../formats/file-sink.js";
+import type { Format } from "../../formats/format.js";
 import type { Job } from "../../jobs/job.js";
-import { FileSink } from "../../output/file-sink.js";
-import type { Format } from "../../output/format.js";
 import { withPrecision } from "../../recipes/precision.js";
 import type { JobDisplay } from "../job-display.js";
 import type { Extras } from "./drop-in.js";

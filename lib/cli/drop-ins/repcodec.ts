@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import { SpeechError } from "../../core/errors.js";
 import { type DumpedFeatures, openDumpedFeatures } from "../../corpus/dumped-features.js";
 import { manifestRoot, openManifest } from "../../corpus/index.js";
-import { SpeechError } from "../../errors.js";
-import { repcodecTokens } from "../../output/repcodec-tokens.js";
+import { repcodecTokens } from "../../formats/repcodec-tokens.js";
 import { addArgparseCommand, intFrom, pythonInt } from "./argparse.js";
 import { addExtras, type Extras, runDropIn } from "./drop-in.js";
 import { labelJob } from "./label-job.js";

@@ -2,9 +2,9 @@
 
 import { parseDocument } from "yaml";
 import { z } from "zod";
-import { requireShallowYaml } from "../../checkpoints/text.js";
-import { messageOf, SpeechError } from "../../errors.js";
-import { readLines } from "../lines.js";
+import { messageOf, SpeechError } from "../../core/errors.js";
+import { readLines } from "../../io/lines.js";
+import { requireShallowYaml } from "../../io/text.js";
 import { DEFAULT_SPLIT } from "../listing.js";
 
 export const CARD_NAME = "README.md";

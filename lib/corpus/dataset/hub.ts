@@ -3,9 +3,9 @@
 
 import { posix } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
-import { SpeechError } from "../../errors.js";
-import { staysInside } from "../../hub/cache.js";
-import { HubDataset } from "../../hub/dataset.js";
+import { SpeechError } from "../../core/errors.js";
+import { staysInside } from "../../net/hub/cache.js";
+import { HubDataset } from "../../net/hub/dataset.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { hasParquetExtension, openBytes, type ParquetFile, type ReadBytes, requireInside } from "../parquet/file.js";
 import { CARD_NAME, readCard } from "./card.js";

@@ -1,6 +1,6 @@
 // Splits lines into cells. Unlike a library's parser, it goes on after a malformed row, with the very next line.
 
-import { type Line, MAX_LINE_LENGTH } from "../lines.js";
+import { type Line, MAX_LINE_LENGTH } from "../../io/lines.js";
 
 /** A quote that is open for longer than this is taken for a mistake. */
 const MOST_LINES_IN_A_ROW = 64;

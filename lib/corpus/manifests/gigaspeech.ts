@@ -1,9 +1,9 @@
 // GigaSpeech.json: one object, whose `audios` are long recordings with their `segments`.
 
 import { dirname } from "node:path";
-import { isJsonObject, type JsonObject } from "../../json.js";
+import { isJsonObject, type JsonObject } from "../../core/json.js";
+import { headText } from "../../io/lines.js";
 import { AudioPaths } from "../audio-paths.js";
-import { headText } from "../lines.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "../listing.js";
 import { cutBetween, problemOf } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";

@@ -1,7 +1,7 @@
 // Streams the records of a JSON file: its lines, or the items of a list. Either may be larger than memory.
 
-import { isJsonObject, type JsonObject, replaceNonFinite } from "../../json.js";
-import { headText, readLineBatches, readText } from "../lines.js";
+import { isJsonObject, type JsonObject, replaceNonFinite } from "../../core/json.js";
+import { headText, readLineBatches, readText } from "../../io/lines.js";
 import { badFile, type Where } from "./problems.js";
 
 /** One record may describe a long recording, with all its segments or words. */

@@ -3,13 +3,13 @@
 
 import { existsSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
-import { SpeechError } from "../../errors.js";
-import type { DeferredAudio } from "../../utterance.js";
-import { quote } from "../../wording.js";
+import { SpeechError } from "../../core/errors.js";
+import type { DeferredAudio } from "../../core/utterance.js";
+import { quote } from "../../core/wording.js";
+import { headLines, type Line, MAX_LINE_LENGTH, readLineBatches } from "../../io/lines.js";
 import { hasAudioExtension } from "../audio-names.js";
 import { AudioPaths } from "../audio-paths.js";
 import { commandAudio, commandRefusal } from "../command.js";
-import { headLines, type Line, MAX_LINE_LENGTH, readLineBatches } from "../lines.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { Lookup, type Pair } from "../lookup.js";
 import { openBytes } from "../parquet/file.js";

@@ -3,8 +3,8 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { isJsonObject, type JsonObject } from "../../json.js";
-import { quote } from "../../wording.js";
+import { isJsonObject, type JsonObject } from "../../core/json.js";
+import { quote } from "../../core/wording.js";
 import { AudioPaths } from "../audio-paths.js";
 import { commandAudio, commandRefusal } from "../command.js";
 import type { Entry, ListingOptions } from "../listing.js";

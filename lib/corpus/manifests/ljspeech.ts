@@ -2,9 +2,9 @@
 
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { headLines, MAX_LINE_LENGTH, readLineBatches } from "../../io/lines.js";
 import { hasAudioExtension } from "../audio-names.js";
 import { AudioPaths } from "../audio-paths.js";
-import { headLines, MAX_LINE_LENGTH, readLineBatches } from "../lines.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { badRow, problemOfPath } from "./problems.js";
 import { splitByName } from "./split-name.js";

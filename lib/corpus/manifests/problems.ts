@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { SpeechError } from "../../errors.js";
+import { SpeechError } from "../../core/errors.js";
 import type { Entry } from "../listing.js";
 
 /** Linux opens no longer one. */

@@ -2,9 +2,9 @@
 
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { quote } from "../../wording.js";
+import { quote } from "../../core/wording.js";
+import { headLines, type Line, readLineBatches } from "../../io/lines.js";
 import { hasAudioExtension } from "../audio-names.js";
-import { headLines, type Line, readLineBatches } from "../lines.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { type Dialect, splitCells, splitRows } from "./csv.js";
 import { type Columns, findColumns, RowReader } from "./fields.js";

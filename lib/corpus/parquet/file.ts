@@ -1,5 +1,5 @@
 import { open, stat } from "node:fs/promises";
-import { messageOf, SpeechError } from "../../errors.js";
+import { messageOf, SpeechError } from "../../core/errors.js";
 
 const MAGIC = "PAR1";
 

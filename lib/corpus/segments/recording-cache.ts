@@ -1,6 +1,6 @@
-import { throwIfAborted } from "../../abort.js";
-import { isBadInput, SpeechError } from "../../errors.js";
-import type { Samples } from "../../utterance.js";
+import { throwIfAborted } from "../../core/abort.js";
+import { isBadInput, SpeechError } from "../../core/errors.js";
+import type { Samples } from "../../core/utterance.js";
 import { KeyIndex } from "../key-index.js";
 import { ScratchFile } from "../scratch-file.js";
 import type { Recording } from "./recording.js";

@@ -1,6 +1,6 @@
+import { SpeechError } from "../../core/errors.js";
+import { type Audio, placeOf, type Samples } from "../../core/utterance.js";
 import { readChannels } from "../../engine/audio.js";
-import { SpeechError } from "../../errors.js";
-import { type Audio, placeOf, type Samples } from "../../utterance.js";
 
 export interface Track {
   source: Audio;

@@ -1,5 +1,5 @@
-import { SpeechError } from "../../errors.js";
-import type { Audio, DeferredAudio, Samples, Utterance } from "../../utterance.js";
+import { SpeechError } from "../../core/errors.js";
+import type { Audio, DeferredAudio, Samples, Utterance } from "../../core/utterance.js";
 import { type Cut, cutBetween, problemOf, rangeIn } from "./cut.js";
 import { Recording } from "./recording.js";
 import { RecordingCache } from "./recording-cache.js";

@@ -1,0 +1,18 @@
+import { checkOptions, corpusOptions } from "../core/option-checks.js";
+import type { CorpusOptions } from "../core/options.js";
+import type { Utterance } from "../core/utterance.js";
+import { listCorpus } from "../corpus/index.js";
+
+/**
+ * Lists audio files, folders, manifests, tar and Parquet files, `hf://datasets/OWNER/NAME` and `-` as utterances.
+ * Nothing is read before iteration, and each iteration lists afresh.
+ * @param inputs - Paths, taken in order. A folder gives the audio under it, sorted by the UTF-8 bytes of the paths.
+ * @returns Utterances. One that can't be used, such as the second with an id, keeps its place and has an `error`.
+ * One that a duration filter leaves out is `dropped`.
+ * @throws {@link SpeechError} `INVALID_ARGUMENT` at once; `NO_INPUT` from the iteration, before any utterance, if there
+ * is no audio or a `split` does not exist.
+ * @example `for await (const { id, text } of openCorpus("LibriSpeech", { split: "dev-clean" })) console.log(id, text);`
+ */
+export function openCorpus(inputs: string | readonly string[], options?: CorpusOptions): AsyncIterable<Utterance> {
+  return listCorpus(inputs, checkOptions(corpusOptions, options));
+}

@@ -1,0 +1,196 @@
+import { parse } from "node:path";
+import { types } from "node:util";
+import { SpeechError } from "../core/errors.js";
+import { callOptions, checkOptions, invalidArgument, tokenizerOptions, tokenOptions } from "../core/option-checks.js";
+import type { CallOptions, TokenizerOptions, TokenOptions } from "../core/options.js";
+import type { Audio, Samples, Utterance } from "../core/utterance.js";
+import { DEFAULT_SPLIT } from "../corpus/listing.js";
+import { checkAudio } from "../engine/audio.js";
+import type { Codes, Result } from "../engine/binding.js";
+import type { Engine } from "../engine/engine.js";
+import { Decoder } from "../jobs/decoder.js";
+import { openEngine } from "../jobs/open-engine.js";
+import { processAll } from "../jobs/pipeline.js";
+import { resolveModel } from "../recipes/resolve.js";
+
+export interface Tokens {
+  /** Row-major. */
+  tokens: Int32Array;
+  shape: [codebooks: number, frames: number];
+  /** Frames a second. */
+  frameRate: number;
+  /** With `dedup`: how many frames each token lasted, before any `bpe`. */
+  runLengths?: Int32Array;
+  /** With the `vectors` option: what each frame's tokens stand for, summed over the codebooks. */
+  vectors?: Features;
+}
+
+export interface Features {
+  /** Row-major. */
+  data: Float32Array;
+  shape: [frames: number, width: number];
+}
+
+/** What `tokenizeAll` takes: audio, or audio with the labels that its result should carry. */
+export type Input = Audio | (Pick<Utterance, "source"> & Partial<Utterance>);
+
+/** What `tokenizeAll` yields: an utterance's labels, and its tokens or the reason that it was set aside. */
+export type Tokenized = Pick<Utterance, "id" | "split" | "ordinal" | "start" | "end" | "text" | "speaker"> &
+  ((Tokens & { /** In seconds. */ duration: number; error?: undefined }) | { error: SpeechError });
+
+/** A loaded model. Its calls may overlap, are batched together, and never block the event loop. */
+export interface Tokenizer {
+  /** `cpu` or `cuda:N`, with commas between several. */
+  readonly device: string;
+  /** Audio at another rate is resampled to this one. */
+  readonly sampleRate: number;
+  /** The number of codes in each codebook, or with `bpe` of its ids; 0 without a quantizer. */
+  readonly codebookSize: number;
+  /**
+   * Turns one recording into tokens. Arrays are copied, so they may be reused as soon as the call returns.
+   * @throws {@link SpeechError} with an `AUDIO_` code if the audio can't be used.
+   */
+  tokenize(audio: Audio, options?: TokenOptions): Promise<Tokens>;
+  /** Gives the output of the encoder's chosen layer. */
+  features(audio: Audio, options?: CallOptions): Promise<Features>;
+  /** Turns features into the tokens that `tokenize` gives for their audio. */
+  quantize(features: Features, options?: TokenOptions): Promise<Tokens>;
+  /**
+   * Turns a codec's tokens, of any number of its first codebooks, back into audio: a whole hop for each frame.
+   * @throws {@link SpeechError} `MODEL_UNSUPPORTED` if the model is no codec, or `TOKENS_INVALID`.
+   */
+  decode(tokens: Pick<Tokens, "tokens" | "shape">, options?: CallOptions): Promise<Samples>;
+  /** Tokenizes many recordings at full speed, in order. A bad one yields an `error` and the rest go on. */
+  tokenizeAll(inputs: Iterable<Input> | AsyncIterable<Input>, options?: TokenOptions): AsyncGenerator<Tokenized, void>;
+  /** Lets single calls finish, ends any `tokenizeAll`, and frees the model. Later calls fail with `CLOSED`. */
+  close(): Promise<void>;
+}
+
+/** Frees the model of a tokenizer that was dropped without `close`. */
+const dropped = new FinalizationRegistry<Engine>((engine) => void engine.close());
+
+/**
+ * Loads a model, fetching it first if it is a preset or a Hub name. With no options, it is the default preset.
+ * @throws {@link SpeechError} with a `MODEL_` code, `LAYER_OUT_OF_RANGE`, `DEVICE_UNAVAILABLE` or `SETUP_REQUIRED`.
+ * @example `await loadTokenizer({ encoder: "vox_pretrained.pt", layer: 18, quantizer: "data2vec_large_l18.pkl" });`
+ */
+export async function loadTokenizer(options?: TokenizerOptions): Promise<Tokenizer> {
+  const checked = checkOptions(tokenizerOptions, options);
+  const { engine, model, threads } = await openEngine(checked, () => resolveModel(checked, { signal: checked.signal }));
+  for (const warning of checked.quiet ? [] : [...model.warnings, ...engine.warnings]) {
+    process.emitWarning(warning, "SpeechWarning");
+  }
+  return tokenizerOver({ engine, decoder: new Decoder(engine, model, threads) });
+}
+
+/** @param lease - Every method holds it, so the engine lives as long as any of them, even one taken off its object. */
+function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
+  dropped.register(lease, lease.engine);
+  const { device, sampleRate, codebookSize, hop, stride, width } = lease.engine.traits;
+  const frameRate = sampleRate / (hop * stride);
+  const toTokens = ({
+    data,
+    rows,
+    columns,
+    frames = columns,
+    runLengths,
+    vectors,
+  }: Result<"tokenize" | "quantize">): Tokens => ({
+    tokens: data,
+    shape: [rows, columns],
+    frameRate,
+    ...(runLengths && { runLengths }),
+    ...(vectors && { vectors: { data: vectors, shape: [frames, vectors.length / frames] } }),
+  });
+  return {
+    device,
+    sampleRate,
+    codebookSize,
+    async tokenize(audio, options) {
+      return toTokens(await lease.engine.run("tokenize", checkAudio(audio), ...tokenCall(options)));
+    },
+    async features(audio, options) {
+      const { data, rows, columns } = await lease.engine.run("features", checkAudio(audio), signalOf(options));
+      return { data, shape: [rows, columns] };
+    },
+    async quantize(features, options) {
+      lease.engine.require("quantize");
+      return toTokens(await lease.engine.run("quantize", checkFeatures(features, width), ...tokenCall(options)));
+    },
+    async decode(tokens, options) {
+      return { samples: await lease.decoder.decode(checkTokens(tokens), signalOf(options)), sampleRate };
+    },
+    async *tokenizeAll(inputs, options) {
+      const processed = processAll(lease.engine, "tokenize", toUtterances(inputs), ...tokenCall(options));
+      for await (const { utterance, result, error } of processed) {
+        const { source, error: _, expectedSamples, statedDuration, manifest, origin, dropped, ...labels } = utterance;
+        if (error) yield { ...labels, error };
+        else if (result) yield { ...labels, ...toTokens(result), duration: result.samples / sampleRate };
+      }
+    },
+    close: async () => void (await Promise.all([lease.engine.close(), lease.decoder.closed()])),
+  };
+}
+
+function signalOf(options: CallOptions | undefined): AbortSignal | undefined {
+  return options instanceof AbortSignal ? options : checkOptions(callOptions, options).signal;
+}
+
+function tokenCall(options: TokenOptions | undefined): [AbortSignal | undefined, { vectors?: boolean }] {
+  const { signal, vectors } =
+    options instanceof AbortSignal ? { signal: options, vectors: false } : checkOptions(tokenOptions, options);
+  return [signal, { vectors }];
+}
+
+function checkTokens(given: Pick<Tokens, "tokens" | "shape">): Codes {
+  const { tokens, shape } = given ?? {};
+  const fits = (types.isTypedArray(tokens) || Array.isArray(tokens)) && Array.isArray(shape) && shape.length === 2;
+  if (!fits || !shape.every((size) => Number.isInteger(size) && size >= 0) || shape[0] * shape[1] !== tokens.length) {
+    throw invalidArgument("The tokens", "{ tokens: Int32Array, shape: [codebooks, frames] }", given);
+  }
+  return { tokens: tokens.slice(), shape: [...shape] };
+}
+
+function checkFeatures(features: Features, width: number): Float32Array {
+  const { data, shape } = features ?? {};
+  const fits = types.isFloat32Array(data) && Array.isArray(shape) && shape.length === 2;
+  if (!fits || !shape.every(Number.isInteger) || data.length === 0 || shape[0] * shape[1] !== data.length) {
+    throw invalidArgument(
+      "The features",
+      "{ data: Float32Array, shape: [frames, width] } of a frame or more",
+      features,
+    );
+  }
+  if (shape[1] !== width) {
+    const cure = "Use the encoder that it was trained on, and lay features out as [frames, width].";
+    throw new SpeechError("MODEL_MISMATCH", `The quantizer takes frames of width ${width}, not ${shape[1]}. ${cure}`);
+  }
+  return data;
+}
+
+async function* toUtterances(inputs: Iterable<Input> | AsyncIterable<Input>): AsyncGenerator<Utterance> {
+  const iterable =
+    typeof inputs === "object" && inputs && (Symbol.iterator in inputs || Symbol.asyncIterator in inputs);
+  if (!iterable || ArrayBuffer.isView(inputs)) {
+    throw invalidArgument("The inputs", "a list or another iterable, such as openCorpus(folder)", inputs);
+  }
+  let position = 0;
+  for await (const input of inputs) yield toUtterance(input, position++);
+}
+
+function toUtterance(input: Input, position: number): Utterance {
+  const given = typeof input === "object" && input !== null && "source" in input ? input : { source: input };
+  const name = typeof given.source === "string" ? parse(given.source).name : String(position);
+  const utterance = {
+    ...given,
+    id: given.id ?? name,
+    split: given.split ?? DEFAULT_SPLIT,
+    ordinal: given.ordinal ?? position,
+  };
+  try {
+    return { ...utterance, source: checkAudio(given.source) };
+  } catch (error) {
+    if (!(error instanceof SpeechError)) throw error;
+    return { error, ...utterance };
+  }
+}

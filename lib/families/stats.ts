@@ -1,0 +1,25 @@
+import { resolve } from "node:path";
+import { productOf } from "../core/numbers.js";
+import type { ModelSpec } from "../engine/spec.js";
+import { openContainer } from "../io/container.js";
+import { invalid } from "../io/problems.js";
+import { bareWeights } from "./common/huggingface-folder.js";
+import { Selection } from "./common/selection.js";
+
+const CURE = "Statistics are a .pt or an .npz with `mean` and either `var` or `std`, one value for each dimension";
+
+/** Describes the statistics that standardise an encoder's frames. */
+export async function readStats(given: string): Promise<ModelSpec> {
+  const path = resolve(given);
+  const container = await openContainer(path);
+  const weights =
+    container.kind === "npz" ? await container.read(["mean", "var", "std"]) : bareWeights(path, container);
+  const selection = new Selection(path, weights, (cause) => invalid(path, cause, CURE));
+  const shape = weights.get("mean")?.shape ?? [];
+  selection.take("mean", "mean", shape);
+  // Axes of size 1, as a mean with keepdims leaves them, do no harm.
+  if (!shape.includes(productOf(shape))) throw selection.disagreement(`has a mean of shape [${shape.join(", ")}]`);
+  const spread = weights.has("std") ? "std" : "var";
+  selection.take(spread, spread, shape);
+  return { family: "stats", settings: {}, tensors: await selection.locate(), path, warnings: [] };
+}

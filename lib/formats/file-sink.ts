@@ -1,0 +1,102 @@
+import { SpeechError } from "../core/errors.js";
+import { requireWritable } from "../io/pending-file.js";
+import type { Format } from "./format.js";
+import type { Training } from "./hubert-labels.js";
+import { fillName, SPLIT } from "./names.js";
+import { ResultFiles } from "./result-files.js";
+import type { Layout, Row, Sink } from "./sink.js";
+
+export interface SinkOptions {
+  layout: Layout;
+  /** The index that fills `{shard}`. */
+  shard?: number;
+  /** Makes a .km come with its .tsv and dictionary. */
+  training?: Training;
+  /** Called once, by `commit`, and only for formats that keep the recipe. Without it, no ids are written either. */
+  recipe?: () => Promise<object>;
+  /** Marks the temporary names. */
+  tag?: string;
+  /** Told what the user should know though nothing failed. */
+  warn: (message: string) => void;
+}
+
+/** Writes to one file, or to one per split. */
+export class FileSink implements Sink {
+  readonly pathOf: (split: string) => string;
+  readonly #format: Format;
+  readonly #options: SinkOptions;
+  readonly #results = new Map<string, ResultFiles>();
+  /** False during a step and for good if it fails, so that half a row can never be committed. */
+  #usable = true;
+
+  private constructor(pathOf: (split: string) => string, format: Format, options: SinkOptions) {
+    format.checkLayout?.(options.layout, pathOf(SPLIT));
+    this.pathOf = pathOf;
+    this.#format = format;
+    this.#options = options;
+  }
+
+  /** Opens one file, in whose path nothing is a placeholder. */
+  static async at(path: string, format: Format, options: SinkOptions): Promise<FileSink> {
+    const sink = new FileSink(() => path, format, options);
+    await sink.#resultFor("");
+    return sink;
+  }
+
+  static async open(template: string, format: Format, options: SinkOptions): Promise<FileSink> {
+    const sink = new FileSink((split) => fillName(template, split, options.shard), format, options);
+    if (template.includes(SPLIT)) {
+      // No name is known before the first row, but the last folder that all of them share can be tried.
+      const sharedStart = fillName(template.slice(0, template.indexOf(SPLIT)), "", options.shard);
+      await requireWritable(sharedStart + SPLIT, options.tag);
+    } else {
+      await sink.#resultFor("");
+    }
+    return sink;
+  }
+
+  /** Throws if this utterance could not be written. */
+  check(row: Row): void {
+    this.#format.checkRow?.(row);
+  }
+
+  async write(row: Row): Promise<void> {
+    this.#beginStep();
+    await (await this.#resultFor(row.split)).write(row);
+    this.#usable = true;
+  }
+
+  async commit(): Promise<string[]> {
+    this.#beginStep();
+    const { recipe, warn } = this.#options;
+    const { positional, embedsRecipe } = this.#format;
+    const content = (positional || embedsRecipe) && this.#results.size > 0 ? await recipe?.() : undefined;
+    // No earlier output is replaced until every new file is whole on the disk.
+    for (const result of this.#results.values()) await result.seal(content);
+    for (const result of this.#results.values()) await result.publish(warn);
+    return this.destinations();
+  }
+
+  destinations(): string[] {
+    return [...this.#results.keys()];
+  }
+
+  async discard(): Promise<void> {
+    this.#usable = false;
+    for (const result of this.#results.values()) await result.discard();
+  }
+
+  #beginStep(): void {
+    if (!this.#usable) throw new SpeechError("INTERNAL", `The output ${this.pathOf(SPLIT)} is busy, failed or closed.`);
+    this.#usable = false;
+  }
+
+  async #resultFor(split: string): Promise<ResultFiles> {
+    const path = this.pathOf(split);
+    const { layout, recipe, tag } = this.#options;
+    const described = this.#format.positional && recipe !== undefined;
+    const result = this.#results.get(path) ?? (await ResultFiles.create(path, this.#format, layout, described, tag));
+    this.#results.set(path, result);
+    return result;
+  }
+}

@@ -1,0 +1,114 @@
+import { existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { extname } from "node:path";
+import { PendingFile } from "../io/pending-file.js";
+import { type Format, type FormatWriter, hasRunLengths, RUNS_LAYOUT } from "./format.js";
+import { runsPathOf, withExtension } from "./names.js";
+import { COMPANIONS, sharedStemWarning } from "./shared-stem.js";
+import type { Layout, Row } from "./sink.js";
+
+interface Parts {
+  writer: FormatWriter;
+  runsWriter?: FormatWriter;
+  data: PendingFile;
+  /** For positional formats. */
+  description?: { ids: PendingFile; recipe: PendingFile };
+  sidecars: PendingFile[];
+  /** Whether an earlier result of this name may have had run lengths beside it, which this one has not. */
+  dropsRuns: boolean;
+}
+
+/** One data file and its sidecars. */
+export class ResultFiles {
+  readonly #parts: Parts;
+
+  private constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** @param described - Whether the ids and the recipe go beside it. */
+  static async create(
+    path: string,
+    format: Format,
+    layout: Layout,
+    described: boolean,
+    tag?: string,
+  ): Promise<ResultFiles> {
+    const data = await PendingFile.create(path, tag);
+    const sidecars: PendingFile[] = [];
+    const sidecar = async (sidecarPath: string) => {
+      const file = await PendingFile.create(sidecarPath, tag);
+      sidecars.push(file);
+      return file;
+    };
+    try {
+      const description = described
+        ? {
+            ids: await sidecar(withExtension(path, ".ids")),
+            recipe: await sidecar(withExtension(path, ".recipe.json")),
+          }
+        : undefined;
+      const runsWriter =
+        format.positional && hasRunLengths(layout)
+          ? await format.open(await sidecar(runsPathOf(path)), RUNS_LAYOUT, sidecar)
+          : undefined;
+      return new ResultFiles({
+        data,
+        description,
+        sidecars,
+        runsWriter,
+        dropsRuns: format.positional && !runsWriter,
+        writer: await format.open(data, layout, sidecar),
+      });
+    } catch (error) {
+      for (const file of [data, ...sidecars]) await file.discard();
+      throw error;
+    }
+  }
+
+  async write(row: Row): Promise<void> {
+    await this.#parts.writer.write(row);
+    await this.#parts.runsWriter?.write({ ...row, data: row.runLengths });
+    await this.#parts.description?.ids.append(idLine(row.id));
+  }
+
+  /** Does all that can fail for lack of space. */
+  async seal(recipe: object | undefined): Promise<void> {
+    await this.#parts.writer.finish?.(recipe);
+    await this.#parts.runsWriter?.finish?.(undefined);
+    await this.#parts.description?.recipe.append(`${JSON.stringify(recipe, null, 2)}\n`);
+    for (const file of this.#files()) await file.seal();
+  }
+
+  async publish(warn: (message: string) => void): Promise<void> {
+    const { data, description, sidecars } = this.#parts;
+    const warning = await sharedStemWarning(data.path, Object.values(description ?? {}));
+    const stale = this.#parts.dropsRuns ? earlierRunLengths(data.path) : [];
+    await data.publish(sidecars);
+    await Promise.allSettled(stale.map((path) => rm(path)));
+    if (warning) warn(warning);
+  }
+
+  async discard(): Promise<void> {
+    for (const file of this.#files()) await file.discard();
+  }
+
+  #files(): PendingFile[] {
+    return [this.#parts.data, ...this.#parts.sidecars];
+  }
+}
+
+/** The files of run lengths that belong to the result now at `path`. One with a recipe is a result in its own right. */
+function earlierRunLengths(path: string): string[] {
+  const runs = runsPathOf(path);
+  if (!existsSync(path) || existsSync(withExtension(runs, ".recipe.json"))) return [];
+  const companion = COMPANIONS[extname(path).toLowerCase()];
+  return companion ? [runs, withExtension(runs, companion)] : [runs];
+}
+
+/** An id that any program might take for several lines is written as a JSON string, as is one that looks like one. */
+function idLine(id: string): string {
+  if (!/^"|[\p{Cc}\u2028\u2029]/u.test(id)) return `${id}\n`;
+  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return `${JSON.stringify(id).replace(/[\p{Cc}\u2028\u2029]/gu, escaped)}\n`;
+}

@@ -1,0 +1,61 @@
+import { join } from "node:path";
+import { SpeechError } from "../core/errors.js";
+import { writeWhole } from "../io/pending-file.js";
+import { ByteSource } from "../io/source.js";
+import { asFileName } from "./names.js";
+import type { Sink } from "./sink.js";
+
+/** The maker's name, in RIFF's field for it. */
+const MARK = Buffer.from("LIST\x16\0\0\0INFOISFT\x0a\0\0\0speechtok\0", "latin1");
+const HEADER_BYTES = 58 + MARK.length;
+const IEEE_FLOAT = 3;
+
+export const isWavName = (path: string): boolean => /\.wav$/i.test(path);
+
+/** Writes each row's samples to `out`, or to `out/ID.wav` if that is a folder. Each file appears as soon as it is whole. */
+export function wavSink(out: string, sampleRate: number): Sink {
+  let written = false;
+  return {
+    async write({ id, data }) {
+      if (!(data instanceof Float32Array)) return;
+      const path = isWavName(out) ? out : join(out, `${asFileName(id)}.wav`);
+      await refuseRecording(path);
+      const samples = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+      await writeWhole(path, [header(path, data.length, sampleRate), samples]);
+      written = true;
+    },
+    destinations: () => [],
+    commit: async () => (written ? [out] : []),
+    discard: async () => {},
+  };
+}
+
+/** Ids are the names of the recordings that the codes came from, so the corpus's own folder is an easy slip. */
+async function refuseRecording(path: string): Promise<void> {
+  const head = await ByteSource.ofFile(path).then(
+    (file) => file.head(HEADER_BYTES),
+    () => undefined,
+  );
+  if (!head?.length || head.includes(MARK)) return;
+  throw new SpeechError(
+    "OUTPUT_FAILED",
+    `${path} exists and was not written by decode, so it is left as it is. Choose another --out.`,
+  );
+}
+
+/** Mono floats, since a decoder's samples may pass 1. */
+function header(path: string, samples: number, sampleRate: number): Buffer {
+  const riffBytes = HEADER_BYTES - 8 + 4 * samples;
+  if (riffBytes >= 2 ** 32)
+    throw new SpeechError("OUTPUT_FAILED", `${path} would pass the 4 GiB that a WAV file holds. Decode fewer frames.`);
+  const uint16 = (...values: number[]) => Buffer.from(Uint16Array.from(values).buffer);
+  const uint32 = (...values: number[]) => Buffer.from(Uint32Array.from(values).buffer);
+  const format = [uint16(IEEE_FLOAT, 1), uint32(sampleRate, 4 * sampleRate), uint16(4, 32, 0)];
+  return Buffer.concat([
+    ...[Buffer.from("RIFF"), uint32(riffBytes), Buffer.from("WAVE")],
+    ...[Buffer.from("fmt "), uint32(18), ...format],
+    ...[Buffer.from("fact"), uint32(4, samples)],
+    MARK,
+    ...[Buffer.from("data"), uint32(4 * samples)],
+  ]);
+}

@@ -1,0 +1,168 @@
+// Reads the text files that list a corpus, however they were saved, without holding them.
+
+import { isUtf8 } from "node:buffer";
+import { createReadStream } from "node:fs";
+import { open, stat } from "node:fs/promises";
+import { pipeline } from "node:stream";
+import { createGunzip } from "node:zlib";
+import { messageOf, SpeechError } from "../core/errors.js";
+
+/** In bytes, or in characters for UTF-16. A path has at most 4,096. */
+export const MAX_LINE_LENGTH = 1 << 20;
+
+const HEAD_LINES = 32;
+const MOST_SNIFFED_LINES = 10_000;
+const CHUNK_BYTES = 64 << 10;
+
+export interface Line {
+  /** From 1, as an editor counts. */
+  number: number;
+  /** Without its line break. Empty if the line is too long. */
+  text: string;
+  tooLong?: true;
+}
+
+/**
+ * Yields every line, blank ones too. LF, CRLF and CR all end a line. The file is UTF-16 if it starts like it, and
+ * otherwise UTF-8; a line that is not valid UTF-8 is read as Windows-1252, in which spreadsheets save. It may be gzipped.
+ * @throws {@link SpeechError} `NO_INPUT` if the file can't be read, `MANIFEST_INVALID` if its gzip data is damaged.
+ */
+export function readLines(path: string, maxLength = MAX_LINE_LENGTH): AsyncGenerator<Line, void> {
+  return splitLines(readChunks(path), maxLength);
+}
+
+/** As `readLines`, many at a time, which is several times faster. */
+export function readLineBatches(path: string, maxLength = MAX_LINE_LENGTH): AsyncGenerator<Line[], void> {
+  return splitLineBatches(readChunks(path), maxLength);
+}
+
+/** As `readLines`, of any bytes. */
+export async function* splitLines(
+  chunks: AsyncIterable<Buffer>,
+  maxLength = MAX_LINE_LENGTH,
+): AsyncGenerator<Line, void> {
+  for await (const lines of splitLineBatches(chunks, maxLength)) yield* lines;
+}
+
+/** The first lines that are not blank, by which a format is known. None if the file is not text. */
+export async function headLines(path: string): Promise<Line[]> {
+  const head: Line[] = [];
+  for await (const line of readLines(path)) {
+    if (line.tooLong || line.number > MOST_SNIFFED_LINES) break;
+    if (line.text.includes("\0") && head.length === 0) break;
+    if (line.text.trim() !== "" && head.push(line) === HEAD_LINES) break;
+  }
+  return head;
+}
+
+/** The file in pieces. In `raw`, ASCII characters stand for themselves; `decode` makes text of any whole part of it. */
+export async function* readText(path: string): AsyncGenerator<{ raw: string; decode(raw: string): string }, void> {
+  let encoding: Encoding | undefined;
+  for await (const bytes of readChunks(path)) {
+    encoding ??= encodingOf(bytes);
+    yield { raw: encoding.chunk(bytes), decode: encoding.line };
+  }
+}
+
+/** The first piece of `readText`. */
+export async function headText(path: string): Promise<string> {
+  for await (const { raw } of readText(path)) return raw;
+  return "";
+}
+
+/** A whole text, in any of the encodings of `readLines`. */
+export function decodeText(bytes: Buffer): string {
+  const encoding = encodingOf(bytes);
+  return encoding.line(encoding.chunk(bytes));
+}
+
+async function* splitLineBatches(chunks: AsyncIterable<Buffer>, maxLength: number): AsyncGenerator<Line[], void> {
+  let encoding: Encoding | undefined;
+  let number = 1;
+  let pending = "";
+  let skipping = false;
+  let afterReturn = false;
+
+  for await (const bytes of chunks) {
+    encoding ??= encodingOf(bytes);
+    const chunk = encoding.chunk(bytes);
+    const pieces: string[] = chunk.slice(afterReturn && chunk.startsWith("\n") ? 1 : 0).split(/\r\n?|\n/);
+    afterReturn = chunk.endsWith("\r");
+    const lines: Line[] = [];
+    for (let index = 0; index < pieces.length; index++) {
+      if (!skipping) pending += pieces[index];
+      if (pending.length > maxLength) {
+        // Told now, so that a caller who gives up does not wait for the line's end.
+        lines.push({ number, text: "", tooLong: true });
+        [pending, skipping] = ["", true];
+      }
+      if (index === pieces.length - 1) break;
+      if (!skipping) lines.push({ number, text: encoding.line(pending) });
+      pending = "";
+      skipping = false;
+      number++;
+    }
+    yield lines;
+  }
+  if (encoding && pending !== "") yield [{ number, text: encoding.line(pending) }];
+}
+
+/** Text is decoded in two steps: as far as is needed to find the line breaks, and then line by line. */
+interface Encoding {
+  chunk(bytes: Buffer): string;
+  line(raw: string): string;
+}
+
+const BYTEWISE: Encoding = {
+  chunk: (bytes) => bytes.toString("latin1"),
+  line(raw) {
+    if (!/[\x80-\xff]/.test(raw)) return raw;
+    // Files that were joined have a byte order mark on later lines too.
+    const bytes = Buffer.from(raw.replace(/^\xef\xbb\xbf/, ""), "latin1");
+    // Without `stream`, some versions of Node decode it as Latin-1, which has no curly quotes.
+    return isUtf8(bytes) ? bytes.toString() : new TextDecoder("windows-1252").decode(bytes, { stream: true });
+  },
+};
+
+function encodingOf(head: Buffer): Encoding {
+  const start = head.toString("hex", 0, 4);
+  // Without a byte order mark, UTF-16 shows in the zero byte of each ASCII character.
+  const little = /^(fffe|((?!00)..00){2})/.test(start);
+  if (!little && !/^(feff|(00(?!00)..){2})/.test(start)) return BYTEWISE;
+  const decoder = new TextDecoder(little ? "utf-16le" : "utf-16be");
+  return { chunk: (bytes) => decoder.decode(bytes, { stream: true }), line: (raw) => raw.replace(/^\uFEFF/, "") };
+}
+
+/** Of a regular file. */
+export async function isGzipped(path: string): Promise<boolean> {
+  const file = await open(path);
+  try {
+    return (await file.read(Buffer.alloc(3), 0, 3, 0)).buffer.toString("hex") === "1f8b08";
+  } finally {
+    await file.close();
+  }
+}
+
+async function* readChunks(path: string): AsyncGenerator<Buffer, void> {
+  const refusal = (message: string, cause?: unknown) => new SpeechError("NO_INPUT", `${path}: ${message}`, { cause });
+  try {
+    // Before opening, because opening a pipe waits for its writer.
+    const status = await stat(path);
+    if (status.isDirectory()) throw refusal("This is a folder. Name the manifest in it.");
+    if (!status.isFile())
+      throw refusal("This is a pipe or device, which can't be read twice. Save it to a file first.");
+    const gzipped = await isGzipped(path);
+    const stream = createReadStream(path, { highWaterMark: CHUNK_BYTES });
+    // Errors reach the reader of the last stream.
+    yield* gzipped ? pipeline(stream, createGunzip({ chunkSize: CHUNK_BYTES }), () => {}) : stream;
+  } catch (error) {
+    if (error instanceof SpeechError) throw error;
+    if ((error as NodeJS.ErrnoException).code?.startsWith("Z_")) {
+      const message = `${path}: The gzip data is damaged (${messageOf(error)}), so rows may be missing. Copy it again.`;
+      throw new SpeechError("MANIFEST_INVALID", message, { cause: error });
+    }
+    if ((error as NodeJS.ErrnoException).code === "ENOENT")
+      throw refusal("There is no such file. Check the path.", error);
+    throw refusal(`The file can't be read (${messageOf(error)}). Check its path and its permissions.`, error);
+  }
+}

@@ -1,0 +1,24 @@
+import { statSync } from "node:fs";
+import { SpeechError } from "../core/errors.js";
+
+/** Models and results share extensions, so a slip could replace a model with its tokens. */
+export function refuseOverwriting(out: string | undefined, inputs: readonly (string | undefined)[]): void {
+  if (sameFileAmong(out, inputs) !== undefined) {
+    throw new SpeechError("INVALID_ARGUMENT", `${out} is an input, and would be written over. Name another file.`);
+  }
+}
+
+/** The first of `others` that is the file at `path`, under whatever name. */
+export function sameFileAmong(path: string | undefined, others: readonly (string | undefined)[]): string | undefined {
+  const target = identityOf(path);
+  return target && others.find((other) => identityOf(other) === target);
+}
+
+function identityOf(path: string | undefined): string | undefined {
+  try {
+    const stats = statSync(path ?? "", { bigint: true });
+    return stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
+  } catch {
+    return undefined;
+  }
+}

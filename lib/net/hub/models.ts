@@ -1,0 +1,173 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { posix } from "node:path";
+import { SpeechError } from "../../core/errors.js";
+import type { DownloadProgress } from "../download.js";
+import { HubCache, hubCacheFolder, isCommit, staysInside } from "./cache.js";
+import { HubClient, isOffline, type Listing, offlineVariable } from "./client.js";
+import { soleQuantizer } from "./quantizer-names.js";
+
+export interface HubOptions {
+  /** A branch, a tag or a commit; `main` if absent. */
+  revision?: string;
+  signal?: AbortSignal;
+  onProgress?: DownloadProgress;
+}
+
+/** The names that a model's weights may have, in the order in which transformers prefers them. */
+export const WEIGHT_FILES = [
+  "model.safetensors",
+  "model.safetensors.index.json",
+  "pytorch_model.bin",
+  "pytorch_model.bin.index.json",
+];
+const CONFIG = "config.json";
+const PREPROCESSOR = "preprocessor_config.json";
+/** Where transformers 5 keeps the preprocessor's settings, for a model that was saved with a processor. */
+const PROCESSOR = "processor_config.json";
+/** Recorded as absent once a listing has shown it. One cached quantizer may otherwise be one of several. */
+const SECOND_QUANTIZER = "a-second-quantizer";
+
+/** Whether `text` has the form `owner/model`. A mistyped `folder/model.pt` does not: it must not reach the network. */
+export function isHubName(text: string): boolean {
+  const looksLikeFile = /\.(pt|pth|th|pkl|bin|ckpt|npy|npz|safetensors|json|ya?ml)$/i.test(text);
+  return /^\w[\w.-]*\/\w[\w.-]*$/.test(text) && !/--|\.\./.test(text) && !looksLikeFile;
+}
+
+/** The local folder that holds a Hub model's configuration and one set of its weights, fetched if need be. */
+export async function fetchHubEncoder(name: string, options: HubOptions = {}): Promise<string> {
+  const model = new HubModel(name, options);
+  const commit = await model.obtain(
+    (commit) => holdsEncoder(model.cache, commit),
+    async (commit) => {
+      const listing = await model.list(commit, "");
+      const weights = WEIGHT_FILES.find((file) => listing.has(file));
+      if (!weights) throw model.lacks("model.safetensors or pytorch_model.bin");
+      await model.fetch(commit, CONFIG, listing);
+      if (listing.has(PROCESSOR)) await model.fetch(commit, PROCESSOR, listing);
+      if (listing.has(PREPROCESSOR)) await model.fetch(commit, PREPROCESSOR, listing);
+      else await model.cache.recordAbsence(commit, PREPROCESSOR);
+      await model.fetch(commit, weights, listing);
+      for (const shard of shardsOf(model.cache.snapshot(commit, weights))) await model.fetch(commit, shard, listing);
+    },
+  );
+  return model.cache.snapshot(commit);
+}
+
+/** The local path of one file of a Hub model, fetched if need be. */
+export async function fetchHubFile(name: string, file: string, options: HubOptions = {}): Promise<string> {
+  if (!staysInside(file)) throw new SpeechError("INVALID_ARGUMENT", `"${file}" is not a file's name in a Hub model.`);
+  const model = new HubModel(name, options);
+  const commit = await model.obtain(
+    (commit) => existsSync(model.cache.snapshot(commit, file)),
+    async (commit) => model.fetch(commit, file, await model.list(commit, posix.parse(file).dir)),
+  );
+  return model.cache.snapshot(commit, file);
+}
+
+/** The local path of the one quantizer in a Hub repository, fetched if need be. */
+export async function fetchHubQuantizer(name: string, options: HubOptions = {}): Promise<string> {
+  const model = new HubModel(name, options);
+  const choose = (files: string[]) => soleQuantizer(files, name, `hf://${name}/`);
+  const commit = await model.obtain(
+    (commit) => model.cache.isKnownAbsent(commit, SECOND_QUANTIZER) && existsSync(model.cache.snapshot(commit)),
+    async (commit) => {
+      const listing = await model.list(commit, "");
+      await model.fetch(commit, choose([...listing.keys()]), listing);
+      await model.cache.recordAbsence(commit, SECOND_QUANTIZER);
+    },
+  );
+  return model.cache.snapshot(commit, choose(readdirSync(model.cache.snapshot(commit))));
+}
+
+/** Its path in the cache, with no request made. */
+export function cachedHubFile(name: string, file: string, revision: string): string | undefined {
+  const cache = new HubCache(name);
+  const commit = cache.commitOf(revision);
+  return commit && existsSync(cache.snapshot(commit, file)) ? cache.snapshot(commit, file) : undefined;
+}
+
+export function isHubEncoderCached(name: string, revision: string): boolean {
+  const cache = new HubCache(name);
+  const commit = cache.commitOf(revision);
+  return commit !== undefined && holdsEncoder(cache, commit);
+}
+
+function holdsEncoder(cache: HubCache, commit: string): boolean {
+  const holds = (file: string) => existsSync(cache.snapshot(commit, file));
+  const weights = WEIGHT_FILES.find(holds);
+  // The preprocessor decides normalisation, so one that merely was not fetched cannot be done without.
+  const knowsPreprocessor = holds(PREPROCESSOR) || cache.isKnownAbsent(commit, PREPROCESSOR);
+  return holds(CONFIG) && knowsPreprocessor && !!weights && shardsOf(cache.snapshot(commit, weights)).every(holds);
+}
+
+/** The further files that a weights file names: none, unless it is an index. */
+function shardsOf(weights: string): string[] {
+  if (!weights.endsWith(".index.json")) return [];
+  let shards: unknown[];
+  try {
+    shards = [...new Set(Object.values(JSON.parse(readFileSync(weights, "utf8")).weight_map))];
+  } catch (cause) {
+    throw new SpeechError("MODEL_INVALID", `${weights} is not an index of shards.`, { cause });
+  }
+  return shards.map((shard) => {
+    if (typeof shard === "string" && staysInside(shard)) return shard;
+    throw new SpeechError("MODEL_INVALID", `${weights} names ${JSON.stringify(shard)}, which is outside the model.`);
+  });
+}
+
+/** Decides between the cache and the network. */
+class HubModel {
+  readonly cache: HubCache;
+  readonly #name: string;
+  readonly #revision: string;
+  readonly #client: HubClient;
+  readonly #onProgress: DownloadProgress | undefined;
+
+  constructor(name: string, { revision = "main", signal, onProgress }: HubOptions) {
+    if (!isHubName(name)) throw new SpeechError("INVALID_ARGUMENT", `"${name}" is not a Hub name like owner/model.`);
+    if (!staysInside(revision)) throw new SpeechError("INVALID_ARGUMENT", `"${revision}" is not a revision.`);
+    this.cache = new HubCache(name);
+    this.#name = name;
+    this.#revision = revision;
+    this.#client = new HubClient(name, signal);
+    this.#onProgress = onProgress;
+  }
+
+  /** The commit to use, its snapshot complete. */
+  async obtain(isComplete: (commit: string) => boolean, complete: (commit: string) => Promise<void>): Promise<string> {
+    const revision = this.#revision;
+    const known = this.cache.commitOf(revision);
+    const cached = known && isComplete(known) ? known : undefined;
+    const offline = isOffline();
+    if (cached && (offline || isCommit(revision))) return cached;
+    if (offline) {
+      const problem = `${this.#name} at revision ${revision} is not wholly in ${hubCacheFolder()}`;
+      throw new SpeechError(
+        "MODEL_NOT_FOUND",
+        `${problem}, and ${offlineVariable()} forbids fetching it. Unset that once.`,
+      );
+    }
+    const commit = isCommit(revision) ? revision : await this.#client.newestCommit(revision, cached);
+    if (!isComplete(commit)) await complete(commit);
+    // Last, so that the revision keeps naming a whole snapshot if this one is interrupted.
+    await this.cache.recordCommit(revision, commit);
+    return commit;
+  }
+
+  list(commit: string, folder: string): Promise<Listing> {
+    return this.#client.list(commit, folder);
+  }
+
+  async fetch(commit: string, file: string, listing: Listing): Promise<void> {
+    if (existsSync(this.cache.snapshot(commit, file))) return;
+    if (!listing.has(file)) throw this.lacks(file);
+    const checksum = listing.get(file);
+    if (!checksum) throw this.#client.refusal();
+    await this.#client.download(commit, file, this.cache.blob(checksum.hex), checksum, this.#onProgress);
+    await this.cache.link(commit, file, checksum.hex);
+  }
+
+  lacks(file: string): SpeechError {
+    return new SpeechError("MODEL_NOT_FOUND", `${this.#name} on the Hub has no ${file} at revision ${this.#revision}.`);
+  }
+}

@@ -1,0 +1,115 @@
+// Reads tokens back from what speechtok and the original scripts write.
+
+import { existsSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { extname, join, parse } from "node:path";
+import { messageOf, SpeechError } from "../core/errors.js";
+import { parseJson } from "../core/json.js";
+import { invalid, type TokenEntry } from "../formats/entry.js";
+import { megatronEntries } from "../formats/megatron-file.js";
+import { runsPathOf } from "../formats/names.js";
+import { npyEntries, npzEntries } from "../formats/numpy-files.js";
+import { parquetEntries } from "../formats/parquet-file.js";
+import { ownSidecar } from "../formats/shared-stem.js";
+import { jsonEntries, kmEntries, readCodebookLines, repcodecEntries } from "../formats/text-files.js";
+import { headLines, readLines } from "../io/lines.js";
+import { ByteSource, statIfPresent } from "../io/source.js";
+import { embeddedRecipe, type Recipe, readRecipe } from "../recipes/recipe.js";
+import type { Reduction } from "../tokens/reduction.js";
+import { isStore, readRows, readTokenStore, type Store, storeReduction, surveyStore } from "./index.js";
+
+export type { TokenEntry };
+
+export interface TokenSource {
+  path: string;
+  recipe?: Recipe;
+  /** These two are known of a store. */
+  codebookSize?: number;
+  reduction?: Reduction;
+  /** Reads afresh at each call. Of a store, whatever is done so far. */
+  entries(): AsyncGenerator<TokenEntry>;
+}
+
+export async function openTokens(path: string): Promise<TokenSource> {
+  if (isStore(path)) {
+    const store = await readTokenStore(path);
+    const { recipe, layout } = store;
+
+    const { codebookSize, codebooks } = layout;
+    const reduction = await storeReduction(store);
+    return { path, recipe, codebookSize, reduction, entries: () => storeEntries(store, codebooks) };
+  }
+  if (!existsSync(path)) throw new SpeechError("NO_INPUT", `${path} does not exist. Check the path.`);
+  const place = await recipePlaceOf(path);
+  const recipe = place === undefined ? undefined : await readRecipe(place);
+  // A file that holds its own recipe holds its run lengths too.
+  const hasRunsBeside = recipe ? recipe.dedup === true && place !== path : existsSync(runsPathOf(path));
+  return { path, recipe, entries: () => withSidecars(path, hasRunsBeside) };
+}
+
+/** The file that has a result's recipe: its sidecar, or for Parquet the result itself. */
+export async function recipePlaceOf(path: string): Promise<string | undefined> {
+  return (await embeddedRecipe(path)) === undefined ? ownSidecar(path, ".recipe.json") : path;
+}
+
+async function* storeEntries(store: Store, codebooks: number): AsyncGenerator<TokenEntry> {
+  for await (const { id, split, data, runLengths } of readRows(await surveyStore(store))) {
+    const tokens = data ?? [];
+    yield {
+      id,
+      split,
+      absent: !data,
+      read: async () => ({ tokens, shape: [codebooks, tokens.length / codebooks], runLengths }),
+    };
+  }
+}
+
+/** Formats that go by position have their ids and run lengths beside them, if speechtok wrote them. */
+async function* withSidecars(path: string, dedup: boolean): AsyncGenerator<TokenEntry> {
+  const idsPath = ownSidecar(path, ".ids");
+  const ids = idsPath ? readLines(idsPath) : undefined;
+  const runs = dedup ? fileEntries(runsPathOf(path)) : undefined;
+  try {
+    for await (const entry of fileEntries(path)) {
+      const line = (await ids?.next())?.value?.text;
+      const lengths: TokenEntry | undefined = (await runs?.next())?.value;
+      yield {
+        ...entry,
+        ...(line && { id: line.startsWith('"') ? String(parseJson(line) ?? line) : line, unnamed: false }),
+        ...(lengths && { read: async () => ({ ...(await entry.read()), runLengths: (await lengths.read()).tokens }) }),
+      };
+    }
+  } catch (cause) {
+    // The containers' readers speak of models.
+    const code =
+      cause instanceof SpeechError && /^(NO_INPUT|MODEL_NOT_FOUND)$/.test(cause.code) ? "NO_INPUT" : "TOKENS_INVALID";
+    const message = cause instanceof SpeechError ? cause.message : `${path} can't be read (${messageOf(cause)}).`;
+    throw new SpeechError(code, message, { cause });
+  } finally {
+    await ids?.return();
+    await runs?.return(undefined);
+  }
+}
+
+async function* fileEntries(path: string): AsyncGenerator<TokenEntry> {
+  if ((await statIfPresent(path))?.isDirectory()) return yield* folderEntries(path);
+  const file = await ByteSource.ofFile(path);
+  const head = (await file.head(64)).toString("latin1");
+  const extension = extname(path).toLowerCase();
+  if (extension === ".bin") return yield* megatronEntries(file);
+  if (head.startsWith("PK")) return yield* npzEntries(file);
+  if (head.startsWith("\x93NUMPY")) return yield* npyEntries(file);
+  if (head.startsWith("PAR1")) return yield* parquetEntries(path);
+  if (/^[^\w/]*\{/.test(head)) return yield* jsonEntries(path);
+  if (extension === ".km") return yield* kmEntries(path);
+  if ((await headLines(path)).some(({ text }) => /[^\d\s][^\t]*\t\d/.test(text.slice(0, 4096))))
+    return yield* repcodecEntries(path);
+  yield { id: parse(path).name, read: () => readCodebookLines(path) };
+}
+
+/** VoiceCraft's folder of codes. */
+async function* folderEntries(path: string): AsyncGenerator<TokenEntry> {
+  const names = (await readdir(path)).filter((name) => /^[^.].*\.txt$/s.test(name)).sort();
+  if (names.length === 0) throw invalid(`${path} is a folder, but neither a store nor one of VoiceCraft's codes`);
+  for (const name of names) yield { id: parse(name).name, read: () => readCodebookLines(join(path, name)) };
+}

@@ -1,0 +1,110 @@
+import { readFileSync } from "node:fs";
+import { cpus } from "node:os";
+import type { TokenizerOptions } from "../../core/options.js";
+import type { Utterance } from "../../core/utterance.js";
+import { binding, toSpeechError } from "../../engine/binding.js";
+import type { JobObserver } from "../../jobs/job.js";
+import { openEngine } from "../../jobs/open-engine.js";
+import { withPrecision } from "../../recipes/precision.js";
+import type { Model } from "../../recipes/recipe.js";
+import { resolveModel } from "../../recipes/resolve.js";
+import { weightBytes } from "./arithmetic.js";
+import { compareOnGpu, type GpuComparison } from "./gpu-comparison.js";
+import { randomModel } from "./random-model.js";
+import { secondsSince, type Timing, time } from "./timing.js";
+
+/** Figures of arithmetic are null for TorchScript, which does not show its layers. A GPU adds its comparison. */
+export interface Benchmark extends Partial<GpuComparison> {
+  model: string;
+  cpu: string;
+  /** The vector instructions in use. */
+  cpuInstructions: string;
+  device: string;
+  threads: number;
+  precision: string;
+  utterances: number;
+  audioSeconds: number;
+  seconds: number;
+  timesRealTime: number;
+  gflops: number | null;
+  /** The best rate that large matrix products reach here, in this precision. */
+  bestMatrixGflops: number;
+  shareOfBestMatrixRate: number | null;
+  loadSeconds: number;
+  weightBytes: number;
+  /** Of the process, not of a GPU. */
+  peakMemoryBytes: number;
+  /** Only when profiled. The mean over the replicas, so that they add up to `seconds`. */
+  stageSeconds?: Record<string, number>;
+}
+
+export async function runBenchmark(
+  speech: AsyncIterable<Utterance>,
+  options: TokenizerOptions & { profiled?: boolean },
+  { download: onProgress, warn }: Pick<JobObserver, "download" | "warn">,
+): Promise<Benchmark> {
+  const named = options.model ?? options.encoder ?? options.codec ?? options.quantizer ?? options.layer;
+  let loadStart = 0;
+  const { engine, model, threads } = await openEngine(options, async (): Promise<Model> => {
+    const described =
+      named === undefined
+        ? withPrecision({ ...randomModel(options.maxChunk), warnings: [] }, options)
+        : await resolveModel(options, { onProgress });
+    for (const warning of described.warnings) warn(warning);
+    loadStart = performance.now();
+    return described;
+  });
+  const loadSeconds = secondsSince(loadStart);
+  const { device } = engine.traits;
+  const [first = device, ...others] = device.split(",");
+  for (const warning of engine.warnings) warn(warning);
+  let listed: Utterance[] | undefined;
+  let whole: Timing;
+  try {
+    if (first !== "cpu") listed = await listOf(speech);
+    whole = await time(engine, model, listed ?? speech);
+  } finally {
+    await engine.close();
+  }
+  const { operations, stageSeconds, tokens: _, ...timing } = whole;
+  const peakMemoryBytes = peakMemory();
+
+  const measured = await binding().matrixRate(first, threads, model.precision);
+  if (measured.error) throw toSpeechError(measured.error);
+  // Replicas on the CPU share it. Further GPUs are taken to be like the first.
+  const best = measured.value * (first === "cpu" ? 1 : 1 + others.length);
+  const rate = Number.isNaN(operations) ? undefined : operations / timing.seconds;
+  return {
+    model:
+      model.preset ??
+      [`${model.encoder.path} to layer ${model.encoder.layer}`, !model.decoder && model.quantizer?.path]
+        .filter(Boolean)
+        .join(" + "),
+    cpu: cpus()[0]?.model ?? "unknown",
+    cpuInstructions: binding().cpuInstructions(),
+    device,
+    threads,
+    precision: model.precision,
+    ...timing,
+    timesRealTime: timing.audioSeconds / timing.seconds,
+    gflops: rate === undefined ? null : rate / 1e9,
+    bestMatrixGflops: best / 1e9,
+    shareOfBestMatrixRate: rate === undefined ? null : rate / best,
+    loadSeconds,
+    weightBytes: weightBytes(model),
+    peakMemoryBytes,
+    ...(options.profiled && { stageSeconds }),
+    ...(listed && (await compareOnGpu(model, listed, { ...options, device }, whole, warn))),
+  };
+}
+
+async function listOf(speech: AsyncIterable<Utterance>): Promise<Utterance[]> {
+  const utterances: Utterance[] = [];
+  for await (const utterance of speech) utterances.push(utterance);
+  return utterances;
+}
+
+/** Not getrusage, whose figure starts at the size of the parent process. */
+function peakMemory(): number {
+  return 1024 * Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"))?.[1]);
+}

@@ -1,0 +1,90 @@
+// The batch script of a job array.
+
+import { join } from "node:path";
+import { SpeechError } from "../../core/errors.js";
+import { PACKAGE_ROOT } from "../../core/paths.js";
+import { shellWord } from "../../core/wording.js";
+
+/** Those that end a shell unless it traps them. With --signal=B:, Slurm sends the chosen one to the shell alone. */
+const SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM XCPU";
+
+export interface ArrayJob {
+  /** speechtok's arguments, without --shard. */
+  command: string[];
+  count: number;
+  /** Those of the `count` that are to run, in ascending order. Each is its task's number. */
+  shards: number[];
+  maxParallel?: number;
+  /** For sbatch, as the user gave them. */
+  options: string[];
+  /** Where a task that finishes leaves this key and its exit status, in a file named by its number. */
+  receipts?: { folder: string; key: string };
+}
+
+export function scriptOf({ command, count, shards, maxParallel, options, receipts }: ArrayJob): string {
+  const words = [process.execPath, join(PACKAGE_ROOT, "bin/speechtok.js"), ...command].map(shellWord);
+  words.splice(words.includes("--") ? words.indexOf("--") : words.length, 0, `--shard "$SLURM_ARRAY_TASK_ID/${count}"`);
+  const directives = [
+    `--job-name=speechtok-${command[0]}`,
+    `--array=${rangesOf(shards)}${maxParallel === undefined ? "" : `%${maxParallel}`}`,
+    "--requeue",
+    "--open-mode=append",
+    ...groupOptions(options).map(directiveOf),
+  ];
+  const lines = [
+    "#!/bin/sh",
+    ...directives.map((directive) => `#SBATCH ${directive}`),
+    "",
+    `cd ${shellWord(process.cwd())} || exit 1`,
+    "# If a signal ended this shell, Slurm would kill speechtok before it had saved. So speechtok is told to stop.",
+    `trap 'kill -TERM $! 2>/dev/null' ${SIGNALS}`,
+    `${words.join(" ")} &`,
+    "# A trapped signal ends the wait early.",
+    "while wait $!; status=$?; kill -0 $! 2>/dev/null; do :; done",
+    "# 3 is a finished shard that set some inputs aside. To Slurm, anything but 0 is a failure.",
+    '[ "$status" -eq 0 ] || [ "$status" -eq 3 ] || exit "$status"',
+    ...(receipts
+      ? [
+          `receipts=${shellWord(receipts.folder)}`,
+          `mkdir -p "$receipts" && echo "${receipts.key} $status" >"$receipts/$SLURM_ARRAY_TASK_ID"`,
+        ]
+      : []),
+  ];
+  return `${lines.join("\n")}\n`;
+}
+
+/** As --array takes them: 0-2,5. */
+export function rangesOf(shards: readonly number[]): string {
+  const ranges: [first: number, last: number][] = [];
+  for (const shard of shards) {
+    const latest = ranges.at(-1);
+    if (latest?.[1] === shard - 1) latest[1] = shard;
+    else ranges.push([shard, shard]);
+  }
+  return ranges.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`)).join(",");
+}
+
+/**
+ * Each option with its value, if that is a word of its own.
+ * @throws {@link SpeechError} `INVALID_ARGUMENT` for a word that sbatch would take for a script to run in place of ours.
+ */
+export function groupOptions(words: readonly string[]): [flag: string, value?: string][] {
+  const groups: [string, string?][] = [];
+  for (const word of words) {
+    const latest = groups.at(-1);
+    if (/^-./.test(word)) groups.push([word]);
+    else if (latest?.length === 1 && !latest[0].includes("=")) latest.push(word);
+    else {
+      const cure = "Slurm's options go before --, and the command after it: submit --shards 8 -p gpu -- tokenize ...";
+      throw new SpeechError("INVALID_ARGUMENT", `${JSON.stringify(word)} is not an option. ${cure}`);
+    }
+  }
+  return groups;
+}
+
+/** A directive is one line. sbatch also gets the options as arguments, which are exact and count for more. */
+function directiveOf([flag, value]: [string, string?]): string {
+  const quoted = (text: string) =>
+    /^[\w%+,./:=@-]+$/.test(text) ? text : `"${text.replace(/["\\]/g, "\\$&").replace(/[\r\n]/g, " ")}"`;
+  return value === undefined ? quoted(flag) : `${quoted(flag)}${flag.startsWith("--") ? "=" : " "}${quoted(value)}`;
+}

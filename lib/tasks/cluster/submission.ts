@@ -1,0 +1,81 @@
+import { SpeechError } from "../../core/errors.js";
+import { indicesBelow } from "../../core/numbers.js";
+import { binding } from "../../engine/binding.js";
+import type { JobObserver } from "../../jobs/job.js";
+import { findSbatch, sbatch } from "./sbatch.js";
+import { type ArrayJob, groupOptions, rangesOf, scriptOf } from "./script.js";
+
+/** A command that can be divided. */
+export interface Work extends Pick<ArrayJob, "receipts"> {
+  /** Throws what every task would, short of loading the model. It fetches the model, as a node may have no network. */
+  check(observer: JobObserver): Promise<void>;
+  unfinished(): Promise<number[]>;
+  /** Asked when no shard is unfinished. */
+  anySetAside(): Promise<boolean>;
+  /** Whether the corpus has another length than the one that was finished. */
+  outgrown?(): Promise<boolean>;
+}
+
+export interface Submission extends Omit<ArrayJob, "shards" | "receipts"> {
+  work: Work;
+  /** Whether finished shards run too. */
+  all?: boolean;
+  wait?: boolean;
+}
+
+type Observer = JobObserver & { inform(message: string): void };
+
+/** The script that `submit` would queue now, if any. It needs no Slurm, corpus or model. */
+export async function rehearse(submission: Submission, observer: Observer): Promise<string> {
+  checkOptions(submission);
+  const { work, count, all } = submission;
+  const shards = all ? indicesBelow(count) : await work.unfinished();
+  if (shards.length === 0) observer.inform(nothingLeft(count));
+  return shards.length === 0 ? "" : scriptOf({ ...submission, shards, receipts: work.receipts });
+}
+
+/**
+ * Queues the shards that have work left.
+ * @returns Whether the work is known to be finished with inputs set aside.
+ * @throws {@link SpeechError} `SUBMIT_FAILED` if sbatch refuses, or if it waited and shards are still unfinished.
+ */
+export async function submit(submission: Submission, observer: Observer): Promise<boolean> {
+  const { work, count, options, all, wait } = submission;
+  checkOptions(submission);
+  const program = findSbatch();
+  binding();
+  await work.check(observer);
+
+  let shards = all ? indicesBelow(count) : await work.unfinished();
+  if (shards.length === 0 && (await work.outgrown?.())) shards = indicesBelow(count);
+  if (shards.length === 0) observer.inform(nothingLeft(count));
+  else {
+    observer.inform(`Submitting ${shards.length} of ${count} shards: ${rangesOf(shards)}.`);
+    const script = scriptOf({ ...submission, shards, receipts: work.receipts });
+    const succeeded = await sbatch(program, script, wait ? ["--wait", ...options] : options);
+    const left = wait ? await work.unfinished() : [];
+    if (left.length > 0) {
+      const cure = "Their logs say why. The same command submits them again.";
+      throw new SpeechError("SUBMIT_FAILED", `These of the ${count} shards did not finish: ${rangesOf(left)}. ${cure}`);
+    }
+    // A shard that had finished before looks so still if its new run failed at its start.
+    if (!succeeded) throw new SpeechError("SUBMIT_FAILED", "Slurm reports a task that failed. Its log says why.");
+    if (wait) observer.inform("Every shard has finished.");
+  }
+  return wait === true && (await work.anySetAside());
+}
+
+function checkOptions({ options }: Submission): void {
+  // sbatch takes the start of a long option for it.
+  const taken = groupOptions(options).find(([flag]) => /^(-a|--(ar(r|ra|ray)?|wr(a|ap)?)(=|$))/.test(flag));
+  if (!taken) return;
+  const cure = "Leave it out. --shards sets the array, and --max-parallel how many of its tasks run at once.";
+  throw new SpeechError(
+    "INVALID_ARGUMENT",
+    `submit makes the array and its script, so ${taken[0]} can't apply. ${cure}`,
+  );
+}
+
+function nothingLeft(count: number): string {
+  return `All ${count} shards are finished, so nothing was submitted. --all runs them again, to take up changed inputs.`;
+}

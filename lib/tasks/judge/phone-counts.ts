@@ -1,0 +1,108 @@
+import { SpeechError } from "../../core/errors.js";
+import { sumOf } from "../../core/numbers.js";
+import { entropyOf } from "../../tokens/usage.js";
+import type { Alignment } from "./alignments.js";
+
+const MOST_CELLS = 2 ** 26;
+/** Aligners and encoders treat the edges differently, so lengths may differ by this many frames or this share. */
+const SLACK = { frames: 4, share: 0.02 };
+const STRESSED_VOWEL = /^(A[AEHOWXY]|E[HRY]|I[HXY]|O[WY]|U[HW])[012]/;
+
+export interface LabelOptions {
+  /** Labels a second. Default: the whole multiple or fraction of the frame rate that fits each utterance. */
+  labelRate?: number;
+  stripStress?: boolean;
+}
+
+/** The measures of HuBERT (Hsu et al., 2021, section IV-E). */
+export interface PhoneQuality {
+  /** The share of the phones' entropy that the codes explain. */
+  pnmi: number;
+  /** How often a code's commonest phone is right. */
+  phonePurity: number;
+  /** How often a phone's commonest code is right. */
+  clusterPurity: number;
+}
+
+/** How often each phone falls together with each code. */
+export class PhoneCounts {
+  pairs = 0;
+  /** For each phone, `[codebooks, codes]`. */
+  readonly byPhone = new Map<string, Float64Array>();
+
+  constructor(
+    private readonly shape: { codebooks: number; codes: number; frameRate: number },
+    private readonly options: LabelOptions,
+  ) {}
+
+  /** Returns false, and counts nothing, if the alignment is of another length. @param tokens - `[codebooks, frames]` */
+  add(tokens: Int32Array, alignment: Alignment): boolean {
+    const { codebooks, frameRate } = this.shape;
+    const frames = tokens.length / codebooks;
+    const slack = Math.max(SLACK.frames, SLACK.share * frames);
+    if ("intervals" in alignment) {
+      if (alignment.intervals.some(({ end }) => end * frameRate > frames + slack)) return false;
+      // A frame has the label of its middle. The nudge settles a middle that lies on a boundary, whatever the rounding.
+      const frameAt = (seconds: number) => Math.max(0, Math.min(frames, Math.ceil(seconds * frameRate - 0.5 - 1e-6)));
+      for (const { start, end, label } of alignment.intervals) {
+        for (let frame = frameAt(start); frame < frameAt(end); frame++) this.#count(label, tokens, frame);
+      }
+      return true;
+    }
+    const { labels } = alignment;
+    const ratio = labels.length / frames;
+    const guess = ratio >= 1 ? Math.round(ratio) : 1 / Math.round(1 / ratio);
+    const perFrame = this.options.labelRate === undefined ? guess : this.options.labelRate / frameRate;
+    if (!(Math.abs(labels.length / perFrame - frames) <= slack)) return false;
+    // As in fairseq, the slower of the two is repeated.
+    const perStep = Math.max(1, perFrame);
+    for (let step = 0; step < frames * perStep; step++) {
+      const label = labels[Math.floor((step * perFrame) / perStep + 1e-9)];
+      if (label !== undefined) this.#count(label, tokens, Math.floor(step / perStep));
+    }
+    return true;
+  }
+
+  quality(codebook: number): PhoneQuality {
+    const { codes } = this.shape;
+    const rows = Array.from(this.byPhone.values(), (counts) =>
+      counts.subarray(codebook * codes, (codebook + 1) * codes),
+    );
+    const [byCode, bestByCode] = [new Float64Array(codes), new Float64Array(codes)];
+    for (const row of rows) {
+      for (const [code, count] of row.entries()) {
+        byCode[code] = (byCode[code] as number) + count;
+        bestByCode[code] = Math.max(bestByCode[code] as number, count);
+      }
+    }
+    const phones = entropyOf(rows.map(sumOf));
+    const codesGivenPhone = sumOf(rows.map((row) => sumOf(row) * entropyOf(row))) / this.pairs;
+    return {
+      pnmi: phones > 0 ? Math.max(0, entropyOf(byCode) - codesGivenPhone) / phones : 0,
+      phonePurity: sumOf(bestByCode) / this.pairs,
+      clusterPurity: sumOf(rows.map((row) => row.reduce((most, count) => Math.max(most, count)))) / this.pairs,
+    };
+  }
+
+  #count(label: string, tokens: Int32Array, frame: number): void {
+    const { codebooks, codes } = this.shape;
+    const phone = this.options.stripStress ? label.replace(STRESSED_VOWEL, "$1") : label;
+    let counts = this.byPhone.get(phone);
+    if (!counts) {
+      if ((this.byPhone.size + 1) * codebooks * codes > MOST_CELLS) {
+        const problem = `The alignments have over ${this.byPhone.size} different labels.`;
+        throw new SpeechError(
+          "ALIGNMENTS_INVALID",
+          `${problem} Check that they are phones; --tier names another tier.`,
+        );
+      }
+      counts = new Float64Array(codebooks * codes);
+      this.byPhone.set(phone, counts);
+    }
+    for (let book = 0; book < codebooks; book++) {
+      const cell = book * codes + (tokens[(book * tokens.length) / codebooks + frame] as number);
+      counts[cell] = (counts[cell] as number) + 1;
+    }
+    this.pairs++;
+  }
+}

@@ -1,0 +1,75 @@
+import { readFile, stat } from "node:fs/promises";
+import { SpeechError } from "../../core/errors.js";
+import { quote } from "../../core/wording.js";
+import { decodeText } from "../../io/lines.js";
+
+const MOST_BYTES = 256 << 20;
+
+/** In seconds. */
+export interface Interval {
+  start: number;
+  end: number;
+  label: string;
+}
+
+/**
+ * Reads one interval tier of a Praat TextGrid, long or short.
+ * @param wanted - Its name. Default: the first with "phone" in its name, or the only one.
+ */
+export async function readTextGrid(path: string, wanted?: string): Promise<Interval[]> {
+  const refuse = (cause: string, cure = "Save it from Praat as a text file") =>
+    new SpeechError("ALIGNMENTS_INVALID", `${path} ${cause}. ${cure}.`);
+  if (((await stat(path).catch(() => undefined))?.size ?? 0) > MOST_BYTES)
+    throw refuse(`is over ${MOST_BYTES >> 20} MB`);
+  const text = decodeText(
+    await readFile(path).catch((error) => Promise.reject(refuse(`can't be read (${error.code})`, "Check it"))),
+  );
+  const values = valuesIn(text);
+  const take = <Type>(type: string): Type => {
+    const { value } = values.next();
+    if (typeof value !== type) throw refuse("is cut short, or is not a TextGrid");
+    return value as Type;
+  };
+  const [number, string] = [() => take<number>("number"), () => take<string>("string")];
+  if (!string().startsWith("ooTextFile") || string() !== "TextGrid") throw refuse("is not a TextGrid");
+  const skipRange = () => [number(), number()];
+  skipRange();
+  const tiers: { name: string; intervals: Interval[] }[] = [];
+  for (let left = number(); left > 0; left--) {
+    const [hasIntervals, name] = [string() === "IntervalTier", string()];
+    skipRange();
+    const intervals: Interval[] = [];
+    for (let count = number(); count > 0; count--) {
+      const start = number();
+      intervals.push({ start, end: hasIntervals ? number() : start, label: string().trim() });
+    }
+    if (hasIntervals) tiers.push({ name, intervals });
+  }
+  const tier =
+    wanted === undefined
+      ? (tiers.find(({ name }) => /phon/i.test(name)) ?? (tiers.length === 1 ? tiers[0] : undefined))
+      : tiers.find(({ name }) => name === wanted);
+  if (tier) return tier.intervals;
+  const names = tiers.slice(0, 10).map(({ name }) => quote(name));
+  throw refuse(
+    `has no tier ${wanted === undefined ? "of phones" : quote(wanted)}`,
+    `Give --tier one of: ${names.join(", ")}`,
+  );
+}
+
+/** To Praat, a file is its numbers and quoted texts. All else is comment, and so is a line after "!". */
+function* valuesIn(text: string): Generator<string | number, void> {
+  const token = /"|![^\r\n]*|[^\s"=]+/g;
+  for (let found = token.exec(text); found; found = token.exec(text)) {
+    if (found[0] !== '"') {
+      if (/^[-+.\d]/.test(found[0]) && Number.isFinite(Number(found[0]))) yield Number(found[0]);
+      continue;
+    }
+    // A quote within a text is doubled.
+    let end = text.indexOf('"', token.lastIndex);
+    while (end >= 0 && text[end + 1] === '"') end = text.indexOf('"', end + 2);
+    if (end < 0) return;
+    yield text.slice(token.lastIndex, end).replaceAll('""', '"');
+    token.lastIndex = end + 1;
+  }
+}

@@ -1,0 +1,45 @@
+import { pythonRandom } from "../../core/python-random.js";
+
+/**
+ * An endless order of crops. As in the original, an epoch takes one crop from each utterance that is long enough, in
+ * random order. Any place in it follows from the seed alone, so a run can go on from any step.
+ */
+export class Crops {
+  /** The first row of each such utterance, and the number of rows at which a crop of it may start. */
+  readonly #utterances: [first: number, starts: number][] = [];
+  #epoch = { number: -1, crops: [] as number[] };
+
+  constructor(
+    lengths: readonly number[],
+    cropFrames: number,
+    private readonly seed: number,
+  ) {
+    let first = 0;
+    for (const length of lengths) {
+      if (length >= cropFrames) this.#utterances.push([first, length - cropFrames + 1]);
+      first += length;
+    }
+  }
+
+  get perEpoch(): number {
+    return this.#utterances.length;
+  }
+
+  /** The first rows of `count` crops, from this place in the order. */
+  take(place: number, count: number): number[] {
+    return Array.from({ length: count }, (_, index) => {
+      const number = Math.floor((place + index) / this.perEpoch);
+      if (number !== this.#epoch.number) this.#epoch = { number, crops: this.#draw(number) };
+      return this.#epoch.crops[(place + index) % this.perEpoch] as number;
+    });
+  }
+
+  #draw(epoch: number): number[] {
+    const random = pythonRandom((BigInt(epoch) << 64n) + BigInt(this.seed));
+    const keyed = this.#utterances.map(([first, starts]) => ({
+      row: first + Math.floor(random() * starts),
+      key: random(),
+    }));
+    return keyed.sort((a, b) => a.key - b.key).map(({ row }) => row);
+  }
+}

@@ -1,0 +1,89 @@
+// Features that exist already: fairseq's and RepCodec's dumps, and whatever `speechtok features` writes but Parquet.
+
+import { existsSync } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
+import { extname, join } from "node:path";
+import { SpeechError } from "../../core/errors.js";
+import { readSpans } from "../../corpus/dumped-features.js";
+import { FrameFile } from "../../corpus/frame-file.js";
+import { withExtension } from "../../formats/names.js";
+import { ownSidecar } from "../../formats/shared-stem.js";
+import { ByteSource } from "../../io/source.js";
+import { ZipArchive } from "../../io/zip-reader.js";
+import { type Recipe, readRecipe } from "../../recipes/recipe.js";
+import { requireFinished } from "../../store/export.js";
+import { isStore, readRows, readStore, surveyStore } from "../../store/index.js";
+import type { FrameSet } from "./frame-set.js";
+
+/** A .npy of no more columns, and with no .len, is taken for audio. */
+const MOST_CHANNELS = 8;
+
+/**
+ * The files and stores of features that an input names. None if it is audio.
+ * @param splits - In a folder of fairseq's, only the files of these.
+ */
+export async function dumpsIn(input: string, splits: readonly string[] = []): Promise<string[]> {
+  if (isStore(input) || (await isDump(input))) return [input];
+  if (!(await stat(input).catch(() => undefined))?.isDirectory()) return [];
+  const names = (await readdir(input).catch(() => [])).filter((name) => /^[^.].*\.npy$/s.test(name)).sort();
+  if (!names[0] || !(await isDump(join(input, names[0])))) return [];
+  const wanted = names.filter((name) => splits.length === 0 || splits.includes(name.replace(/(_\d+_\d+)?\.npy$/, "")));
+  if (wanted.length > 0) return wanted.map((name) => join(input, name));
+  throw new SpeechError(
+    "NO_INPUT",
+    `${input} has no features of ${splits.join(" or ")}, but has ${names[0]}. Check --split.`,
+  );
+}
+
+async function isDump(path: string): Promise<boolean> {
+  const extension = extname(path).toLowerCase();
+  if (extension !== ".npy") return extension === ".npz";
+  if (existsSync(withExtension(path, ".len"))) return true;
+  // One that is missing or damaged is better told of as features than as audio.
+  return FrameFile.open(path).then(
+    ({ width }) => width > MOST_CHANNELS,
+    (error: SpeechError) => !/has the shape|holds/.test(error.message),
+  );
+}
+
+/** Resolves to the recipe that it came with. */
+export async function addDump(
+  frames: FrameSet,
+  path: string,
+  splits: readonly string[] = [],
+): Promise<Recipe | undefined> {
+  if (isStore(path)) return addStore(frames, path, splits);
+  if (extname(path).toLowerCase() === ".npz") {
+    const zip = await ZipArchive.read(await ByteSource.ofFile(path));
+    for (const member of zip.members.keys()) {
+      const file = await FrameFile.open(await zip.openOnce(member));
+      await frames.add(file, 0, file.rows);
+    }
+  } else {
+    const file = await FrameFile.open(path);
+    const stem = withExtension(path, "");
+    const spans = existsSync(`${stem}.len`) ? readSpans(stem, file) : [{ start: 0, length: file.rows }];
+    for await (const { start, length } of spans) await frames.add(file, start, length);
+  }
+  const recipe = ownSidecar(path, ".recipe.json");
+  return recipe === undefined ? undefined : readRecipe(recipe);
+}
+
+async function addStore(frames: FrameSet, path: string, splits: readonly string[]): Promise<Recipe> {
+  const store = await readStore(path);
+  const { layout } = store;
+  if (layout.kind !== "features") {
+    throw new SpeechError(
+      "INVALID_ARGUMENT",
+      `${path} holds tokens. Train on audio, or on what \`speechtok features\` writes.`,
+    );
+  }
+  const survey = await surveyStore(store);
+  requireFinished(survey, "`speechtok export --partial`");
+  for await (const { split, data } of readRows(survey)) {
+    if (data instanceof Float32Array && (splits.length === 0 || splits.includes(split))) {
+      await frames.addCopy(path, data, layout.width);
+    }
+  }
+  return store.recipe;
+}

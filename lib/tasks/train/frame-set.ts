@@ -1,0 +1,74 @@
+import { SpeechError } from "../../core/errors.js";
+import type { FrameFile } from "../../corpus/frame-file.js";
+import { ScratchFile } from "../../corpus/scratch-file.js";
+import type { TrainerOptions } from "../../engine/binding.js";
+
+const COPY_ROWS = 2048;
+
+/** Utterances of features, end to end, as places in files. What is not float32 there is copied to a scratch file. */
+export class FrameSet {
+  /** Of each utterance. */
+  readonly lengths: number[] = [];
+  readonly #files = new Map<string, number>();
+  readonly #stretches: [file: number, byteOffset: number, rows: number][] = [];
+  #first?: { path: string; width: number };
+  #scratch?: ScratchFile;
+
+  get width(): number {
+    return this.#first?.width ?? 0;
+  }
+
+  get native(): TrainerOptions["frames"] {
+    return { files: [...this.#files.keys()], stretches: this.#stretches.flat(), width: this.width };
+  }
+
+  async add(file: FrameFile, start: number, rows: number): Promise<void> {
+    this.#begin(file.path, file.width, rows);
+    const byteOffset = file.byteOffsetOf(start);
+    if (byteOffset !== undefined) return this.#place(file.path, byteOffset, rows);
+    for (let done = 0; done < rows; done += COPY_ROWS) {
+      await this.#copy(file.path, await file.read(start + done, Math.min(COPY_ROWS, rows - done)));
+    }
+  }
+
+  /** @param path - Where the frames came from, for messages. */
+  async addCopy(path: string, frames: Float32Array, width: number): Promise<void> {
+    this.#begin(path, width, frames.length / width);
+    await this.#copy(path, frames);
+  }
+
+  close(): void {
+    this.#scratch?.close();
+  }
+
+  #begin(path: string, width: number, rows: number): void {
+    this.#first ??= { path, width };
+    if (width !== this.width) {
+      const problem = `${path} has frames of width ${width}, but ${this.#first.path} of ${this.width}.`;
+      throw new SpeechError("FEATURES_INVALID", `${problem} Dump them all with the same encoder.`);
+    }
+    if (rows > 0) this.lengths.push(rows);
+  }
+
+  async #copy(path: string, frames: Float32Array): Promise<void> {
+    // The trainer would find these too, but could name only the copy.
+    if (!Number.isFinite(frames.reduce((sum, value) => sum + value, 0))) {
+      throw new SpeechError(
+        "FEATURES_INVALID",
+        `${path} holds NaN or infinite values. Dump the features again, in fp32.`,
+      );
+    }
+    this.#scratch ??= new ScratchFile();
+    const byteOffset = await this.#scratch.append(new Uint8Array(frames.buffer, frames.byteOffset, frames.byteLength));
+    this.#place(this.#scratch.path, byteOffset, frames.length / this.width);
+  }
+
+  #place(path: string, byteOffset: number, rows: number): void {
+    if (rows === 0) return;
+    const file = this.#files.get(path) ?? this.#files.size;
+    this.#files.set(path, file);
+    const last = this.#stretches.at(-1);
+    if (last?.[0] === file && last[1] + 4 * this.width * last[2] === byteOffset) last[2] += rows;
+    else this.#stretches.push([file, byteOffset, rows]);
+  }
+}

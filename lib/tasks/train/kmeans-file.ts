@@ -1,0 +1,63 @@
+import { extname } from "node:path";
+import { NOTES_KEY } from "../../families/common/notes.js";
+import { arrayHeader } from "../../io/npy-writer.js";
+import { writeWhole } from "../../io/pending-file.js";
+import {
+  bytes,
+  call,
+  float,
+  global,
+  instance,
+  type Pickled,
+  pickle,
+  tuple,
+  withState,
+} from "../../io/pickle/writer.js";
+import type { Origin } from "../../recipes/origin.js";
+
+/** The version whose attributes these are. Any other loads the file with its usual warning. */
+const SCIKIT_LEARN = "1.9.1";
+
+export interface Centres {
+  data: Float32Array;
+  clusters: number;
+  /** Summed over the frames. */
+  inertia: number;
+  passes: number;
+}
+
+/** A .npy gets the centres. Any other name gets a MiniBatchKMeans, as `joblib.load` reads fairseq's. */
+export function writeKMeans(path: string, { data, clusters, inertia, passes }: Centres, origin: Origin): Promise<void> {
+  const width = data.length / clusters;
+  const values = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  const notes = JSON.stringify(origin);
+  if (extname(path).toLowerCase() === ".npy") {
+    return writeWhole(path, [arrayHeader("features", [clusters, width]), values, NOTES_KEY + notes]);
+  }
+  const estimator = withState(instance(global("sklearn.cluster", "MiniBatchKMeans")), {
+    // fairseq's arguments, which `repr` and `clone` look for.
+    ...{ n_clusters: clusters, init: "k-means++", max_iter: 100, tol: float(0), n_init: 20, verbose: 0 },
+    ...{ random_state: null, max_no_improvement: 100, batch_size: 10_000, compute_labels: false },
+    ...{ init_size: null, reassignment_ratio: float(0) },
+    cluster_centers_: float32Array(values, [clusters, width]),
+    inertia_: float(inertia),
+    n_iter_: passes,
+    n_features_in_: width,
+    _n_features_out: clusters,
+    _n_threads: 1,
+    _sklearn_version: SCIKIT_LEARN,
+    [NOTES_KEY]: notes,
+  });
+  return writeWhole(path, [pickle(estimator, 3)]);
+}
+
+/** Under NumPy 1's name for the module, which NumPy 2 also knows. */
+function float32Array(values: Uint8Array, shape: number[]): Pickled {
+  const dtype = withState(
+    call(global("numpy", "dtype"), "f4", false, true),
+    tuple(3, "<", null, null, null, -1, -1, 0),
+  );
+  const rebuild = global("numpy.core.multiarray", "_reconstruct");
+  const empty = call(rebuild, global("numpy", "ndarray"), tuple(0), bytes(Buffer.from("b")));
+  return withState(empty, tuple(1, tuple(...shape), dtype, false, bytes(values)));
+}

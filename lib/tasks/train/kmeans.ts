@@ -1,0 +1,81 @@
+import { SpeechError } from "../../core/errors.js";
+import { sumOf } from "../../core/numbers.js";
+import { type Hardware, numberOf, Trainer, valuesOf } from "../../engine/trainer.js";
+import { type Usage, usageOf } from "../../tokens/usage.js";
+import { describeHeldOut, describeUsage, type HeldOut, judgeHeldOut } from "./held-out.js";
+import { writeKMeans } from "./kmeans-file.js";
+import type { TrainingData, TrainingObserver } from "./training-data.js";
+
+/** Node and libtorch, with room to spare. */
+const PROCESS_BYTES = 280e6;
+export const DEFAULT_MEMORY_BYTES = 2 ** 31;
+const LOG_INTERVAL_MS = 5000;
+
+export interface KMeansPlan {
+  clusters: number;
+  /** The most over each sample. */
+  passes: number;
+  memoryBytes: number;
+  seed: number;
+  out: string;
+}
+
+export interface KMeansOutcome extends Usage {
+  frames: number;
+  passes: number;
+  /** The mean squared distance of a frame from its centre. */
+  inertia: number;
+  heldOut?: HeldOut;
+}
+
+export async function trainKMeans(
+  data: TrainingData,
+  plan: KMeansPlan,
+  hardware: Hardware,
+  observer: Pick<TrainingObserver, "inform" | "warn">,
+): Promise<KMeansOutcome> {
+  const { clusters, seed, out } = plan;
+  const rows = sumOf(data.trainingLengths);
+  if (rows < clusters) {
+    throw new SpeechError(
+      "NO_INPUT",
+      `${clusters} clusters need at least as many frames, and there are ${rows}. Give more speech.`,
+    );
+  }
+  const settings = { clusters, rows, seed, passes: plan.passes, memoryBytes: plan.memoryBytes - PROCESS_BYTES };
+  const start = { family: "kmeans" as const, path: out, settings, tensors: {}, warnings: [] };
+  const trainer = new Trainer({ start, shapes: {}, frames: data.frames.native, ...hardware });
+  observer.inform(`Fitting ${clusters} centres to ${rows} frames of width ${data.frames.width} on ${hardware.device}.`);
+  try {
+    let pass = await trainer.call("step");
+    const least = PROCESS_BYTES + numberOf(pass, "workingBytes");
+    if (least > plan.memoryBytes) {
+      observer.warn(`With no frames held, this takes up to ${Math.ceil(least / 1e6)} MB, which is over --memory.`);
+    }
+    let passes = 1;
+    for (let logged = 0; !numberOf(pass, "done"); passes++) {
+      if (performance.now() > logged + LOG_INTERVAL_MS) {
+        observer.inform(
+          `Pass ${passes}: inertia ${numberOf(pass, "inertia").toPrecision(6)} on ${numberOf(pass, "rows")} frames.`,
+        );
+        logged = performance.now();
+      }
+      pass = await trainer.call("step");
+    }
+    const inertia = numberOf(pass, "inertia");
+    const usage = usageOf(valuesOf(pass, "counts"));
+    const centres = valuesOf(await trainer.call("state"), "centres");
+    await writeKMeans(out, { data: centres, clusters, inertia: inertia * rows, passes }, data.origin);
+    observer.inform(
+      `Inertia ${inertia.toPrecision(6)} after ${passes} passes, ${describeUsage(usage, clusters)}. Wrote ${out}`,
+    );
+    if (usage.used < clusters) {
+      observer.warn(`${clusters - usage.used} centres have no frames: the speech may be too little, or much the same.`);
+    }
+    const heldOut = await judgeHeldOut(trainer, data, { codes: clusters, stride: 1 });
+    if (heldOut) observer.inform(describeHeldOut(heldOut, clusters));
+    return { frames: rows, passes, inertia, ...usage, heldOut };
+  } finally {
+    trainer.close();
+  }
+}

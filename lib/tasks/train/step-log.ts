@@ -1,0 +1,51 @@
+import type { Tensors } from "../../engine/binding.js";
+import { numberOf, valuesOf } from "../../engine/trainer.js";
+import { type Usage, usageOf } from "../../tokens/usage.js";
+
+/** Means over some steps. The two parts of the loss are without their weights. */
+export interface StepFigures {
+  step: number;
+  loss: number;
+  reconstruction: number;
+  commitment: number;
+  /** Over all those steps' frames. */
+  codebooks: Usage[];
+}
+
+/** Gathers the results of RepCodec's steps from one line of the log to the next. */
+export class StepLog {
+  #steps = 0;
+  #sums = { loss: 0, reconstruction: 0, commitment: 0 };
+  readonly #counts: Float64Array;
+
+  constructor(
+    private readonly codebooks: number,
+    private readonly codes: number,
+  ) {
+    this.#counts = new Float64Array(codebooks * codes);
+  }
+
+  add(result: Tensors): void {
+    this.#steps++;
+    for (const name of ["loss", "reconstruction", "commitment"] as const) this.#sums[name] += numberOf(result, name);
+    for (const [code, count] of valuesOf(result, "counts").entries())
+      this.#counts[code] = (this.#counts[code] ?? 0) + count;
+  }
+
+  take(step: number): StepFigures {
+    const { loss, reconstruction, commitment } = this.#sums;
+    const steps = this.#steps;
+    const codebooks = Array.from({ length: this.codebooks }, (_, stage) =>
+      usageOf(this.#counts.subarray(stage * this.codes, (stage + 1) * this.codes)),
+    );
+    [this.#steps, this.#sums] = [0, { loss: 0, reconstruction: 0, commitment: 0 }];
+    this.#counts.fill(0);
+    return {
+      step,
+      loss: loss / steps,
+      reconstruction: reconstruction / steps,
+      commitment: commitment / steps,
+      codebooks,
+    };
+  }
+}

@@ -1,0 +1,183 @@
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { SpeechError } from "../../core/errors.js";
+import type { TokenizerOptions } from "../../core/options.js";
+import type { Utterance } from "../../core/utterance.js";
+import { readSpans } from "../../corpus/dumped-features.js";
+import { FrameFile } from "../../corpus/frame-file.js";
+import { type JobCorpusOptions, listCorpus } from "../../corpus/index.js";
+import { widthOf } from "../../engine/spec.js";
+import { runCorpusJob } from "../../jobs/corpus-job.js";
+import type { JobObserver, Tally } from "../../jobs/job.js";
+import { recall, remember } from "../../recipes/model-paths.js";
+import { featureDifferences, type Origin, originOf } from "../../recipes/origin.js";
+import { type Recipe, recipeOf } from "../../recipes/recipe.js";
+import { resolveModel } from "../../recipes/resolve.js";
+import { Stamper } from "../../store/stamp.js";
+import { estimateHours, sampleOf } from "./corpus-sample.js";
+import { addDump, dumpsIn } from "./dumps.js";
+import { FrameSet } from "./frame-set.js";
+
+const MOST_VALID_HOURS = 2;
+
+export interface TrainingObserver extends JobObserver {
+  inform(message: string): void;
+  stop(): void;
+  summarize(tally: Tally, files: string[]): void;
+}
+
+export interface DataRequest {
+  inputs: string[];
+  /** Held out: the result is judged on these. */
+  valid?: string[];
+  corpus: JobCorpusOptions;
+  tokenizer: TokenizerOptions;
+  /** Of a longer corpus of audio, a sample of about this length is taken. */
+  hours: number;
+  seed: number;
+  out: string;
+}
+
+export interface TrainingData {
+  /** The utterances to train on, and then the held-out ones. */
+  frames: FrameSet;
+  trainingLengths: number[];
+  origin: Origin;
+  setAside: number;
+}
+
+/** Runs `train` on the inputs' features. Those of audio lie beside `out` until it has succeeded, so none is made twice. */
+export async function withTrainingData<Outcome>(
+  request: DataRequest,
+  observer: TrainingObserver,
+  train: (data: TrainingData) => Promise<Outcome>,
+): Promise<Outcome> {
+  const gatherer = new Gatherer(request, observer);
+  try {
+    const outcome = await train(await gatherer.gather());
+    await rm(gatherer.folder, { recursive: true, force: true });
+    return outcome;
+  } finally {
+    gatherer.frames.close();
+  }
+}
+
+class Gatherer {
+  readonly frames = new FrameSet();
+  readonly folder: string;
+  #known?: { recipe: Recipe; of: string; address?: string };
+  #named?: Recipe;
+  #namedWidth?: number;
+  #setAside = 0;
+
+  constructor(
+    private readonly request: DataRequest,
+    private readonly observer: TrainingObserver,
+  ) {
+    this.folder = join(dirname(request.out), `.${basename(request.out).slice(0, 48)}.features`);
+  }
+
+  async gather(): Promise<TrainingData> {
+    const { inputs, valid = [], corpus, tokenizer, hours } = this.request;
+    const absent = valid.find((input) => !input.startsWith("hf://") && !existsSync(input));
+    if (absent !== undefined)
+      throw new SpeechError("NO_INPUT", `${absent} does not exist. Check the path after --valid.`);
+    if (tokenizer.model ?? tokenizer.encoder ?? tokenizer.layer) await this.#namedRecipe();
+    await this.#add(inputs, corpus, hours);
+    const trainingLengths = [...this.frames.lengths];
+    if (trainingLengths.length === 0) {
+      throw new SpeechError("NO_INPUT", `There are no frames to train on in ${inputs[0]}. Check the inputs.`);
+    }
+    if ((this.#namedWidth ?? this.frames.width) !== this.frames.width) {
+      const problem = `${inputs[0]} has frames of width ${this.frames.width}, but ${this.#known?.of} gives ${this.#namedWidth}.`;
+      throw new SpeechError("MODEL_MISMATCH", `${problem} Name the encoder that made them.`);
+    }
+    await this.#add(valid, { ...corpus, split: undefined, limit: undefined }, MOST_VALID_HOURS);
+    if (!this.#known) {
+      const cure = "To record them, give --encoder and --layer.";
+      this.observer.warn(
+        `These features do not say which encoder and layer made them, so --model will not take the result. ${cure}`,
+      );
+    }
+    const origin = originOf(this.#known?.recipe, this.#known?.address);
+    return { frames: this.frames, trainingLengths, origin, setAside: this.#setAside };
+  }
+
+  async #add(inputs: string[], corpus: JobCorpusOptions, hours: number): Promise<void> {
+    const splits = [corpus.split ?? []].flat();
+    const audio: string[] = [];
+    for (const input of inputs) {
+      const dumps = await dumpsIn(input, splits);
+      if (dumps.length === 0) audio.push(input);
+      else if ((corpus.limit ?? corpus.minDuration ?? corpus.maxDuration) !== undefined) {
+        this.observer.warn(
+          `${input} holds features, which are used whole: --limit and the durations select audio only.`,
+        );
+      }
+      for (const dump of dumps) {
+        const recipe = await addDump(this.frames, dump, splits);
+        if (recipe) this.#note(recipe, dump, (await recall(recipe.fingerprint)).encoder);
+      }
+    }
+    if (audio.length > 0) await this.#encode(audio, corpus, hours);
+  }
+
+  async #namedRecipe(): Promise<Recipe> {
+    if (this.#named) return this.#named;
+    const model = await resolveModel(this.request.tokenizer, { only: "encoder", onProgress: this.observer.download });
+    if (model.decoder) {
+      throw new SpeechError(
+        "INVALID_ARGUMENT",
+        `${model.encoder.path} is a codec, with codebooks of its own. Name an encoder.`,
+      );
+    }
+    this.#named = await recipeOf(model);
+    this.#namedWidth = widthOf(model.encoder);
+    await remember(this.#named.fingerprint, model.whereabouts);
+    this.#note(this.#named, model.encoder.path, model.whereabouts.encoder);
+    return this.#named;
+  }
+
+  #note(recipe: Recipe, of: string, address: string | undefined): void {
+    this.#known ??= { recipe, of, address };
+    const differences = featureDifferences(this.#known.recipe, recipe, ["for the first", "for the second"]);
+    if (differences.length === 0) return;
+    const problem = `${this.#known.of} and ${of} are not of the same features: ${differences.slice(0, 3).join("; ")}.`;
+    throw new SpeechError("MODEL_MISMATCH", `${problem} Train on one encoder and layer.`);
+  }
+
+  async #encode(inputs: string[], corpus: JobCorpusOptions, hours: number): Promise<void> {
+    const { tokenizer, seed } = this.request;
+    const listing = listCorpus(inputs, { ...corpus, onDownload: this.observer.download, onWait: this.observer.warn });
+    const whole = await estimateHours(listing);
+    if (whole > hours)
+      this.observer.inform(`Taking about ${hours} of some ${whole.toPrecision(3)} hours, at random. See --hours.`);
+    const from = (all: AsyncIterable<Utterance>) => sampleOf(all, hours / whole, seed);
+
+    // The name says what is in the file, so a later run knows whether it may use it.
+    const content = createHash("sha256").update((await this.#namedRecipe()).fingerprint);
+    const stamper = new Stamper();
+    let count = 0;
+    for await (const utterance of from(listing)) {
+      content.update(stamper.stamp(utterance).stamp);
+      count++;
+    }
+    if (count === 0) return;
+    const stem = join(this.folder, content.digest("hex").slice(0, 16));
+    const out = `${stem}.npy`;
+    if (existsSync(out)) this.observer.inform(`Using the features that an earlier run left in ${this.folder}.`);
+    else {
+      const job = { task: "features", inputs, corpus, tokenizer, out, select: { from, count } } as const;
+      const { tally } = await runCorpusJob(job, this.observer).finally(() => this.observer.stop());
+      this.observer.summarize(tally, []);
+    }
+    this.observer.resumable?.(async () => true);
+    const file = await FrameFile.open(out);
+    for await (const { start, length } of readSpans(stem, file)) {
+      if (length === 0) this.#setAside++;
+      await this.frames.add(file, start, length);
+    }
+  }
+}
