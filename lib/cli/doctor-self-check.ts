@@ -3,7 +3,7 @@ import type { Precision } from "../core/options.js";
 import { Engine } from "../engine/engine.js";
 import { chooseDevices, defaultThreads } from "../engine/hardware.js";
 import { freshSelfCheck } from "../jobs/self-check.js";
-import type { Finding } from "../setup/doctor.js";
+import type { Finding } from "../setup/finding.js";
 import { randomModel } from "../tasks/bench/random-model.js";
 
 const PRECISIONS: Precision[] = ["fp32", "fp16"];

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { SpeechError } from "../core/errors.js";
 import { hubCacheFolder } from "../net/hub/cache.js";
 import { DEFAULT_PRESET, isPresetReady, requirePreset } from "../recipes/presets.js";
-import type { Finding } from "../setup/doctor.js";
+import type { Finding } from "../setup/finding.js";
 
 export function addDoctorCommand(program: Command): void {
   program

@@ -25,7 +25,7 @@ export function listCorpus(
   options: JobCorpusOptions = {},
 ): AsyncIterable<Utterance> {
   const selection = checkSelection(inputs, options);
-  return { [Symbol.asyncIterator]: () => utterances({ ...selection, opened: new Map() }) };
+  return { [Symbol.asyncIterator]: () => utterances({ ...selection, iteration: {} }) };
 }
 
 /**
@@ -55,7 +55,7 @@ export async function countCorpus(
   options: JobCorpusOptions,
   signal?: AbortSignal,
 ): Promise<number> {
-  const selection = { ...checkSelection(inputs, options), signal, opened: new Map() };
+  const selection = { ...checkSelection(inputs, options), signal, iteration: {} };
   const share = await shareOf(selection);
   return share.counted ? share.end - share.start : countSelected(selection, share.packs);
 }

@@ -1,6 +1,5 @@
 import type { ByteRange, DeferredAudio, Utterance } from "../core/utterance.js";
 import type { DownloadProgress } from "../net/download.js";
-import type { Dataset } from "./dataset/dataset.js";
 
 /** The split of input that has none. */
 export const DEFAULT_SPLIT = "train";
@@ -34,8 +33,8 @@ export interface ListingOptions {
   onDownload?: DownloadProgress;
   /** Makes the listing and its audio wait out a Hub that is down for minutes, and is told of each wait. */
   onWait?: (message: string) => void;
-  /** The Hub's datasets by input, so that all the passes of one iteration see the same commit. */
-  opened?: Map<string, Dataset>;
+  /** Stands for one iteration of the corpus. All the passes of one iteration see the same commit of a Hub dataset. */
+  iteration?: object;
   /** Ends the listing's own requests. */
   signal?: AbortSignal;
 }

@@ -4,6 +4,7 @@ import { cachePath } from "../core/paths.js";
 import { ADDON_FILE, buildStamp, isBuilt } from "./build.js";
 import { type Choices, recallChoices } from "./choices.js";
 import { espeakFinding } from "./espeak.js";
+import type { Finding } from "./finding.js";
 import { gpuDriverPresent, gpuDriverVersion, inJobWithoutGpu, installedCards } from "./gpu.js";
 import { pinnedMisfit } from "./gpu-fit.js";
 import { inspectLibtorch, type Libtorch } from "./libtorch.js";
@@ -13,14 +14,6 @@ import { type Probe, probeAddon } from "./probe.js";
 import { findPrograms, outputOf } from "./programs.js";
 import { howToInstall } from "./system-packages.js";
 import { chooseToolchain, missingFrom, NEEDS, type Need } from "./toolchain.js";
-
-export interface Finding {
-  name: string;
-  /** Only a problem keeps speechtok from working. */
-  status: "ok" | "note" | "problem";
-  found: string;
-  cure?: string;
-}
 
 const RUN_SETUP = "Run `speechtok setup`.";
 

@@ -1,8 +1,8 @@
 // espeak-ng is looked for at each use, not at build time, and only phonemes need it.
 
 import { spawnSync } from "node:child_process";
-import type { Finding } from "./doctor.js";
 import { DEFAULT_LANGUAGE, decodeReply, espeakArguments, espeakProgram, type Reply } from "./espeak-program.js";
+import type { Finding } from "./finding.js";
 import { howToInstallEspeak, installEspeak } from "./system-packages.js";
 import { say } from "./terminal.js";
 

@@ -10,9 +10,10 @@ import { type ErrorCode, SpeechError } from "../core/errors.js";
 import { parseJson } from "../core/json.js";
 import type { Utterance } from "../core/utterance.js";
 import { ageOf, isGone, namesIn, removeAll, unreadable } from "./files.js";
-import { STAMP } from "./stamp.js";
 
 export const RUNS = "_runs";
+
+const STAMP = /^[0-9a-f]{40}$/;
 
 /** A run saves its state far more often than this. */
 const SILENCE_MS = 120_000;

@@ -11,7 +11,6 @@ import type { AudioDigests } from "./audio-digests.js";
 
 export const ID_WORDS = 3;
 export const STAMP_WORDS = 5;
-export const STAMP = /^[0-9a-f]{40}$/;
 
 export interface Stamped {
   stamp: string;

@@ -13,6 +13,8 @@ import { type Dataset, isDataFile, listDataset } from "./dataset.js";
 import { globMatcher } from "./glob.js";
 import { chooseFiles } from "./layout.js";
 
+const datasetsByIteration = new WeakMap<object, Map<string, Dataset>>();
+
 const ADDRESS = /^hf:\/\/datasets\/(\w[\w.-]*\/\w[\w.-]*)(?:@(refs\/(?:convert|pr)\/\w+|[^/]+))?(?:\/(.*?))?\/?$/s;
 /** The branch on which the Hub keeps its own Parquet copy of a dataset. */
 const CONVERTED = "refs/convert/parquet";
@@ -34,8 +36,10 @@ export async function* listHubDataset(
   ledByName: boolean,
   options: ListingOptions,
 ): AsyncGenerator<Entry> {
-  const dataset = options.opened?.get(input) ?? (await openDataset(input, ledByName, options));
-  options.opened?.set(input, dataset);
+  const { iteration = {} } = options;
+  const opened = datasetsByIteration.get(iteration) ?? new Map<string, Dataset>();
+  const dataset = opened.get(input) ?? (await openDataset(input, ledByName, options));
+  datasetsByIteration.set(iteration, opened.set(input, dataset));
   yield* listDataset(dataset, options);
 }
 

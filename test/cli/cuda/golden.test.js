@@ -1,0 +1,79 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { launchesIn } from "../../stand-in/ledger.js";
+import { flagsOf, jsonLines, runScript } from "../../support/cli.js";
+import { scratch } from "../../support/files.js";
+import { assertClose, CHECKS, EXPORT_CHECKS, expectedTokens, MODEL, WHOLE } from "../../support/golden.js";
+import { readNpz } from "../../support/npy.js";
+import { succeedOnStandIn, withStandIn } from "../../support/stand-in.js";
+
+const ALL = [...CHECKS, ...EXPORT_CHECKS];
+
+async function runToNpz(command, check) {
+  const out = join(scratch(), "out.npz");
+  const { stderr } = await succeedOnStandIn([
+    command,
+    ...check.audio,
+    ...flagsOf({ ...check.options, device: "cuda", out }),
+  ]);
+  assert.doesNotMatch(stderr, /self-check/);
+  return readNpz(out);
+}
+
+describe("the original programs' results, on the stand-in device", () => {
+  for (const check of ALL) {
+    it(`${check.name}: from the command line`, async () => {
+      if (check.tokens) assert.deepEqual(await runToNpz("tokenize", check), await readNpz(check.tokens));
+      if (!check.features) return;
+      const actual = await runToNpz("features", check);
+      for (const [index, { data }] of (await readNpz(check.features)).entries()) assertClose(actual[index].data, data);
+    });
+  }
+
+  for (const precision of ["fp32", "bf16x3"]) {
+    it(`all tokens through the API, in ${precision}`, async () => {
+      const checks = ALL.filter(({ tokens }) => tokens);
+      const script = `for (const { options, audio } of ${JSON.stringify(checks)}) {
+        const tokenizer = await speechtok.loadTokenizer({ ...options, device: "cuda", precision: "${precision}" });
+        const results = await Promise.all(audio.map((clip) => tokenizer.tokenize(clip, { vectors: true })));
+        if (!results.every(({ vectors }) => vectors.data.every(Number.isFinite))) throw new Error("no vectors");
+        console.log(JSON.stringify(results.map(({ tokens }) => [...tokens])));
+        await tokenizer.close();
+      }`;
+      const { status, stdout, stderr } = await withStandIn((env) => runScript(script, { env }));
+      assert.equal(status, 0, stderr);
+      assert.doesNotMatch(stderr, /self-check/);
+      assert.deepEqual(jsonLines(stdout), await Promise.all(checks.map(expectedTokens)));
+    });
+  }
+
+  it("two devices behind one queue give the tokens of one, in order", async () => {
+    const copies = 40;
+    const script = `const tokenizer = await speechtok.loadTokenizer(${JSON.stringify({ ...WHOLE.options, device: "all" })});
+      for await (const { tokens } of tokenizer.tokenizeAll(Array(${copies}).fill(${JSON.stringify(WHOLE.audio)}).flat())) {
+        console.log(JSON.stringify([...tokens]));
+      }`;
+    // The first run leaves a pass of the self-check for each, so that the second's launches are all for the job.
+    await succeedOnStandIn(["tokenize", WHOLE.audio[0], ...MODEL, "--device", "all"]);
+    const { stdout, stderr, ledger } = await withStandIn((env) => runScript(script, { env }));
+    const expected = await expectedTokens();
+    assert.deepEqual(jsonLines(stdout), Array(copies).fill(expected).flat(), stderr);
+    const attending = launchesIn(ledger).filter(({ op }) => op.includes("attention"));
+    for (const name of ["cuda:0", "cuda:1"])
+      assert.ok(attending.filter(({ device }) => device === name).length > 1, name);
+  });
+
+  it("a codec's tokens are decoded as on the CPU", async () => {
+    const { options, audio } = CHECKS.find((check) => check.options.codec);
+    const script = `
+      for (const device of ["cpu", "cuda"]) {
+        const codec = await speechtok.loadTokenizer({ ...${JSON.stringify(options)}, device });
+        const decoded = ${JSON.stringify(audio)}.map(async (clip) => codec.decode(await codec.tokenize(clip)));
+        console.log(JSON.stringify((await Promise.all(decoded)).flatMap(({ samples }) => [...samples])));
+      }`;
+    const { status, stdout, stderr } = await withStandIn((env) => runScript(script, { env }));
+    assert.equal(status, 0, stderr);
+    const [onCpu, onStandIn] = jsonLines(stdout);
+    assertClose(onStandIn, onCpu);
+  });
+});
