@@ -1,4 +1,4 @@
-# Builds speechtok-check, which needs libtorch alone, and under cmake-js also the addon and speechtok-espeak.
+# Under cmake-js, builds the addon and speechtok-espeak. In a clone, also speechtok-check, which needs libtorch alone.
 cmake_minimum_required(VERSION 3.18)
 project(speechtok LANGUAGES CXX)
 
@@ -46,7 +46,7 @@ function(glob_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-glob_sources(ENGINE_SOURCES core ops encoders quantizers codecs train engine)
+glob_sources(ENGINE_SOURCES core ops layers families train engine)
 add_library(engine STATIC ${ENGINE_SOURCES})
 target_link_libraries(engine PUBLIC torch)
 # Parsing ATen's headers is most of the cost of each file.
@@ -63,13 +63,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_link_libraries(engine PRIVATE simd)
 endif()
 
-glob_sources(CHECK_SOURCES check)
-add_executable(speechtok-check ${CHECK_SOURCES})
-target_link_libraries(speechtok-check PRIVATE engine)
-target_precompile_headers(speechtok-check REUSE_FROM engine)
-# A precompiled header needs the same flags, and an executable would get -fPIE.
-set_target_properties(speechtok-check PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-target_compile_options(speechtok-check PRIVATE -fPIC)
+file(GLOB CHECK_SOURCES CONFIGURE_DEPENDS test/native/*.cpp)
+if(CHECK_SOURCES)
+  add_executable(speechtok-check ${CHECK_SOURCES})
+  target_link_libraries(speechtok-check PRIVATE engine)
+  target_precompile_headers(speechtok-check REUSE_FROM engine)
+  # A precompiled header needs the same flags, and an executable would get -fPIE.
+  set_target_properties(speechtok-check PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(speechtok-check PRIVATE -fPIC)
+endif()
 
 if(CMAKE_JS_VERSION)
   glob_sources(ESPEAK_SOURCES espeak)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on native/ and the stand-in device, with the flags of the last build.
+"""Runs clang-tidy on native/, its checks and the stand-in device, with the flags of the last build.
 
 Each unit pays for parsing ATen's headers, so the files of a folder that use libtorch are linted as one.
 """
@@ -14,7 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-STAND_IN = ROOT / "test/stand-in"
 
 
 def commands_in(folder: str) -> list[dict[str, str]]:
@@ -36,7 +35,7 @@ def plan(scratch: Path) -> list[dict[str, str]]:
     groups: dict[Path, list[dict[str, str]]] = {}
     for entry in [*commands_in("build"), *stand_in_commands()]:
         source = Path(entry["file"])
-        if source.is_relative_to(ROOT / "native") or source.is_relative_to(STAND_IN):
+        if source.is_relative_to(ROOT / "native") or source.is_relative_to(ROOT / "test"):
             uses_torch = "/torch/csrc/api/include" in entry["command"]
             groups.setdefault(source.parent if uses_torch else source, []).append(entry)
     plans = []

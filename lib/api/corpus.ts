@@ -2,6 +2,7 @@ import { checkOptions, corpusOptions } from "../core/option-checks.js";
 import type { CorpusOptions } from "../core/options.js";
 import type { Utterance } from "../core/utterance.js";
 import { listCorpus } from "../corpus/index.js";
+import { inApiTerms, rethrowForApi } from "./option-names.js";
 
 /**
  * Lists audio files, folders, manifests, tar and Parquet files, `hf://datasets/OWNER/NAME` and `-` as utterances.
@@ -14,5 +15,10 @@ import { listCorpus } from "../corpus/index.js";
  * @example `for await (const { id, text } of openCorpus("LibriSpeech", { split: "dev-clean" })) console.log(id, text);`
  */
 export function openCorpus(inputs: string | readonly string[], options?: CorpusOptions): AsyncIterable<Utterance> {
-  return listCorpus(inputs, checkOptions(corpusOptions, options));
+  try {
+    const corpus = listCorpus(inputs, checkOptions(corpusOptions, options));
+    return { [Symbol.asyncIterator]: () => inApiTerms(corpus) };
+  } catch (error) {
+    return rethrowForApi(error);
+  }
 }

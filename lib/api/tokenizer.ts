@@ -3,6 +3,7 @@ import { types } from "node:util";
 import { SpeechError } from "../core/errors.js";
 import { callOptions, checkOptions, invalidArgument, tokenizerOptions, tokenOptions } from "../core/option-checks.js";
 import type { CallOptions, TokenizerOptions, TokenOptions } from "../core/options.js";
+import { reword } from "../core/reword.js";
 import type { Audio, Samples, Utterance } from "../core/utterance.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
 import { checkAudio } from "../engine/audio.js";
@@ -12,6 +13,7 @@ import { Decoder } from "../jobs/decoder.js";
 import { openEngine } from "../jobs/open-engine.js";
 import { processAll } from "../jobs/pipeline.js";
 import { resolveModel } from "../recipes/resolve.js";
+import { inApiTerms, OPTION_NAMES, rethrowForApi } from "./option-names.js";
 
 export interface Tokens {
   /** Row-major. */
@@ -76,9 +78,11 @@ const dropped = new FinalizationRegistry<Engine>((engine) => void engine.close()
  */
 export async function loadTokenizer(options?: TokenizerOptions): Promise<Tokenizer> {
   const checked = checkOptions(tokenizerOptions, options);
-  const { engine, model, threads } = await openEngine(checked, () => resolveModel(checked, { signal: checked.signal }));
+  const { engine, model, threads } = await openEngine(checked, () =>
+    resolveModel(checked, { signal: checked.signal }),
+  ).catch(rethrowForApi);
   for (const warning of checked.quiet ? [] : [...model.warnings, ...engine.warnings]) {
-    process.emitWarning(warning, "SpeechWarning");
+    process.emitWarning(reword(warning, OPTION_NAMES), "SpeechWarning");
   }
   return tokenizerOver({ engine, decoder: new Decoder(engine, model, threads) });
 }
@@ -88,6 +92,7 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
   dropped.register(lease, lease.engine);
   const { device, sampleRate, codebookSize, hop, stride, width } = lease.engine.traits;
   const frameRate = sampleRate / (hop * stride);
+  const run: Engine["run"] = (...call) => lease.engine.run(...call).catch(rethrowForApi);
   const toTokens = ({
     data,
     rows,
@@ -107,22 +112,25 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
     sampleRate,
     codebookSize,
     async tokenize(audio, options) {
-      return toTokens(await lease.engine.run("tokenize", checkAudio(audio), ...tokenCall(options)));
+      return toTokens(await run("tokenize", checkAudio(audio), ...tokenCall(options)));
     },
     async features(audio, options) {
-      const { data, rows, columns } = await lease.engine.run("features", checkAudio(audio), signalOf(options));
+      const { data, rows, columns } = await run("features", checkAudio(audio), signalOf(options));
       return { data, shape: [rows, columns] };
     },
     async quantize(features, options) {
       lease.engine.require("quantize");
-      return toTokens(await lease.engine.run("quantize", checkFeatures(features, width), ...tokenCall(options)));
+      return toTokens(await run("quantize", checkFeatures(features, width), ...tokenCall(options)));
     },
     async decode(tokens, options) {
-      return { samples: await lease.decoder.decode(checkTokens(tokens), signalOf(options)), sampleRate };
+      return {
+        samples: await lease.decoder.decode(checkTokens(tokens), signalOf(options)).catch(rethrowForApi),
+        sampleRate,
+      };
     },
     async *tokenizeAll(inputs, options) {
       const processed = processAll(lease.engine, "tokenize", toUtterances(inputs), ...tokenCall(options));
-      for await (const { utterance, result, error } of processed) {
+      for await (const { utterance, result, error } of inApiTerms(processed)) {
         const { source, error: _, expectedSamples, statedDuration, manifest, origin, dropped, ...labels } = utterance;
         if (error) yield { ...labels, error };
         else if (result) yield { ...labels, ...toTokens(result), duration: result.samples / sampleRate };

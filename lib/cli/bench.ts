@@ -6,7 +6,7 @@ import { listCorpus } from "../corpus/index.js";
 import { type Benchmark, runBenchmark } from "../tasks/bench/benchmark.js";
 import { bundledSpeech } from "../tasks/bench/speech.js";
 import { showDownloads } from "./download-progress.js";
-import { addTokenizerFlags, wholeNumber } from "./flags.js";
+import { addOptions, addTokenizerFlags } from "./flags.js";
 
 type BenchFlags = TokenizerOptions & { json?: boolean; limit?: number; profile?: boolean };
 
@@ -25,12 +25,11 @@ export function addBenchCommand(program: Command): void {
     .command("bench")
     .description("measure speed and memory on this machine")
     .argument("[input...]", "audio files and folders (default: two minutes made of the bundled clip)")
-    .option("--limit <n>", "only the first n utterances of the inputs", wholeNumber)
     .option("--profile", "also show the time by stage")
     .option("--json", "print the figures as JSON")
     .addHelpText("after", EXAMPLES)
     .action(bench);
-  addTokenizerFlags(command);
+  addTokenizerFlags(addOptions(command, "limit"));
 }
 
 async function bench(inputs: string[], { json, limit, profile, ...flags }: BenchFlags): Promise<void> {

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { checkOptions, tokenizerOptions } from "../core/option-checks.js";
 import type { TokenizerOptions } from "../core/options.js";
 import { type DecodeJob, runDecodeJob } from "../jobs/decode-job.js";
-import { addRunFlags, wholeNumber } from "./flags.js";
+import { addOptions, addRunFlags, wholeNumber } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
 import { watchJob } from "./watch-job.js";
 
@@ -23,12 +23,9 @@ export function addDecodeCommand(program: Command): void {
     .requiredOption("--out <path>", "a .wav file for one utterance, or a folder")
     .option("--id <id>", "only the utterance with this id")
     .option("--index <n>", "only the n-th utterance, from 0", wholeNumber)
-    .option("--limit <n>", "only the first n utterances", wholeNumber)
-    .option("--codec <path>", "an EnCodec checkpoint, folder or name")
-    .option("--model <preset>", "a preset, or the .recipe.json of the tokens")
     .addHelpText("after", EXAMPLES)
     .action(decode);
-  addRunFlags(command, { precision: false });
+  addRunFlags(addOptions(command, "limit", "codec", "model"), { precision: false });
 }
 
 async function decode(input: string, { out, id, index, limit, ...flags }: DecodeFlags): Promise<void> {

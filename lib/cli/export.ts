@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { counted } from "../core/wording.js";
 import { type ExportOptions, exportStore } from "../store/index.js";
 import { exitCleanlyOnSignals } from "./exit.js";
-import { addReductionFlags } from "./flags.js";
+import { addOptions } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
 
 const EXAMPLES = `
@@ -19,10 +19,12 @@ export function addExportCommand(program: Command): void {
     .argument("<store>", "the folder that was given to --out")
     .option("--out <file>", ".npz, .npy, .jsonl, .km, .parquet or Megatron's .bin; may hold {split} (default: stdout)")
     .option("--partial", "take what is done of an unfinished store")
-    .option("--quiet", "print only warnings and errors")
     .addHelpText("after", EXAMPLES)
     .action(run);
-  addReductionFlags(command).option("--restore", "undo the store's own --dedup and --bpe: a token for each frame");
+  addOptions(command, "quiet", "dedup", "bpe").option(
+    "--restore",
+    "undo the store's own --dedup and --bpe: a token for each frame",
+  );
 }
 
 async function run(store: string, { quiet, ...options }: ExportFlags): Promise<void> {

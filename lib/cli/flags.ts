@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { CORPUS_OPTIONS, flagOf, OPTIONS, type OptionName } from "../core/option-table.js";
 
 export function wholeNumber(text: string): number {
   if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
@@ -14,11 +15,6 @@ export function fraction(text: string): number {
 /** For a flag that may be repeated. */
 export function collect(name: string, names: string[] = []): string[] {
   return [...names, name];
-}
-
-export function decimalNumber(text: string): number {
-  if (!/^-?(\d+\.?\d*|\.\d+)$/.test(text)) throw new InvalidArgumentError("It must be a number, such as 2.5.");
-  return Number(text);
 }
 
 export function wholeFrom(least: number, most = 2 ** 31 - 1): (text: string) => number {
@@ -49,69 +45,53 @@ export function layerFlag(text: string): number | "final" {
   return Number(text);
 }
 
-/** A hidden second spelling of a flag, as the original scripts have it. */
-function spelledWithUnderscores(flags: string, name: string): Option {
-  return Object.assign(new Option(flags).hideHelp(), { attributeName: () => name });
+/** Adds the flags of options that the API has too. Commander gives their values back under the options' names. */
+export function addOptions(command: Command, ...names: OptionName[]): Command {
+  for (const name of names) command.addOption(optionOf(name));
+  return command;
 }
 
-// Commander turns these flags into the API's option names.
+function optionOf(name: OptionName, flag = flagOf(name)): Option {
+  const { schema, value, numeric, repeats, help } = OPTIONS[name];
+  if (value === undefined) return new Option(flag, help);
+  return new Option(`${flag} <${value}>`, help).argParser((text, earlier: unknown) => {
+    const { data, error } = schema.safeParse(numeric && /^-?(\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : text);
+    if (error) throw new InvalidArgumentError(`It must be ${error.issues[0]?.message}.`);
+    return repeats ? [earlier ?? [], data].flat() : data;
+  });
+}
 
 export function addEncoderFlags(command: Command): Command {
-  return command
-    .optionsGroup("Model:")
-    .option("--model <name>", "a preset (see `speechtok models`), a trained quantizer, or an earlier result's recipe")
-    .option("--encoder <path>", "a checkpoint, a TorchScript export, a Hugging Face folder or name, or a Whisper name")
-    .option("--layer <n>", "the block whose output is taken, from 1; or final", layerFlag)
-    .option("--whisper-root <folder>", "where Whisper models named as OpenAI does are kept (default: ~/.cache/whisper)")
-    .addOption(spelledWithUnderscores("--whisper_root <folder>", "whisperRoot"))
-    .option("--stats <file>", "standardise the features by a .pt (mean, var) or an .npz (mean, std)")
-    .option(
-      "--max-chunk <samples>",
-      "encode in chunks of this size; 0 for whole (default: 1600000; w2v-BERT 655360)",
-      wholeNumber,
-    )
-    .option(
-      "--chunk-overlap <seconds>",
-      "give each chunk this much context on either side, and lose no frame at a cut",
-      decimalNumber,
-    );
+  addOptions(
+    command.optionsGroup("Model:"),
+    "model",
+    "encoder",
+    "layer",
+    "whisperRoot",
+    "stats",
+    "maxChunk",
+    "chunkOverlap",
+  );
+  // The original scripts spell it like this.
+  const underscored = optionOf("whisperRoot", "--whisper_root").hideHelp();
+  return command.addOption(Object.assign(underscored, { attributeName: () => "whisperRoot" }));
 }
 
 export function addRunFlags(command: Command, { precision = true, heading = "Run:" } = {}): Command {
-  command
-    .optionsGroup(heading)
-    .option("--device <name>", "auto, cpu, cuda, cuda:N, a list such as cuda:0,cuda:1, or all (default: auto)");
-  if (precision) command.option("--precision <name>", "fp32, bf16x3, bf16, fp16, int16, int8 or fast (default: fp32)");
-  return command
-    .option("--threads <n>", "CPU threads (default: all cores)", wholeNumber)
-    .option("--quiet", "print only warnings and errors");
+  return addOptions(
+    command.optionsGroup(heading),
+    "device",
+    ...(precision ? (["precision"] as const) : []),
+    "threads",
+    "quiet",
+  );
 }
 
 export function addTokenizerFlags(command: Command): Command {
-  addEncoderFlags(command)
-    .option("--quantizer <path>", "RepCodec, k-means or a TorchScript export")
-    .option("--quantizer-config <yaml>", "RepCodec's config, for a layout other than the released one")
-    .option("--codec <path>", "an EnCodec, in place of an encoder and a quantizer: a checkpoint, folder or name")
-    .option("--codebooks <n>", "how many of its codebooks to use", wholeNumber);
-  return addRunFlags(command);
-}
-
-export function addReductionFlags(command: Command): Command {
-  return command
-    .option("--dedup", "merge each run of equal tokens into one, and keep its length")
-    .option("--bpe <file>", "then encode them with a tokenizer.json from `speechtok train bpe`");
+  return addRunFlags(addOptions(addEncoderFlags(command), "quantizer", "quantizerConfig", "codec", "codebooks"));
 }
 
 export function addCorpusFlags(command: Command, { shard = true } = {}): Command {
-  command
-    .optionsGroup("Input:")
-    .option("--split <name>", "only this split; repeat it for several", collect)
-    .option("--limit <n>", "only the first n utterances", wholeNumber);
-  if (shard) command.option("--shard <i/n>", "only the i-th of n parts, from 0; or auto, under Slurm or torchrun");
-  return command
-    .option("--ids <kind>", "a named file's id: name or path (default: name)")
-    .option("--audio-root <folder>", "where the audio that a manifest names lies")
-    .option("--min-duration <seconds>", "leave out shorter utterances", decimalNumber)
-    .option("--max-duration <seconds>", "leave out longer utterances", decimalNumber)
-    .option("--allow-commands", "run the shell commands in a Kaldi or Lhotse manifest");
+  const names = (Object.keys(CORPUS_OPTIONS) as OptionName[]).filter((name) => shard || name !== "shard");
+  return addOptions(command.optionsGroup("Input:"), ...names);
 }

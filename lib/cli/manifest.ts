@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { rethrowWith } from "../core/reword.js";
 import { counted, printable } from "../core/wording.js";
 import { type ManifestJob, runManifestJob } from "../jobs/manifest-job.js";
 import { addArgparseCommand } from "./drop-ins/argparse.js";
 import { EXIT, exitCleanlyOnSignals } from "./exit.js";
 import { fraction } from "./flags.js";
-import { rethrowWith } from "./reword.js";
 
 const EXAMPLE = `
 Example:

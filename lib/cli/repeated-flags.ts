@@ -1,17 +1,14 @@
 import type { Command } from "commander";
+import { MODEL_OPTIONS } from "../core/option-table.js";
 import { printable } from "../core/wording.js";
 
-/** These decide the tokens, so a value that is silently overruled gives a result that looks right and is not. */
-const MODEL_FLAGS = new Set(
-  "model encoder layer whisperRoot stats quantizer quantizerConfig codec codebooks maxChunk chunkOverlap precision bpe".split(
-    " ",
-  ),
-);
-
-/** Makes a command, and those under it, warn of a model flag that is given more than once. */
+/**
+ * Makes a command, and those under it, warn of a model flag that is given more than once. Such a flag decides the
+ * tokens, so a value that is silently overruled would give a result that looks right and is not.
+ */
 export function warnOfRepeatedFlags(command: Command): void {
   const latest = new Map<string, string>();
-  for (const option of command.options.filter((each) => MODEL_FLAGS.has(each.attributeName()))) {
+  for (const option of command.options.filter((each) => each.required && each.attributeName() in MODEL_OPTIONS)) {
     command.on(`option:${option.name()}`, (value: string) => {
       const earlier = latest.get(option.attributeName());
       latest.set(option.attributeName(), value);

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { type CorpusFlags, runCorpusCommand } from "./corpus-command.js";
-import { addCorpusFlags, addReductionFlags, addTokenizerFlags } from "./flags.js";
+import { addCorpusFlags, addOptions, addTokenizerFlags } from "./flags.js";
 
 const EXAMPLES = `
 With no model named, it uses the default preset.
@@ -25,5 +25,5 @@ export function addTokenizeCommand(program: Command): void {
     .option("--fairseq", "write a .tsv and dict.km.txt beside each .km, for HuBERT's training")
     .addHelpText("after", EXAMPLES)
     .action((inputs: string[], flags: CorpusFlags) => runCorpusCommand("tokenize", inputs, flags));
-  addCorpusFlags(addTokenizerFlags(addReductionFlags(command)));
+  addCorpusFlags(addTokenizerFlags(addOptions(command, "dedup", "bpe")));
 }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { checkOptions, phonemizeOptions, tokenizerOptions } from "../core/option-checks.js";
+import { rethrowWith } from "../core/reword.js";
 import { parseShard } from "../corpus/index.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
 import { DEFAULT_LANGUAGE } from "../setup/espeak-program.js";
@@ -12,10 +13,9 @@ import { MIN_SECONDS } from "../tasks/voicecraft/durations.js";
 import { type Rates, runVoicecraftJob, type VoicecraftJob, type VoicecraftOutcome } from "../tasks/voicecraft/job.js";
 import { addArgparseCommand, intFrom, pythonInt } from "./drop-ins/argparse.js";
 import { addExtras, type Extras } from "./drop-ins/drop-in.js";
-import { collect, fraction, wholeNumber } from "./flags.js";
+import { addOptions, fraction } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
 import { workerCount } from "./phonemize.js";
-import { rethrowWith } from "./reword.js";
 import { watchJob } from "./watch-job.js";
 
 const GIGASPEECH = "hf://datasets/speechcolab/gigaspeech";
@@ -63,16 +63,13 @@ export function addVoicecraftCommand(program: Command): void {
     .option("--max_len <n>", "has no effect: long audio is encoded in pieces", pythonInt)
     .addHelpText("after", EXAMPLES)
     .action(prepare);
-  addExtras(command)
+  addOptions(addExtras(command), "split", "limit", "codebooks")
     .option("--dataset <path>", "any corpus with transcripts, in place of GigaSpeech from the Hub")
-    .option("--split <name>", "only this split of it; repeat it for several", collect)
-    .option("--limit <n>", "only the first n utterances", wholeNumber)
     .option("--shard <i/n>", "only the i-th of n parts, or auto; the last to end writes the manifests")
     .option("--valid-fraction <fraction>", "the share of train that stands in for a missing validation split", fraction)
     .option("--vocab <file>", "a pretrained model's vocab.txt, whose ids are kept")
     .option("--language <name>", "as espeak-ng names it", DEFAULT_LANGUAGE)
-    .option("--lowercase", "speak transcripts in lower case, so that IT and US are not spelled out")
-    .option("--codebooks <n>", "only the model's first n codebooks", wholeNumber);
+    .option("--lowercase", "speak transcripts in lower case, so that IT and US are not spelled out");
 }
 
 async function prepare(flags: Flags, command: Command): Promise<void> {

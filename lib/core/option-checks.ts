@@ -1,72 +1,24 @@
 import { inspect } from "node:util";
 import { z } from "zod";
 import { SpeechError } from "./errors.js";
+import { CORPUS_OPTIONS, MODEL_OPTIONS, RUN_OPTIONS, shapeOf, wholeSchema } from "./option-table.js";
 
-const path = z.string("a name or a path").regex(/^[^\0]+$/, "a name or a path");
-const whole = (least: number, most: number) => {
-  const expected = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
-  const error = `a whole number ${expected}`;
-  return z.int(error).min(least, error).max(most, error);
-};
-const SECONDS = "a number of seconds";
-const seconds = z.custom<number>((value) => typeof value === "number" && value >= 0, SECONDS);
-const DEVICES = "auto, all, cpu, cuda, cuda:N, or up to 64 of the last three with commas between";
-const DEVICE = "(cpu|cuda(:(0|[1-9]\\d?))?)";
-const OVERLAP = "a number of seconds from 0 to 3600";
-
-export const sampleRateSchema = whole(1, 2 ** 31 - 1);
-export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
-export const precisionSchema = z.enum(["fp32", "bf16x3", "bf16", "fp16", "int16", "int8"]);
+export const sampleRateSchema = wholeSchema(1, 2 ** 31 - 1);
 export const callOptions = z.strictObject({ signal: z.instanceof(AbortSignal, { error: "an AbortSignal" }) }).partial();
 export const tokenOptions = callOptions.extend({ vectors: z.boolean("true or false") }).partial();
-export const readAudioOptions = callOptions.extend({ sampleRate: sampleRateSchema, maxDuration: seconds }).partial();
-export const tokenizerOptions = callOptions
-  .extend({
-    model: path,
-    encoder: path,
-    layer: layerSchema,
-    whisperRoot: path,
-    stats: path,
-    quantizer: path,
-    quantizerConfig: path,
-    codec: path,
-    codebooks: whole(1, Number.MAX_SAFE_INTEGER),
-    maxChunk: whole(0, Number.MAX_SAFE_INTEGER),
-    chunkOverlap: z.number(OVERLAP).min(0, OVERLAP).max(3600, OVERLAP),
-    precision: z.enum(
-      [...precisionSchema.options, "fast"],
-      "fp32, bf16, fp16, int16, int8 or fast, or for a GPU bf16x3",
-    ),
-    dedup: z.boolean("true or false"),
-    bpe: path,
-    device: z.string(DEVICES).regex(new RegExp(`^(auto|all|${DEVICE}(,${DEVICE}){0,63})$`), DEVICES),
-    threads: whole(1, 1024),
-    quiet: z.boolean("true or false"),
-  })
+export const readAudioOptions = callOptions
+  .extend({ sampleRate: sampleRateSchema, maxDuration: CORPUS_OPTIONS.maxDuration.schema })
   .partial();
+export const tokenizerOptions = callOptions.extend(shapeOf({ ...MODEL_OPTIONS, ...RUN_OPTIONS })).partial();
 
 const LANGUAGE = "the name of a language, such as en-us";
 export const phonemizeOptions = callOptions
   .extend({ language: z.string(LANGUAGE).regex(/^[\w-]{1,64}$/, LANGUAGE), gigaspeechTags: z.boolean("true or false") })
   .partial();
-const NAMES = "a name or a list of names";
-const name = z.string(NAMES).min(1, NAMES);
 const callback = z.custom<(path: string) => void>((value) => typeof value === "function", "a function");
-export const corpusOptions = callOptions
-  .extend({
-    split: z.union([name, z.array(name)], NAMES),
-    limit: whole(1, Number.MAX_SAFE_INTEGER),
-    ids: z.enum(["name", "path"], '"name" or "path"'),
-    shard: z.string('"I/N"'),
-    audioRoot: path,
-    minDuration: seconds,
-    maxDuration: seconds,
-    allowCommands: z.boolean("true or false"),
-    onSkipped: callback,
-  })
-  .partial();
+export const corpusOptions = callOptions.extend({ ...shapeOf(CORPUS_OPTIONS), onSkipped: callback }).partial();
 
-/** Words the first complaint as name, expected, received. */
+/** Throws for the first option that is wrong, and says what was expected and what was given. */
 export function checkOptions<Schema extends z.ZodObject>(schema: Schema, options: unknown): z.output<Schema> {
   const result = schema.safeParse(options ?? {}, { reportInput: true });
   if (result.success) return result.data;

@@ -2,7 +2,7 @@ export type Precision = "fp32" | "bf16x3" | "bf16" | "fp16" | "int16" | "int8";
 
 /** Which model to run. With none of these, the default preset. */
 export interface ModelOptions {
-  /** A preset's name, a quantizer from `speechtok train`, or the `.recipe.json` of an earlier result. */
+  /** A preset's name, a codec, a quantizer from `speechtok train`, or the `.recipe.json` of an earlier result. */
   model?: string;
   /** A checkpoint, a TorchScript export, a Hugging Face folder or name, or an OpenAI Whisper name. */
   encoder?: string;
@@ -26,7 +26,7 @@ export interface ModelOptions {
    * By default chunks are cut as the original scripts cut them, which loses a frame at each cut.
    */
   chunkOverlap?: number;
-  /** An EnCodec, in place of an encoder and a quantizer: an audiocraft checkpoint, or a Hugging Face folder or name. */
+  /** A whole tokenizer, in place of an encoder and a quantizer: a checkpoint, or a Hugging Face folder or name. */
   codec?: string;
   /** How many of the codec's codebooks to use. Default: as many as its own toolkit does. */
   codebooks?: number;

@@ -1,5 +1,6 @@
 import { SpeechError } from "../core/errors.js";
 import { NPY_MAGIC, readNpy } from "../io/npy-reader.js";
+import { withCodes } from "../io/problems.js";
 import { ByteSource } from "../io/source.js";
 
 /** A long utterance is converted in pieces, so that it is not held twice. */
@@ -83,12 +84,11 @@ export class FrameFile {
   }
 }
 
-/** The readers of checkpoints have the right words for a bad .npy, but a model's codes. */
-function rethrowForFeatures(error: unknown): never {
-  if (!(error instanceof SpeechError) || !error.code.startsWith("MODEL_")) throw error;
-  const code = error.code === "MODEL_NOT_FOUND" ? "NO_INPUT" : "FEATURES_INVALID";
-  throw new SpeechError(code, error.message, { cause: error });
-}
+const rethrowForFeatures = withCodes({
+  absent: "NO_INPUT",
+  invalid: "FEATURES_INVALID",
+  unsupported: "FEATURES_INVALID",
+});
 
 let halfValues: Float32Array | undefined;
 

@@ -35,7 +35,7 @@ export function checkSelection(inputs: string | readonly string[], options: JobC
     throw invalidArgument("inputs", "a path or a list of one or more paths", inputs);
   }
   if (minDuration !== undefined && maxDuration !== undefined && minDuration > maxDuration) {
-    throw invalidArgument("minDuration", `at most maxDuration, ${maxDuration}`, minDuration);
+    throw invalidArgument("--min-duration", `at most --max-duration, ${maxDuration}`, minDuration);
   }
   const splits = [split].flat();
   return {

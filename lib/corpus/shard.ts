@@ -22,7 +22,7 @@ export function parseShard(text: string): Shard {
   if (shard.index < shard.count) return shard;
   throw new SpeechError(
     "INVALID_ARGUMENT",
-    `shard must be "I/N" with I from 0 to N - 1, such as "0/8", but is ${inspect(text)}.`,
+    `--shard must be "I/N" with I from 0 to N - 1, such as "0/8", but is ${inspect(text)}.`,
   );
 }
 

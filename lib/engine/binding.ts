@@ -3,7 +3,7 @@ import type { Precision } from "../core/options.js";
 import type { ReadyAudio, Samples } from "../core/utterance.js";
 import { loadAddon } from "../setup/addon.js";
 import type { Card } from "../setup/gpu.js";
-import type { ModelSpec, Setting } from "./spec.js";
+import type { DecoderSpec, ModelSpec, Setting } from "./spec.js";
 
 export type Task = "tokenize" | "features" | "quantize" | "decode";
 
@@ -47,6 +47,8 @@ export interface EngineOptions {
   encoder: ModelSpec;
   stats?: ModelSpec;
   quantizer?: ModelSpec;
+  /** If this is given, the engine loads it alone, and only decodes. */
+  decoder?: DecoderSpec;
   maxChunk: number;
   chunkOverlap?: number;
   precision: Precision;
@@ -77,7 +79,7 @@ export interface ModelTraits {
 }
 
 export interface Result<Kind extends Task = Task> {
-  /** Features `[frames, width]`, or tokens `[codebooks, frames]`, or samples `[frames, hop]`. */
+  /** Features `[frames, width]`, or tokens `[codebooks, frames]`, or samples `[count, 1]`. */
   data: Kind extends "features" | "decode" ? Float32Array : Int32Array;
   rows: number;
   columns: number;
@@ -110,7 +112,9 @@ export interface NativeEngine {
 export type Tensors = Record<string, { data: Float32Array; shape: number[] }>;
 
 export interface TrainerOptions {
-  /** Its family is `kmeans` or `repcodec`. lib/train gives each its settings. */
+  /** Whether to fit centres to the frames, or to train a network on them. */
+  algorithm: "clustering" | "gradients";
+  /** The settings of the training, and any weights to start from. */
   start: ModelSpec;
   shapes: Record<string, number[]>;
   /** A stretch is three numbers: the index of its file, its offset in bytes, and its rows of float32. */

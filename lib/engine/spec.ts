@@ -1,47 +1,45 @@
+// The description of a model that the engine takes. The families write it, whatever file the model came from.
+
 import type { TensorRef } from "../io/tensor.js";
 
 export type Activation = "gelu" | "gelu_tanh" | "relu" | "swish";
 
 export type Setting = number | boolean | string | number[];
 
-/** A model in neutral terms, whatever file it came from. Each family names its own settings and tensors. */
+/**
+ * One part of a model. Its family, settings and tensor names enter the fingerprint of every stored result, so none of
+ * them may change once released.
+ */
 export interface ModelSpec {
-  family:
-    | "wav2vec2"
-    | "whisper"
-    | "w2v-bert"
-    | "encodec"
-    | "encodec-decoder"
-    | "identity"
-    | "stats"
-    | "repcodec"
-    | "semantic-codec"
-    | "kmeans"
-    | "torchscript";
-  /** Everything that decides the output and that tensor shapes do not tell. Never a path. */
+  /** Names the code in native/families that runs it. */
+  family: string;
+  /** Everything that decides the output and that the tensors' shapes do not tell. It never holds a path. */
   settings: Record<string, Setting>;
   /** Only the tensors that will run. */
   tensors: Record<string, TensorRef>;
-  /** The file or folder it was read from: for messages, and the program itself for TorchScript. */
+  /** The file or folder that it was read from. */
   path: string;
+  /** Set if `path` is a program that holds its own weights, as an export does. */
+  isProgram?: true;
+  /** The size of the frames that an encoder gives or a quantizer takes. A program does not tell it. */
+  width?: number;
   /** What had to be assumed, for the user to see. */
   warnings: string[];
   /** What `speechtok train` wrote into the file. */
   notes?: Record<string, unknown>;
 }
 
-/** From 1: the output of this block. `final` is the model's own output: the last block's, after any final norm. */
+/** A number from 1 is the output of that block. `final` is the model's own output, after any final norm. */
 export type Layer = number | "final";
 
 export interface EncoderSpec extends ModelSpec {
   layer: Layer;
-  /** Which model of its family the checkpoint says it is: `wav2vec2`, `hubert`, `data2vec` or `wavlm`. */
+  /** Which model of its family the checkpoint says it is, such as `hubert` or `wavlm`. */
   lineage?: string;
 }
 
-/** The size of the frames that an encoder gives or a quantizer takes. Undefined for TorchScript. */
-export function widthOf({ tensors }: ModelSpec): number | undefined {
-  if (tensors.mean) return Math.max(...tensors.mean.shape);
-  if (tensors["lstm.0.input.bias"]) return tensors["output.bias"]?.shape[0];
-  return (tensors["blocks.0.query.weight"] ?? tensors["input.weight"] ?? tensors["codebook.0"])?.shape[1];
+export interface DecoderSpec extends ModelSpec {
+  /** All the codebooks of the checkpoint, however many the tokens use. */
+  codebooks: number;
+  codebookSize: number;
 }

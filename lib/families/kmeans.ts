@@ -1,38 +1,40 @@
-import { quote } from "../core/wording.js";
-import type { ModelSpec } from "../engine/spec.js";
-import type { PickledArrays } from "../io/pickle/joblib.js";
+// k-means, as scikit-learn pickles it or as a bare array of centres.
+
 import { member, PyObject } from "../io/pickle/python.js";
-import { invalid, unsupported } from "../io/problems.js";
-import { locate, type StoredTensor } from "../io/tensor.js";
+import { invalid } from "../io/problems.js";
+import { locate } from "../io/tensor.js";
+import { pickledNotes, trailingNotes } from "./common/notes.js";
+import type { Family } from "./family.js";
 
 /** Other estimators have centres too, but do not all label by the nearest: BisectingKMeans walks a tree. */
 const ESTIMATORS = /\.(MiniBatch)?KMeans$/;
 
-export function isKMeans({ root, array }: PickledArrays): boolean {
-  return (root instanceof PyObject && ESTIMATORS.test(root.type)) || array(root) !== undefined;
-}
-
-/** The centres of a scikit-learn estimator, or the array that was pickled alone. */
-export function pickledCentres(path: string, pickled: PickledArrays): StoredTensor {
-  const { root, array } = pickled;
-  if (!isKMeans(pickled)) {
-    const what =
-      root instanceof PyObject ? `a pickled ${quote(root.type)}` : "pickled data that is not a k-means model";
-    throw unsupported(path, what, "Use scikit-learn's KMeans or MiniBatchKMeans, or save the centres as .npy");
-  }
-  const centres = array(root) ?? array(member(root, "cluster_centers_"));
-  if (!centres) throw invalid(path, "is a k-means model with no cluster_centers_", "Fit it before saving it");
-  return centres;
-}
-
-export async function kmeansSpec(path: string, centres: StoredTensor): Promise<ModelSpec> {
-  if (centres.shape.length !== 2) {
-    throw invalid(
-      path,
-      `holds an array of shape [${centres.shape.join(", ")}]`,
-      "k-means centres must be [codes, width]",
-    );
-  }
-  const tensors = { "codebook.0": await locate(path, "the array of centres", centres) };
-  return { family: "kmeans", settings: {}, tensors, path, warnings: [] };
-}
+export const kmeans: Family<"quantizer"> = {
+  name: "kmeans",
+  role: "quantizer",
+  title: "k-means, as KMeans, MiniBatchKMeans or a .npy",
+  recognises({ container }) {
+    if (container?.kind !== "pickle") return container?.kind === "npy";
+    const { root, array } = container.pickled;
+    return (root instanceof PyObject && ESTIMATORS.test(root.type)) || array(root) !== undefined;
+  },
+  async read({ path, container }) {
+    const pickled = container?.kind === "pickle" ? container.pickled : undefined;
+    const centres =
+      container?.kind === "npy"
+        ? container.array
+        : (pickled?.array(pickled.root) ?? pickled?.array(member(pickled.root, "cluster_centers_")));
+    if (!centres) throw invalid(path, "is a k-means model with no cluster_centers_", "Fit it before saving it");
+    if (centres.shape.length !== 2) {
+      throw invalid(
+        path,
+        `holds an array of shape [${centres.shape.join(", ")}]`,
+        "k-means centres must be [codes, width]",
+      );
+    }
+    const codebook = await locate(path, "the array of centres", centres);
+    const notes = pickled ? pickledNotes(path, pickled.root) : await trailingNotes(path, centres, codebook);
+    const tensors = { "codebook.0": codebook };
+    return { family: "kmeans", settings: {}, tensors, path, width: centres.shape[1], notes, warnings: [] };
+  },
+};

@@ -1,163 +1,127 @@
+// Finds out which family a file or folder belongs to, and has that family read it.
+
+import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { SpeechError } from "../core/errors.js";
 import { quote } from "../core/wording.js";
-import type { EncoderSpec, Layer, ModelSpec } from "../engine/spec.js";
-import { type Container, openContainer } from "../io/container.js";
-import { invalid, swapped, unsupported, unsupportedEncoder } from "../io/problems.js";
-import { ByteSource, statIfPresent } from "../io/source.js";
-import type { TensorRef } from "../io/tensor.js";
-import { HuggingFaceModel, prefixesOf } from "./common/huggingface.js";
+import { openContainer } from "../io/container.js";
+import { PyObject } from "../io/pickle/python.js";
+import { invalid, unsupported } from "../io/problems.js";
+import { statIfPresent } from "../io/source.js";
+import { HuggingFaceModel } from "./common/huggingface.js";
 import { bareWeights, readShardsIncluding } from "./common/huggingface-folder.js";
-import { pickledNotes, trailingNotes } from "./common/notes.js";
-import { isAudiocraft } from "./encodec/audiocraft.js";
-import { isKMeans, kmeansSpec, pickledCentres } from "./kmeans.js";
-import { repcodecSpec, repcodecWeights } from "./repcodec/index.js";
-import { semanticCodecSpec, semanticCodecWeights } from "./semantic-codec.js";
-import { torchScriptEncoderSpec, torchScriptQuantizerSpec } from "./torchscript.js";
-import { W2V_BERT_FIRST_KEY, w2vBertSpec } from "./w2v-bert.js";
-import { fairseqConfigOf, readFairseq } from "./wav2vec2/fairseq.js";
-import { readWav2vec2Folder, WAV2VEC2_FIRST_KEY } from "./wav2vec2/huggingface.js";
-import { wav2vec2Spec } from "./wav2vec2/network.js";
-import { huggingFaceWhisperSpec, isOpenAiWhisper, openAiWhisperSpec, WHISPER_FIRST_KEY } from "./whisper/index.js";
+import { asModelError } from "./common/problems.js";
+import type { Checkpoint, Family, Parts, Role, Wanted } from "./family.js";
+import { FAMILIES } from "./table.js";
 
-const ENCODER_KEYS = [WAV2VEC2_FIRST_KEY, W2V_BERT_FIRST_KEY, `encoder.${WHISPER_FIRST_KEY}`];
+const HOW_TO_GIVE: Record<Role, string> = {
+  encoder: "Give it as --encoder, with a --layer, and for tokens a --quantizer",
+  quantizer: "Give it as --quantizer, beside the --encoder that it was trained on",
+  codec: "Give it as --codec",
+};
+
+/** A model was given in the place of another kind, such as an encoder as a codec. */
+export class WrongRole extends SpeechError {}
 
 /**
- * Describes an encoder up to one layer, without reading its weights or running anything in it.
- * @param path - A fairseq, WavLM or Whisper checkpoint, a TorchScript export, or a Hugging Face folder or a file in one.
- * @param layer - From 1. Only a TorchScript export can do without.
+ * Describes a model, without reading its weights or running anything in it.
  * @throws {@link SpeechError} with a `MODEL_` code, `LAYER_OUT_OF_RANGE` or `INVALID_ARGUMENT`.
  */
-export async function readEncoder(path: string, layer: Layer | undefined): Promise<EncoderSpec> {
-  if (layer !== undefined && layer !== "final" && !Number.isInteger(layer)) {
-    throw new SpeechError("INVALID_ARGUMENT", `The layer of ${path} must be a whole number from 1, not ${layer}.`);
-  }
-  // Links are left as they are: in the Hub's cache, a file's siblings lie beside the link and not beside its target.
-  const absolute = resolve(path);
-  const stats = await statIfPresent(absolute);
-  if (stats?.isDirectory()) return huggingFaceSpec(await HuggingFaceModel.open(absolute), layer);
-  if (stats && /^config\.json$|\.index\.json$/.test(basename(absolute))) return readEncoder(dirname(absolute), layer);
-  return readEncoderFile(absolute, layer);
+export async function readModel<Its extends Role>(role: Its, path: string, wanted: Wanted = {}): Promise<Parts[Its]> {
+  return openCheckpoint(path, role)
+    .then((checkpoint) => readAs(role, checkpoint, wanted))
+    .catch(asModelError);
+}
+
+/** Whether a file or folder holds an encoder, a quantizer or a codec. It throws if it holds none that we know. */
+export async function roleOf(path: string): Promise<Role> {
+  const checkpoint = await openCheckpoint(path).catch(asModelError);
+  const family = await familyOf(checkpoint).catch(asModelError);
+  return family?.role ?? asModelError(unknownModel(checkpoint));
 }
 
 /**
- * Describes a quantizer, without reading its weights or running anything in it.
- * @param path - A RepCodec checkpoint of either kind, k-means (joblib, pickle or .npy) or a TorchScript export.
- * @param configPath - RepCodec's YAML, which the released layout does not need.
- * @throws {@link SpeechError} with a `MODEL_` code, or `INVALID_ARGUMENT` if the YAML is needed and not given.
+ * Throws what `readModel` would, as far as the folder's configs show it. The weights need not be there yet.
+ * @param name - How messages name the model.
  */
-export async function readQuantizer(path: string, configPath?: string): Promise<ModelSpec> {
-  const absolute = resolve(path);
-  if (await statIfPresent(join(absolute, "config.json"))) throw swapped(absolute, "a Hugging Face model", "encoder");
-  const container = await openContainer(absolute);
-  const weights = container.kind === "torch" ? repcodecWeights(absolute, container.root) : undefined;
-  if (weights && container.kind === "torch") {
-    return repcodecSpec(absolute, weights, configPath && resolve(configPath), pickledNotes(absolute, container.root));
+export async function checkConfig(role: Role, folder: string, name: string, wanted: Wanted): Promise<void> {
+  const reachedWeights = new Error("The configs are sound.");
+  try {
+    const model = await HuggingFaceModel.open(folder, { path: name, read: () => Promise.reject(reachedWeights) });
+    await readAs(role, { path: name, weights: new Map(), model }, wanted);
+  } catch (error) {
+    if (error === reachedWeights) return;
+    // The user named the model, and has never seen the folder in the cache.
+    if (error instanceof SpeechError) error.message = error.message.replace(folder, name);
+    asModelError(error);
   }
+}
 
-  const spec = await readOtherQuantizer(absolute, container);
-  if (configPath !== undefined) {
-    const cure = "Leave --quantizer-config out";
-    throw new SpeechError(
-      "MODEL_MISMATCH",
-      `${absolute} is not a RepCodec checkpoint that takes a config, so ${configPath} cannot apply. ${cure}.`,
+async function readAs<Its extends Role>(role: Its, checkpoint: Checkpoint, wanted: Wanted): Promise<Parts[Its]> {
+  const { path } = checkpoint;
+  const family = await familyOf(checkpoint, role);
+  if (!family) throw unknownModel(checkpoint, role);
+  if (family.role !== role) {
+    const problem = `${path} is ${withArticle(family.role)} (${family.title}), not ${withArticle(role)}.`;
+    // Programs that were written against release 0.1.0 expect these two codes.
+    const code = role === "codec" ? "MODEL_UNSUPPORTED" : "MODEL_MISMATCH";
+    throw new WrongRole(code, `${problem} ${HOW_TO_GIVE[family.role]}.`);
+  }
+  if (wanted.config !== undefined && !family.takesConfig) {
+    const problem = `${path} (${family.title}) takes no config, so ${wanted.config} cannot apply.`;
+    throw new SpeechError("MODEL_MISMATCH", `${problem} Leave --quantizer-config out.`);
+  }
+  return (family as Family<Its>).read(checkpoint, wanted);
+}
+
+/** A file may pass for two kinds, as an export that says nothing of itself does. The wanted role then wins. */
+async function familyOf(checkpoint: Checkpoint, role?: Role): Promise<Family | undefined> {
+  for (const family of FAMILIES.toSorted((a, b) => Number(b.role === role) - Number(a.role === role))) {
+    if (await family.recognises(checkpoint)) return family;
+  }
+  return undefined;
+}
+
+async function openCheckpoint(given: string, role?: Role): Promise<Checkpoint> {
+  // Links are left as they are: in the Hub's cache, a file's siblings lie beside the link and not beside its target.
+  const path = resolve(given);
+  const stats = await statIfPresent(path);
+  if (stats?.isDirectory()) return { path, weights: new Map(), model: await HuggingFaceModel.open(path) };
+  const folder = dirname(path);
+  if (stats && /^config\.json$|\.index\.json$/.test(basename(path))) return openCheckpoint(folder, role);
+
+  const container = await openContainer(path);
+  const root = container.kind === "torch" ? container.root : undefined;
+  const file = { path, container, root, weights: bareWeights(path, container) };
+  if (file.weights.size === 0 || (await familyOf(file))) return file;
+  // Weights that no family knows by themselves need the config beside them. No quantizer has such a config.
+  if (role === "quantizer" && !existsSync(join(folder, "config.json"))) return file;
+  const read = async () => (await readShardsIncluding(folder, basename(path))) ?? file.weights;
+  return { ...file, model: await HuggingFaceModel.open(folder, { path, read }) };
+}
+
+/** The advice names what is supported and no other flag, since no flag would take this file. */
+function unknownModel({ path, container, weights, model }: Checkpoint, role?: Role): SpeechError {
+  const roles = role && !model ? [role] : (Object.keys(HOW_TO_GIVE) as Role[]);
+  const titles = (each: Role) => FAMILIES.filter((family) => family.role === each).map(({ title }) => title);
+  const cure = roles.map((each) => `The ${each}s that it runs are: ${titles(each).join("; ")}`).join(". ");
+  if (model) return unsupported(model.config.path, `a ${quote(model.config.text("model_type"))} model`, cure);
+  if (container?.kind === "npz") {
+    return unsupported(
+      path,
+      "NumPy arrays in an .npz",
+      "Save k-means centres alone with numpy.save; statistics go to --stats",
     );
   }
-  return spec;
+  const pickled = container?.kind === "pickle" ? container.pickled.root : undefined;
+  const kind = weights.size > 0 ? "weights of an unknown kind" : "data of an unknown kind";
+  const what = pickled instanceof PyObject ? `a pickled ${quote(pickled.type)}` : kind;
+  if (role !== "encoder") return unsupported(path, what, cure);
+  return invalid(
+    path,
+    `holds ${what}, and neither a checkpoint with a config nor a state dict`,
+    `Check that it is the encoder's file`,
+  );
 }
 
-/** As `readQuantizer`, but undefined for a file that is in no format of one, or that holds another kind of model. */
-export async function readIfQuantizer(path: string): Promise<ModelSpec | undefined> {
-  if (!(await statIfPresent(path))?.isFile()) return undefined;
-  const start = (await (await ByteSource.ofFile(path)).head(1)).toString("latin1");
-  if (!["P", "\x80", "\x93"].includes(start)) return undefined;
-  return readQuantizer(path).catch((error) => (error.code === "MODEL_INVALID" ? Promise.reject(error) : undefined));
-}
-
-async function readEncoderFile(path: string, layer: Layer | undefined): Promise<EncoderSpec> {
-  const container = await openContainer(path);
-  if (semanticCodecWeights(path, container)) throw swapped(path, "a semantic RepCodec", "quantizer");
-  switch (container.kind) {
-    case "torchscript":
-      return torchScriptEncoderSpec(container.archive, layer);
-    case "npz":
-      throw unsupportedEncoder(path, "NumPy arrays in an .npz");
-    case "npy":
-      throw swapped(path, "a NumPy array, such as k-means centres", "quantizer");
-    case "pickle":
-      if (isKMeans(container.pickled)) throw swapped(path, "a k-means model", "quantizer");
-      throw invalid(
-        path,
-        "is a plain pickle, not a checkpoint that torch.save wrote",
-        "Check that it is the encoder's file",
-      );
-    case "torch":
-      if (repcodecWeights(path, container.root)) throw swapped(path, "a RepCodec checkpoint", "quantizer");
-      if (isAudiocraft(container.root)) throw swapped(path, "an audiocraft checkpoint", "codec");
-      if (isOpenAiWhisper(container.root)) return openAiWhisperSpec(path, container.root, layer);
-      if (fairseqConfigOf(container.root)) return wav2vec2Spec(readFairseq(path, container.root), layer);
-  }
-  const weights = bareWeights(path, container);
-  if (weights.size === 0) {
-    const cure = "Use the checkpoint as fairseq saved it, or a Hugging Face folder";
-    throw invalid(path, "is neither a checkpoint with a config (`cfg` or `args`) nor a state dict", cure);
-  }
-  const folder = dirname(path);
-  const named = { path, weights: (await readShardsIncluding(folder, basename(path))) ?? weights };
-  return huggingFaceSpec(await HuggingFaceModel.open(folder, named), layer);
-}
-
-async function huggingFaceSpec(model: HuggingFaceModel, layer: Layer | undefined): Promise<EncoderSpec> {
-  const type = model.config.text("model_type");
-  switch (type) {
-    case "wav2vec2":
-    case "hubert":
-    case "data2vec-audio":
-    case "wavlm":
-      return wav2vec2Spec(await readWav2vec2Folder(model), layer);
-    case "whisper":
-      return huggingFaceWhisperSpec(model, layer);
-    case "encodec":
-      throw swapped(model.path, "an EnCodec", "codec");
-    case "wav2vec2-bert":
-      return w2vBertSpec(model, layer);
-    default:
-      throw unsupportedEncoder(model.config.path, `a ${quote(type)} model`);
-  }
-}
-
-async function readOtherQuantizer(path: string, container: Container): Promise<ModelSpec> {
-  const semantic = semanticCodecWeights(path, container);
-  if (semantic) return semanticCodecSpec(path, semantic);
-  switch (container.kind) {
-    case "torchscript":
-      return torchScriptQuantizerSpec(container.archive);
-    case "npz":
-      throw unsupported(
-        path,
-        "NumPy arrays in an .npz",
-        "For k-means, save the centres alone with numpy.save; statistics go to --stats",
-      );
-    case "npy": {
-      const spec = await kmeansSpec(path, container.array);
-      return withNotes(spec, await trailingNotes(path, container.array, spec.tensors["codebook.0"] as TensorRef));
-    }
-    case "pickle": {
-      const spec = await kmeansSpec(path, pickledCentres(path, container.pickled));
-      return withNotes(spec, pickledNotes(path, container.pickled.root));
-    }
-    case "torch":
-      if (isAudiocraft(container.root)) throw swapped(path, "an audiocraft checkpoint", "codec");
-      if (fairseqConfigOf(container.root) || isOpenAiWhisper(container.root))
-        throw swapped(path, "an encoder checkpoint", "encoder");
-  }
-  const weights = bareWeights(path, container);
-  if (ENCODER_KEYS.some((key) => prefixesOf(key, weights).length > 0))
-    throw swapped(path, "an encoder's weights", "encoder");
-  const cure = "Use a RepCodec .pkl, a semantic RepCodec, k-means as joblib or .npy, or a TorchScript export";
-  throw unsupported(path, "weights that are not RepCodec's", cure);
-}
-
-function withNotes(spec: ModelSpec, notes: ModelSpec["notes"]): ModelSpec {
-  return notes ? { ...spec, notes } : spec;
-}
+const withArticle = (role: Role): string => `${role === "encoder" ? "an" : "a"} ${role}`;

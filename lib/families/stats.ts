@@ -4,13 +4,17 @@ import type { ModelSpec } from "../engine/spec.js";
 import { openContainer } from "../io/container.js";
 import { invalid } from "../io/problems.js";
 import { bareWeights } from "./common/huggingface-folder.js";
+import { asModelError } from "./common/problems.js";
 import { Selection } from "./common/selection.js";
 
 const CURE = "Statistics are a .pt or an .npz with `mean` and either `var` or `std`, one value for each dimension";
 
 /** Describes the statistics that standardise an encoder's frames. */
-export async function readStats(given: string): Promise<ModelSpec> {
-  const path = resolve(given);
+export function readStats(path: string): Promise<ModelSpec> {
+  return statsSpec(resolve(path)).catch(asModelError);
+}
+
+async function statsSpec(path: string): Promise<ModelSpec> {
   const container = await openContainer(path);
   const weights =
     container.kind === "npz" ? await container.read(["mean", "var", "std"]) : bareWeights(path, container);
@@ -21,5 +25,12 @@ export async function readStats(given: string): Promise<ModelSpec> {
   if (!shape.includes(productOf(shape))) throw selection.disagreement(`has a mean of shape [${shape.join(", ")}]`);
   const spread = weights.has("std") ? "std" : "var";
   selection.take(spread, spread, shape);
-  return { family: "stats", settings: {}, tensors: await selection.locate(), path, warnings: [] };
+  return {
+    family: "stats",
+    settings: {},
+    tensors: await selection.locate(),
+    path,
+    width: productOf(shape),
+    warnings: [],
+  };
 }

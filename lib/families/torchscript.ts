@@ -1,23 +1,57 @@
 import { SpeechError } from "../core/errors.js";
 import type { EncoderSpec, Layer, ModelSpec } from "../engine/spec.js";
 import { Config } from "../io/config.js";
-import { LIMITS } from "../io/limits.js";
 import { member } from "../io/pickle/python.js";
-import { invalid, swapped, unsupported } from "../io/problems.js";
+import { invalid, unsupported } from "../io/problems.js";
 import { locate, type StoredTensor } from "../io/tensor.js";
 import { readJson } from "../io/text.js";
 import { torchTensor } from "../io/torch/tensors.js";
 import type { TorchZip } from "../io/torch/zip.js";
+import { MODEL_LIMITS } from "./common/limits.js";
+import type { Checkpoint, Family, Role } from "./family.js";
 
 const DESCRIPTION = "speechtok.json";
 const EXPORTER = "models/export_torchscript.py";
 
-export async function torchScriptEncoderSpec(archive: TorchZip, chosenLayer: Layer | undefined): Promise<EncoderSpec> {
+export const torchScriptEncoder: Family<"encoder"> = {
+  name: "torchscript",
+  role: "encoder",
+  title: "a TorchScript export",
+  recognises: async (checkpoint) => (await rolesOf(checkpoint)).includes("encoder"),
+  read: (checkpoint, { layer }) => readEncoder(archiveOf(checkpoint) as TorchZip, layer),
+  isProgram: true,
+  precisions: {
+    allowed: ["fp32", "bf16x3"],
+    onGpu: ["fp16", "bf16"],
+    reason: "unlike the checkpoint that it was made from, it does not show which of its layers can bear fewer bits",
+  },
+};
+
+export const torchScriptQuantizer: Family<"quantizer"> = {
+  name: "torchscript",
+  role: "quantizer",
+  title: "a TorchScript export",
+  recognises: async (checkpoint) => (await rolesOf(checkpoint)).includes("quantizer"),
+  read: (checkpoint) => readQuantizer(archiveOf(checkpoint) as TorchZip),
+};
+
+function archiveOf({ container }: Checkpoint): TorchZip | undefined {
+  return container?.kind === "torchscript" ? container.archive : undefined;
+}
+
+/** An export with the marks of both roles, or of neither, is taken for what it was given as. */
+async function rolesOf(checkpoint: Checkpoint): Promise<Role[]> {
+  const archive = archiveOf(checkpoint);
+  if (!archive) return [];
+  const description = await readDescription(archive);
+  const isEncoder = ["hop", "minSamples"].some((field) => description?.has(field));
+  const isQuantizer = (await findCodebook(archive)) !== undefined;
+  return isEncoder === isQuantizer ? ["encoder", "quantizer"] : [isEncoder ? "encoder" : "quantizer"];
+}
+
+async function readEncoder(archive: TorchZip, chosenLayer: Layer | undefined): Promise<EncoderSpec> {
   const { path } = archive;
   const description = await readDescription(archive);
-  if (!describesEncoder(description) && (await findCodebook(archive))) {
-    throw swapped(path, "a TorchScript quantizer", "quantizer");
-  }
   if (!description) {
     const cure = `Export it with ${EXPORTER}, or save it with that extra file, giving sampleRate, hop, minSamples and normalize`;
     throw invalid(path, `is a TorchScript module without ${DESCRIPTION}`, cure);
@@ -34,16 +68,16 @@ export async function torchScriptEncoderSpec(archive: TorchZip, chosenLayer: Lay
     settings,
     tensors: {},
     path,
+    isProgram: true,
     warnings: [],
     layer: agreeOnLayer(path, description, chosenLayer),
   };
 }
 
-export async function torchScriptQuantizerSpec(archive: TorchZip): Promise<ModelSpec> {
+async function readQuantizer(archive: TorchZip): Promise<ModelSpec> {
   const { path } = archive;
   const description = (await readDescription(archive)) ?? Config.of(path, {});
   const codebook = await findCodebook(archive);
-  if (!codebook && describesEncoder(description)) throw swapped(path, "a TorchScript encoder", "encoder");
   if (!codebook || (codebook.shape.length !== 2 && codebook.shape.length !== 3)) {
     const cause =
       "is a TorchScript module without a `codebook` buffer of shape [codes, width] or [stages, codes, width]";
@@ -54,7 +88,7 @@ export async function torchScriptQuantizerSpec(archive: TorchZip): Promise<Model
     context: description.integer("context", -1, { min: -1 }),
     stride: description.integer("stride", 1),
   };
-  return { family: "torchscript", settings, tensors: {}, path, warnings: [] };
+  return { family: "torchscript", settings, tensors: {}, path, isProgram: true, warnings: [] };
 }
 
 async function readDescription(archive: TorchZip): Promise<Config | undefined> {
@@ -65,10 +99,6 @@ async function readDescription(archive: TorchZip): Promise<Config | undefined> {
   if (version !== 1)
     throw unsupported(archive.path, `an export of version ${version}`, "Update speechtok, or export it again");
   return description;
-}
-
-function describesEncoder(description: Config | undefined): boolean {
-  return ["hop", "minSamples"].some((field) => description?.has(field));
 }
 
 async function findCodebook(archive: TorchZip): Promise<StoredTensor | undefined> {
@@ -87,7 +117,7 @@ function agreeOnLayer(path: string, description: Config, chosen: Layer | undefin
   if (chosen === undefined && !description.has("layer")) {
     throw new SpeechError("INVALID_ARGUMENT", `${path} does not say which layer it gives. State it with --layer.`);
   }
-  const exported = description.integer("layer", chosen, { max: LIMITS.repeats });
+  const exported = description.integer("layer", chosen, { max: MODEL_LIMITS.repeats });
   if (chosen !== undefined && chosen !== exported) {
     const cure = `Leave --layer out, or export layer ${chosen}`;
     throw new SpeechError("MODEL_MISMATCH", `${path} is an export of layer ${exported}, not ${chosen}. ${cure}.`);

@@ -1,13 +1,17 @@
 import { quote } from "../core/wording.js";
 import type { EncoderSpec, Layer } from "../engine/spec.js";
 import type { Config } from "../io/config.js";
-import { LIMITS } from "../io/limits.js";
-import { invalid, unsupportedEncoder } from "../io/problems.js";
+import { invalid } from "../io/problems.js";
+import { withBlocks } from "./common/cost.js";
 import { type HuggingFaceModel, readActivation } from "./common/huggingface.js";
 import { chooseLayer } from "./common/layer.js";
+import { MODEL_LIMITS } from "./common/limits.js";
+import { NO_INT8 } from "./common/precisions.js";
+import { unsupportedEncoder } from "./common/problems.js";
 import { Selection } from "./common/selection.js";
+import type { Family } from "./family.js";
 
-export const W2V_BERT_FIRST_KEY = "encoder.layers.0.ffn1_layer_norm.weight";
+const FIRST_KEY = "encoder.layers.0.ffn1_layer_norm.weight";
 
 /** Two frames of 80 bands. */
 const INPUT_WIDTH = 160;
@@ -21,9 +25,25 @@ interface Sizes {
   kernel: number;
 }
 
-export async function w2vBertSpec(model: HuggingFaceModel, wanted: Layer | undefined): Promise<EncoderSpec> {
+export const w2vBert: Family<"encoder"> = {
+  name: "w2v-bert",
+  role: "encoder",
+  title: "w2v-BERT 2.0",
+  recognises: ({ model }) => model?.type === "wav2vec2-bert",
+  read: ({ model }, { layer }) => readFolder(model as HuggingFaceModel, layer),
+  precisions: NO_INT8,
+  // These are 2,048 frames, as in MoonCast.
+  maxChunk: 655_360,
+  cost: (spec, samples) => withBlocks(spec, { multiplyAdds: 0, frames: Math.max(0, Math.floor((samples - 80) / 320)) }),
+};
+
+async function readFolder(model: HuggingFaceModel, wanted: Layer | undefined): Promise<EncoderSpec> {
   const { config, path } = model;
-  const { layer, blocks } = chooseLayer(path, wanted, config.integer("num_hidden_layers", 24, { max: LIMITS.repeats }));
+  const { layer, blocks } = chooseLayer(
+    path,
+    wanted,
+    config.integer("num_hidden_layers", 24, { max: MODEL_LIMITS.repeats }),
+  );
   refuseVariants(config, await model.featureExtractor(), layer);
   const leftDistance = config.integer("left_max_position_embeddings", 64, { min: 0 });
   const sizes: Sizes = {
@@ -38,7 +58,7 @@ export async function w2vBertSpec(model: HuggingFaceModel, wanted: Layer | undef
     throw invalid(path, cause, "Check its config against the original");
   }
 
-  const selection = new Selection(path, await model.weights(W2V_BERT_FIRST_KEY));
+  const selection = new Selection(path, await model.weights(FIRST_KEY));
   selection.takeLayer("feature_norm", "feature_projection.layer_norm", [INPUT_WIDTH]);
   selection.takeLayer("projection", "feature_projection.projection", [sizes.width, INPUT_WIDTH]);
   for (let block = 0; block < blocks; block++)
@@ -53,7 +73,15 @@ export async function w2vBertSpec(model: HuggingFaceModel, wanted: Layer | undef
     activation: readActivation(config, "hidden_act", "swish"),
     normEps: config.epsilon("layer_norm_eps", 1e-5),
   };
-  return { family: "w2v-bert", settings, tensors: await selection.locate(), path, warnings: [], layer };
+  return {
+    family: "w2v-bert",
+    settings,
+    tensors: await selection.locate(),
+    path,
+    width: sizes.width,
+    warnings: [],
+    layer,
+  };
 }
 
 function refuseVariants(config: Config, extractor: Config | undefined, layer: Layer): void {

@@ -9,7 +9,7 @@ import { LEGACY_MAGIC, loadTorchLegacy } from "./torch/legacy.js";
 import { TorchZip } from "./torch/zip.js";
 import { ZipArchive } from "./zip-reader.js";
 
-/** A model file with its container undone, before anything is known of the model. */
+/** A file of tensors with its container opened, before anything is known of what they are for. */
 export type Container =
   | { kind: "torch"; root: unknown }
   | { kind: "torchscript"; archive: TorchZip }
@@ -66,7 +66,7 @@ export async function openContainer(path: string): Promise<Container> {
   }
   await refuseFailedDownload(file);
   const known = "PyTorch, TorchScript, safetensors, joblib, pickle of protocol 2 or later, .npy";
-  throw invalid(path, `is in none of the formats that speechtok reads (${known})`, "Check that it is the model file");
+  throw invalid(path, `is in none of the formats that speechtok reads (${known})`, "Check that it is the right file");
 }
 
 /** Throws if a file is one of the things that commonly arrive in place of the one that was wanted. */
@@ -94,7 +94,7 @@ async function loadCompressedJoblib(file: ByteSource): Promise<PickledArrays> {
   const contents = await inflate(file, "zlibOrGzip");
   const head = await contents.head(32);
   if (head.toString("latin1", 0, 1) !== PICKLE_START || head.includes(LEGACY_MAGIC)) {
-    throw invalid(file.path, "is compressed, and is not a joblib file", "Unpack it and name the model inside");
+    throw invalid(file.path, "is compressed, and is not a joblib file", "Unpack it and name the file inside");
   }
   return loadJoblib(contents);
 }

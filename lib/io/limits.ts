@@ -1,6 +1,6 @@
 const MIB = 2 ** 20;
 
-/** What a checkpoint may declare. Each is far above real use, and keeps a damaged file from taking all time or memory. */
+/** What a file may declare. Each is far above real use, and keeps a damaged file from taking all time or memory. */
 export const LIMITS = {
   /** Bytes of text in one pickle. Array data is stepped over and does not count. */
   pickleTextBytes: 64 * MIB,
@@ -20,17 +20,8 @@ export const LIMITS = {
   yamlBytes: 65_536,
   yamlAliases: 100,
   yamlNesting: 64,
-  shards: 1024,
   tensorAxes: 32,
   tensorElements: 2 ** 31 - 1,
-  /** How many times over a model's tensors may use the same stored bytes, as tied weights do. */
-  storageReuse: 64,
-  interpolations: 32,
-  convExpressionLength: 4096,
-  convExpressionNesting: 16,
-  convLayers: 64,
-  /** Transformer blocks; also RepCodec's blocks, units and codebooks, and positional stages. */
-  repeats: 1024,
-  /** Any other whole number of a config: a width, kernel, stride or rate. */
+  /** A whole number in a config, such as a width, a kernel, a stride or a rate. */
   size: 2 ** 24,
 } as const;

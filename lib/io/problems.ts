@@ -1,33 +1,42 @@
-import { SpeechError } from "../core/errors.js";
+// What can be wrong with a file. The readers here do not know what a file is for, so their callers choose the code.
+
+import { type ErrorCode, SpeechError } from "../core/errors.js";
+
+type Fault = "absent" | "invalid" | "unsupported";
+
+export class FileError extends SpeechError {
+  constructor(
+    readonly fault: Fault,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super("NO_INPUT", message, options);
+  }
+}
+
+/** Makes a handler for `catch` that throws each `FileError` again with the code for its fault. */
+export function withCodes(codes: Record<Fault, ErrorCode>): (error: unknown) => never {
+  return (error) => {
+    throw error instanceof FileError
+      ? new SpeechError(codes[error.fault], error.message, { cause: error.cause })
+      : error;
+  };
+}
 
 /** The bytes do not hold together as their format requires. */
-export function damaged(path: string, cause: string): SpeechError {
-  return new SpeechError("MODEL_INVALID", `${path} is cut short or damaged: ${cause}. Download or copy it again.`);
+export function damaged(path: string, cause: string): FileError {
+  return invalid(path, `is cut short or damaged: ${cause}`, "Download or copy it again");
 }
 
-export function invalid(path: string, cause: string, cure: string): SpeechError {
-  return new SpeechError("MODEL_INVALID", `${path} ${cause}. ${cure}.`);
+export function invalid(path: string, cause: string, cure: string): FileError {
+  return new FileError("invalid", `${path} ${cause}. ${cure}.`);
 }
 
-export function unsupported(path: string, what: string, cure: string): SpeechError {
-  return new SpeechError("MODEL_UNSUPPORTED", `${path} holds ${what}, which speechtok does not support. ${cure}.`);
+export function unsupported(path: string, what: string, cure: string): FileError {
+  return new FileError("unsupported", `${path} holds ${what}, which speechtok does not support. ${cure}.`);
 }
 
-export function unsupportedEncoder(path: string, what: string): SpeechError {
-  const cure =
-    "Use a wav2vec 2.0, HuBERT, data2vec-audio, WavLM, Whisper or w2v-BERT 2.0 checkpoint, or a TorchScript export of this one";
-  return unsupported(path, what, cure);
-}
-
-export function overLimit(path: string, what: string, limit: number): SpeechError {
+export function overLimit(path: string, what: string, limit: number): FileError {
   const cause = `is over the limit of ${limit.toLocaleString("en-US")} ${what}`;
-  return invalid(path, cause, "No known model comes near that: check that it is the right file, and whole");
-}
-
-/** An encoder was given where a quantizer belongs, or the reverse. */
-export function swapped(path: string, found: string, belongsTo: "encoder" | "quantizer" | "codec"): SpeechError {
-  const wanted = { encoder: "a quantizer", quantizer: "an encoder", codec: "an encoder or a quantizer alone" }[
-    belongsTo
-  ];
-  return new SpeechError("MODEL_MISMATCH", `${path} is ${found}, not ${wanted}. Give it as --${belongsTo}.`);
+  return invalid(path, cause, "No file in real use comes near that: check that it is the right one, and whole");
 }

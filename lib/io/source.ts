@@ -1,8 +1,8 @@
 import type { Stats } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
-import { messageOf, SpeechError } from "../core/errors.js";
-import { damaged, invalid } from "./problems.js";
+import { messageOf, type SpeechError } from "../core/errors.js";
+import { damaged, FileError, invalid } from "./problems.js";
 
 /** A range of bytes, in a file or in memory. It holds no descriptor, so nothing has to be closed. */
 export class ByteSource {
@@ -18,7 +18,7 @@ export class ByteSource {
 
   static async ofFile(path: string): Promise<ByteSource> {
     const stats = await statIfPresent(path);
-    if (!stats) throw new SpeechError("MODEL_NOT_FOUND", `${path} does not exist. Check the path.`);
+    if (!stats) throw new FileError("absent", `${path} does not exist. Check the path.`);
     if (stats.isDirectory()) throw invalid(path, "is a folder", "Name the file itself");
     if (!stats.isFile()) throw invalid(path, "is a pipe or a device", "Save it as an ordinary file first");
     return new ByteSource(path, undefined, 0, stats.size);
@@ -88,5 +88,5 @@ async function readRange(path: string, position: number, length: number): Promis
 
 function unreadable(path: string, cause: unknown): SpeechError {
   const message = `${path} cannot be read (${messageOf(cause)}). Check the path and its permissions.`;
-  return new SpeechError("MODEL_NOT_FOUND", message, { cause });
+  return new FileError("absent", message, { cause });
 }

@@ -70,7 +70,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
       // Hashed now, not at the end: the checkpoint may be gone or retrained by then.
       const description = await describeRows(layout, model, traits);
       const { recipe } = description;
-      await remember(recipe.fingerprint, model.whereabouts);
+      await remember(recipe.fingerprint, model.modelPaths);
       if (namesStore(out)) {
         const sink = await StoreSink.open(out, { ...description, inputs, shard, division: () => division, warn });
         if (model.reduction?.bpe) await keepBpe(sink.store, model.reduction.bpe);
@@ -115,7 +115,7 @@ export async function describeModel(
   const needQuantizer = () =>
     new SpeechError(
       "INVALID_ARGUMENT",
-      "Tokens need --quantizer beside the encoder. Without one, use `features`; an EnCodec goes to --codec.",
+      "Tokens need --quantizer beside the encoder. Without one, use `features`; a codec goes to --codec.",
     );
   if (task === "tokenize" && tokenizer.encoder && !tokenizer.quantizer && !tokenizer.model) throw needQuantizer();
   // A store settles what `fast` means once, so that a run on another device adds the same kind of tokens.

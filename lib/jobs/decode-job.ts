@@ -2,7 +2,7 @@ import { messageOf, SpeechError } from "../core/errors.js";
 import type { TokenizerOptions } from "../core/options.js";
 import { hasAudioExtension } from "../corpus/audio-names.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
-import type { EncoderSpec } from "../engine/spec.js";
+import type { DecoderSpec } from "../engine/spec.js";
 import { madeWithOf } from "../formats/voicecraft-codes.js";
 import { isWavName, wavSink } from "../formats/wav.js";
 import { resolveModel } from "../recipes/resolve.js";
@@ -46,10 +46,10 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
   return runJob(
     {
       task: "decode",
-      list: () => items(request, model.encoder),
+      list: () => items(request, model.decoder),
       total,
       run: tokenizer,
-      model: async () => ({ ...model, whereabouts: {}, warnings: [] }),
+      model: async () => ({ ...model, modelPaths: {}, warnings: [] }),
       sink: async (_layout, _model, { sampleRate }) => wavSink(out, sampleRate),
     },
     observer,
@@ -76,7 +76,7 @@ async function* select({ input, id, index, limit }: DecodeJob): AsyncGenerator<T
   }
 }
 
-async function* items(request: DecodeJob, decoder: EncoderSpec): AsyncGenerator<Item<"decode">> {
+async function* items(request: DecodeJob, decoder: DecoderSpec): AsyncGenerator<Item<"decode">> {
   const seen = new Set<string>();
   let ordinal = 0;
   for await (const { id, read } of select(request)) {

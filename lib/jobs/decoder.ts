@@ -1,24 +1,25 @@
 import { SpeechError } from "../core/errors.js";
 import type { Codes } from "../engine/binding.js";
 import { Engine } from "../engine/engine.js";
-import type { EncoderSpec } from "../engine/spec.js";
+import type { DecoderSpec } from "../engine/spec.js";
 import type { Model } from "../recipes/recipe.js";
 
-/** The model that an engine needs in order to turn this one's tokens back into audio. */
-export async function decoderOf({ encoder, decoder, reduction }: Model): Promise<Model> {
-  if (decoder && reduction) {
+/** The model that turns this one's tokens back into audio. */
+export async function decoderOf({ encoder, codec, reduction }: Model): Promise<Model & { decoder: DecoderSpec }> {
+  if (codec && reduction) {
     const cure = "Give a token for each frame, as `speechtok export --restore` writes them.";
     throw new SpeechError("INVALID_ARGUMENT", `Tokens after --dedup or --bpe can't be decoded. ${cure}`);
   }
-  if (decoder) return { encoder: await decoder(), maxChunk: 0, precision: "fp32" };
+  if (codec) return { encoder, decoder: await codec.readDecoder(), maxChunk: 0, precision: "fp32" };
   const cure = "Only a codec's can: name one with --codec.";
   throw new SpeechError("MODEL_UNSUPPORTED", `The tokens of ${encoder.path} can't be turned back into audio. ${cure}`);
 }
 
-/** Lays codes out as a decoder takes them: frame by frame, with the codebook's size where a codebook is not used. */
-export function toDecoderInput({ tokens, shape: [used, frames] }: Codes, { tensors, path }: EncoderSpec): Float32Array {
-  const codebooks = Object.keys(tensors).filter((name) => name.startsWith("codebook.")).length;
-  const size = tensors["codebook.0"]?.shape[0] ?? 0;
+/** Lays codes out as a decoder takes them: `[frames, codebooks]`, with -1 in the codebooks that are not used. */
+export function toDecoderInput(
+  { tokens, shape: [used, frames] }: Codes,
+  { codebooks, codebookSize: size, path }: DecoderSpec,
+): Float32Array {
   const refuse = (problem: string) =>
     new SpeechError(
       "TOKENS_INVALID",
@@ -26,7 +27,7 @@ export function toDecoderInput({ tokens, shape: [used, frames] }: Codes, { tenso
     );
   if (used === 0 || frames === 0) throw new SpeechError("TOKENS_INVALID", "There are no codes to decode.");
   if (used > codebooks) throw refuse(`The codes have ${used} codebooks, but ${path} has ${codebooks}`);
-  const input = new Float32Array(frames * codebooks).fill(size);
+  const input = new Float32Array(frames * codebooks).fill(-1);
   for (let index = 0; index < used * frames; index++) {
     const code = tokens[index] ?? Number.NaN;
     if (!Number.isInteger(code) || code < 0 || code >= size)
@@ -38,7 +39,7 @@ export function toDecoderInput({ tokens, shape: [used, frames] }: Codes, { tenso
 
 /** A tokenizer's second engine. It is loaded at the first call, since most users never decode, and closes with the first. */
 export class Decoder {
-  #opened?: Promise<{ engine: Engine; spec: EncoderSpec }>;
+  #opened?: Promise<{ engine: Engine; spec: DecoderSpec }>;
   readonly #calls = new Set<Promise<unknown>>();
   #closed: Promise<unknown> | undefined;
 
@@ -63,11 +64,11 @@ export class Decoder {
     await this.#closed;
   }
 
-  async #open(): Promise<{ engine: Engine; spec: EncoderSpec }> {
+  async #open(): Promise<{ engine: Engine; spec: DecoderSpec }> {
     const model = await decoderOf(this.model);
     return {
       engine: await Engine.open({ ...model, devices: this.owner.traits.device.split(","), threads: this.threads }),
-      spec: model.encoder,
+      spec: model.decoder,
     };
   }
 

@@ -21,7 +21,7 @@ export async function openEngine<Described extends Model>(
   binding();
   const model = await describe();
   // A decoder makes no tokens, and takes no speech that it could be tried on.
-  const checks = devices.some((device) => device !== "cpu") && model.encoder.family !== "encodec-decoder";
+  const checks = devices.some((device) => device !== "cpu") && !model.decoder;
   const { selfCheck, remember } = checks ? await cachedSelfCheck(model, signal) : {};
   const { reduction } = model;
   const transform: TokenTransform | undefined = reduction && {

@@ -16,9 +16,9 @@ export async function hashWeights(spec: ModelSpec, signal?: AbortSignal): Promis
   return hash;
 }
 
-async function readAndHash({ family, path, tensors }: ModelSpec, signal: AbortSignal | undefined): Promise<string> {
+async function readAndHash({ isProgram, path, tensors }: ModelSpec, signal: AbortSignal | undefined): Promise<string> {
   const hash = createHash("sha256");
-  if (family === "torchscript") {
+  if (isProgram) {
     for await (const block of createReadStream(path, { highWaterMark: BLOCK_BYTES, signal })) hash.update(block);
   }
   for (const [name, tensor] of sortedEntries(tensors)) {

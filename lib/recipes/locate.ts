@@ -3,9 +3,9 @@ import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { SpeechError } from "../core/errors.js";
 import { fetchWhisperModel, findWhisperModel } from "../families/whisper/downloads.js";
-import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, type HubOptions, isHubName } from "../net/hub/models.js";
+import { fetchHubFile, fetchHubModel, fetchHubQuantizer, type HubOptions, isHubName } from "../net/hub/models.js";
 import { soleQuantizer } from "../net/hub/quantizer-names.js";
-import type { Role } from "./preset.js";
+import type { FileRole } from "./preset.js";
 
 export interface Located {
   path: string;
@@ -18,7 +18,7 @@ const HUB_FILE = /^hf:\/\/([^/]+\/[^/]+)\/(.+)$/;
 
 /** Finds a file, a folder, a Hub name, one file on the Hub as `hf://owner/name/file`, or an OpenAI name. A local path wins. */
 export async function locate(
-  role: Role | "codec",
+  role: FileRole | "codec",
   given: string,
   options: HubOptions & { whisperRoot?: string },
 ): Promise<Located> {
@@ -33,9 +33,9 @@ export async function locate(
     return { path: await fetchHubFile(repository, file, options), address: given, downloaded: true };
   const name = given.replace(/^hf:\/\//, "");
   if (role !== "stats" && !existsSync(given) && isHubName(name)) {
-    const fetch = role === "quantizer" ? fetchHubQuantizer : fetchHubEncoder;
+    const fetch = role === "quantizer" ? fetchHubQuantizer : fetchHubModel;
     const path = await fetch(name, options).catch((error) => {
-      if (!(error instanceof SpeechError) || error.code === "ABORTED") throw error;
+      if (!(error instanceof SpeechError) || !/^(MODEL_NOT_FOUND|DOWNLOAD_FAILED)$/.test(error.code)) throw error;
       throw new SpeechError(error.code, `There is no local ${given}, so it was taken for a Hub name. ${error.message}`);
     });
     return { path, address: given, downloaded: true };

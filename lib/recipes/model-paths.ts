@@ -17,17 +17,17 @@ const schema = z
   })
   .partial();
 
-export type Whereabouts = z.output<typeof schema>;
+export type ModelPaths = z.output<typeof schema>;
 
 const noteOf = (fingerprint: string) => cachePath("recipes", `${fingerprint}.json`);
 
-export async function remember(fingerprint: string, whereabouts: Whereabouts): Promise<void> {
-  if (!Object.values(whereabouts).some(Boolean)) return;
+export async function remember(fingerprint: string, modelPaths: ModelPaths): Promise<void> {
+  if (!Object.values(modelPaths).some(Boolean)) return;
   // A read-only cache only means that the files will have to be named again.
-  await saveFile(noteOf(fingerprint), JSON.stringify(whereabouts)).catch(() => {});
+  await saveFile(noteOf(fingerprint), JSON.stringify(modelPaths)).catch(() => {});
 }
 
-export async function recall(fingerprint: string): Promise<Whereabouts> {
+export async function recall(fingerprint: string): Promise<ModelPaths> {
   try {
     return schema.parse(JSON.parse(await readFile(noteOf(fingerprint), "utf8")));
   } catch {

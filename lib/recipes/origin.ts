@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { SpeechError } from "../core/errors.js";
 import type { ModelSpec } from "../engine/spec.js";
+import { familyOfEncoder } from "../families/table.js";
 import { isHubName } from "../net/hub/models.js";
 import { type Model, type Recipe, recipeDifferences, recipeOf, recipeSchema } from "./recipe.js";
 
@@ -38,7 +39,7 @@ export function readOrigin({ path, notes }: ModelSpec): Origin | undefined {
 export function featureDifferences(one: Recipe, other: Recipe, places: string[]): string[] {
   if (one.layer !== other.layer) return [`the layer is ${one.layer} ${places[0]} and ${other.layer} ${places[1]}`];
   // An export's weights can't be held against those of its checkpoint.
-  const oneIsExport = (one.encoder.family === "torchscript") !== (other.encoder.family === "torchscript");
+  const oneIsExport = familyOfEncoder(one.encoder)?.isProgram !== familyOfEncoder(other.encoder)?.isProgram;
   return recipeDifferences(
     one,
     { ...one, encoder: oneIsExport ? one.encoder : other.encoder, stats: other.stats },

@@ -1,14 +1,9 @@
 import { SpeechError } from "../core/errors.js";
 import type { Precision, TokenizerOptions } from "../core/options.js";
 import { cardOf, meansGpu, quickPrecisions } from "../engine/hardware.js";
+import { familyOfEncoder } from "../families/table.js";
 import { findPreset } from "./presets.js";
 import type { Model } from "./recipe.js";
-
-/** The families that fall short of 99%, as bench/precision.py measured them. */
-const INT8_LOSSES: Partial<Record<Model["encoder"]["family"], string>> = {
-  whisper: "Whisper keeps under 99%",
-  "w2v-bert": "w2v-BERT keeps under 99%",
-};
 
 /** The compute capability from which tensor cores take bfloat16. */
 const AMPERE = 8;
@@ -43,7 +38,7 @@ function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
   if (proven) return { precision: proven };
   // The nearest to fp32 of each device's quick ones.
   const careful = quick.find((precision) => precision === "int16" || precision === "fp16");
-  // An export does not show which of its layers can bear 16 bits, so it gets them only when they are asked for by name.
+  // A family that can't run in int16 gets no reduced precision unless the user names one.
   const obstacle = obstacleTo("int16", model, gpu);
   if (obstacle || !careful) {
     return {
@@ -57,9 +52,7 @@ function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
 
 function checked(model: Omit<Model, "precision">, precision: Precision, gpu: boolean): Choice {
   const obstacle = obstacleTo(precision, model, gpu);
-  if (obstacle) throw new SpeechError("INVALID_ARGUMENT", `${obstacle}. Leave out --precision.`);
-  const loss = precision === "int8" && INT8_LOSSES[model.encoder.family];
-  if (loss) throw new SpeechError("INVALID_ARGUMENT", `${loss} of its tokens in int8. Use --precision fast.`);
+  if (obstacle) throw new SpeechError("INVALID_ARGUMENT", `${obstacle}. Use --precision fast, or leave it out.`);
   if (quickPrecisions(gpu).includes(precision)) return { precision };
   const lack = `${gpu ? "A GPU" : "This CPU"} has no quick ${precision} products here, so that mode gains no speed.`;
   return { precision, warning: `${lack} For a new job, use --precision fast.` };
@@ -67,11 +60,8 @@ function checked(model: Omit<Model, "precision">, precision: Precision, gpu: boo
 
 /** Why a model can't run in a precision, if it can't. */
 function obstacleTo(precision: Precision, { encoder }: Pick<Model, "encoder">, gpu: boolean): string | undefined {
-  if (precision === "fp32" || precision === "bf16x3") return undefined;
-  if (encoder.family === "encodec") {
-    return "A codec runs in fp32 only, or in bf16x3: each codebook takes what the last one left, so that small errors change the later codes";
-  }
-  if (encoder.family !== "torchscript" || (gpu && (precision === "fp16" || precision === "bf16"))) return undefined;
-  const modes = gpu ? "in fp32 unless bf16x3, fp16 or bf16 is named" : "in fp32 only on a CPU";
-  return `${encoder.path} is a TorchScript export, which runs ${modes}, unlike the checkpoint that it was made from`;
+  const { title, precisions } = familyOfEncoder(encoder) ?? {};
+  const allowed = precisions && [...precisions.allowed, ...((gpu && precisions.onGpu) || [])];
+  if (!allowed || allowed.includes(precision)) return undefined;
+  return `${encoder.path} (${title}) runs here only in ${allowed.join(", ")}: ${precisions.reason}`;
 }

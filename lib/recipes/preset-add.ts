@@ -4,18 +4,18 @@ import { basename, dirname } from "node:path";
 import { withLock } from "../../bin/lock.js";
 import { messageOf, SpeechError } from "../core/errors.js";
 import { hashFile } from "../io/checksum.js";
-import { type HubFile, type Preset, type PublishedFile, partsOf, type Role } from "./preset.js";
+import { type FileRole, type HubFile, type Preset, type PublishedFile, partsOf } from "./preset.js";
 import { checkContent } from "./preset-content.js";
 import { listPresets, localPath } from "./presets.js";
 
 interface Slot {
-  role: Role;
+  role: FileRole;
   part: PublishedFile | HubFile;
 }
 
 export interface AddedFile {
   source: string;
-  role: Role;
+  role: FileRole;
   /** Whether a published hash vouches for it, rather than its looks alone. */
   verified: boolean;
 }

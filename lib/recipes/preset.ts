@@ -1,5 +1,5 @@
 import type { Precision } from "../core/options.js";
-import type { Layer, ModelSpec } from "../engine/spec.js";
+import type { Layer } from "../engine/spec.js";
 
 /** An entry of models/presets.json: everything that decides the tokens, and where the weights come from. */
 export interface Preset {
@@ -11,6 +11,8 @@ export interface Preset {
   maxChunk: number;
   /** The size of one frame of features. */
   width: number;
+  /** Tells its file from those of related models, which may differ in nothing else. */
+  sampleRate?: number;
   /** The reduced precisions that were measured to keep 99% of its tokens. */
   keeps99?: Precision[];
   encoder: PresetPart;
@@ -22,12 +24,12 @@ export interface Preset {
 
 export const ROLES = ["encoder", "stats", "quantizer"] as const;
 
-export type Role = (typeof ROLES)[number];
+export type FileRole = (typeof ROLES)[number];
 
 export type PresetPart = HubSnapshot | HubFile | PublishedFile | BundledFile;
 
 interface Weights {
-  family: Exclude<ModelSpec["family"], "torchscript">;
+  family: string;
   licence: string;
 }
 
@@ -68,6 +70,6 @@ export interface BundledFile extends Weights {
   sha256: string | null;
 }
 
-export function partsOf(preset: Preset): { role: Role; part: PresetPart }[] {
+export function partsOf(preset: Preset): { role: FileRole; part: PresetPart }[] {
   return ROLES.flatMap((role) => (preset[role] ? [{ role, part: preset[role] }] : []));
 }

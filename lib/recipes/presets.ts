@@ -7,8 +7,8 @@ import { fetchWhisperModel, findWhisperModel, type WhisperModel, whisperPath } f
 import { hashFile } from "../io/checksum.js";
 import { type DownloadProgress, download } from "../net/download.js";
 import { isAbort } from "../net/http.js";
-import { cachedHubFile, fetchHubEncoder, fetchHubFile, isHubEncoderCached } from "../net/hub/models.js";
-import { type HubSnapshot, type Preset, type PresetPart, partsOf, type Role } from "./preset.js";
+import { cachedHubFile, fetchHubFile, fetchHubModel, isHubModelCached } from "../net/hub/models.js";
+import { type FileRole, type HubSnapshot, type Preset, type PresetPart, partsOf } from "./preset.js";
 import { checkContent } from "./preset-content.js";
 
 export type { Preset };
@@ -55,8 +55,8 @@ export function localPath({ source, file }: Exclude<PresetPart, HubSnapshot>): s
 export async function presetFiles(
   preset: Preset,
   options: PresetFetchOptions = {},
-): Promise<{ encoder: string } & Partial<Record<Role, string>>> {
-  const files: Partial<Record<Role, string>> = {};
+): Promise<{ encoder: string } & Partial<Record<FileRole, string>>> {
+  const files: Partial<Record<FileRole, string>> = {};
   // The small files first: if one cannot be had, nobody should wait for gigabytes to learn so.
   for (const { role, part } of partsOf(preset)) {
     if (role === "encoder" || (role === "quantizer" && options.only)) continue;
@@ -66,24 +66,24 @@ export async function presetFiles(
 }
 
 function isPresent(part: PresetPart): boolean {
-  if (part.source === "hub") return isHubEncoderCached(part.name, part.revision);
+  if (part.source === "hub") return isHubModelCached(part.name, part.revision);
   if (part.source === "hub-file" && cachedHubFile(part.name, part.path, part.revision)) return true;
   return existsSync(localPath(part)) || cachedByWhisper(part) !== undefined;
 }
 
 /** Users of OpenAI's package have these gigabytes already. */
 function cachedByWhisper(part: Exclude<PresetPart, HubSnapshot>, root?: string): WhisperModel | undefined {
-  const model = part.family === "whisper" ? findWhisperModel(basename(part.file, ".pt")) : undefined;
-  return model && existsSync(whisperPath(model, root)) ? model : undefined;
+  const model = findWhisperModel(basename(part.file, ".pt"));
+  return model?.sha256 === part.sha256 && existsSync(whisperPath(model, root)) ? model : undefined;
 }
 
 async function obtain(
   preset: Preset,
-  role: Role,
+  role: FileRole,
   part: PresetPart,
   { signal, onProgress, whisperRoot }: PresetFetchOptions,
 ): Promise<string> {
-  if (part.source === "hub") return fetchHubEncoder(part.name, { revision: part.revision, signal, onProgress });
+  if (part.source === "hub") return fetchHubModel(part.name, { revision: part.revision, signal, onProgress });
   const path = localPath(part);
   if (part.source === "bundled") {
     if (existsSync(path) && (!part.sha256 || part.sha256 === (await hashFile(path, "sha256")))) return path;

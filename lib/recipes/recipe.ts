@@ -3,9 +3,10 @@ import { asyncBufferFromFile, parquetMetadataAsync } from "hyparquet";
 import { z } from "zod";
 import { messageOf, SpeechError } from "../core/errors.js";
 import { isJsonObject, isNewerThan } from "../core/json.js";
-import { layerSchema, precisionSchema } from "../core/option-checks.js";
+import { layerSchema, precisionSchema } from "../core/option-table.js";
 import type { Precision } from "../core/options.js";
-import type { EncoderSpec, ModelSpec } from "../engine/spec.js";
+import type { DecoderSpec, EncoderSpec, ModelSpec } from "../engine/spec.js";
+import type { Codec } from "../families/family.js";
 import { decodeMarked } from "../io/text.js";
 import type { Reduction } from "../tokens/reduction.js";
 import { hashJson, hashWeights } from "./fingerprint.js";
@@ -27,8 +28,10 @@ export interface Model {
   encoder: EncoderSpec;
   stats?: ModelSpec;
   quantizer?: ModelSpec;
-  /** A codec's way back to audio. It stands where an encoder does, in an engine of its own. */
-  decoder?: () => Promise<EncoderSpec>;
+  /** Set if the encoder and the quantizer are the two halves of a codec. */
+  codec?: Pick<Codec, "codebooks" | "readDecoder">;
+  /** Set in the model that turns a codec's tokens back into audio. Its engine loads nothing else. */
+  decoder?: DecoderSpec;
   maxChunk: number;
   chunkOverlap?: number;
   precision: Precision;
@@ -72,7 +75,7 @@ export async function recipeOf(model: Model, signal?: AbortSignal): Promise<Reci
   });
   const decisive = {
     layer: model.encoder.layer,
-    ...(model.decoder && model.quantizer && { codebooks: Object.keys(model.quantizer.tensors).length }),
+    ...(model.codec && model.quantizer && { codebooks: model.codec.codebooks }),
     maxChunk: model.maxChunk,
     ...(model.chunkOverlap !== undefined && { chunkOverlap: model.chunkOverlap }),
     precision: model.precision,
@@ -128,7 +131,7 @@ export async function readRecipe(path: string): Promise<Recipe> {
   const stats = await stat(path);
   const isParquet = stats.isFile() && /\.parquet$/i.test(path);
   if (!isParquet && (!stats.isFile() || stats.size > MOST_BYTES)) {
-    throw refuse("is not a recipe (a checkpoint goes to --encoder)");
+    throw refuse("is neither a recipe nor a model");
   }
   const embedded = isParquet ? await embeddedRecipe(path) : undefined;
   if (isParquet && embedded === undefined)
@@ -169,6 +172,6 @@ export async function requireSameParts(
     if (!recipe[role] || !found[role] || hashJson(recipe[role]) === hashJson(found[role])) continue;
     const difference = recipe[role].weights === found[role].weights ? "settings" : "weights";
     const problem = `${model[role]?.path} is not the ${role} of ${path}: its ${difference} differ.`;
-    throw new SpeechError("MODEL_MISMATCH", `${problem} Give the right file with --${model.decoder ? "codec" : role}.`);
+    throw new SpeechError("MODEL_MISMATCH", `${problem} Give the right file with --${model.codec ? "codec" : role}.`);
   }
 }

@@ -14,7 +14,9 @@ import { libraryPrefixes, type Toolchain } from "./toolchain.js";
 
 export const BUILD_FOLDER = join(PACKAGE_ROOT, "build");
 export const ADDON_FILE = join(BUILT_FOLDER, "speechtok.node");
-const PROGRAMS = ["speechtok-check", "speechtok-espeak"].map((name) => join(BUILT_FOLDER, name));
+const ESPEAK_PROGRAM = join(BUILT_FOLDER, "speechtok-espeak");
+/** An installed package lacks the C++ checks, and is built without them. */
+const SOURCES = ["native", "test/native", "CMakeLists.txt"];
 const STAMP_FILE = join(BUILD_FOLDER, "setup-stamp");
 /** Left behind by a build that was killed. */
 const UNDER_WAY_FILE = join(BUILD_FOLDER, "setup-under-way");
@@ -23,11 +25,11 @@ const BYTES_PER_JOB = 2e9;
 
 /** Names everything that decides the build's result. */
 export function buildStamp({ folder, version }: Libtorch, prefix: string | undefined): string {
-  return JSON.stringify([hashSources(PACKAGE_ROOT, ["native", "CMakeLists.txt"]), folder, version, prefix]);
+  return JSON.stringify([hashSources(PACKAGE_ROOT, SOURCES), folder, version, prefix]);
 }
 
 export function isBuilt(stamp: string): boolean {
-  const present = [ADDON_FILE, ...PROGRAMS, STAMP_FILE].every((file) => existsSync(file));
+  const present = [ADDON_FILE, ESPEAK_PROGRAM, STAMP_FILE].every((file) => existsSync(file));
   // A library that has gone since must bring set-up back to the system's packages.
   return present && readFileSync(STAMP_FILE, "utf8") === stamp && !outputOf("ldd", [ADDON_FILE])?.includes("not found");
 }

@@ -61,6 +61,7 @@ Settings to_settings(const Napi::Value& object) {
 
 ModelSpec to_model_spec(const Napi::Object& spec) {
   ModelSpec model{spec.Get("family").ToString(), spec.Get("path").ToString(), to_settings(spec.Get("settings")), {}};
+  model.is_program = spec.Get("isProgram").ToBoolean();
   std::map<std::pair<const uint8_t*, size_t>, Bytes> copies;  // Tensors may share one array.
   for_each_property(spec.Get("tensors"), [&](const std::string& name, Napi::Value value) {
     const auto given = value.As<Napi::Object>();

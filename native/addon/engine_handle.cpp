@@ -23,7 +23,8 @@ EngineOptions to_engine_options(const Napi::Object& given) {
   const auto optional_part = [&](const char* name) {
     return given.Get(name).IsObject() ? std::optional(to_model_spec(given.Get(name).ToObject())) : std::nullopt;
   };
-  ModelParts parts{to_model_spec(given.Get("encoder").ToObject()), optional_part("stats"), optional_part("quantizer")};
+  ModelParts parts{to_model_spec(given.Get("encoder").ToObject()), optional_part("stats"), optional_part("quantizer"),
+                   optional_part("decoder")};
   options.load = loader_of(std::move(parts));
   options.precision = precision_named(given.Get("precision").ToString());
   options.tuned = !given.Get("plain").ToBoolean();
@@ -41,8 +42,7 @@ Request to_request(const std::string& task, const Napi::Value& source, bool with
   Request request;
   request.with_vectors = with_vectors;
   if (task == "quantize" || task == "decode") {
-    // A decoder stands where an encoder does, and its frames are stretches of samples.
-    request.task = task == "decode" ? Task::kExtractFeatures : Task::kQuantize;
+    request.task = task == "decode" ? Task::kDecode : Task::kQuantize;
     const auto values = std::make_shared<Buffer<float>>(to_buffer(source.As<Napi::Float32Array>()));
     request.read = [values](int /*sample_rate*/) { return std::move(*values); };
   } else {
@@ -57,7 +57,7 @@ Request to_request(const std::string& task, const Napi::Value& source, bool with
 Deferred defer(const ModelTraits& traits) {
   return [traits](Napi::Env env) {
     auto object = Napi::Object::New(env);
-    object.Set("sampleRate", traits.encoder.sample_rate);
+    object.Set("sampleRate", traits.decoder ? traits.decoder->sample_rate : traits.encoder.sample_rate);
     object.Set("hop", traits.encoder.hop);
     object.Set("width", traits.encoder.width);
     const QuantizerTraits quantizer = traits.quantizer.value_or(QuantizerTraits{});

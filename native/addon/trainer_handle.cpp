@@ -42,6 +42,7 @@ Deferred defer_tensors(NamedTensors tensors) {
 }  // namespace
 
 struct TrainerHandle::Work {
+  bool clusters = false;  // Whether it fits centres to the frames. Otherwise it trains a network on them.
   ModelSpec start;
   train::Shapes shapes;
   std::string device;
@@ -58,8 +59,8 @@ struct TrainerHandle::Work {
     const c10::Device opened = open_device(device);
     prepare_compute_thread(threads);
     if (!trainer) {
-      trainer = start.family == "kmeans" ? train::kmeans_trainer(start.settings, *frames, opened)
-                                         : train::repcodec_trainer(start, shapes, *frames, opened);
+      trainer = clusters ? train::kmeans_trainer(start.settings, *frames, opened)
+                         : train::repcodec_trainer(start, shapes, *frames, opened);
     }
     if (method == "step") return defer_tensors(trainer->step(given));
     if (method == "state") return defer_tensors(trainer->state());
@@ -78,6 +79,7 @@ Napi::Function TrainerHandle::define(Napi::Env env) {
 TrainerHandle::TrainerHandle(const Napi::CallbackInfo& info)
     : Napi::ObjectWrap<TrainerHandle>(info), work_(std::make_shared<Work>()) {
   const auto options = info[0].ToObject();
+  work_->clusters = options.Get("algorithm").ToString().Utf8Value() == "clustering";
   work_->start = to_model_spec(options.Get("start").ToObject());
   for_each_property(options.Get("shapes"),
                     [&](const std::string& name, Napi::Value shape) { work_->shapes[name] = to_integers(shape); });

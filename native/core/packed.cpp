@@ -33,6 +33,12 @@ Packed Packed::in_rows_of(int64_t width) const {
   return shaped;
 }
 
+Packed Packed::flattened() const {
+  Packed flat{rows.flatten(), offsets};
+  for (int64_t& offset : flat.offsets) offset *= rows.size(1);
+  return flat;
+}
+
 int64_t Packed::longest() const {
   int64_t longest = 0;
   for (size_t index = 0; index < count(); ++index) longest = std::max(longest, length(index));

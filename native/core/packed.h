@@ -30,6 +30,8 @@ struct Packed {
   std::vector<at::Tensor> segments() const { return rows.split_with_sizes(lengths()); }
   /// For flat segments that each hold whole rows of `width` values.
   Packed in_rows_of(int64_t width) const;
+  /// The opposite: each segment as one run of values.
+  Packed flattened() const;
   /// The same segments with other contents.
   Packed with(const at::Tensor& other) const { return {other, offsets}; }
 };

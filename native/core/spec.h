@@ -11,7 +11,7 @@
 
 namespace speechtok {
 
-/// Where a tensor lies. lib/engine/spec.ts defines these records; the readers there have checked them.
+/// Where a tensor lies. lib/io/tensor.ts defines this record, and has checked that it lies within its file.
 struct TensorRef {
   std::string file;
   std::shared_ptr<const std::vector<uint8_t>> bytes;  // Stands in for the file where it had to be decompressed.
@@ -51,6 +51,7 @@ struct ModelSpec {
   std::string path;
   Settings settings;
   std::map<std::string, TensorRef> tensors;
+  bool is_program = false;  // Whether `path` is a program that holds its own weights, as an export does.
 };
 
 }  // namespace speechtok

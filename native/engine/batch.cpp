@@ -20,7 +20,7 @@ Packed upload(const std::vector<std::span<const float>>& chunks, c10::Device dev
   return {staged.to(device, c10::kFloat, /*non_blocking=*/true), std::move(offsets)};
 }
 
-/// For input whose cuts mean nothing.
+/// All of an entry's chunks as one stretch, for a model whose results do not depend on where its input is cut.
 std::span<const float> joined_chunks(const BatchEntry& entry) {
   return {entry.job->chunk(0).begin(), entry.job->chunk(entry.chunks - 1).end()};
 }
@@ -35,7 +35,8 @@ std::vector<at::Tensor> encode_chunks(const Model& model, const std::vector<Batc
   for (const BatchEntry* entry : entries) {
     for (int64_t index = 0; index < entry->chunks; ++index) chunks.push_back(entry->job->chunk(index));
   }
-  const Packed encoded = model.encoder->encode(upload(chunks, model.target.device));
+  std::vector<Cursor> cursors(chunks.size());
+  const Packed encoded = model.encoder->encode(upload(chunks, model.target.device), cursors);
   std::vector<at::Tensor> frames;
   size_t segment = 0;
   for (const BatchEntry* entry : entries) {
@@ -47,28 +48,34 @@ std::vector<at::Tensor> encode_chunks(const Model& model, const std::vector<Batc
   return frames;
 }
 
-/// The same, for an encoder that carries state.
-std::vector<at::Tensor> encode_pieces(const Model& model, const std::vector<BatchEntry*>& entries) {
+/// The same for an encoder or a decoder that keeps a state. It takes the chunks of each entry as one piece.
+std::vector<at::Tensor> run_pieces(const Model& model, const std::vector<BatchEntry*>& entries) {
   std::vector<std::span<const float>> pieces;
-  std::vector<Carry> carries;
+  std::vector<Cursor> cursors;
   for (const BatchEntry* entry : entries) {
     pieces.push_back(joined_chunks(*entry));
-    carries.push_back(entry->continuation.encoder);
-    carries.back().is_last = is_last(*entry);
+    cursors.push_back({entry->continuation.network, is_last(*entry)});
   }
-  const Packed encoded = model.encoder->continue_clips(upload(pieces, model.target.device), carries);
-  for (size_t index = 0; index < entries.size(); ++index) entries[index]->continuation.encoder = carries[index];
-  return encoded.segments();
+  Packed x = upload(pieces, model.target.device);
+  if (model.decoder) {
+    x = model.decoder->decode(x.with(x.rows.to(c10::kInt)).in_rows_of(model.decoder->traits().codebooks), cursors);
+  } else {
+    x = model.encoder->encode(x, cursors);
+  }
+  for (size_t index = 0; index < entries.size(); ++index) entries[index]->continuation.network = cursors[index].state;
+  return x.segments();
 }
 
+/// What the encoder or the decoder makes of each entry. Features that were given pass through.
 std::vector<at::Tensor> frames_of(const Model& model, std::vector<BatchEntry>& batch) {
-  const EncoderTraits traits = model.encoder->traits();
-  std::vector<BatchEntry*> audio;
+  const EncoderTraits traits = model.traits().encoder;
+  std::vector<BatchEntry*> to_run;
   for (auto& entry : batch) {
-    if (entry.job->task() != Task::kQuantize) audio.push_back(&entry);
+    if (entry.job->task() != Task::kQuantize) to_run.push_back(&entry);
   }
+  const bool keeps_state = model.decoder || traits.piece_frames;
   std::vector<at::Tensor> encoded;
-  if (!audio.empty()) encoded = traits.piece_frames ? encode_pieces(model, audio) : encode_chunks(model, audio);
+  if (!to_run.empty()) encoded = keeps_state ? run_pieces(model, to_run) : encode_chunks(model, to_run);
   std::vector<at::Tensor> frames;
   auto next = encoded.begin();
   for (const auto& entry : batch) {
@@ -110,7 +117,7 @@ c10::Event launch(const Model& model, std::vector<BatchEntry>& batch) {
   std::vector<StreamPiece> pieces;
   for (size_t index = 0; index < batch.size(); ++index) {
     BatchEntry& entry = batch[index];
-    if (entry.job->task() == Task::kExtractFeatures) {
+    if (entry.job->task() == Task::kExtractFeatures || entry.job->task() == Task::kDecode) {
       extracted.push_back(&entry);
       entry.output.frames = frames[index];
     } else {

@@ -31,14 +31,12 @@ ChunkPlan ChunkPlan::for_clip(int64_t size, const EncoderTraits& encoder, const 
   return plan;
 }
 
-ChunkPlan ChunkPlan::for_features(int64_t size, int64_t width) {
-  TORCH_CHECK(size > 0 && size % width == 0, "the features are not whole frames");
-  // The quantizer's context makes these cuts invisible.
-  constexpr int64_t kPieceFrames = 2048;
+ChunkPlan ChunkPlan::for_frames(int64_t size, int64_t width, int64_t piece_frames) {
+  TORCH_CHECK(size > 0 && size % width == 0, "the input is not whole frames");
   ChunkPlan plan;
   plan.size_ = size;
   plan.values_per_frame_ = width;
-  plan.step_ = kPieceFrames * width;
+  plan.step_ = piece_frames * width;
   plan.count_ = ops::divide_up(size, plan.step_);
   return plan;
 }

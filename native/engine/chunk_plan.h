@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "encoders/encoder.h"
+#include "core/encoder.h"
 
 namespace speechtok {
 
@@ -29,7 +29,8 @@ class ChunkPlan {
   ChunkPlan() = default;
   /// size: the values of the clip as `prepare` left it, enough for a frame.
   static ChunkPlan for_clip(int64_t size, const EncoderTraits& encoder, const Chunking& chunking);
-  static ChunkPlan for_features(int64_t size, int64_t width);
+  /// For features or codes, `size` values in all. The model's state hides the cuts.
+  static ChunkPlan for_frames(int64_t size, int64_t width, int64_t piece_frames);
 
   int64_t count() const { return count_; }
   int64_t values_per_frame() const { return values_per_frame_; }

@@ -23,6 +23,11 @@ int reader_count(const EngineOptions& options) {
   return std::clamp(options.threads - gpus, 1, 32 * gpus);
 }
 
+bool can_do(const ModelTraits& model, Task task) {
+  if (model.decoder) return task == Task::kDecode;
+  return task == Task::kExtractFeatures || (model.quantizer && task != Task::kDecode);
+}
+
 void require_whole_frame(int64_t max_chunk, const EncoderTraits& encoder) {
   if (max_chunk != 0 && max_chunk < encoder.min_samples) {
     throw Failure("INVALID_ARGUMENT", "--max-chunk is ", max_chunk, " samples, but one frame takes ",
@@ -84,7 +89,7 @@ void Engine::run_replica(const std::string& device_name) {
     current_device.reset_device(target.device);
     replica =
         std::make_unique<Replica>(loader_->load(target), [this, target] { return loader_->load(target.in_float32()); });
-    require_whole_frame(options_.chunking.max_chunk, replica->model().encoder->traits());
+    require_whole_frame(options_.chunking.max_chunk, replica->model().traits().encoder);
     if (target.device.is_cuda()) second_lane = std::async(std::launch::async, [&] { run_lane(*replica); });
   } catch (...) {
     Error error = Error::current();
@@ -140,7 +145,7 @@ void Engine::run_reader() {
     try {
       const InterruptScope scope([&] { return stopping_ || *request->cancelled; });
       check_interrupt();
-      TORCH_CHECK(traits_ && (traits_->quantizer || request->task == Task::kExtractFeatures), "there is no quantizer");
+      TORCH_CHECK(traits_ && can_do(*traits_, request->task), "the model lacks a part that this task needs");
       job = std::make_unique<Job>(*request, *traits_, options_.chunking);
     } catch (...) {
       request->reply(Error::current());

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "ops/nearest_code.h"
+
 namespace speechtok {
 namespace {
 
@@ -39,7 +41,11 @@ Job::Job(const Request& request, const ModelTraits& model, const Chunking& chunk
   request_.read = nullptr;  // It may hold a copy of the encoded audio.
   const EncoderTraits& encoder = model.encoder;
   if (task() == Task::kQuantize) {
-    plan_ = ChunkPlan::for_features(static_cast<int64_t>(input_.size()), encoder.width);
+    plan_ = ChunkPlan::for_frames(static_cast<int64_t>(input_.size()), encoder.width, /*piece_frames=*/2048);
+    return;
+  }
+  if (const auto& decoder = model.decoder) {
+    plan_ = ChunkPlan::for_frames(static_cast<int64_t>(input_.size()), decoder->codebooks, decoder->piece_frames);
     return;
   }
   samples_ = static_cast<int64_t>(input_.size());
@@ -116,9 +122,10 @@ Result Job::take_result() {
   if (frames_.size() == 0 && tokens_.size() == 0) {
     throw Failure("AUDIO_TOO_SHORT", "It is too short for one token of this model. Pad it or leave it out.");
   }
-  if (task() == Task::kExtractFeatures) {
-    const int64_t frames = static_cast<int64_t>(frames_.size()) / model_.encoder.width;
-    return {std::move(frames_), frames, model_.encoder.width, samples_};
+  if (task() == Task::kExtractFeatures || task() == Task::kDecode) {
+    const int64_t width = task() == Task::kDecode ? 1 : model_.encoder.width;
+    const int64_t frames = static_cast<int64_t>(frames_.size()) / width;
+    return {std::move(frames_), frames, width, samples_};
   }
   const int64_t codebooks = model_.quantizer ? model_.quantizer->codebooks : 1;
   const int64_t frames = static_cast<int64_t>(tokens_.size()) / codebooks;

@@ -13,7 +13,7 @@ namespace speechtok {
 /// What came of some of a job's chunks, on the CPU. Either may be undefined.
 struct Output {
   at::Tensor tokens;  // [frames, codebooks]
-  at::Tensor frames;  // [frames, width]: the features, or the vectors that the tokens stand for
+  at::Tensor frames;  // The features or the tokens' vectors, [frames, width]; or decoded [samples].
 
   /// False if it holds NaN or infinity, or a token that stands for such a frame.
   bool is_finite() const;
@@ -21,7 +21,7 @@ struct Output {
 
 /// What the model keeps of a job between its batches.
 struct Continuation {
-  Carry encoder;
+  std::shared_ptr<const State> network;  // That of the encoder or the decoder.
   ContextStream quantizer;
 };
 

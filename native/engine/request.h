@@ -23,7 +23,7 @@ template <typename Value>
 using Outcome = std::variant<Value, Error>;
 
 struct Result {
-  /// Tokens [codebooks, frames], or features [frames, width].
+  /// Tokens [codebooks, frames], features [frames, width], or samples [count, 1].
   std::variant<Buffer<int32_t>, Buffer<float>> values;
   int64_t rows = 0;
   int64_t columns = 0;
@@ -31,12 +31,13 @@ struct Result {
   Buffer<float> vectors{};  // [frames, width], where they were asked for beside tokens.
 };
 
-enum class Task : uint8_t { kTokenize, kExtractFeatures, kQuantize };
+enum class Task : uint8_t { kTokenize, kExtractFeatures, kQuantize, kDecode };
 
 struct Request {
   Task task = Task::kTokenize;
   bool with_vectors = false;
-  /// Runs on a reader thread. Gives mono samples at `sample_rate`, or for kQuantize features [frames, width].
+  /// Runs on a reader thread. Gives mono samples at `sample_rate`; for kQuantize, features [frames, width]; for
+  /// kDecode, codes [frames, codebooks], which float32 holds exactly.
   std::function<Buffer<float>(int sample_rate)> read;
   /// Called once, on one of the engine's threads, unless the engine is shut down first.
   std::function<void(Outcome<Result>)> reply;

@@ -9,7 +9,7 @@
 
 #include <limits>
 
-#include "quantizers/repcodec_network.h"
+#include "layers/repcodec_network.h"
 #include "train/adam.h"
 #include "train/kmeans.h"
 #include "train/moving_codebook.h"

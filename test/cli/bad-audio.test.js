@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { cpSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readEncoder } from "../../dist/families/read.js";
 import { loadTokenizer, readAudio } from "../../dist/index.js";
+import { readEncoder } from "../support/checkpoints.js";
 import { flagsOf, jsonLines, speechtok } from "../support/cli.js";
 import { scratch } from "../support/files.js";
 import { CHECKS, checkNamed, MODEL, WHOLE } from "../support/golden.js";

@@ -36,7 +36,7 @@ describe("w2v-BERT and the semantic codec, from the command line", () => {
     await refuses(
       loadTokenizer({ ...withoutStats, model: out.replace("npz", "recipe.json") }),
       "MODEL_MISMATCH",
-      "--stats",
+      "`stats`",
     );
   });
 

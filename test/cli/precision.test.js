@@ -45,7 +45,7 @@ describe("reduced precision", () => {
     it(`int8 is refused for ${name}, with the reason`, () =>
       assert.rejects(loadTokenizer({ ...model, precision: "int8" }), {
         code: "INVALID_ARGUMENT",
-        message: new RegExp(`${name} keeps.*of its tokens.*--precision fast`),
+        message: new RegExp(`${name}.* keeps under 99% of its tokens.*precision. fast`),
       }));
   }
 

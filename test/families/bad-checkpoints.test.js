@@ -4,8 +4,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { readEncoder, readQuantizer } from "../../dist/families/read.js";
-import { copyFolder, fixture, refuses, zipOf } from "../support/checkpoints.js";
+import { loadTokenizer } from "../../dist/index.js";
+import { copyFolder, fixture, readEncoder, readQuantizer, refuses, zipOf } from "../support/checkpoints.js";
 import { golden, saved, scratch } from "../support/files.js";
 
 const ENCODER = golden("data2vec-repcodec/encoder.pt");
@@ -61,8 +61,9 @@ describe("common mistakes with checkpoints", () => {
   it("takes the first and the last layer, and no other number", async () => {
     for (const layer of [1, 4]) assert.equal((await readEncoder(ENCODER, layer)).settings.blocks, layer);
     for (const layer of [-1, 0, 5]) await refuses(readEncoder(ENCODER, layer), "LAYER_OUT_OF_RANGE", ENCODER, "1 to 4");
-    for (const layer of [undefined, 1.5, Number.NaN])
-      await refuses(readEncoder(ENCODER, layer), "INVALID_ARGUMENT", ENCODER);
+    await refuses(readEncoder(ENCODER, undefined), "INVALID_ARGUMENT", ENCODER);
+    for (const layer of [1.5, Number.NaN])
+      await refuses(loadTokenizer({ encoder: ENCODER, layer }), "INVALID_ARGUMENT", "layer");
   });
 });
 

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
-import { readCodec } from "../../dist/families/read-codec.js";
 import { loadTokenizer } from "../../dist/index.js";
-import { copyFolder, refuses } from "../support/checkpoints.js";
+import { copyFolder, readCodec, refuses } from "../support/checkpoints.js";
 import { goldenCodec } from "../support/files.js";
 import { assertClose, checkNamed, WHOLE } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
@@ -27,18 +26,18 @@ describe("EnCodec", () => {
 
   it("is the only kind of model that decodes", async () => {
     const tokenizer = await loadTokenizer({ ...WHOLE.options, quiet: true });
-    await refuses(tokenizer.decode({ tokens: Int32Array.of(0), shape: [1, 1] }), "MODEL_UNSUPPORTED", "--codec");
+    await refuses(tokenizer.decode({ tokens: Int32Array.of(0), shape: [1, 1] }), "MODEL_UNSUPPORTED", "`codec`");
     await tokenizer.close();
   });
 
   it("refuses what does not go with a codec", async () => {
     const { codec } = AUDIOCRAFT.options;
     await refuses(loadTokenizer({ codec, codebooks: 5 }), "MODEL_MISMATCH", "from 1 to 4");
-    await refuses(loadTokenizer({ codec, layer: 1 }), "INVALID_ARGUMENT", "--layer");
+    await refuses(loadTokenizer({ codec, layer: 1 }), "INVALID_ARGUMENT", "`layer`");
     await refuses(loadTokenizer({ codec, precision: "bf16" }), "INVALID_ARGUMENT", "fp32");
-    await refuses(loadTokenizer({ ...WHOLE.options, codebooks: 1 }), "INVALID_ARGUMENT", "--codec");
-    await refuses(loadTokenizer({ encoder: codec, layer: 1 }), "MODEL_MISMATCH", "--codec");
-    await refuses(loadTokenizer({ codec: WHOLE.options.encoder }), "MODEL_UNSUPPORTED", "--encoder");
+    await refuses(loadTokenizer({ ...WHOLE.options, codebooks: 1 }), "INVALID_ARGUMENT", "`codec`");
+    await refuses(loadTokenizer({ encoder: codec, layer: 1 }), "MODEL_MISMATCH", "`codec`");
+    await refuses(loadTokenizer({ codec: WHOLE.options.encoder }), "MODEL_UNSUPPORTED", "`encoder`");
   });
 
   for (const [name, fields] of [

@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { ConfigTree } from "../../dist/families/common/omegaconf.js";
-import { readEncoder } from "../../dist/families/read.js";
 import { parseConvLayers } from "../../dist/families/wav2vec2/conv-layers.js";
 import { openContainer } from "../../dist/io/container.js";
-import { digest, digests, expected, fixture, refuses } from "../support/checkpoints.js";
+import { digest, digests, expected, fixture, readEncoder, refuses } from "../support/checkpoints.js";
 import { golden, sharedData } from "../support/files.js";
 import { instance, namespace, tensor, torchSave } from "../support/torch-save.js";
 
@@ -75,6 +74,7 @@ describe("fairseq checkpoints", () => {
         family: "wav2vec2",
         settings: { ...BASE_SETTINGS, ...settings },
         path,
+        width: 48,
         warnings: [],
         layer: 2,
         lineage: name.split("-")[0],
@@ -196,13 +196,13 @@ describe("conv_feature_layers", () => {
       "[(1,2,3)] + 1",
       "print(1)",
     ]) {
-      await refuses(parse(expression), "MODEL_INVALID", "conv_feature_layers");
+      await refuses(parse(expression), "invalid", "conv_feature_layers");
     }
   });
 
   it("refuses past its limits", async () => {
     for (const expression of ["[(1,1,1)] * 9999999999", "[] * 9999999999", "[".repeat(100), " ".repeat(5000)]) {
-      await refuses(parse(expression), "MODEL_INVALID", "limit");
+      await refuses(parse(expression), "invalid", "limit");
     }
   });
 });

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readEncoder } from "../../dist/families/read.js";
-import { copyFolder, digest, digests, expected, fixture, refuses } from "../support/checkpoints.js";
+import { copyFolder, digest, digests, expected, fixture, readEncoder, refuses } from "../support/checkpoints.js";
 import { golden, saved, scratch } from "../support/files.js";
 
 const HUBERT = golden("hf-hubert/model");

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { readQuantizer } from "../../dist/families/read.js";
-import { digest, digests, expected, fixture, refuses } from "../support/checkpoints.js";
+import { digest, digests, expected, fixture, readQuantizer, refuses } from "../support/checkpoints.js";
 import { golden, saved, sharedData } from "../support/files.js";
 
 const REPCODEC = golden("data2vec-repcodec/repcodec.pkl");
@@ -16,7 +15,7 @@ describe("k-means files", () => {
     it(`reads the centres of ${name}`, async () => {
       const path = fixture("kmeans", name);
       const { tensors, ...spec } = await readQuantizer(path);
-      assert.deepEqual(spec, { family: "kmeans", settings: {}, path, warnings: [] });
+      assert.deepEqual(spec, { family: "kmeans", settings: {}, path, width: 3, notes: undefined, warnings: [] });
       assert.deepEqual(await digests(tensors), { "codebook.0": expected.centres });
     });
   }

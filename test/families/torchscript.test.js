@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { relative } from "node:path";
-import { readEncoder, readQuantizer } from "../../dist/families/read.js";
-import { fixture, refuses } from "../support/checkpoints.js";
+import { fixture, readEncoder, readQuantizer, refuses } from "../support/checkpoints.js";
 import { instance, pickle, tensor, torchSave } from "../support/torch-save.js";
 
 const ENCODER = fixture("data2vec-l3.ts.pt");
@@ -16,7 +15,15 @@ function exported(description, attributes = {}) {
 describe("TorchScript exports", () => {
   it("reads an encoder's description, with or without the layer", async () => {
     const settings = { sampleRate: 16000, hop: 320, minSamples: 400, normalize: true, normalizeEps: 1e-5 };
-    const spec = { family: "torchscript", settings, tensors: {}, path: ENCODER, warnings: [], layer: 3 };
+    const spec = {
+      family: "torchscript",
+      isProgram: true,
+      settings,
+      tensors: {},
+      path: ENCODER,
+      warnings: [],
+      layer: 3,
+    };
     assert.deepEqual(await readEncoder(relative(".", ENCODER), undefined), spec);
     assert.deepEqual(await readEncoder(ENCODER, 3), spec);
   });
@@ -45,6 +52,7 @@ describe("TorchScript exports", () => {
     const settings = { context: 8, stride: 1 };
     assert.deepEqual(await readQuantizer(QUANTIZER), {
       family: "torchscript",
+      isProgram: true,
       settings,
       tensors: {},
       path: QUANTIZER,

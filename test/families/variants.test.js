@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { Engine } from "../../dist/engine/engine.js";
-import { readEncoder, readQuantizer } from "../../dist/families/read.js";
 import { loadTokenizer } from "../../dist/index.js";
 import { randomModel } from "../../dist/tasks/bench/random-model.js";
 import { centresIn, nearestCentres } from "../support/centres.js";
-import { fixture } from "../support/checkpoints.js";
+import { fixture, readEncoder, readQuantizer } from "../support/checkpoints.js";
 import { sharedData } from "../support/files.js";
 import { assertClose, DEVICES, EXPORT_CHECKS, WHOLE } from "../support/golden.js";
 import { readNpy, readNpz } from "../support/npy.js";

@@ -1,12 +1,11 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { readQuantizer } from "../../dist/families/read.js";
 import { readStats } from "../../dist/families/stats.js";
 import { loadTokenizer, readAudio } from "../../dist/index.js";
 import { addPresetFiles } from "../../dist/recipes/preset-add.js";
 import { findPreset, isPresetReady, presetFiles } from "../../dist/recipes/presets.js";
-import { copyFolder, refuses, valuesOf } from "../support/checkpoints.js";
+import { copyFolder, readQuantizer, refuses, valuesOf } from "../support/checkpoints.js";
 import { golden, scratch, sharedData } from "../support/files.js";
 import { assertClose, checkNamed, WHOLE } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
@@ -90,7 +89,7 @@ describe("w2v-BERT and the semantic codec", () => {
   });
 
   it("tell when their files are swapped", async () => {
-    await refuses(loadTokenizer({ encoder: TOKENS.options.quantizer, layer: 1 }), "MODEL_MISMATCH", "--quantizer");
+    await refuses(loadTokenizer({ encoder: TOKENS.options.quantizer, layer: 1 }), "MODEL_MISMATCH", "`quantizer`");
     await refuses(readQuantizer(join(RAW.options.encoder, "model.safetensors")), "MODEL_MISMATCH", "--encoder");
   });
 

@@ -2,23 +2,25 @@
 // Writes a folder that checks and times the engine on a machine with PyTorch, CMake and a compiler, and nothing else.
 // It travels with the checkout, whose sources and golden files it uses where they lie.
 //
-// golden.txt and timing.txt are words and quoted strings, read by native/check/pack.cpp. A list is its length and then
+// golden.txt and timing.txt are words and quoted strings, read by test/native/pack.cpp. A list is its length and then
 // its items. A file is a list of cases, and
-//   case    = name maxChunk operations encoder list(model) list(clip) list(features) list(tokens) list(prepared)
-//             (the encoder is a model, and the last four are lists of arrays)
-//   model   = family file list(name kind value) list(name tensor)
+//   case    = name maxChunk operations takes16Bits encoder stats quantizer decoder clips features tokens prepared
+//             (the encoder is a model, the next three are lists of one model or none, and the rest lists of arrays)
+//   model   = family file isProgram list(name kind value) list(name tensor)
 //   tensor  = file byteOffset dtype list(size) list(stride)
 //   array   = file byteOffset numpyType scale list(size)
 // A path starts at the pack. A tensor with an empty one is noise, which is made where the pack runs.
 import { cpSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { readAudio } from "../../dist/index.js";
+import { decoderOf, toDecoderInput } from "../../dist/jobs/decoder.js";
+import { precisionsOnGpu } from "../../dist/recipes/precision.js";
 import { resolveModel } from "../../dist/recipes/resolve.js";
 import { operationsFor } from "../../dist/tasks/bench/arithmetic.js";
 import { randomModel } from "../../dist/tasks/bench/random-model.js";
 import { bundledSpeech } from "../../dist/tasks/bench/speech.js";
 import { goldenCodec, ROOT } from "../support/files.js";
-import { CHECKS, checkNamed, EXPORT_CHECKS } from "../support/golden.js";
+import { CHECKS, checkNamed, DECODE_CHECKS, EXPORT_CHECKS } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
 
 const [folder, ...extra] = process.argv.slice(2);
@@ -69,9 +71,9 @@ function setting(value) {
   return typeof value === "string" ? `text ${quoted(value)}` : `number ${Number(value)}`;
 }
 
-function model({ family, path, settings, tensors }) {
+function model({ family, path, isProgram = false, settings, tensors }) {
   return [
-    `\n${family} ${family === "torchscript" ? file(path) : quoted(family)}`,
+    `\n${family} ${isProgram ? file(path) : quoted(family)} ${Number(isProgram)}`,
     list(Object.entries(settings).map(([name, value]) => `${name} ${setting(value)}`)),
     list(Object.entries(tensors).map(([name, ref]) => `\n${name} ${tensor(ref)}`)),
   ].join(" ");
@@ -79,14 +81,15 @@ function model({ family, path, settings, tensors }) {
 
 function packedCase(
   name,
-  { encoder, stats, quantizer, maxChunk },
+  { encoder, stats, quantizer, decoder, maxChunk },
   { clips, features = [], tokens = [], prepared = [], operations = 0 },
 ) {
-  const models = [stats, quantizer].filter(Boolean).map(model);
+  const takes16Bits = precisionsOnGpu({ encoder }, []).includes("fp16");
   return [
-    `\n${quoted(name)} ${maxChunk} ${operations}`,
+    `\n${quoted(name)} ${maxChunk} ${operations} ${Number(takes16Bits)}`,
     model(encoder),
-    ...[models, clips, features, tokens, prepared].map(list),
+    ...[stats, quantizer, decoder].map((part) => list(part ? [model(part)] : [])),
+    ...[clips, features, tokens, prepared].map(list),
   ].join("\n");
 }
 
@@ -116,6 +119,12 @@ for (const check of [...CHECKS, ...EXPORT_CHECKS]) {
   const features = await expected(check.features, (shape) => shape);
   const tokens = await expected(check.tokens, (shape) => [1, ...shape].slice(-2));
   golden.push(packedCase(check.name, await resolveModel(check.options, {}), { clips, features, tokens }));
+}
+for (const { name, codec, codes, waveform } of DECODE_CHECKS) {
+  const decoding = await decoderOf(await resolveModel({ codec }, {}));
+  const input = toDecoderInput(await codes(), decoding.decoder);
+  const clips = [[file(input), 0, "<f4 1", list([input.length])].join(" ")];
+  golden.push(packedCase(name, decoding, { clips, features: await expected(waveform, ([samples]) => [samples, 1]) }));
 }
 writeFileSync(join(folder, "golden.txt"), `${list(golden)}\n`);
 

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { readQuantizer } from "../../dist/families/read.js";
+import { readQuantizer } from "./checkpoints.js";
 
 /** The float32 centres of a k-means file, flat. */
 export async function centresIn(path) {

@@ -5,7 +5,12 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32, deflateRawSync } from "node:zlib";
 import { SpeechError } from "../../dist/core/errors.js";
+import { readModel } from "../../dist/families/read.js";
 import { fixtures, scratch } from "./files.js";
+
+export const readEncoder = (path, layer) => readModel("encoder", path, { layer });
+export const readQuantizer = (path, config) => readModel("quantizer", path, { config });
+export const readCodec = (path, codebooks) => readModel("codec", path, { codebooks });
 
 export const fixture = (...parts) => fixtures("checkpoints", ...parts);
 
@@ -22,11 +27,11 @@ export function copyFolder(source, edits = {}) {
   return folder;
 }
 
-/** Expects a SpeechError of this code whose message has every part, be it text or a pattern. */
+/** Expects a SpeechError of this code, or a FileError of this fault, whose message has every part: text or a pattern. */
 export function refuses(promise, code, ...parts) {
   return assert.rejects(promise, (error) => {
     assert.ok(error instanceof SpeechError, error);
-    assert.equal(error.code, code, error.message);
+    assert.equal(error.fault ?? error.code, code, error.message);
     for (const part of parts) {
       assert.ok(typeof part === "string" ? error.message.includes(part) : part.test(error.message), error.message);
     }

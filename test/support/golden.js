@@ -37,6 +37,21 @@ export const CHECKS = [golden, goldenCodec].flatMap((root) =>
     }),
 );
 
+/** Each case's `decode`: a codec, the codes of one utterance, and the file of the waveform that the original made of them. */
+export const DECODE_CHECKS = readdirSync(goldenCodec())
+  .filter((name) => existsSync(goldenCodec(name, "decoded.npz")))
+  .map((name) => {
+    const { decode } = JSON.parse(readFileSync(goldenCodec(name, "case.json"), "utf8"));
+    const [codec, tokens, waveform] = [decode.codec, decode.tokens, decode.waveform].map((file) =>
+      goldenCodec(name, file),
+    );
+    const codes = async () => {
+      const { data, shape } = (await readNpz(tokens))[decode.index];
+      return { tokens: Int32Array.from(data), shape };
+    };
+    return { name: `${name}, decoded`, codec, tokens, index: decode.index, codes, waveform };
+  });
+
 export const checkNamed = (name) => CHECKS.find((check) => check.name === name);
 
 export const WHOLE = checkNamed("data2vec-repcodec #1");

@@ -29,7 +29,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY \${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 add_library(speechtok SHARED native/addon.cpp)
 set_target_properties(speechtok PROPERTIES PREFIX "" SUFFIX ".node")
 target_include_directories(speechtok PRIVATE \${CMAKE_JS_INC} "\${SPEECHTOK_TORCH_DIR}/include")
-add_executable(speechtok-check native/check.cpp)
 add_executable(speechtok-espeak native/check.cpp)
 `,
   "native/check.cpp": "int main() {}\n",

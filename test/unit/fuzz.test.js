@@ -3,12 +3,10 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import fc from "fast-check";
 import { SpeechError } from "../../dist/core/errors.js";
-import { readEncoder, readQuantizer } from "../../dist/families/read.js";
-import { readCodec } from "../../dist/families/read-codec.js";
 import { readStats } from "../../dist/families/stats.js";
 import { byteSpan } from "../../dist/io/tensor.js";
 import { openTokens } from "../../dist/store/token-source.js";
-import { copyFolder, fixture, zipOf } from "../support/checkpoints.js";
+import { copyFolder, fixture, readCodec, readEncoder, readQuantizer, zipOf } from "../support/checkpoints.js";
 import { golden, goldenCodec, ROOT, saved, scratch } from "../support/files.js";
 import { changes, mutator } from "../support/mutations.js";
 import { npyBytes } from "../support/npy.js";
@@ -40,8 +38,8 @@ const quantizer = async (path, config) => checkSpec(await readQuantizer(path, co
 const stats = async (path) => checkSpec(await readStats(path));
 
 async function codec(path) {
-  const { encoder, quantizer, decoder } = await readCodec(path);
-  for (const spec of [encoder, quantizer, await decoder()]) checkSpec(spec);
+  const { encoder, quantizer, readDecoder } = await readCodec(path);
+  for (const spec of [encoder, quantizer, await readDecoder()]) checkSpec(spec);
 }
 
 async function tokens(path) {

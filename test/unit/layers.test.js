@@ -3,13 +3,14 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { FAMILIES } from "../../dist/families/table.js";
 import { ROOT } from "../support/files.js";
 
 // A folder may use itself and those before it.
 const LIB = "core io net setup engine tokens families recipes text corpus formats store jobs tasks api cli index".split(
   " ",
 );
-const NATIVE = "core loader espeak audio ops encoders quantizers codecs train engine check addon".split(" ");
+const NATIVE = "core loader espeak audio ops layers families train engine addon".split(" ");
 
 const folderOf = (path) => path.split("/")[0].replace(/\.ts$/, "");
 
@@ -57,6 +58,27 @@ describe("the source's layout", () => {
     it(`has each folder of ${name} use only those below it`, () => assert.deepEqual(upwardUses(files, order), []));
     it(`has no circle of imports in ${name}, not even of types`, () => assert.deepEqual(filesOnCircles(files), []));
   }
+
+  it("compares a family's name only within the families' folders", () => {
+    const name = `"(${FAMILIES.map((family) => family.name).join("|")}|identity|stats)"`;
+    const list = `\\[[^\\]]*${name}[^\\]]*\\]\\.includes`;
+    const branch = new RegExp(
+      `([=!]==? ?|case |includes\\(|has\\()${name}|${name} ?[=!]=|${list}|\\[[\\w.?]*\\bfamily\\]`,
+    );
+    const lines = [...modules, ...units]
+      .filter(({ file }) => folderOf(file) !== "families")
+      .flatMap(({ file, text }) => text.split("\n").map((line) => `${file}: ${line.trim()}`));
+    // The statistics of a preset have a role of that name too.
+    assert.deepEqual(
+      lines.filter((line) => branch.test(line.replace(/role [=!]== "stats"/g, ""))),
+      [],
+    );
+  });
+
+  it("has the same families in both tables", () => {
+    const inNative = units.flatMap(({ text }) => /Family k\w+\{\s*\.name = "([^"]+)"/.exec(text)?.[1] ?? []);
+    assert.deepEqual(new Set(inNative), new Set([...FAMILIES.map(({ name }) => name), "identity"]));
+  });
 
   it("imports only packages that an installation has", () => {
     const { dependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));

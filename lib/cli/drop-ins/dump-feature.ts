@@ -7,10 +7,13 @@ import { addArgparseCommand, intFrom } from "./argparse.js";
 import { addExtras, type Extras, layerArgument, runDropIn, shardOf } from "./drop-in.js";
 import { dumpJob } from "./dump-job.js";
 
-const MODEL_TYPES = ["data2vec", "hubert", "whisper"];
+/** The script's types of model, and the flag by which each is named. One that goes by name is never cut into chunks. */
+const MODEL_TYPES = { data2vec: "ckpt_path", hubert: "ckpt_path", whisper: "whisper_name" } as const;
+
+type ModelType = keyof typeof MODEL_TYPES;
 
 interface Flags extends Extras {
-  model_type: string;
+  model_type: ModelType;
   tsv_path: string;
   ckpt_path?: string;
   whisper_root?: string;
@@ -32,7 +35,9 @@ const VOICE = {
 export function addDumpFeatureCommand(program: Command): void {
   const command = addArgparseCommand(program, "dump-feature")
     .description("write one shard's features, as RepCodec's dump_feature.py")
-    .addOption(new Option("--model_type <type>", "the kind of encoder").choices(MODEL_TYPES).makeOptionMandatory())
+    .addOption(
+      new Option("--model_type <type>", "the kind of encoder").choices(Object.keys(MODEL_TYPES)).makeOptionMandatory(),
+    )
     .requiredOption("--tsv_path <file>", "the manifest")
     .option("--ckpt_path <file>", "the encoder, for hubert and data2vec")
     .option("--whisper_root <folder>", "where Whisper models are kept once fetched")
@@ -72,20 +77,20 @@ function dump(flags: Flags): Promise<void> {
 }
 
 function modelOf({ model_type: type, layer, ...flags }: Flags): ModelOptions {
-  const name = type === "whisper" ? "whisper_name" : "ckpt_path";
+  const name = MODEL_TYPES[type];
   const encoder = flags[name];
   if (!encoder) throw new SpeechError("INVALID_ARGUMENT", `--model_type ${type} needs --${name}.`);
-  return type === "whisper"
+  return name === "whisper_name"
     ? { encoder, layer, maxChunk: 0, whisperRoot: flags.whisper_root || undefined }
     : { encoder, layer, maxChunk: flags.max_chunk };
 }
 
 /** Another of the three types means a wrong flag or a wrong file. For an encoder of none of them, no flag is right. */
-function checkType({ path, family, lineage }: EncoderSpec, asked: string, warn: (message: string) => void): void {
+function checkType({ path, family, lineage }: EncoderSpec, asked: ModelType, warn: (message: string) => void): void {
   const found = lineage ?? family;
   if (found === asked) return;
   const problem = `${path} is a ${found} model, but --model_type is ${asked}.`;
-  if (MODEL_TYPES.includes(found) || asked === "whisper") {
+  if (found in MODEL_TYPES || MODEL_TYPES[asked] === "whisper_name") {
     throw new SpeechError("MODEL_MISMATCH", `${problem} Correct the type or the path.`);
   }
   warn(`${problem} It is run as what it is.`);

@@ -1,6 +1,6 @@
 import type { DumpedFeatures } from "../../corpus/dumped-features.js";
 import { identityEncoder } from "../../families/identity.js";
-import { readQuantizer } from "../../families/read.js";
+import { readModel } from "../../families/read.js";
 import { FileSink } from "../../formats/file-sink.js";
 import type { Format } from "../../formats/format.js";
 import type { Job } from "../../jobs/job.js";
@@ -25,9 +25,9 @@ export function labelJob(labelling: Labelling, extras: Extras, log: JobDisplay):
     total: features.count,
     run: extras,
     async model() {
-      const quantizer = await readQuantizer(labelling.quantizer, labelling.quantizerConfig);
+      const quantizer = await readModel("quantizer", labelling.quantizer, { config: labelling.quantizerConfig });
       const encoder = identityEncoder(features.width, features.path);
-      return withPrecision({ encoder, quantizer, maxChunk: 0, whereabouts: {}, warnings: quantizer.warnings }, extras);
+      return withPrecision({ encoder, quantizer, maxChunk: 0, modelPaths: {}, warnings: quantizer.warnings }, extras);
     },
     sink: (layout) => FileSink.at(out, format, { layout, warn: log.warn }),
   };

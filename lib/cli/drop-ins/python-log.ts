@@ -1,6 +1,6 @@
+import { type FlagNames, reword } from "../../core/reword.js";
 import type { LineStyle } from "../job-display.js";
 import { JobDisplay } from "../job-display.js";
-import { type FlagNames, reword } from "../reword.js";
 
 const LEVELS = new Map(
   Object.entries({ NOTSET: 0, DEBUG: 10, INFO: 20, WARN: 30, WARNING: 30, ERROR: 40, FATAL: 50, CRITICAL: 50 }),

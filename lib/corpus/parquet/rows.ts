@@ -106,7 +106,7 @@ function textOf(value: Labels["id"]): string | undefined {
   return String(value ?? "") || undefined;
 }
 
-interface Whereabouts {
+interface AudioLocation {
   place: string;
   file: ParquetFile;
   audio: Chunk | undefined;
@@ -115,7 +115,7 @@ interface Whereabouts {
   path: string | undefined;
 }
 
-function deferred({ place, file, audio, row, path }: Whereabouts, loader: AudioLoader): DigestedAudio {
+function deferred({ place, file, audio, row, path }: AudioLocation, loader: AudioLoader): DigestedAudio {
   return {
     place,
     ...(file.digest && { digest: file.digest }),

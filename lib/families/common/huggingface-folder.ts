@@ -3,13 +3,13 @@ import { SpeechError } from "../../core/errors.js";
 import { isJsonObject, type JsonObject } from "../../core/json.js";
 import { quote } from "../../core/wording.js";
 import { type Container, openContainer, refuseFailedDownload } from "../../io/container.js";
-import { LIMITS } from "../../io/limits.js";
 import { invalid, overLimit } from "../../io/problems.js";
 import { ByteSource, statIfPresent } from "../../io/source.js";
 import type { StoredTensor, Weights } from "../../io/tensor.js";
 import { readJson } from "../../io/text.js";
 import { stateDict } from "../../io/torch/tensors.js";
 import { WEIGHT_FILES } from "../../net/hub/models.js";
+import { MODEL_LIMITS } from "./limits.js";
 
 const INDEX_SUFFIX = ".index.json";
 
@@ -70,7 +70,7 @@ async function readIndex(folder: string, name: string): Promise<Set<string> | un
       const cause = `names ${quote(shard)}, which is not a file of its own folder, and a path in a checkpoint is never opened`;
       throw invalid(path, cause, "Put the shards beside the index and list them by name alone");
     }
-    if (shards.add(shard).size > LIMITS.shards) throw overLimit(path, "shards", LIMITS.shards);
+    if (shards.add(shard).size > MODEL_LIMITS.shards) throw overLimit(path, "shards", MODEL_LIMITS.shards);
   }
   return shards;
 }

@@ -4,9 +4,10 @@ import { isJsonObject } from "../../core/json.js";
 import { quote } from "../../core/wording.js";
 import type { Activation } from "../../engine/spec.js";
 import { Config } from "../../io/config.js";
-import { invalid, unsupportedEncoder } from "../../io/problems.js";
+import { invalid } from "../../io/problems.js";
 import { under, type Weights } from "../../io/tensor.js";
 import { readFolderWeights, readJsonIfPresent } from "./huggingface-folder.js";
+import { unsupportedEncoder } from "./problems.js";
 
 const ACTIVATIONS = new Map<string, Activation>([
   ["gelu", "gelu"],
@@ -20,21 +21,29 @@ const ACTIVATIONS = new Map<string, Activation>([
   ["silu", "swish"],
 ]);
 
+/** Weights that stand in for those which the folder would be searched for. */
+interface NamedWeights {
+  path: string;
+  read(): Promise<Weights>;
+}
+
 /** A folder that `save_pretrained` wrote, whatever the model in it. */
 export class HuggingFaceModel {
-  /** The weights' file where the user named that, else the folder. */
+  /** The file of the weights if the user named that, and otherwise the folder. */
   readonly path: string;
+  /** The config's `model_type`. It is empty if there is none. */
+  readonly type: string;
 
   private constructor(
     readonly folder: string,
     readonly config: Config,
-    private readonly named?: { path: string; weights: Weights },
+    private readonly named?: NamedWeights,
   ) {
     this.path = named?.path ?? folder;
+    this.type = config.text("model_type", "");
   }
 
-  /** @param named - The weights, where the user named their file and not the folder. */
-  static async open(folder: string, named?: { path: string; weights: Weights }): Promise<HuggingFaceModel> {
+  static async open(folder: string, named?: NamedWeights): Promise<HuggingFaceModel> {
     const configPath = join(folder, "config.json");
     const fields = await readJsonIfPresent(configPath);
     if (fields) return new HuggingFaceModel(folder, Config.of(configPath, fields), named);
@@ -44,9 +53,9 @@ export class HuggingFaceModel {
     throw new SpeechError("MODEL_NOT_FOUND", message);
   }
 
-  /** The weights of the part that has `firstKey`, less what leads their keys in a model with a head, such as `hubert.`. */
+  /** The weights of the part that has `firstKey`. In a model with a head, their keys lose a prefix such as `hubert.`. */
   async weights(firstKey: string): Promise<Weights> {
-    const weights = this.named?.weights ?? (await readFolderWeights(this.folder));
+    const weights = await (this.named?.read() ?? readFolderWeights(this.folder));
     const [prefix = "", other] = prefixesOf(firstKey, weights);
     if (other === undefined) return under(prefix, weights);
     const cause = `holds several encoders (under ${quote(prefix)} and ${quote(other)})`;
@@ -64,8 +73,8 @@ export class HuggingFaceModel {
   }
 }
 
-/** What leads each key that ends in `key`. */
-export function prefixesOf(key: string, weights: Weights): string[] {
+/** The prefix of each key that ends in `key`. */
+function prefixesOf(key: string, weights: Weights): string[] {
   return [...weights.keys()]
     .filter((name) => name === key || name.endsWith(`.${key}`))
     .map((name) => name.slice(0, -key.length));

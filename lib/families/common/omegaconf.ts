@@ -1,8 +1,8 @@
 import { quote } from "../../core/wording.js";
 import { Config } from "../../io/config.js";
-import { LIMITS } from "../../io/limits.js";
 import { member, membersOf, PyObject } from "../../io/pickle/python.js";
 import { invalid } from "../../io/problems.js";
+import { MODEL_LIMITS } from "./limits.js";
 
 const MISSING = "???";
 const INTERPOLATION = /^\$\{(\.*)([\w.]{1,256})\}$/;
@@ -18,7 +18,7 @@ export class ConfigTree {
   ) {}
 
   get(...keys: string[]): unknown {
-    return this.#resolve(keys, { left: LIMITS.interpolations });
+    return this.#resolve(keys, { left: MODEL_LIMITS.interpolations });
   }
 
   /** As `get`, with the items of a list unwrapped too. */

@@ -1,8 +1,9 @@
 import type { SpeechError } from "../../core/errors.js";
 import { productOf } from "../../core/numbers.js";
-import { LIMITS } from "../../io/limits.js";
+import { quote } from "../../core/wording.js";
 import { invalid, overLimit } from "../../io/problems.js";
 import { ELEMENT_BYTES, locate, type StoredTensor, type TensorRef, type Weights } from "../../io/tensor.js";
+import { MODEL_LIMITS } from "./limits.js";
 
 /** Picks the tensors that will run out of a checkpoint, under neutral names, holding each to its expected shape. */
 export class Selection {
@@ -55,10 +56,30 @@ export class Selection {
     this.take(`${name}.bias`, `${key}.bias`, outputs);
   }
 
-  /** The keys not taken. One inside a part that runs means that the network is not the one that we would compute. */
+  /** The keys that were not taken. */
   leftovers(): string[] {
     const used = new Set([...this.#taken.values()].map(({ key }) => key));
     return [...this.weights.keys()].filter((key) => !used.has(key));
+  }
+
+  /** Throws if a tensor whose key matches was not taken, since the network would then not be the one that we compute. */
+  refuseLeftovers(keys: RegExp): void {
+    const leftover = this.leftovers().find((key) => keys.test(key));
+    if (leftover) throw this.disagreement(`has the tensor ${quote(leftover)}, for which its config has no place`);
+  }
+
+  /** The shape of a tensor, for a checkpoint whose config does not state its sizes. */
+  sizesOf(key: string): [number, number, ...number[]] {
+    const [first, second, ...rest] = this.weights.get(key)?.shape ?? [];
+    if (first === undefined || second === undefined) throw this.disagreement(`lacks the matrix ${key}`);
+    return [first, second, ...rest];
+  }
+
+  /** How many of `keyOf(0)`, `keyOf(1)` and so on the checkpoint has. */
+  count(what: string, keyOf: (index: number) => string, most: number = MODEL_LIMITS.repeats): number {
+    let count = 0;
+    while (this.weights.has(keyOf(count))) if (++count > most) throw overLimit(this.path, what, most);
+    return count;
   }
 
   async locate(): Promise<Record<string, TensorRef>> {
@@ -66,8 +87,8 @@ export class Selection {
     for (const [name, { key, tensor }] of this.#taken) tensors[name] = await locate(this.path, key, tensor);
     const refs = Object.values(tensors);
     const declaredBytes = refs.reduce((sum, ref) => sum + bytesOf(ref), 0);
-    if (declaredBytes > LIMITS.storageReuse * distinctBytes(refs)) {
-      throw overLimit(this.path, "uses of the same stored weights", LIMITS.storageReuse);
+    if (declaredBytes > MODEL_LIMITS.storageReuse * distinctBytes(refs)) {
+      throw overLimit(this.path, "uses of the same stored weights", MODEL_LIMITS.storageReuse);
     }
     return tensors;
   }

@@ -1,14 +1,14 @@
 import { isJsonObject } from "../../core/json.js";
 import { quote } from "../../core/wording.js";
 import { Config } from "../../io/config.js";
-import { LIMITS } from "../../io/limits.js";
 import { member } from "../../io/pickle/python.js";
 import { invalid } from "../../io/problems.js";
 import { ByteSource } from "../../io/source.js";
 import { readYaml } from "../../io/text.js";
 import { stateDict } from "../../io/torch/tensors.js";
+import { MODEL_LIMITS } from "../common/limits.js";
 import { ConfigTree } from "../common/omegaconf.js";
-import { type EncodecCheckpoint, MOST_STAGES, type Seanet, type Side, unsupportedCodec } from "./network.js";
+import { type EncodecCheckpoint, type Seanet, type Side, unsupportedCodec } from "./network.js";
 
 const NAMING: EncodecCheckpoint["naming"] = {
   layers: "model",
@@ -56,7 +56,7 @@ export async function readAudiocraft(path: string, root: unknown): Promise<Encod
   if (weights.size === 0)
     throw invalid(path, "has no weights in best_state", "Use a checkpoint saved after a validation");
   const rvq = tree.section("rvq");
-  const codebooks = rvq.integer("n_q", 8, { max: LIMITS.repeats });
+  const codebooks = rvq.integer("n_q", 8, { max: MODEL_LIMITS.repeats });
   return {
     path,
     sampleRate: config.integer("sample_rate"),
@@ -82,15 +82,15 @@ function readNetwork(tree: ConfigTree, side: Side): Seanet {
   return {
     latentWidth: config.integer("dimension", 128),
     filters: config.integer("n_filters", 32),
-    ratios: config.integers("ratios", [8, 5, 4, 2], MOST_STAGES),
-    units: config.integer("n_residual_layers", 3, { max: MOST_STAGES }),
+    ratios: config.integers("ratios", [8, 5, 4, 2], MODEL_LIMITS.stages),
+    units: config.integer("n_residual_layers", 3, { max: MODEL_LIMITS.stages }),
     dilationBase: config.integer("dilation_base", 2),
     compress: config.integer("compress", 2),
     kernel: config.integer("kernel_size", 7),
     lastKernel: config.integer("last_kernel_size", 7),
     unitKernel: config.integer("residual_kernel_size", 3),
     convShortcut: !config.boolean("true_skip", true),
-    lstmLayers: config.integer("lstm", 0, { min: 0, max: LIMITS.repeats }),
+    lstmLayers: config.integer("lstm", 0, { min: 0, max: MODEL_LIMITS.repeats }),
     causal: config.boolean("causal", false),
     padding: config.text("pad_mode", "reflect"),
     trimRight: config.fraction("trim_right_ratio", 1),

@@ -1,9 +1,9 @@
 import { productOf } from "../../core/numbers.js";
 import { quote } from "../../core/wording.js";
 import type { Config } from "../../io/config.js";
-import { LIMITS } from "../../io/limits.js";
 import type { HuggingFaceModel } from "../common/huggingface.js";
-import { type EncodecCheckpoint, MOST_STAGES, type Seanet, unsupportedCodec } from "./network.js";
+import { MODEL_LIMITS } from "../common/limits.js";
+import { type EncodecCheckpoint, type Seanet, unsupportedCodec } from "./network.js";
 
 const NAMING: EncodecCheckpoint["naming"] = {
   layers: "layers",
@@ -20,9 +20,9 @@ export async function readEncodecFolder(model: HuggingFaceModel): Promise<Encode
   const codebookSize = config.integer("codebook_size", 1024);
   const weights = await model.weights(NAMING.codebook(0));
   let codebooks = 1;
-  while (codebooks < LIMITS.repeats && weights.has(NAMING.codebook(codebooks))) codebooks++;
+  while (codebooks < MODEL_LIMITS.repeats && weights.has(NAMING.codebook(codebooks))) codebooks++;
 
-  const [kilobits = 0] = config.ratios("target_bandwidths", [1.5], LIMITS.repeats);
+  const [kilobits = 0] = config.ratios("target_bandwidths", [1.5], MODEL_LIMITS.repeats);
   const frameRate = Math.ceil(sampleRate / productOf(network.ratios));
   const affordable = Math.floor((1000 * kilobits) / (Math.log2(codebookSize) * frameRate));
   const defaultCodebooks = Math.min(codebooks, Math.max(1, affordable));
@@ -54,15 +54,15 @@ function readNetwork(config: Config): Seanet {
   return {
     latentWidth: config.integer("hidden_size", 128),
     filters: config.integer("num_filters", 32),
-    ratios: config.integers("upsampling_ratios", [8, 5, 4, 2], MOST_STAGES),
-    units: config.integer("num_residual_layers", 1, { max: MOST_STAGES }),
+    ratios: config.integers("upsampling_ratios", [8, 5, 4, 2], MODEL_LIMITS.stages),
+    units: config.integer("num_residual_layers", 1, { max: MODEL_LIMITS.stages }),
     dilationBase: config.integer("dilation_growth_rate", 2),
     compress: config.integer("compress", 2),
     kernel: config.integer("kernel_size", 7),
     lastKernel: config.integer("last_kernel_size", 7),
     unitKernel: config.integer("residual_kernel_size", 3),
     convShortcut: config.boolean("use_conv_shortcut", true),
-    lstmLayers: config.integer("num_lstm_layers", 2, { max: LIMITS.repeats }),
+    lstmLayers: config.integer("num_lstm_layers", 2, { max: MODEL_LIMITS.repeats }),
     causal: config.boolean("use_causal_conv", true),
     padding: config.text("pad_mode", "reflect"),
     trimRight: config.fraction("trim_right_ratio", 1),

@@ -1,12 +1,14 @@
-import { SpeechError } from "../../core/errors.js";
+import type { SpeechError } from "../../core/errors.js";
 import { productOf } from "../../core/numbers.js";
 import { quote } from "../../core/wording.js";
-import type { EncoderSpec, ModelSpec } from "../../engine/spec.js";
+import type { ModelSpec } from "../../engine/spec.js";
 import type { Config } from "../../io/config.js";
 import { LIMITS } from "../../io/limits.js";
-import { invalid, overLimit, unsupported } from "../../io/problems.js";
+import { overLimit, unsupported } from "../../io/problems.js";
 import type { Weights } from "../../io/tensor.js";
+import { requireCodebooks } from "../common/codec.js";
 import { Selection } from "../common/selection.js";
+import type { Codec } from "../family.js";
 
 export type Side = "encoder" | "decoder";
 
@@ -42,14 +44,6 @@ export interface EncodecCheckpoint {
   naming: { layers: string; conv: string; transposedConv: string; codebook(index: number): string };
 }
 
-export interface Codec {
-  encoder: EncoderSpec;
-  quantizer: ModelSpec;
-  /** It has all the codebooks of the checkpoint, whatever the quantizer has. */
-  decoder(): Promise<EncoderSpec>;
-}
-
-export const MOST_STAGES = 16;
 const MOST_REACH = 4096;
 
 export function unsupportedCodec(config: Config, what: string): SpeechError {
@@ -59,21 +53,20 @@ export function unsupportedCodec(config: Config, what: string): SpeechError {
 }
 
 export async function encodecSpec(checkpoint: EncodecCheckpoint, wanted: number | undefined): Promise<Codec> {
-  const { path, codebooks: available, defaultCodebooks } = checkpoint;
+  const { path, codebooks: available, codebookSize, defaultCodebooks } = checkpoint;
   const codebooks = wanted ?? defaultCodebooks;
-  if (codebooks > available) {
-    const problem = `${path} has ${available} codebooks, not ${codebooks}.`;
-    throw new SpeechError("MODEL_MISMATCH", `${problem} Give --codebooks from 1 to ${available}.`);
-  }
+  requireCodebooks(path, codebooks, available);
+  const width = checkpoint.network("encoder").latentWidth;
   const encoder = await sideSpec(checkpoint, "encoder");
   const selection = new Selection(path, checkpoint.weights);
-  takeCodebooks(selection, checkpoint, codebooks, checkpoint.network("encoder").latentWidth);
+  takeCodebooks(selection, checkpoint, codebooks, width);
   const choice = `Using ${codebooks} of the ${available} codebooks of ${path}, as transformers does. Choose with --codebooks.`;
   const warnings = wanted === undefined && codebooks < available ? [choice] : [];
   return {
-    encoder,
-    quantizer: { family: "kmeans", settings: {}, tensors: await selection.locate(), path, warnings },
-    decoder: () => sideSpec(checkpoint, "decoder"),
+    encoder: { ...encoder, width, layer: "final" },
+    quantizer: { family: "kmeans", settings: {}, tensors: await selection.locate(), path, width, warnings },
+    codebooks,
+    readDecoder: async () => ({ ...(await sideSpec(checkpoint, "decoder")), codebooks: available, codebookSize }),
   };
 }
 
@@ -87,7 +80,7 @@ function takeCodebooks(
     selection.take(`codebook.${index}`, naming.codebook(index), [codebookSize, width]);
 }
 
-async function sideSpec(checkpoint: EncodecCheckpoint, side: Side): Promise<EncoderSpec> {
+async function sideSpec(checkpoint: EncodecCheckpoint, side: Side): Promise<ModelSpec> {
   const { path, sampleRate } = checkpoint;
   const net = checkpoint.network(side);
   const dilations = Array.from({ length: net.units }, (_, unit) => net.dilationBase ** unit);
@@ -110,13 +103,7 @@ async function sideSpec(checkpoint: EncodecCheckpoint, side: Side): Promise<Enco
     takeDecoder(layers, net, strides);
     takeCodebooks(selection, checkpoint, checkpoint.codebooks, net.latentWidth);
   }
-  const leftover = selection.leftovers().find((key) => key.startsWith(`${side}.`));
-  if (leftover)
-    throw invalid(
-      path,
-      `has the tensor ${quote(leftover)}, for which its config has no place`,
-      "Check that the two belong together",
-    );
+  selection.refuseLeftovers(new RegExp(`^${side}\\.`));
 
   const { lstmLayers, causal, padding, trimRight } = net;
   const settings = {
@@ -128,8 +115,7 @@ async function sideSpec(checkpoint: EncodecCheckpoint, side: Side): Promise<Enco
     padding,
     ...(side === "decoder" && { trimRight }),
   };
-  const family = side === "encoder" ? "encodec" : "encodec-decoder";
-  return { family, settings, tensors: await selection.locate(), path, warnings: [], layer: "final" };
+  return { family: "encodec", settings, tensors: await selection.locate(), path, warnings: [] };
 }
 
 function takeEncoder(layers: Layers, net: Seanet, strides: number[]): void {

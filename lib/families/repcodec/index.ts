@@ -1,14 +1,16 @@
-import { parse } from "node:path";
+import { parse, resolve } from "node:path";
 import { SpeechError } from "../../core/errors.js";
 import { isJsonObject, type JsonObject } from "../../core/json.js";
-import { quote } from "../../core/wording.js";
 import type { ModelSpec } from "../../engine/spec.js";
 import { LIMITS } from "../../io/limits.js";
 import { member, membersOf } from "../../io/pickle/python.js";
 import { overLimit } from "../../io/problems.js";
 import type { Weights } from "../../io/tensor.js";
 import { stateDict } from "../../io/torch/tensors.js";
+import { matrixElements } from "../common/cost.js";
+import { pickledNotes } from "../common/notes.js";
 import { Selection } from "../common/selection.js";
+import type { Family } from "../family.js";
 import { layoutFromWeights, layoutOf, readRepCodecYaml } from "./layout.js";
 import { codebookSlots, encoderSlots, inOurLayout, PROJECTOR_KEY, projectorSlot } from "./tensors.js";
 
@@ -21,6 +23,26 @@ const RELEASES = new Set([
   "whisper_large_l32",
 ]);
 const TOKENIZING_KEYS = /^(encoder\.|projector\.|quantizer\.codebook\.layers\.\d+\.embed$)/;
+
+export const repcodec: Family<"quantizer"> = {
+  name: "repcodec",
+  role: "quantizer",
+  title: "RepCodec",
+  recognises: ({ path, root }) => repcodecWeights(path, root) !== undefined,
+  read: ({ path, root }, { config }) =>
+    repcodecSpec(path, repcodecWeights(path, root) ?? new Map(), config && resolve(config), pickledNotes(path, root)),
+  takesConfig: true,
+  cost(spec, inputFrames) {
+    let frames = inputFrames;
+    let multiplyAdds = frames * matrixElements(spec, /^input\./);
+    for (const [block, stride] of (spec.settings.strides as number[]).entries()) {
+      multiplyAdds += frames * matrixElements(spec, new RegExp(`^blocks\\.${block}\\.units`));
+      frames = Math.floor(frames / stride);
+      multiplyAdds += frames * matrixElements(spec, new RegExp(`^blocks\\.${block}\\.conv`));
+    }
+    return { multiplyAdds: multiplyAdds + frames * matrixElements(spec, /^(projector|codebook)\./), frames };
+  },
+};
 
 /** The weights of a RepCodec, as its trainer saves them or as a bare state dict, if this is one. */
 export function repcodecWeights(path: string, root: unknown): Weights | undefined {
@@ -49,8 +71,7 @@ export async function repcodecSpec(
   const selection = new Selection(path, weights, configPath ? mismatch : undefined);
   const slots = [...encoderSlots(layout), projectorSlot(layout), ...codebookSlots(layout).map(([codes]) => codes)];
   for (const { name, key, shape } of slots) selection.take(name, key, shape);
-  const leftover = selection.leftovers().find((key) => TOKENIZING_KEYS.test(key));
-  if (leftover) throw selection.disagreement(`has the tensor ${quote(leftover)}, which is not expected`);
+  selection.refuseLeftovers(TOKENIZING_KEYS);
 
   const tensors = inOurLayout(slots, await selection.locate());
   const assumption = `${path} does not record its dilations. Assuming [1, 1], as in the released models; if it was trained with others, give --quantizer-config.`;
@@ -59,7 +80,8 @@ export async function repcodecSpec(
     settings: { strides: layout.blocks.map(({ stride }) => stride), dilations: layout.dilations },
     tensors,
     path,
-    ...(notes && { notes }),
+    width: tensors["input.weight"]?.shape[1],
+    notes,
     warnings: configPath || own || RELEASES.has(parse(path).name) ? [] : [assumption],
   };
 }

@@ -3,11 +3,11 @@ import { isJsonObject, type JsonObject } from "../../core/json.js";
 import { quote } from "../../core/wording.js";
 import { Config } from "../../io/config.js";
 import { refuseFailedDownload } from "../../io/container.js";
-import { LIMITS } from "../../io/limits.js";
 import { invalid, unsupported } from "../../io/problems.js";
 import { ByteSource } from "../../io/source.js";
 import type { Weights } from "../../io/tensor.js";
 import { readYaml } from "../../io/text.js";
+import { MODEL_LIMITS } from "../common/limits.js";
 
 /** The half of RepCodec that makes tokens. */
 export interface RepCodecLayout {
@@ -72,11 +72,11 @@ export function layoutOf(path: string, fields: JsonObject): RepCodecLayout {
     inputKernel: oddKernel(config, "enc_kernel_size"),
     blocks: strides.map((stride, block) => ({ width: Math.trunc(encodeWidth * (ratios[block] ?? 1)), stride })),
     blockBias: config.boolean("bias", true),
-    dilations: config.integers("enc_block_dilations", [1, 1], LIMITS.repeats),
+    dilations: config.integers("enc_block_dilations", [1, 1], MODEL_LIMITS.repeats),
     unitKernel: oddKernel(config, "enc_block_kernel_size"),
     codeWidth: config.integer("code_dim", 768),
     codes: config.integer("codebook_size", 1024),
-    codebooks: config.integer("codebook_num", 1, { max: LIMITS.repeats }),
+    codebooks: config.integer("codebook_num", 1, { max: MODEL_LIMITS.repeats }),
   };
 }
 
@@ -89,14 +89,14 @@ export function decoderLayoutOf(path: string, fields: JsonObject): DecoderLayout
     outputWidth: config.integer("output_channels", 768),
     kernel: oddKernel(config, "dec_kernel_size"),
     blocks: strides.map((stride, block) => ({ inputs: widthAt(block), outputs: widthAt(block + 1), stride })),
-    dilations: config.integers("dec_block_dilations", [1, 1], LIMITS.repeats),
+    dilations: config.integers("dec_block_dilations", [1, 1], MODEL_LIMITS.repeats),
     unitKernel: oddKernel(config, "dec_block_kernel_size"),
   };
 }
 
 function blocksOf(config: Config, half: "enc" | "dec"): { ratios: number[]; strides: number[] } {
-  const ratios = config.ratios(`${half}_ratios`, [1, 1], LIMITS.repeats);
-  const strides = config.integers(`${half}_strides`, [1, 1], LIMITS.repeats);
+  const ratios = config.ratios(`${half}_ratios`, [1, 1], MODEL_LIMITS.repeats);
+  const strides = config.integers(`${half}_strides`, [1, 1], MODEL_LIMITS.repeats);
   if (ratios.length === strides.length) return { ratios, strides };
   throw invalid(
     config.path,
@@ -120,7 +120,7 @@ export function layoutFromWeights(path: string, weights: Weights): RepCodecLayou
   };
   const count = (keyOf: (index: number) => string) => {
     let found = 0;
-    while (found < LIMITS.repeats && weights.has(keyOf(found))) found++;
+    while (found < MODEL_LIMITS.repeats && weights.has(keyOf(found))) found++;
     return found;
   };
   const blockKey = (block: number) => `encoder.conv_blocks.${block}.conv.conv.weight`;

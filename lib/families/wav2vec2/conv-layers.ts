@@ -1,6 +1,7 @@
 import { quote } from "../../core/wording.js";
 import { LIMITS } from "../../io/limits.js";
 import { invalid, overLimit } from "../../io/problems.js";
+import { MODEL_LIMITS } from "../common/limits.js";
 
 export interface ConvLayer {
   channels: number;
@@ -15,8 +16,8 @@ type Value = number | Value[];
  * Whole numbers, lists, tuples, `+`, `*` and brackets are all that is understood.
  */
 export function parseConvLayers(path: string, expression: string): ConvLayer[] {
-  if (expression.length > LIMITS.convExpressionLength) {
-    throw overLimit(path, "characters in conv_feature_layers", LIMITS.convExpressionLength);
+  if (expression.length > MODEL_LIMITS.convExpressionLength) {
+    throw overLimit(path, "characters in conv_feature_layers", MODEL_LIMITS.convExpressionLength);
   }
   const malformed = () =>
     invalid(
@@ -28,7 +29,8 @@ export function parseConvLayers(path: string, expression: string): ConvLayer[] {
   let next = 0;
   const accept = (token: string) => tokens[next] === token && ++next > 0;
   const checkLength = (length: number) => {
-    if (length > LIMITS.convLayers) throw overLimit(path, "layers in conv_feature_layers", LIMITS.convLayers);
+    if (length > MODEL_LIMITS.convLayers)
+      throw overLimit(path, "layers in conv_feature_layers", MODEL_LIMITS.convLayers);
   };
 
   function sum(depth: number): Value {
@@ -56,8 +58,8 @@ export function parseConvLayers(path: string, expression: string): ConvLayer[] {
   }
 
   function atom(depth: number): Value {
-    if (depth > LIMITS.convExpressionNesting) {
-      throw overLimit(path, "levels of brackets in conv_feature_layers", LIMITS.convExpressionNesting);
+    if (depth > MODEL_LIMITS.convExpressionNesting) {
+      throw overLimit(path, "levels of brackets in conv_feature_layers", MODEL_LIMITS.convExpressionNesting);
     }
     const token = tokens[next++] ?? "";
     if (/^\d/.test(token)) return Number(token);

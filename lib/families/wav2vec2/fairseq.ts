@@ -1,11 +1,13 @@
 import { quote } from "../../core/wording.js";
 import type { Activation } from "../../engine/spec.js";
 import type { Config } from "../../io/config.js";
-import { LIMITS } from "../../io/limits.js";
 import { member, membersOf } from "../../io/pickle/python.js";
-import { invalid, unsupportedEncoder } from "../../io/problems.js";
+import { invalid } from "../../io/problems.js";
+import { under } from "../../io/tensor.js";
 import { stateDict } from "../../io/torch/tensors.js";
+import { MODEL_LIMITS } from "../common/limits.js";
 import { ConfigTree } from "../common/omegaconf.js";
+import { unsupportedEncoder } from "../common/problems.js";
 import { parseConvLayers } from "./conv-layers.js";
 import type { Architecture, Naming, Wav2vec2Checkpoint } from "./network.js";
 
@@ -82,8 +84,8 @@ export function readFairseq(path: string, root: unknown): Wav2vec2Checkpoint {
     normalizeEps: 1e-5,
     ...readNetwork(pretraining),
   };
-  const weights = stateDict(path, member(root, "model"));
-  return { path, architecture, naming: NAMING, weights, prefix: prefix ?? "", warnings: [] };
+  const weights = () => under(prefix ?? "", stateDict(path, member(root, "model")));
+  return { path, architecture, naming: NAMING, weights, warnings: [] };
 }
 
 function readRun(path: string, config: unknown): Run {
@@ -138,7 +140,7 @@ function readNetwork({ model, type }: Run): Omit<Architecture, "sampleRate" | "n
     featureNorm: true,
     projection: type === "data2vec_audio" || convLayers.at(-1)?.channels !== width,
     position: readPosition(model),
-    blocks: model.integer("encoder_layers", 12, { max: LIMITS.repeats }),
+    blocks: model.integer("encoder_layers", 12, { max: MODEL_LIMITS.repeats }),
     width,
     feedForwardWidth: model.integer("encoder_ffn_embed_dim", 3072),
     heads: model.integer("encoder_attention_heads", 12),
@@ -152,7 +154,7 @@ function readNetwork({ model, type }: Run): Omit<Architecture, "sampleRate" | "n
 }
 
 function readPosition(model: Config): Architecture["position"] {
-  const stages = model.integer("pos_conv_depth", 1, { max: LIMITS.repeats });
+  const stages = model.integer("pos_conv_depth", 1, { max: MODEL_LIMITS.repeats });
   const kernel = model.integer("conv_pos", 128);
   const groups = model.integer("conv_pos_groups", 16);
   if (stages > 1) return { style: "stacked", stages, kernel: Math.max(3, Math.floor(kernel / stages)), groups };

@@ -1,8 +1,9 @@
 import { quote } from "../../core/wording.js";
 import type { Config } from "../../io/config.js";
-import { LIMITS } from "../../io/limits.js";
-import { invalid, unsupportedEncoder } from "../../io/problems.js";
+import { invalid } from "../../io/problems.js";
 import { type HuggingFaceModel, readActivation } from "../common/huggingface.js";
+import { MODEL_LIMITS } from "../common/limits.js";
+import { unsupportedEncoder } from "../common/problems.js";
 import type { ConvLayer } from "./conv-layers.js";
 import type { Architecture, Naming, Wav2vec2Checkpoint } from "./network.js";
 
@@ -22,8 +23,6 @@ const NAMING: Naming = {
   relativeBias: "rel_attn_embed",
 };
 
-export const WAV2VEC2_FIRST_KEY = `${NAMING.conv(0)}.weight`;
-
 type Input = Pick<Architecture, "sampleRate" | "normalize" | "normalizeEps">;
 type Network = Omit<Architecture, keyof Input>;
 
@@ -31,8 +30,8 @@ export async function readWav2vec2Folder(model: HuggingFaceModel): Promise<Wav2v
   const network = readNetwork(model.config);
   const warnings: string[] = [];
   const input = await readInput(model, network, warnings);
-  const weights = await model.weights(WAV2VEC2_FIRST_KEY);
-  return { path: model.path, architecture: { ...input, ...network }, naming: NAMING, weights, prefix: "", warnings };
+  const weights = () => model.weights(`${NAMING.conv(0)}.weight`);
+  return { path: model.path, architecture: { ...input, ...network }, naming: NAMING, weights, warnings };
 }
 
 async function readInput(model: HuggingFaceModel, { convNorm }: Network, warnings: string[]): Promise<Input> {
@@ -76,7 +75,7 @@ function readNetwork(config: Config): Network {
     featureNorm: type !== "hubert" || config.boolean("feat_proj_layer_norm", true),
     projection: true,
     position: readPosition(config, type),
-    blocks: config.integer("num_hidden_layers", 12, { max: LIMITS.repeats }),
+    blocks: config.integer("num_hidden_layers", 12, { max: MODEL_LIMITS.repeats }),
     width: config.integer("hidden_size", 768),
     feedForwardWidth: config.integer("intermediate_size", 3072),
     heads: config.integer("num_attention_heads", 12),
@@ -91,9 +90,9 @@ function readNetwork(config: Config): Network {
 }
 
 function readConvLayers(config: Config): ConvLayer[] {
-  const widths = config.integers("conv_dim", [512, 512, 512, 512, 512, 512, 512], LIMITS.convLayers);
-  const kernels = config.integers("conv_kernel", [10, 3, 3, 3, 3, 2, 2], LIMITS.convLayers);
-  const strides = config.integers("conv_stride", [5, 2, 2, 2, 2, 2, 2], LIMITS.convLayers);
+  const widths = config.integers("conv_dim", [512, 512, 512, 512, 512, 512, 512], MODEL_LIMITS.convLayers);
+  const kernels = config.integers("conv_kernel", [10, 3, 3, 3, 3, 2, 2], MODEL_LIMITS.convLayers);
+  const strides = config.integers("conv_stride", [5, 2, 2, 2, 2, 2, 2], MODEL_LIMITS.convLayers);
   return Array.from({ length: Math.max(widths.length, kernels.length, strides.length) }, (_, index) => {
     const [channels, kernel, stride] = [widths[index], kernels[index], strides[index]];
     if (channels && kernel && stride) return { channels, kernel, stride };
@@ -109,7 +108,7 @@ function readPosition(config: Config, type: string): Architecture["position"] {
   const groups = config.integer("num_conv_pos_embedding_groups", 16);
   if (type === "data2vec-audio") {
     // Here this field counts the stages; for the other types it is the kernel.
-    const stages = config.integer("num_conv_pos_embeddings", 5, { max: LIMITS.repeats });
+    const stages = config.integer("num_conv_pos_embeddings", 5, { max: MODEL_LIMITS.repeats });
     return { style: "stacked", stages, kernel: config.integer("conv_pos_kernel_size", 19), groups };
   }
   const style = type === "hubert" && config.boolean("conv_pos_batch_norm", false) ? "batchNorm" : "weightNorm";

@@ -1,9 +1,10 @@
 import { quote } from "../../core/wording.js";
 import type { Activation, EncoderSpec, Layer } from "../../engine/spec.js";
 import { LIMITS } from "../../io/limits.js";
-import { invalid, overLimit, unsupportedEncoder } from "../../io/problems.js";
-import { under, type Weights } from "../../io/tensor.js";
+import { invalid, overLimit } from "../../io/problems.js";
+import type { Weights } from "../../io/tensor.js";
 import { chooseLayer } from "../common/layer.js";
+import { unsupportedEncoder } from "../common/problems.js";
 import { Selection } from "../common/selection.js";
 import type { ConvLayer } from "./conv-layers.js";
 
@@ -53,23 +54,23 @@ export interface Wav2vec2Checkpoint {
   path: string;
   architecture: Architecture;
   naming: Naming;
-  weights: Weights;
-  /** What leads the encoder's keys, where it is part of a larger model. */
-  prefix: string;
+  /** The encoder's own weights, without any prefix that they have in a larger model. */
+  weights(): Weights | Promise<Weights>;
   warnings: string[];
 }
 
 /** Every toolkit's keys for what comes before the blocks. */
-const FRONT_END_KEYS = /^(feature_extractor\.|feature_projection\.|post_extract_proj\.|encoder\.pos_conv)/;
+const FRONT_END_KEYS =
+  /^(feature_extractor\.|feature_projection\.|post_extract_proj\.|encoder\.pos_conv)(?!.*\.num_batches_tracked$)/;
 const GATE_OUTPUTS = 8;
 
 /** Checks the weights up to `layer` against the architecture, and gives them their neutral names. */
 export async function wav2vec2Spec(checkpoint: Wav2vec2Checkpoint, wanted: Layer | undefined): Promise<EncoderSpec> {
-  const { path, architecture: net, naming, prefix, warnings } = checkpoint;
+  const { path, architecture: net, naming, warnings } = checkpoint;
   checkArchitecture(path, net);
   const { layer, blocks } = chooseLayer(path, wanted, net.blocks);
 
-  const selection = new Selection(path, under(prefix, checkpoint.weights));
+  const selection = new Selection(path, await checkpoint.weights());
   takeFrontEnd(selection, net, naming);
   takePosition(selection, net, naming);
   // A pre-norm model applies this norm after its last block, and never to a layer that is asked for by number.
@@ -99,6 +100,7 @@ export async function wav2vec2Spec(checkpoint: Wav2vec2Checkpoint, wanted: Layer
     settings,
     tensors: await selection.locate(),
     path,
+    width: net.width,
     warnings,
     layer,
     lineage: net.lineage,
@@ -170,10 +172,8 @@ function takeBlock(selection: Selection, net: Architecture, naming: Naming, bloc
 
 /** Weights that would go unused inside the part that runs would give plausible features and no error. */
 function refuseLeftovers(selection: Selection, blocks: number): void {
+  selection.refuseLeftovers(FRONT_END_KEYS);
   for (const key of selection.leftovers()) {
-    if (FRONT_END_KEYS.test(key) && !key.endsWith(".num_batches_tracked")) {
-      throw selection.disagreement(`has the tensor ${quote(key)}, for which its config has no place`);
-    }
     if (Number(/^encoder\.layers\.(\d+)\./.exec(key)?.[1]) < blocks) {
       throw unsupportedEncoder(selection.path, `blocks with an adapter or another extra part (${quote(key)})`);
     }

@@ -1,14 +1,18 @@
 import { quote } from "../../core/wording.js";
 import type { Activation, EncoderSpec, Layer } from "../../engine/spec.js";
 import { Config } from "../../io/config.js";
-import { LIMITS } from "../../io/limits.js";
 import { member } from "../../io/pickle/python.js";
-import { invalid, unsupportedEncoder } from "../../io/problems.js";
+import { invalid } from "../../io/problems.js";
 import { under, type Weights } from "../../io/tensor.js";
 import { stateDict } from "../../io/torch/tensors.js";
+import { matrixElements, withBlocks } from "../common/cost.js";
 import { type HuggingFaceModel, readActivation } from "../common/huggingface.js";
 import { chooseLayer } from "../common/layer.js";
+import { MODEL_LIMITS } from "../common/limits.js";
+import { NO_INT8 } from "../common/precisions.js";
+import { unsupportedEncoder } from "../common/problems.js";
 import { Selection } from "../common/selection.js";
+import type { Family } from "../family.js";
 
 interface Architecture {
   bands: number;
@@ -49,16 +53,27 @@ const HUGGING_FACE: typeof OPENAI = {
 };
 
 const BANDS = { max: 128 };
-const BLOCKS = { max: LIMITS.repeats };
+const BLOCKS = { max: MODEL_LIMITS.repeats };
 
-/** The decoder has no convolution, so this key marks the encoder. */
-export const WHISPER_FIRST_KEY = "conv1.weight";
+/** Whisper's decoder has no convolution, so this key marks the encoder. */
+const FIRST_KEY = "conv1.weight";
 
-export function isOpenAiWhisper(root: unknown): boolean {
-  return member(member(root, "dims"), "n_audio_layer") !== undefined;
-}
+export const whisper: Family<"encoder"> = {
+  name: "whisper",
+  role: "encoder",
+  title: "Whisper",
+  recognises: ({ root, model }) =>
+    model?.type === "whisper" || member(member(root, "dims"), "n_audio_layer") !== undefined,
+  read: ({ path, root, model }, { layer }) => (model ? readFolder(model, layer) : readOpenAi(path, root, layer)),
+  precisions: NO_INT8,
+  cost(spec, samples) {
+    const frames = Math.floor(samples / 320);
+    const perFrame = 2 * matrixElements(spec, /^conv1/) + matrixElements(spec, /^conv2/);
+    return withBlocks(spec, { multiplyAdds: frames * perFrame, frames });
+  },
+};
 
-export function openAiWhisperSpec(path: string, root: unknown, layer: Layer | undefined): Promise<EncoderSpec> {
+function readOpenAi(path: string, root: unknown, layer: Layer | undefined): Promise<EncoderSpec> {
   const dims = new Config(path, (field) => member(member(root, "dims"), field));
   const width = dims.integer("n_audio_state");
   const architecture: Architecture = {
@@ -70,11 +85,11 @@ export function openAiWhisperSpec(path: string, root: unknown, layer: Layer | un
     blocks: dims.integer("n_audio_layer", undefined, BLOCKS),
     activation: "gelu",
   };
-  const weights = under("encoder.", stateDict(path, member(root, "model_state_dict")));
+  const weights = async () => under("encoder.", stateDict(path, member(root, "model_state_dict")));
   return whisperSpec(path, architecture, weights, OPENAI, layer);
 }
 
-export async function huggingFaceWhisperSpec(model: HuggingFaceModel, layer: Layer | undefined): Promise<EncoderSpec> {
+async function readFolder(model: HuggingFaceModel, layer: Layer | undefined): Promise<EncoderSpec> {
   const { config } = model;
   const extractor = await model.featureExtractor();
   for (const [field, value] of Object.entries({ sampling_rate: 16000, hop_length: 160, n_fft: 400 })) {
@@ -91,13 +106,13 @@ export async function huggingFaceWhisperSpec(model: HuggingFaceModel, layer: Lay
     blocks: config.integer("encoder_layers", 4, BLOCKS),
     activation: readActivation(config, "activation_function"),
   };
-  return whisperSpec(model.path, architecture, await model.weights(WHISPER_FIRST_KEY), HUGGING_FACE, layer);
+  return whisperSpec(model.path, architecture, () => model.weights(FIRST_KEY), HUGGING_FACE, layer);
 }
 
 async function whisperSpec(
   path: string,
   net: Architecture,
-  weights: Weights,
+  weights: () => Promise<Weights>,
   naming: typeof OPENAI,
   wanted: Layer | undefined,
 ): Promise<EncoderSpec> {
@@ -107,7 +122,7 @@ async function whisperSpec(
     throw invalid(path, `has ${heads} heads and a width of ${width}`, "Check its config against the original");
   }
   const { layer, blocks } = chooseLayer(path, wanted, net.blocks);
-  const selection = new Selection(path, weights);
+  const selection = new Selection(path, await weights());
   selection.takeLayer("conv1", "conv1", [width, net.bands, 3]);
   selection.takeLayer("conv2", "conv2", [width, width, 3]);
   selection.take("positions", naming.positions, [net.positions, width]);
@@ -129,5 +144,5 @@ async function whisperSpec(
   if (extra) throw unsupportedEncoder(path, `blocks with an adapter or another extra part (${quote(extra)})`);
 
   const settings = { heads, blocks, preNorm: true, activation: net.activation, normEps: 1e-5 };
-  return { family: "whisper", settings, tensors: await selection.locate(), path, warnings: [], layer };
+  return { family: "whisper", settings, tensors: await selection.locate(), path, width, warnings: [], layer };
 }

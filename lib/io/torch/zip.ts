@@ -23,7 +23,7 @@ export class TorchZip {
     if (names.some((name) => /(^|\/)(archive_format|serialized_exported_program\.json)$/.test(name))) {
       throw unsupported(file.path, "a torch.export program", "Use the original checkpoint or a TorchScript export");
     }
-    throw invalid(file.path, "is a zip archive, but not one that PyTorch wrote", "Unpack it and name the model inside");
+    throw invalid(file.path, "is a zip archive, but not one that PyTorch wrote", "Unpack it and name the file inside");
   }
 
   get isTorchScript(): boolean {

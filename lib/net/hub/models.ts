@@ -11,6 +11,8 @@ export interface HubOptions {
   revision?: string;
   signal?: AbortSignal;
   onProgress?: DownloadProgress;
+  /** Is given the folder once the configs of a model are in it. It throws to spare the download of the weights. */
+  beforeWeights?(folder: string): Promise<void>;
 }
 
 /** The names that a model's weights may have, in the order in which transformers prefers them. */
@@ -34,18 +36,19 @@ export function isHubName(text: string): boolean {
 }
 
 /** The local folder that holds a Hub model's configuration and one set of its weights, fetched if need be. */
-export async function fetchHubEncoder(name: string, options: HubOptions = {}): Promise<string> {
+export async function fetchHubModel(name: string, options: HubOptions = {}): Promise<string> {
   const model = new HubModel(name, options);
   const commit = await model.obtain(
-    (commit) => holdsEncoder(model.cache, commit),
+    (commit) => holdsModel(model.cache, commit),
     async (commit) => {
       const listing = await model.list(commit, "");
-      const weights = WEIGHT_FILES.find((file) => listing.has(file));
-      if (!weights) throw model.lacks("model.safetensors or pytorch_model.bin");
       await model.fetch(commit, CONFIG, listing);
       if (listing.has(PROCESSOR)) await model.fetch(commit, PROCESSOR, listing);
       if (listing.has(PREPROCESSOR)) await model.fetch(commit, PREPROCESSOR, listing);
       else await model.cache.recordAbsence(commit, PREPROCESSOR);
+      await options.beforeWeights?.(model.cache.snapshot(commit));
+      const weights = WEIGHT_FILES.find((file) => listing.has(file));
+      if (!weights) throw model.lacks("model.safetensors or pytorch_model.bin");
       await model.fetch(commit, weights, listing);
       for (const shard of shardsOf(model.cache.snapshot(commit, weights))) await model.fetch(commit, shard, listing);
     },
@@ -86,13 +89,13 @@ export function cachedHubFile(name: string, file: string, revision: string): str
   return commit && existsSync(cache.snapshot(commit, file)) ? cache.snapshot(commit, file) : undefined;
 }
 
-export function isHubEncoderCached(name: string, revision: string): boolean {
+export function isHubModelCached(name: string, revision: string): boolean {
   const cache = new HubCache(name);
   const commit = cache.commitOf(revision);
-  return commit !== undefined && holdsEncoder(cache, commit);
+  return commit !== undefined && holdsModel(cache, commit);
 }
 
-function holdsEncoder(cache: HubCache, commit: string): boolean {
+function holdsModel(cache: HubCache, commit: string): boolean {
   const holds = (file: string) => existsSync(cache.snapshot(commit, file));
   const weights = WEIGHT_FILES.find(holds);
   // The preprocessor decides normalisation, so one that merely was not fetched cannot be done without.

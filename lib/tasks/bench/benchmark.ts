@@ -77,7 +77,7 @@ export async function runBenchmark(
   return {
     model:
       model.preset ??
-      [`${model.encoder.path} to layer ${model.encoder.layer}`, !model.decoder && model.quantizer?.path]
+      [`${model.encoder.path} to layer ${model.encoder.layer}`, !model.codec && model.quantizer?.path]
         .filter(Boolean)
         .join(" + "),
     cpu: cpus()[0]?.model ?? "unknown",

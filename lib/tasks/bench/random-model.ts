@@ -48,7 +48,7 @@ function data2vec(pool: NoisePool, blocks: number): ModelSpec {
     ...{ positionStages: POSITION_STAGES, positionNorm: true },
     ...{ blocks, heads: 16, preNorm: false, activation: "gelu", normEps: 1e-5, maxDistance: 0 },
   };
-  return { family: "wav2vec2", settings, tensors, path: "data2vec large (random weights)", warnings: [] };
+  return { family: "wav2vec2", settings, tensors, path: "data2vec large (random weights)", width: WIDTH, warnings: [] };
 }
 
 function repcodec(pool: NoisePool): ModelSpec {
@@ -64,7 +64,7 @@ function repcodec(pool: NoisePool): ModelSpec {
   }
   tensors["codebook.0"] = pool.noise([1024, WIDTH]);
   const settings = { strides: [1, 1], dilations: [1, 1] };
-  return { family: "repcodec", settings, tensors, path: "RepCodec (random weights)", warnings: [] };
+  return { family: "repcodec", settings, tensors, path: "RepCodec (random weights)", width: WIDTH, warnings: [] };
 }
 
 /** A run of ones, for the norms' scales, and then uniform noise with a deviation of 0.02. */

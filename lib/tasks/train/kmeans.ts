@@ -43,8 +43,8 @@ export async function trainKMeans(
     );
   }
   const settings = { clusters, rows, seed, passes: plan.passes, memoryBytes: plan.memoryBytes - PROCESS_BYTES };
-  const start = { family: "kmeans" as const, path: out, settings, tensors: {}, warnings: [] };
-  const trainer = new Trainer({ start, shapes: {}, frames: data.frames.native, ...hardware });
+  const start = { family: "kmeans", path: out, settings, tensors: {}, warnings: [] };
+  const trainer = new Trainer({ algorithm: "clustering", start, shapes: {}, frames: data.frames.native, ...hardware });
   observer.inform(`Fitting ${clusters} centres to ${rows} frames of width ${data.frames.width} on ${hardware.device}.`);
   try {
     let pass = await trainer.call("step");

@@ -4,6 +4,7 @@ import { SpeechError } from "../../core/errors.js";
 import { isJsonObject, type JsonObject } from "../../core/json.js";
 import { productOf, sumOf } from "../../core/numbers.js";
 import { quote } from "../../core/wording.js";
+import { MODEL_LIMITS } from "../../families/common/limits.js";
 import { decoderLayoutOf, layoutOf, type RepCodecLayout, readRepCodecYaml } from "../../families/repcodec/layout.js";
 import {
   codebookSlots,
@@ -13,7 +14,6 @@ import {
   type Slot,
 } from "../../families/repcodec/tensors.js";
 import { Config } from "../../io/config.js";
-import { LIMITS } from "../../io/limits.js";
 import { invalid, unsupported } from "../../io/problems.js";
 
 /** Five times the largest release. */
@@ -145,8 +145,8 @@ export function networkFor({ path, model, decisive }: Schedule, flags: RepCodecF
     const cure = "enc_strides and dec_strides must have one product, which divides batch_length";
     throw invalid(path, `would not give back the ${decisive.cropFrames} frames of a crop`, cure);
   }
-  if (Math.max(...layout.dilations, ...decoder.dilations) > LIMITS.repeats) {
-    throw invalid(path, `has a dilation over ${LIMITS.repeats}`, "Lower it");
+  if (Math.max(...layout.dilations, ...decoder.dilations) > MODEL_LIMITS.repeats) {
+    throw invalid(path, `has a dilation over ${MODEL_LIMITS.repeats}`, "Lower it");
   }
   const parameters = [...encoderSlots(layout), ...decoderSlots(layout, decoder), projectorSlot(layout)];
   const codebooks = codebookSlots(layout).flat();

@@ -54,6 +54,7 @@ export async function trainRepCodec(
   const { steps, tensors } = await startOf(plan, network, training, schedule.steps);
   const settings = { ...network.settings, ...schedule.decisive, seed, revive: reviveCodes };
   const trainer = new Trainer({
+    algorithm: "gradients",
     start: { family: "repcodec", path: plan.init ?? plan.out, settings, tensors, warnings: [] },
     shapes: Object.fromEntries(network.parameters.map(({ name, shape }) => [name, shape])),
     frames: data.frames.native,

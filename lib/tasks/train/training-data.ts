@@ -8,7 +8,6 @@ import type { Utterance } from "../../core/utterance.js";
 import { readSpans } from "../../corpus/dumped-features.js";
 import { FrameFile } from "../../corpus/frame-file.js";
 import { type JobCorpusOptions, listCorpus } from "../../corpus/index.js";
-import { widthOf } from "../../engine/spec.js";
 import { runCorpusJob } from "../../jobs/corpus-job.js";
 import type { JobObserver, Tally } from "../../jobs/job.js";
 import { recall, remember } from "../../recipes/model-paths.js";
@@ -127,16 +126,16 @@ class Gatherer {
   async #namedRecipe(): Promise<Recipe> {
     if (this.#named) return this.#named;
     const model = await resolveModel(this.request.tokenizer, { only: "encoder", onProgress: this.observer.download });
-    if (model.decoder) {
+    if (model.codec) {
       throw new SpeechError(
         "INVALID_ARGUMENT",
         `${model.encoder.path} is a codec, with codebooks of its own. Name an encoder.`,
       );
     }
     this.#named = await recipeOf(model);
-    this.#namedWidth = widthOf(model.encoder);
-    await remember(this.#named.fingerprint, model.whereabouts);
-    this.#note(this.#named, model.encoder.path, model.whereabouts.encoder);
+    this.#namedWidth = model.encoder.width;
+    await remember(this.#named.fingerprint, model.modelPaths);
+    this.#note(this.#named, model.encoder.path, model.modelPaths.encoder);
     return this.#named;
   }
 

@@ -187,7 +187,7 @@ async function makeFiles<Kind extends Book>(
     async sink(_, model, traits) {
       checkRates(request.rates, traits, observer);
       const codes = await recipeOf(model);
-      await remember(codes.fingerprint, model.whereabouts);
+      await remember(codes.fingerprint, model.modelPaths);
       await tree.create();
       const frameRate = traits.sampleRate / traits.hop;
       const book = await openBook({ codes, phonemes }, frameRate);

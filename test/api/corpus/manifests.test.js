@@ -46,7 +46,7 @@ describe("the real samples", () => {
     assert.deepEqual(kaldi[1], ["lbi-1272-141231-0000", "A MAN SAID TO THE UNIVERSE SIR I EXIST", "lbi-1272-141231"]);
     assert.deepEqual(await labels("lhotse/supervisions.jsonl.gz", { allowCommands: true }), kaldi);
     for (const path of ["kaldi/wav.scp", "lhotse/recordings.jsonl.gz", "lhotse"]) {
-      assert.equal((await sample(this, path)).filter(({ error }) => /--allow-commands/.test(error.message)).length, 38);
+      assert.equal((await sample(this, path)).filter(({ error }) => /`allowCommands`/.test(error.message)).length, 38);
     }
   });
 
@@ -295,7 +295,7 @@ describe("a Kaldi folder", () => {
     const scp = `a touch ${root}/ran; cat ${root}/a.wav |\nb (cat ${root}/a.wav; echo broke >&2; false) | cat |\n`;
     assert.match(
       (await listFile("list", scp, { minDuration: 1 }))[0].error.message,
-      /line 1: .*not run.*--allow-commands/,
+      /line 1: .*not run.*`allowCommands`/,
     );
     const [a, b] = await listFile("list", scp, { allowCommands: true });
     assert.ok(!existsSync(join(root, "ran")));

@@ -66,7 +66,7 @@ describe("Parquet files", () => {
 
   it("sets a repeated id aside, and numbers the rows with --ids path", async () => {
     const root = tree(["x.parquet", parquetBytes(rowsOf("a", "a"))]);
-    assert.match((await list(root))[1].error.message, /x.parquet, row 1: .* already that of .*row 0. --ids path/);
+    assert.match((await list(root))[1].error.message, /x.parquet, row 1: .* already that of .*row 0. `ids` path/);
     assert.deepEqual(await idsOf(root, { ids: "path" }), ["x_0", "x_1"]);
   });
 

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readQuantizer } from "../../../dist/families/read.js";
 import { loadTokenizer } from "../../../dist/index.js";
 import { estimateHours, sampleOf } from "../../../dist/tasks/train/corpus-sample.js";
 import { centresIn, nearestCentres } from "../../support/centres.js";
+import { readQuantizer } from "../../support/checkpoints.js";
 import { flagsOf, jsonLines, speechtok, succeed } from "../../support/cli.js";
 import { fixtures, ROOT, scratch } from "../../support/files.js";
 import { checkNamed, WHOLE } from "../../support/golden.js";

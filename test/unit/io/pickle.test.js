@@ -56,10 +56,10 @@ describe("pickle", () => {
     ["pickled text", () => "\x80\x02X\xff\xff\xff\x7f"],
     ["for an integer", () => "\x80\x02\x8b\xff\xff\xff\x7f"],
   ]) {
-    it(`refuses past its limit: ${limit}`, () => refuses(load(bytes()), "MODEL_INVALID", "test.pkl", "limit", limit));
+    it(`refuses past its limit: ${limit}`, () => refuses(load(bytes()), "invalid", "test.pkl", "limit", limit));
   }
 
-  it("refuses a newer protocol by number", () => refuses(load("\x80\x06N."), "MODEL_UNSUPPORTED", "protocol 6"));
+  it("refuses a newer protocol by number", () => refuses(load("\x80\x06N."), "unsupported", "protocol 6"));
 
   for (const [fault, bytes] of [
     ["stops before its end", "\x80\x02N"],
@@ -69,6 +69,6 @@ describe("pickle", () => {
     ["unknown opcode 0xff", "\x80\x02\xff."],
     ["data outside itself", "\x80\x02NQ."],
   ]) {
-    it(`names the fault: ${fault}`, () => refuses(load(bytes), "MODEL_INVALID", fault));
+    it(`names the fault: ${fault}`, () => refuses(load(bytes), "invalid", fault));
   }
 });

@@ -60,20 +60,20 @@ describe("torch.save containers", () => {
 
   it("refuses integers, and tensors that declare more than they store", async () => {
     const path = fixture("torch/zip.pt");
-    await refuses(find(path, "steps"), "MODEL_UNSUPPORTED", "steps as int64");
-    await refuses(find(path, "expanded"), "MODEL_INVALID", "more elements than it stores");
-    await refuses(find(path, "enormous"), "MODEL_INVALID", "limit", "elements in enormous");
+    await refuses(find(path, "steps"), "unsupported", "steps as int64");
+    await refuses(find(path, "expanded"), "invalid", "more elements than it stores");
+    await refuses(find(path, "enormous"), "invalid", "limit", "elements in enormous");
   });
 
   it("takes a tensor that ends on its storage's last element, and none that goes further", async () => {
     const findIn = (w) => find(torchSave({ w }), "w");
     assert.deepEqual([...(await valuesOf(await findIn(tensor([2], { offset: 1022 }))))], [1022, 1023]);
-    await refuses(findIn(tensor([2], { offset: 1023 })), "MODEL_INVALID", "w lacks its last 4 bytes");
-    await refuses(findIn(tensor([2], { strides: [1024] })), "MODEL_INVALID", "w lacks");
-    await refuses(findIn(tensor([2], { strides: [-1] })), "MODEL_INVALID", "strides");
-    await refuses(findIn(tensor([2], { strides: [1, 1] })), "MODEL_INVALID", "strides");
-    await refuses(findIn(tensor([2], { elements: 1025 })), "MODEL_INVALID", 'storage "0" lacks');
-    await refuses(findIn(tensor([2], { key: "../../other" })), "MODEL_INVALID", "is missing");
+    await refuses(findIn(tensor([2], { offset: 1023 })), "invalid", "w lacks its last 4 bytes");
+    await refuses(findIn(tensor([2], { strides: [1024] })), "invalid", "w lacks");
+    await refuses(findIn(tensor([2], { strides: [-1] })), "invalid", "strides");
+    await refuses(findIn(tensor([2], { strides: [1, 1] })), "invalid", "strides");
+    await refuses(findIn(tensor([2], { elements: 1025 })), "invalid", 'storage "0" lacks');
+    await refuses(findIn(tensor([2], { key: "../../other" })), "invalid", "is missing");
   });
 
   it("allows tied weights, but not a small file that stands for a huge model", async () => {
@@ -82,13 +82,13 @@ describe("torch.save containers", () => {
     for (let use = 0; use < 64; use++) selection.take(`use${use}`, "w", [8, 8]);
     assert.equal(Object.keys(await selection.locate()).length, 64);
     selection.take("once more", "w", [8, 8]);
-    await refuses(selection.locate(), "MODEL_INVALID", "limit of 64 uses");
+    await refuses(selection.locate(), "invalid", "limit of 64 uses");
   });
 
   it("notices a changed byte in data.pkl", async () => {
     const bytes = readFileSync(fixture("torch/zip.pt"));
     bytes.write("W", bytes.indexOf("whole"));
-    await refuses(openContainer(saved("changed.pt", bytes)), "MODEL_INVALID", "data.pkl", "checksum");
+    await refuses(openContainer(saved("changed.pt", bytes)), "invalid", "data.pkl", "checksum");
   });
 
   it("notices bytes inserted among a legacy file's storages", async () => {
@@ -98,11 +98,11 @@ describe("torch.save containers", () => {
       "shifted.pt",
       Buffer.concat([bytes.subarray(0, storagesAt), Buffer.of(13), bytes.subarray(storagesAt)]),
     );
-    await refuses(find(path, "whole"), "MODEL_INVALID", "not where it should be");
+    await refuses(find(path, "whole"), "invalid", "not where it should be");
   });
 
   it("refuses big-endian weights", async () => {
-    await refuses(openContainer(torchSave({}, { byteorder: "big" })), "MODEL_UNSUPPORTED", "big-endian");
+    await refuses(openContainer(torchSave({}, { byteorder: "big" })), "unsupported", "big-endian");
   });
 
   it("refuses a member that would inflate past the limit, or past its stated size", async () => {
@@ -111,7 +111,7 @@ describe("torch.save containers", () => {
       zip.writeUInt32LE(size, zip.lastIndexOf("PK\x01\x02") + 24);
       return openContainer(saved("stated.pt", zip));
     };
-    await refuses(stating(2 ** 30), "MODEL_INVALID", "limit", "one compressed part");
-    await refuses(stating(100), "MODEL_INVALID", "cannot be unpacked");
+    await refuses(stating(2 ** 30), "invalid", "limit", "one compressed part");
+    await refuses(stating(100), "invalid", "cannot be unpacked");
   });
 });

@@ -1,13 +1,11 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { fetchHubEncoder, fetchHubFile, fetchHubQuantizer, isHubName } from "../../../dist/net/hub/models.js";
+import { fetchHubFile, fetchHubModel, fetchHubQuantizer, isHubName } from "../../../dist/net/hub/models.js";
 import { scratch } from "../../support/files.js";
-import { entryOf } from "../../support/hub.js";
-import { sendFile, sendJson, sha256, useLoopback } from "../../support/server.js";
+import { COMMIT, entryOf, NAME, serveModel } from "../../support/hub.js";
+import { sha256, useLoopback } from "../../support/server.js";
 
-const NAME = "lab/model";
-const COMMIT = "a".repeat(40);
 const CONFIGS = { "config.json": "{}", "preprocessor_config.json": '{"do_normalize": true}' };
 const MODEL = { ...CONFIGS, "model.safetensors": "safe", "pytorch_model.bin": "pickled", "README.md": "words" };
 const index = (...shards) => JSON.stringify({ weight_map: { ...shards } });
@@ -20,26 +18,7 @@ describe("the Hub", () => {
     folder = join(process.env.HF_HOME, "hub/models--lab--model");
   });
 
-  /** A Hub with one model, which lists two files to a page. A test may change what it gives back. */
-  async function startHub(files) {
-    const hub = { files, commit: COMMIT, entryOf };
-    const server = await serve((request, response) => {
-      if (hub.answer) return hub.answer(response);
-      const { pathname, searchParams } = new URL(request.url, server.url);
-      if (pathname.startsWith(`/api/models/${NAME}/revision/`)) return sendJson(response, { sha: hub.commit });
-      if (pathname.startsWith(`/api/models/${NAME}/tree/${hub.commit}`)) {
-        const inside = decodeURIComponent(pathname).split("/").slice(7).join("/") || ".";
-        const entries = Object.entries(hub.files).filter(([path]) => dirname(path) === inside);
-        const from = Number(searchParams.get("from"));
-        const more = from + 2 < entries.length ? { link: `<${pathname}?from=${from + 2}>; rel="next"` } : {};
-        return sendJson(response, entries.slice(from, from + 2).map(hub.entryOf), more);
-      }
-      const file = decodeURIComponent(pathname.slice(`/${NAME}/resolve/${hub.commit}/`.length));
-      return sendFile(request, response, Buffer.from(hub.files[file]));
-    });
-    process.env.HF_ENDPOINT = server.url;
-    return Object.assign(hub, server);
-  }
+  const startHub = (files) => serveModel(serve, files);
 
   it("tells names from paths", () => {
     const names = ["facebook/wav2vec2-base-960h", "facebook/w2v-bert-2.0"];
@@ -49,7 +28,7 @@ describe("the Hub", () => {
 
   it("fetches the configuration and the safetensors alone, in Python's layout", async () => {
     await startHub(MODEL);
-    const snapshot = await fetchHubEncoder(NAME);
+    const snapshot = await fetchHubModel(NAME);
     assert.equal(snapshot, join(folder, "snapshots", COMMIT));
     assert.deepEqual(readdirSync(snapshot), ["config.json", "model.safetensors", "preprocessor_config.json"]);
     assert.equal(readlinkSync(join(snapshot, "model.safetensors")), `../../blobs/${sha256("safe")}`);
@@ -82,10 +61,10 @@ describe("the Hub", () => {
   })) {
     it(`fetches a model with ${title}, and then needs no network for its commit`, async () => {
       const hub = await startHub(files);
-      const snapshot = await fetchHubEncoder(NAME, { revision: COMMIT });
+      const snapshot = await fetchHubModel(NAME, { revision: COMMIT });
       assert.deepEqual(readdirSync(snapshot), Object.keys(files).sort());
       hub.requests.length = 0;
-      assert.equal(await fetchHubEncoder(NAME, { revision: COMMIT }), snapshot);
+      assert.equal(await fetchHubModel(NAME, { revision: COMMIT }), snapshot);
       assert.deepEqual(hub.requests, []);
     });
   }
@@ -102,28 +81,28 @@ describe("the Hub", () => {
     put("refs/main", COMMIT);
     put(`snapshots/${COMMIT}/config.json`, "{}");
     put(`snapshots/${COMMIT}/pytorch_model.bin`, "pickled");
-    await assert.rejects(fetchHubEncoder(NAME), { code: "MODEL_NOT_FOUND", message: /HF_HUB_OFFLINE/ });
+    await assert.rejects(fetchHubModel(NAME), { code: "MODEL_NOT_FOUND", message: /HF_HUB_OFFLINE/ });
     put(`.no_exist/${COMMIT}/preprocessor_config.json`, "");
-    assert.equal(await fetchHubEncoder(NAME), join(root, "snapshots", COMMIT));
+    assert.equal(await fetchHubModel(NAME), join(root, "snapshots", COMMIT));
     assert.deepEqual(hub.requests, []);
   });
 
   it("follows a branch, fetching only what changed", async () => {
     const hub = await startHub(MODEL);
-    await fetchHubEncoder(NAME);
+    await fetchHubModel(NAME);
     Object.assign(hub, { commit: "b".repeat(40), files: { ...MODEL, "config.json": '{"new": 1}' } });
     hub.requests.length = 0;
-    assert.equal(basename(await fetchHubEncoder(NAME)), hub.commit);
+    assert.equal(basename(await fetchHubModel(NAME)), hub.commit);
     const fetched = hub.requests.filter(({ url }) => url.includes("/resolve/")).map(({ url }) => basename(url));
     assert.deepEqual(fetched, ["config.json"]);
   });
 
   it("falls back on the cache after one try at a silent Hub", async () => {
     const hub = await startHub(MODEL);
-    const snapshot = await fetchHubEncoder(NAME);
+    const snapshot = await fetchHubModel(NAME);
     hub.answer = () => {};
     hub.requests.length = 0;
-    assert.equal(await fetchHubEncoder(NAME), snapshot);
+    assert.equal(await fetchHubModel(NAME), snapshot);
     assert.equal(hub.requests.length, 1);
   });
 
@@ -144,25 +123,25 @@ describe("the Hub", () => {
   ]) {
     it(`explains a ${status}`, async () => {
       (await startHub({})).answer = (response) => response.writeHead(status).end();
-      await assert.rejects(fetchHubEncoder(NAME), { code: "MODEL_NOT_FOUND", message });
+      await assert.rejects(fetchHubModel(NAME), { code: "MODEL_NOT_FOUND", message });
     });
   }
 
   it("refuses a model without weights, and a small file that differs from its listing", async () => {
-    const hub = await startHub(CONFIGS);
-    await assert.rejects(fetchHubEncoder(NAME), /has no model.safetensors or pytorch_model.bin/);
+    const hub = await startHub({ ...CONFIGS, "vocab.json": "{}" });
+    await assert.rejects(fetchHubModel(NAME), /has no model.safetensors or pytorch_model.bin/);
     hub.entryOf = ([path]) => entryOf([path, "other"]);
-    await assert.rejects(fetchHubFile(NAME, "config.json"), /checksum/);
+    await assert.rejects(fetchHubFile(NAME, "vocab.json"), /checksum/);
   });
 
   it("writes nowhere that a shard, a blob id or a commit from the server points", async () => {
     const outside = "../../../../escaped";
     const hub = await startHub({ ...CONFIGS, "model.safetensors.index.json": index(outside), "a.npy": "a" });
-    await assert.rejects(fetchHubEncoder(NAME), { code: "MODEL_INVALID", message: /outside the model/ });
+    await assert.rejects(fetchHubModel(NAME), { code: "MODEL_INVALID", message: /outside the model/ });
     hub.entryOf = ([path]) => ({ type: "file", path, oid: "../../../escaped" });
     await assert.rejects(fetchHubFile(NAME, "a.npy"), { code: "MODEL_NOT_FOUND" });
     hub.commit = "../../../escaped";
-    await assert.rejects(fetchHubEncoder(NAME), /does not answer as the Hub does/);
+    await assert.rejects(fetchHubModel(NAME), /does not answer as the Hub does/);
     await assert.rejects(fetchHubFile(NAME, outside), { code: "INVALID_ARGUMENT" });
     assert.deepEqual(readdirSync(process.env.HF_HOME), ["hub"]);
   });

@@ -1,0 +1,22 @@
+// The API's messages say `maxChunk` where those of the command line say --max-chunk.
+
+import type { SpeechError } from "../core/errors.js";
+import { flagOf, OPTIONS } from "../core/option-table.js";
+import { type FlagNames, rethrowWith, reworded } from "../core/reword.js";
+
+export const OPTION_NAMES: FlagNames = Object.fromEntries(
+  Object.keys(OPTIONS).map((name) => [flagOf(name), `\`${name}\``]),
+);
+
+export const rethrowForApi: (error: unknown) => never = rethrowWith(OPTION_NAMES);
+
+/** The same items. Their errors, and any that the iteration throws, name options as the API does. */
+export async function* inApiTerms<Item extends { error?: SpeechError }>(
+  items: AsyncIterable<Item>,
+): AsyncGenerator<Item, void> {
+  try {
+    for await (const item of items) yield item.error ? { ...item, error: reworded(item.error, OPTION_NAMES) } : item;
+  } catch (error) {
+    rethrowForApi(error);
+  }
+}

@@ -1,0 +1,122 @@
+// Every option that the API and the command line share. An entry gives the API its check and the command line its flag.
+
+import { z } from "zod";
+import type { ModelOptions } from "./options.js";
+
+interface Option {
+  /** Its message completes "must be". */
+  schema: z.ZodType;
+  /** What the help calls the flag's value. A switch has none. */
+  value?: string;
+  /** Whether the flag's value is a number, or may be one. */
+  numeric?: true;
+  /** Whether the flag may be given several times. */
+  repeats?: true;
+  help: string;
+}
+
+export function wholeSchema(least: number, most = Number.MAX_SAFE_INTEGER): z.ZodNumber {
+  const error = `a whole number ${most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`}`;
+  return z.int(error).min(least, error).max(most, error);
+}
+
+const DEVICES = "auto, all, cpu, cuda, cuda:N, or up to 64 of the last three with commas between";
+const DEVICE = "(cpu|cuda(:(0|[1-9]\\d?))?)";
+const OVERLAP = "a number of seconds from 0 to 3600";
+const NAMES = "a name or a list of names";
+
+export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
+export const precisionSchema = z.enum(["fp32", "bf16x3", "bf16", "fp16", "int16", "int8"]);
+const pathSchema = z.string("a name or a path").regex(/^[^\0]+$/, "a name or a path");
+const nameSchema = z.string(NAMES).min(1, NAMES);
+const secondsSchema = z.custom<number>((value) => typeof value === "number" && value >= 0, "a number of seconds");
+
+const path = (value: string, help: string) => ({ schema: pathSchema, value, help });
+const toggle = (help: string) => ({ schema: z.boolean("true or false"), help });
+const number = <Schema extends z.ZodType>(schema: Schema, value: string, help: string) => ({
+  schema,
+  value,
+  help,
+  numeric: true as const,
+});
+
+/** These decide the tokens. */
+export const MODEL_OPTIONS = {
+  model: path("name", "a preset (see `speechtok models`), a codec, a trained quantizer, or an earlier result's recipe"),
+  encoder: path("path", "a checkpoint, a TorchScript export, a Hugging Face folder or name, or a Whisper name"),
+  layer: number(layerSchema, "n", "the block whose output is taken, from 1; or final"),
+  whisperRoot: path("folder", "where Whisper models named as OpenAI does are kept (default: ~/.cache/whisper)"),
+  stats: path("file", "standardise the features by a .pt (mean, var) or an .npz (mean, std)"),
+  maxChunk: number(
+    wholeSchema(0),
+    "samples",
+    "encode in chunks of this size; 0 for whole (default: 1600000; w2v-BERT 655360)",
+  ),
+  chunkOverlap: number(
+    z.number(OVERLAP).min(0, OVERLAP).max(3600, OVERLAP),
+    "seconds",
+    "give each chunk this much context on either side, and lose no frame at a cut",
+  ),
+  quantizer: path("path", "RepCodec, k-means or a TorchScript export"),
+  quantizerConfig: path("yaml", "RepCodec's config, for a layout other than the released one"),
+  codec: path("path", "a whole tokenizer, in place of an encoder and a quantizer: a checkpoint, folder or name"),
+  codebooks: number(wholeSchema(1), "n", "how many of the codec's first codebooks to use"),
+  precision: {
+    schema: z.enum([...precisionSchema.options, "fast"], "fp32, bf16, fp16, int16, int8 or fast, or for a GPU bf16x3"),
+    value: "name",
+    help: "fp32, bf16x3, bf16, fp16, int16, int8 or fast (default: fp32)",
+  },
+  dedup: toggle("merge each run of equal tokens into one, and keep its length"),
+  bpe: path("file", "then encode them with a tokenizer.json from `speechtok train bpe`"),
+} satisfies Record<keyof ModelOptions, Option>;
+
+export const RUN_OPTIONS = {
+  device: {
+    schema: z.string(DEVICES).regex(new RegExp(`^(auto|all|${DEVICE}(,${DEVICE}){0,63})$`), DEVICES),
+    value: "name",
+    help: "auto, cpu, cuda, cuda:N, a list such as cuda:0,cuda:1, or all (default: auto)",
+  },
+  threads: number(wholeSchema(1, 1024), "n", "CPU threads (default: all cores)"),
+  quiet: toggle("print only warnings and errors"),
+} satisfies Record<string, Option>;
+
+export const CORPUS_OPTIONS = {
+  split: {
+    schema: z.union([nameSchema, z.array(nameSchema)], NAMES),
+    value: "name",
+    repeats: true,
+    help: "only this split; repeat it for several",
+  },
+  limit: number(wholeSchema(1), "n", "only the first n utterances"),
+  shard: {
+    schema: z.string('"I/N"'),
+    value: "i/n",
+    help: "only the i-th of n parts, from 0; or auto, under Slurm or torchrun",
+  },
+  ids: {
+    schema: z.enum(["name", "path"], '"name" or "path"'),
+    value: "kind",
+    help: "a named file's id: name or path (default: name)",
+  },
+  audioRoot: path("folder", "where the audio that a manifest names lies"),
+  minDuration: number(secondsSchema, "seconds", "leave out shorter utterances"),
+  maxDuration: number(secondsSchema, "seconds", "leave out longer utterances"),
+  allowCommands: toggle("run the shell commands in a Kaldi or Lhotse manifest"),
+} satisfies Record<string, Option>;
+
+const ALL = { ...MODEL_OPTIONS, ...RUN_OPTIONS, ...CORPUS_OPTIONS };
+
+export type OptionName = keyof typeof ALL;
+export const OPTIONS: Record<OptionName, Option> = ALL;
+
+/** The schemas of a table, as a shape for zod. */
+export function shapeOf<Table extends Record<string, Option>>(
+  table: Table,
+): { [Name in keyof Table]: Table[Name]["schema"] } {
+  return Object.fromEntries(Object.entries(table).map(([name, { schema }]) => [name, schema])) as never;
+}
+
+/** Such as `--max-chunk` for `maxChunk`. Messages name an option by its flag, and the API respells them. */
+export function flagOf(name: string): string {
+  return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}

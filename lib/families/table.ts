@@ -1,0 +1,34 @@
+// The table of families. native/families/table.cpp has the same names.
+
+import type { ModelSpec } from "../engine/spec.js";
+import { encodec } from "./encodec/index.js";
+import type { Family } from "./family.js";
+import { kmeans } from "./kmeans.js";
+import { repcodec } from "./repcodec/index.js";
+import { semanticCodec } from "./semantic-codec.js";
+import { torchScriptEncoder, torchScriptQuantizer } from "./torchscript.js";
+import { w2vBert } from "./w2v-bert.js";
+import { wav2vec2 } from "./wav2vec2/index.js";
+import { whisper } from "./whisper/index.js";
+
+export const FAMILIES: readonly Family[] = [
+  wav2vec2,
+  whisper,
+  w2vBert,
+  torchScriptEncoder,
+  semanticCodec,
+  repcodec,
+  kmeans,
+  torchScriptQuantizer,
+  encodec,
+];
+
+/** The family of an encoder's description, which may be a codec's. The stand-in for given features has none. */
+export function familyOfEncoder({ family }: Pick<ModelSpec, "family">): Family | undefined {
+  return FAMILIES.find(({ name, role }) => name === family && role !== "quantizer");
+}
+
+/** Undefined for the quantizer of a codec that has its own kind. */
+export function familyOfQuantizer({ family }: Pick<ModelSpec, "family">): Family | undefined {
+  return FAMILIES.find(({ name, role }) => name === family && role === "quantizer");
+}

@@ -1,0 +1,94 @@
+#include "layers/seanet.h"
+
+#include <ATen/ops/cat.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace speechtok::seanet {
+
+Conv::Conv(const Weights& weights, const Settings& settings, int64_t stride, int64_t dilation)
+    : conv_(weights.read_folded_weight(), weights.read("bias"), {.stride = stride, .dilation = dilation},
+            weights.target()),
+      reflects_(settings.text("padding") == "reflect") {
+  const int64_t total = conv_.span() - stride;
+  after_ = settings.flag("causal") ? 0 : total / 2;
+  before_ = total - after_;
+}
+
+Packed Conv::operator()(const Packed& x, Activation activation, const at::Tensor& residual) const {
+  return conv_(padded(x), activation, residual);
+}
+
+int64_t Conv::rows_after(int64_t length) const {
+  const int64_t stride = conv_.shape().stride;
+  return after_ + ops::divide_up(length, stride) * stride - length;
+}
+
+Packed Conv::margins(const Packed& x) const {
+  std::vector<int64_t> offsets{0};
+  std::vector<int64_t> sources;
+  std::vector<int64_t> blanks;
+  for (size_t clip = 0; clip < x.count(); ++clip) {
+    const int64_t length = x.length(clip);
+    const int64_t after = rows_after(length);
+    // A clip too short to mirror is first made long enough with zeros.
+    const int64_t last = std::max({length - 1, before_, after});
+    for (const auto& [first, end] : {std::pair<int64_t, int64_t>{-before_, 0}, {length, length + after}}) {
+      for (int64_t row = first; row < end; ++row) {
+        const int64_t mirrored = row > last ? 2 * last - row : std::abs(row);
+        if (mirrored >= length) blanks.push_back(std::ssize(sources));
+        sources.push_back(x.offsets[clip] + std::min(mirrored, length - 1));
+      }
+      offsets.push_back(std::ssize(sources));
+    }
+  }
+  if (!reflects_) return {x.rows.new_zeros({offsets.back(), x.rows.size(1)}), offsets};
+  const auto rows = x.rows.index_select(0, send_integers(x.rows.device(), sources));
+  if (!blanks.empty()) rows.index_fill_(0, send_integers(x.rows.device(), blanks), 0);
+  return {rows, offsets};
+}
+
+Packed Conv::padded(const Packed& x) const {
+  if (conv_.span() == 1 && conv_.shape().stride == 1) return x;
+  const auto edges = margins(x).segments();
+  std::vector<at::Tensor> parts;
+  std::vector<int64_t> offsets{0};
+  for (size_t clip = 0; clip < x.count(); ++clip) {
+    parts.insert(parts.end(), {edges[2 * clip], x.segment(clip), edges[2 * clip + 1]});
+    offsets.push_back(offsets.back() + before_ + x.length(clip) + rows_after(x.length(clip)));
+  }
+  return {at::cat(parts), offsets};
+}
+
+ops::TransposedConv read_upsampling(const Weights& weights, const Settings& settings, int64_t stride) {
+  const auto share = static_cast<int64_t>(std::ceil(static_cast<double>(stride) * settings.number("trimRight")));
+  const int64_t trim_after = settings.flag("causal") ? share : stride / 2;
+  return {weights.read_folded_weight(), weights.read("bias"), stride - trim_after, trim_after, weights.target()};
+}
+
+Units::Units(const Weights& stage, const Settings& settings) : pointwise_(ops::Norm::none(stage.target())) {
+  for (const int64_t dilation : settings.integers("dilations")) {
+    const auto unit = stage.scope("units", units_.size());
+    units_.push_back(
+        {Conv(unit.scope("narrow"), settings, /*stride=*/1, dilation), Conv(unit.scope("widen"), settings),
+         unit.has("shortcut.bias") ? std::make_optional<Conv>(unit.scope("shortcut"), settings) : std::nullopt});
+  }
+}
+
+Packed Units::operator()(Packed x) const {
+  for (const Unit& unit : units_) {
+    const Packed hidden = unit.narrow(x.with(pointwise_(x.rows, Activation::kElu)), Activation::kElu);
+    x = unit.widen(hidden, &unit == &units_.back() ? Activation::kElu : Activation::kNone,
+                   unit.shortcut ? (*unit.shortcut)(x).rows : x.rows);
+  }
+  return x;
+}
+
+int64_t Units::reach() const {
+  int64_t rows = 0;
+  for (const Unit& unit : units_) rows += unit.narrow.reach();
+  return rows;
+}
+
+}  // namespace speechtok::seanet

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ops/conv.h"
+#include "ops/norm.h"
+#include "ops/transposed_conv.h"
+
+// The layers of SEANet, EnCodec's network. Each takes whole clips, [time, channels] per segment.
+namespace speechtok::seanet {
+
+using ops::Activation;
+
+/// Pads so that `length` rows give ceil(length / stride). With a kernel of 10 and a stride of 5, that is 3 rows before
+/// and 2 after, or if it is causal 5 before; and then as many more after as complete the last stride.
+class Conv {
+ public:
+  Conv(const Weights& weights, const Settings& settings, int64_t stride = 1, int64_t dilation = 1);
+
+  Packed operator()(const Packed& x, Activation activation = Activation::kNone, const at::Tensor& residual = {}) const;
+
+  /// The most rows past its own that an output looks at on either side.
+  int64_t reach() const { return before_; }
+  int64_t out_width() const { return conv_.out_width(); }
+
+ private:
+  int64_t rows_after(int64_t length) const;
+  /// Returns the rows that go before each clip and those that go after it, in turn.
+  Packed margins(const Packed& x) const;
+  Packed padded(const Packed& x) const;
+
+  ops::Conv1d conv_;
+  bool reflects_;
+  int64_t before_;
+  int64_t after_;
+};
+
+/// The transposed convolution of a decoder's stage, trimmed so that `length` rows give length * stride.
+ops::TransposedConv read_upsampling(const Weights& weights, const Settings& settings, int64_t stride);
+
+/// A stage's residual units, and the ELU that always follows them.
+class Units {
+ public:
+  Units(const Weights& stage, const Settings& settings);
+
+  Packed operator()(Packed x) const;
+
+  int64_t reach() const;
+
+ private:
+  struct Unit {
+    Conv narrow;
+    Conv widen;
+    std::optional<Conv> shortcut;
+  };
+
+  ops::Norm pointwise_;
+  std::vector<Unit> units_;
+};
+
+}  // namespace speechtok::seanet

@@ -1,0 +1,69 @@
+#include "layers/transformer.h"
+
+#include <ATen/ops/cat.h>
+
+#include "ops/attention.h"
+
+namespace speechtok {
+
+ops::Linear read_query_key_value(const Weights& block) {
+  std::vector<at::Tensor> matrices;
+  std::vector<at::Tensor> biases;
+  for (const char* name : {"query", "key", "value"}) {
+    const auto layer = block.scope(name);
+    matrices.push_back(layer.read("weight"));
+    biases.push_back(layer.has("bias") ? layer.read("bias") : matrices.back().new_zeros({matrices.back().size(0)}));
+  }
+  return {at::cat(matrices), at::cat(biases), block.target()};
+}
+
+// Attention's projections are a third of the arithmetic, and in 8 bits would give most of the error.
+Transformer::Block::Block(const Weights& weights, const Settings& settings)
+    : target_(weights.target()),
+      heads_(settings.integer("heads")),
+      pre_norm_(settings.flag("preNorm")),
+      activation_(ops::activation_named(settings.text("activation"))),
+      attention_norm_(ops::Norm::layer(weights.scope("attention_norm"), settings.number("normEps"))),
+      feed_forward_norm_(ops::Norm::layer(weights.scope("feed_forward_norm"), settings.number("normEps"))),
+      query_key_value_(read_query_key_value(weights.in_16_bits())),
+      output_(weights.scope("output").in_16_bits()),
+      expand_(weights.scope("expand"), pre_norm_ ? &feed_forward_norm_ : &attention_norm_),
+      contract_(weights.scope("contract")) {
+  if (weights.has("gate_scale")) gate_.emplace(weights);
+}
+
+at::Tensor Transformer::Block::operator()(const Packed& frames, const at::Tensor& bias_table) const {
+  auto x = frames.rows;
+  if (pre_norm_) {
+    x = output_.add_to(x, attend(frames.with(attention_norm_(x)), bias_table));
+    return contract_.add_to(x, expand_(feed_forward_norm_(x), activation_));
+  }
+  x = attention_norm_(output_.add_to(x, attend(frames, bias_table)));
+  return feed_forward_norm_(contract_.add_to(x, expand_(x, activation_)));
+}
+
+at::Tensor Transformer::Block::attend(const Packed& frames, const at::Tensor& bias_table) const {
+  std::optional<ops::RelativeBias> bias;
+  if (gate_) bias = {bias_table, (*gate_)(frames.rows)};
+  return ops::attention(frames.with(query_key_value_(frames.rows)), heads_, {.bias = bias}, target_);
+}
+
+Transformer::Transformer(const Weights& weights, const Settings& settings)
+    : output_norm_(ops::Norm::optional_layer(weights.scope("output_norm"), settings.number("normEps"))) {
+  if (weights.has("relative_bias")) buckets_.emplace(weights, settings.integer("maxDistance"));
+  const int64_t count = settings.integer("blocks");
+  for (int64_t index = 0; index < count; ++index) {
+    // Later blocks smooth over the rounding of earlier ones. In 8 bits, the last third would double the error.
+    const Weights own = 3 * index < 2 * count ? weights : weights.in_16_bits();
+    blocks_.emplace_back(own.scope("blocks", index), settings);
+  }
+}
+
+Packed Transformer::operator()(Packed frames) const {
+  const auto bias_table = buckets_ ? buckets_->table(frames.longest()) : at::Tensor();
+  for (const auto& block : blocks_) frames.rows = block(frames, bias_table);
+  if (output_norm_) frames.rows = (*output_norm_)(frames.rows);
+  return frames;
+}
+
+}  // namespace speechtok

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/packed.h"
+#include "layers/wavlm_bias.h"
+#include "ops/linear.h"
+#include "ops/norm.h"
+
+namespace speechtok {
+
+/// The block's `query`, `key` and `value` layers as one, their outputs side by side. A missing bias is zero.
+ops::Linear read_query_key_value(const Weights& block);
+
+/// The stack of blocks that wav2vec 2.0, its relatives and Whisper share.
+class Transformer {
+ public:
+  Transformer(const Weights& weights, const Settings& settings);
+
+  /// frames: [time, width] per segment. Returns the same shape.
+  Packed operator()(Packed frames) const;
+
+ private:
+  class Block {
+   public:
+    Block(const Weights& weights, const Settings& settings);
+
+    /// bias_table: WavLM's, else undefined. Returns [rows, width].
+    at::Tensor operator()(const Packed& frames, const at::Tensor& bias_table) const;
+
+   private:
+    at::Tensor attend(const Packed& frames, const at::Tensor& bias_table) const;
+
+    Target target_;
+    int64_t heads_;
+    bool pre_norm_;
+    ops::Activation activation_;
+    ops::Norm attention_norm_;
+    ops::Norm feed_forward_norm_;
+    ops::Linear query_key_value_;
+    ops::Linear output_;
+    ops::Linear expand_;
+    ops::Linear contract_;
+    std::optional<BiasGate> gate_;
+  };
+
+  std::optional<DistanceBuckets> buckets_;
+  std::vector<Block> blocks_;
+  std::optional<ops::Norm> output_norm_;  // Only where a pre-norm model's final output is asked for.
+};
+
+}  // namespace speechtok
