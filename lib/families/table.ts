@@ -1,6 +1,7 @@
 // The table of families. native/families/table.cpp has the same names.
 
 import type { ModelSpec } from "../engine/spec.js";
+import { dac } from "./dac.js";
 import { encodec } from "./encodec/index.js";
 import type { Family } from "./family.js";
 import { kmeans } from "./kmeans.js";
@@ -21,6 +22,7 @@ export const FAMILIES: readonly Family[] = [
   kmeans,
   torchScriptQuantizer,
   encodec,
+  dac,
 ];
 
 /** The family of an encoder's description, which may be a codec's. The stand-in for given features has none. */

@@ -14,14 +14,14 @@ export async function checkContent(preset: Preset, role: FileRole, path: string,
 
 async function problemWith(preset: Preset, role: FileRole, path: string): Promise<string | undefined> {
   const { layer, codebooks } = preset;
-  const spec = codebooks
-    ? (await readModel("codec", path, { codebooks })).encoder
-    : await (role === "stats" ? readStats(path) : readModel(role, path, { layer }));
+  const codec = codebooks ? await readModel("codec", path) : undefined;
+  const spec = codec?.encoder ?? (await (role === "stats" ? readStats(path) : readModel(role, path, { layer })));
   if (spec.isProgram) return "it is a TorchScript program, and a preset never runs one.";
   const family = preset[role]?.family;
   if (spec.family !== family) return `it holds a ${spec.family} model, not a ${family} one.`;
   const { sampleRate = preset.sampleRate } = spec.settings;
   if (preset.sampleRate && sampleRate !== preset.sampleRate)
     return `it runs at ${sampleRate} Hz, not ${preset.sampleRate}.`;
+  if (codec) await readModel("codec", path, { codebooks });
   return spec.width === preset.width ? undefined : `its width is ${spec.width}, not ${preset.width}.`;
 }

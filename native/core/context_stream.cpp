@@ -26,8 +26,11 @@ Step advance(const StreamPiece& piece, Reach reach) {
   const int64_t end = (window.size(0) - context) / stride * stride;
   if (end <= done) return {{}, 0, 0, {window.clone(), done}};
   const int64_t start = std::max<int64_t>(0, end - context);
-  // A copy, or these few rows would keep their whole batch alive.
-  return {window, done / stride, end / stride, {window.slice(/*dim=*/0, start).clone(), end - start}};
+  // The kept rows are copied, or they would keep their whole batch alive. A partial stride at the end is not run yet.
+  return {window.slice(/*dim=*/0, 0, end + context),
+          done / stride,
+          end / stride,
+          {window.slice(/*dim=*/0, start).clone(), end - start}};
 }
 
 }  // namespace

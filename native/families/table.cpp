@@ -6,13 +6,13 @@
 
 namespace speechtok {
 
-extern const Family kEncodec, kIdentity, kKMeans, kRepCodec, kSemanticCodec, kTorchScript, kW2vBert, kWav2vec2,
+extern const Family kDac, kEncodec, kIdentity, kKMeans, kRepCodec, kSemanticCodec, kTorchScript, kW2vBert, kWav2vec2,
     kWhisper;
 
 namespace {
 
-constexpr std::array kFamilies{&kEncodec,     &kIdentity, &kKMeans,   &kRepCodec, &kSemanticCodec,
-                               &kTorchScript, &kW2vBert,  &kWav2vec2, &kWhisper};
+constexpr std::array kFamilies{&kDac,           &kEncodec,     &kIdentity, &kKMeans,   &kRepCodec,
+                               &kSemanticCodec, &kTorchScript, &kW2vBert,  &kWav2vec2, &kWhisper};
 
 template <typename Loader>
 Loader loader_for(const ModelSpec& spec, Loader Family::* part) {

@@ -4,24 +4,23 @@ import { join } from "node:path";
 import { readAudio } from "../../dist/index.js";
 import { flagsOf, speechtok, succeed } from "../support/cli.js";
 import { goldenCodec, saved, scratch } from "../support/files.js";
-import { assertClose, checkNamed, DEVICES } from "../support/golden.js";
+import { assertClose, checkNamed, DECODE_CHECKS, DEVICES } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
 import { wavBytes } from "../support/wav.js";
 
 const AUDIOCRAFT = checkNamed("encodec-audiocraft #1");
 const HUGGING_FACE = checkNamed("encodec-hf #2");
-const CASES = { "encodec-audiocraft": AUDIOCRAFT, "encodec-hf": HUGGING_FACE };
 const waveformOf = async (name) => (await readNpz(goldenCodec(name, "decoded.npz")))[0].data;
 
 describe("decode", () => {
   for (const device of DEVICES) {
-    for (const [name, { options, tokens }] of Object.entries(CASES)) {
-      it(`${name}: decodes to the original's waveform, on ${device}`, async () => {
+    for (const { name, codec, tokens, index, waveform } of DECODE_CHECKS) {
+      it(`${name}: gives the original's waveform at the codec's rate, on ${device}`, async () => {
         const out = join(scratch(), "listen.wav");
-        await succeed(["decode", tokens, "--index", 1, ...flagsOf({ codec: options.codec, device, out })]);
+        await succeed(["decode", tokens, ...flagsOf({ index, codec, device, out })]);
         const { samples, sampleRate } = await readAudio(out);
-        assertClose(samples, await waveformOf(name));
-        assert.equal(sampleRate, name === "encodec-hf" ? 24000 : 16000);
+        assertClose(samples, (await readNpz(waveform))[0].data);
+        assert.equal(sampleRate, /^(encodec-hf|dac-original)/.test(name) ? 24000 : 16000);
       });
     }
   }

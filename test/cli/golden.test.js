@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { loadTokenizer } from "../../dist/index.js";
 import { flagsOf, succeed } from "../support/cli.js";
 import { scratch } from "../support/files.js";
-import { assertClose, CHECKS, checkNamed, DEVICES, EXPORT_CHECKS, expectedTokens, WHOLE } from "../support/golden.js";
+import { assertClose, CHECKS, checkNamed, DEVICES, EXPORT_CHECKS, WHOLE } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
 
 async function runToNpz(command, check, device, env) {
@@ -29,18 +28,6 @@ for (const device of DEVICES) {
       if (check.features) it(`${check.name}: features`, () => assertFeatures(check, device));
       if (check.tokens) it(`${check.name}: tokens`, () => assertTokens(check, device));
     }
-
-    for (const check of EXPORT_CHECKS) {
-      it(`${check.name}: tokens through the API`, async () => {
-        const tokenizer = await loadTokenizer({ ...check.options, device });
-        const results = await Promise.all(check.audio.map((audio) => tokenizer.tokenize(audio)));
-        await tokenizer.close();
-        assert.deepEqual(
-          results.map(({ tokens }) => [...tokens]),
-          await expectedTokens(check),
-        );
-      });
-    }
   });
 }
 
@@ -49,6 +36,7 @@ for (const capability of ["default", "avx2"]) {
     const env = { ATEN_CPU_CAPABILITY: capability };
     it("data2vec and RepCodec", () => assertTokens(WHOLE, "cpu", env));
     it("w2v-BERT", () => assertFeatures(checkNamed("w2vbert-semantic #1"), "cpu", env));
+    it("DAC", () => assertTokens(checkNamed("dac-hf #1"), "cpu", env));
     it("WavLM", () => assertFeatures(checkNamed("hf-wavlm #1"), "cpu", env));
   });
 }

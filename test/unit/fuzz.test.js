@@ -101,6 +101,8 @@ const TARGETS = [
   made(stats, "stats.npz", zipOf({ "mean.npy": MOMENT, "std.npy": MOMENT }, { compress: true })),
   ...["checkpoint.th", "exported.bin"].map((name) => alone(codec)(goldenCodec("encodec-audiocraft", name))),
   ...inFolder(codec, goldenCodec("encodec-hf/model"), "config.json"),
+  ...inFolder(codec, goldenCodec("dac-hf/model"), "config.json"),
+  alone(codec)(goldenCodec("dac-original/weights.pth")),
   ...[
     golden("data2vec-repcodec/tokens.npz"),
     goldenCodec("encodec-hf/codes-1.5kbps.npz"),

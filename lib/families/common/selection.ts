@@ -75,6 +75,14 @@ export class Selection {
     return [first, second, ...rest];
   }
 
+  /** As `sizesOf`, for the weight of a layer that `takeNormedLayer` takes. */
+  sizesOfNormed(key: string): [number, number, ...number[]] {
+    const spelling = ["weight_v", "parametrizations.weight.original1"].find((leaf) =>
+      this.weights.has(`${key}.${leaf}`),
+    );
+    return this.sizesOf(`${key}.${spelling ?? "weight"}`);
+  }
+
   /** How many of `keyOf(0)`, `keyOf(1)` and so on the checkpoint has. */
   count(what: string, keyOf: (index: number) => string, most: number = MODEL_LIMITS.repeats): number {
     let count = 0;

@@ -23,6 +23,13 @@ export class TorchZip {
     if (names.some((name) => /(^|\/)(archive_format|serialized_exported_program\.json)$/.test(name))) {
       throw unsupported(file.path, "a torch.export program", "Use the original checkpoint or a TorchScript export");
     }
+    if (names.some((name) => name.endsWith("/.data/extern_modules"))) {
+      throw unsupported(
+        file.path,
+        "a torch.package archive of Python code",
+        "Use the file of weights that was saved with it",
+      );
+    }
     throw invalid(file.path, "is a zip archive, but not one that PyTorch wrote", "Unpack it and name the file inside");
   }
 

@@ -156,9 +156,28 @@ __attribute__((flatten)) inline void filter_channels(const ChannelFilters& given
   for (; row < task.rows; ++row) filter_rows<1>(task, row);
 }
 
+__attribute__((flatten)) inline void snake(const SnakeRows& given) {
+  const SnakeRows task = given;
+  for (int64_t offset = 0; offset < task.rows * task.width; offset += task.width) {
+    for_each_vector(task.width, [&](int64_t column, int64_t lanes) {
+      const Vector x = load(task.input + offset + column, lanes);
+      const Vector wave = squared_sine(x * load(task.frequencies + column, lanes));
+      store(task.output + offset + column, x + wave * load(task.amplitudes + column, lanes), lanes);
+    });
+  }
+}
+
 constexpr Kernels kAllKernels{
-    kPanel,    kMultiplier<Float32>, kMultiplier<Bfloat16>, kMultiplier<Int16>, kMultiplier<Int8>, finish, attend,
-    normalize, filter_channels,
+    kPanel,
+    kMultiplier<Float32>,
+    kMultiplier<Bfloat16>,
+    kMultiplier<Int16>,
+    kMultiplier<Int8>,
+    finish,
+    attend,
+    normalize,
+    filter_channels,
+    snake,
 };
 
 }  // namespace

@@ -117,6 +117,16 @@ struct ChannelFilters {
   int64_t taps;
 };
 
+/// output = input + amplitudes[channel] * sin^2(frequencies[channel] * input)
+struct SnakeRows {
+  const float* input;
+  float* output;
+  int64_t rows;
+  int64_t width;
+  const float* frequencies;
+  const float* amplitudes;
+};
+
 /// Single-threaded kernels for one instruction set.
 struct Kernels {
   int64_t panel_width;
@@ -128,6 +138,7 @@ struct Kernels {
   void (*attend)(const AttentionPanel&);
   void (*normalize)(const RowNorm&);
   void (*filter_channels)(const ChannelFilters&);
+  void (*snake)(const SnakeRows&);
 };
 
 extern const Kernels kAvx2;

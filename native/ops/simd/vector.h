@@ -104,6 +104,23 @@ inline Vector gelu(Vector x) {
   return larger(Vector{}, x) - magnitude * tail;
 }
 
+/// sin^2(x), to float32 rounding. Past 2^22 half turns a float no longer tells its phase, and the result is merely some
+/// value from 0 to 1.
+inline Vector squared_sine(Vector x) {
+  // x = n pi + r, with a whole n. Pi is taken in two parts, since one float would lose the phase of a large x.
+  const Vector n = (x * 0.318309886F + kRounder) - kRounder;
+  const Vector r = (x - n * 3.14159274F) + n * 8.74227766e-8F;
+  // The rounding of n may leave r a little past a quarter turn, where the series still holds.
+  const Vector square = r * r;
+  Vector series = square * (1.0F / 6227020800.0F) - 1.0F / 39916800.0F;
+  series = series * square + 1.0F / 362880;
+  series = series * square - 1.0F / 5040;
+  series = series * square + 1.0F / 120;
+  series = series * square - 1.0F / 6;
+  const Vector sine = series * square * r + r;
+  return sine * sine < 1.0F ? sine * sine : splat(1.0F);
+}
+
 inline Vector sigmoid(Vector x) {
   const Vector decay = exp_of_negative(-magnitude_of(x));
   return (x < 0 ? decay : splat(1.0F)) / (1.0F + decay);

@@ -1,9 +1,18 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { readAudio } from "../../../dist/index.js";
 import { launchesIn } from "../../stand-in/ledger.js";
 import { flagsOf, jsonLines, runScript } from "../../support/cli.js";
 import { scratch } from "../../support/files.js";
-import { assertClose, CHECKS, EXPORT_CHECKS, expectedTokens, MODEL, WHOLE } from "../../support/golden.js";
+import {
+  assertClose,
+  CHECKS,
+  DECODE_CHECKS,
+  EXPORT_CHECKS,
+  expectedTokens,
+  MODEL,
+  WHOLE,
+} from "../../support/golden.js";
 import { readNpz } from "../../support/npy.js";
 import { succeedOnStandIn, withStandIn } from "../../support/stand-in.js";
 
@@ -63,17 +72,11 @@ describe("the original programs' results, on the stand-in device", () => {
       assert.ok(attending.filter(({ device }) => device === name).length > 1, name);
   });
 
-  it("a codec's tokens are decoded as on the CPU", async () => {
-    const { options, audio } = CHECKS.find((check) => check.options.codec);
-    const script = `
-      for (const device of ["cpu", "cuda"]) {
-        const codec = await speechtok.loadTokenizer({ ...${JSON.stringify(options)}, device });
-        const decoded = ${JSON.stringify(audio)}.map(async (clip) => codec.decode(await codec.tokenize(clip)));
-        console.log(JSON.stringify((await Promise.all(decoded)).flatMap(({ samples }) => [...samples])));
-      }`;
-    const { status, stdout, stderr } = await withStandIn((env) => runScript(script, { env }));
-    assert.equal(status, 0, stderr);
-    const [onCpu, onStandIn] = jsonLines(stdout);
-    assertClose(onStandIn, onCpu);
-  });
+  for (const { name, codec, tokens, index, waveform } of DECODE_CHECKS) {
+    it(`${name}: from the command line`, async () => {
+      const out = join(scratch(), "listen.wav");
+      await succeedOnStandIn(["decode", tokens, ...flagsOf({ index, codec, out, device: "cuda" })]);
+      assertClose((await readAudio(out)).samples, (await readNpz(waveform))[0].data);
+    });
+  }
 });
