@@ -37,7 +37,7 @@ async function makeFinishedStore() {
   const sink = await StoreSink.open(store, { ...description, warn: console.error });
   const data = Int32Array.from({ length: 100 }, (_, frame) => (7 * frame) % 40);
   for await (const utterance of listCorpus([corpus])) {
-    if (!sink.isDone(utterance)) await sink.write({ ...utterance, duration: 2, data });
+    await sink.admit(utterance).write({ ...utterance, duration: 2, data });
   }
   await sink.commit();
 }

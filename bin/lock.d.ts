@@ -8,3 +8,6 @@ export interface LockOptions {
 
 /** Runs `work` while no other caller, in any process, holds `path`. A killed owner never leaves it stuck. */
 export function withLock<T>(path: string, work: () => Promise<T>, options?: LockOptions): Promise<T>;
+
+export function thisHost(): string;
+export function processExists(pid: number): boolean;

@@ -72,22 +72,28 @@ function ignoreAbsence(error) {
 
 function hasExited(owner) {
   const [space, pid] = owner.split(".");
-  if (space !== processSpace()) return false;
+  return space === processSpace() && !processExists(Number(pid));
+}
+
+/** The same as `thisHost`, in a form that suits a file name. */
+function processSpace() {
+  return createHash("sha256").update(thisHost().replace(" pid:", "pid:")).digest("hex").slice(0, 16);
+}
+
+/** Names the set of processes whose ids mean the same as ours. Containers may share a host name and not their ids. */
+export function thisHost() {
   try {
-    process.kill(Number(pid), 0);
-    return false;
-  } catch (error) {
-    return error.code === "ESRCH";
+    return `${hostname()} ${readlinkSync("/proc/self/ns/pid")}`;
+  } catch {
+    // Without /proc there are no namespaces to tell apart.
+    return hostname();
   }
 }
 
-/** Names the set of processes whose ids mean the same as ours: containers may share a host name. */
-function processSpace() {
-  const hash = createHash("sha256").update(hostname());
+export function processExists(pid) {
   try {
-    hash.update(readlinkSync("/proc/self/ns/pid"));
-  } catch {
-    // Without /proc there are no namespaces to tell apart.
+    return process.kill(pid, 0);
+  } catch (error) {
+    return error.code !== "ESRCH";
   }
-  return hash.digest("hex").slice(0, 16);
 }

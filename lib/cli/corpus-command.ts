@@ -4,6 +4,7 @@ import type { TokenizerOptions } from "../core/options.js";
 import type { JobCorpusOptions } from "../corpus/index.js";
 import { type CorpusJob, runCorpusJob } from "../jobs/corpus-job.js";
 import type { AudioTask } from "../jobs/pipeline.js";
+import { recordIfSubmitted } from "../tasks/cluster/corpus-work.js";
 import { withRank } from "../tasks/cluster/rank.js";
 import { JobDisplay } from "./job-display.js";
 import { watchJob } from "./watch-job.js";
@@ -16,7 +17,7 @@ export async function runCorpusCommand(task: AudioTask, inputs: string[], flags:
   // A bar would be torn by results that reach the same terminal, as they may through a pipe.
   const bar = process.stderr.isTTY && (job.out !== undefined || fstatSync(process.stdout.fd).isFile());
   const display = new JobDisplay({ quiet: flags.quiet, bar });
-  await watchJob(display, () => runCorpusJob(job, display));
+  await recordIfSubmitted(job, await watchJob(display, () => runCorpusJob(job, display)));
 }
 
 export function corpusJobOf(task: AudioTask, inputs: string[], flags: CorpusFlags): CorpusJob {

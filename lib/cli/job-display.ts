@@ -17,12 +17,14 @@ const PLAIN: LineStyle = (level, message) => (level === "WARNING" ? `Warning: ${
 /** Shows a job on stderr: a bar on a terminal, a line now and then in a log. */
 export class JobDisplay implements JobObserver {
   readonly download: DownloadProgress | undefined;
+  readonly #interruption = new AbortController();
+  readonly signal: AbortSignal = this.#interruption.signal;
   readonly #quiet: boolean;
   readonly #bar: boolean;
   readonly #style: LineStyle;
   #startedAt = 0;
   #timer: NodeJS.Timeout | undefined;
-  #suspend: (() => Promise<boolean>) | undefined;
+  #kept: Promise<boolean> | undefined;
 
   constructor({ quiet = false, bar, style = PLAIN }: { quiet?: boolean; bar: boolean; style?: LineStyle }) {
     this.#style = style;
@@ -56,14 +58,15 @@ export class JobDisplay implements JobObserver {
     this.#timer = setInterval(() => this.#show(tally), this.#bar ? BAR_INTERVAL_MS : LOG_INTERVAL_MS).unref();
   }
 
-  resumable(suspend: () => Promise<boolean>): void {
-    this.#suspend = suspend;
+  saving(kept: Promise<boolean>): void {
+    this.#kept = kept;
   }
 
-  /** For a process that is about to end. */
-  async suspend(): Promise<void> {
+  /** Aborts the job, for a process that is about to end. It resolves once the finished work is safe. */
+  async interrupt(): Promise<void> {
     this.stop();
-    if (await this.#suspend?.()) this.inform("Stopped. The same command goes on from what is saved.");
+    this.#interruption.abort();
+    if (await this.#kept) this.inform("Stopped. The same command goes on from what is saved.");
   }
 
   stop(): void {

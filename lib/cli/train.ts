@@ -124,7 +124,8 @@ async function runRepCodec(inputs: string[], all: RepCodecFlags): Promise<void> 
     trainRepCodec(data, all, schedule, hardware, {
       inform: (message) => display.inform(message),
       warn: display.warn,
-      resumable: (suspend) => display.resumable(suspend),
+      signal: display.signal,
+      saving: (kept) => display.saving(kept),
       figures: async (record) => (json ? writeToStdout(`${JSON.stringify(record)}\n`) : undefined),
     }),
   );

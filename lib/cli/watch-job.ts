@@ -12,14 +12,10 @@ export async function watchJob(display: JobDisplay, run: () => Promise<JobOutcom
 
 /** Lets a signal save the work and end the process. */
 export function untilSignal<Outcome>(display: JobDisplay, run: () => Promise<Outcome>): Promise<Outcome> {
-  let interrupted = false;
-  exitCleanlyOnSignals(() => {
-    interrupted = true;
-    return display.suspend();
-  });
+  exitCleanlyOnSignals(() => display.interrupt());
   return run().finally(async () => {
     display.stop();
     // The signal decides how the process ends, whatever becomes of a job whose sink has been closed under it.
-    if (interrupted) await new Promise(() => {});
+    if (display.signal.aborted) await new Promise(() => {});
   });
 }

@@ -40,13 +40,17 @@ const number = <Schema extends z.ZodType>(schema: Schema, value: string, help: s
   numeric: true as const,
 });
 
-/** These decide the tokens. */
+/** These decide the tokens. Their order enters the key by which `submit` knows a finished job, so new ones go last. */
 export const MODEL_OPTIONS = {
   model: path("name", "a preset (see `speechtok models`), a codec, a trained quantizer, or an earlier result's recipe"),
   encoder: path("path", "a checkpoint, a TorchScript export, a Hugging Face folder or name, or a Whisper name"),
   layer: number(layerSchema, "n", "the block whose output is taken, from 1; or final"),
   whisperRoot: path("folder", "where Whisper models named as OpenAI does are kept (default: ~/.cache/whisper)"),
   stats: path("file", "standardise the features by a .pt (mean, var) or an .npz (mean, std)"),
+  quantizer: path("path", "RepCodec, k-means or a TorchScript export"),
+  quantizerConfig: path("yaml", "RepCodec's config, for a layout other than the released one"),
+  codec: path("path", "a whole tokenizer, in place of an encoder and a quantizer: a checkpoint, folder or name"),
+  codebooks: number(wholeSchema(1), "n", "how many of the codec's first codebooks to use"),
   maxChunk: number(
     wholeSchema(0),
     "samples",
@@ -57,10 +61,6 @@ export const MODEL_OPTIONS = {
     "seconds",
     "give each chunk this much context on either side, and lose no frame at a cut",
   ),
-  quantizer: path("path", "RepCodec, k-means or a TorchScript export"),
-  quantizerConfig: path("yaml", "RepCodec's config, for a layout other than the released one"),
-  codec: path("path", "a whole tokenizer, in place of an encoder and a quantizer: a checkpoint, folder or name"),
-  codebooks: number(wholeSchema(1), "n", "how many of the codec's first codebooks to use"),
   precision: {
     schema: z.enum([...precisionSchema.options, "fast"], "fp32, bf16, fp16, int16, int8 or fast, or for a GPU bf16x3"),
     value: "name",

@@ -1,14 +1,15 @@
 import { existsSync, statSync } from "node:fs";
 import { extname } from "node:path";
 import { SpeechError } from "../core/errors.js";
+import type { Layout } from "../tokens/layout.js";
 import { FileSink, type SinkOptions } from "./file-sink.js";
 import type { Format } from "./format.js";
 import { hubertLabels } from "./hubert-labels.js";
 import { km } from "./km.js";
 import { fillName, SHARD, SPLIT } from "./names.js";
-import type { Layout, Sink } from "./sink.js";
+import type { RowSink } from "./sink.js";
 import { openStdoutSink } from "./stdout-sink.js";
-import { FORMATS } from "./table.js";
+import { FORMATS, formatOf } from "./table.js";
 
 export type { SinkOptions } from "./file-sink.js";
 
@@ -37,7 +38,7 @@ export function checkFileOutput(
   shard: number | undefined,
   fairseq = false,
 ): void {
-  if (fairseq && FORMATS.get(extname(out ?? "").toLowerCase()) !== km) {
+  if (fairseq && formatOf(out ?? "") !== km) {
     throw new SpeechError("INVALID_ARGUMENT", `--fairseq adds files to a .km. Give --out 'labels/${SPLIT}.km'.`);
   }
   if (out !== undefined) chooseFormat(out, kind, shard);
@@ -47,14 +48,14 @@ export function checkFileOutput(
 }
 
 export function namesStore(out: string): boolean {
-  return !FORMATS.has(extname(out).toLowerCase());
+  return !formatOf(out);
 }
 
 /**
  * Opens --out, or stdout if there is none. Missing folders are made.
  * @throws {@link SpeechError} `INVALID_ARGUMENT`, or `OUTPUT_FAILED` if the destination can't be written.
  */
-export async function openSink(out: string | undefined, options: SinkOptions): Promise<Sink> {
+export async function openSink(out: string | undefined, options: SinkOptions): Promise<RowSink> {
   if (out !== undefined) return openFiles(out, options);
   checkFileOutput(out, options.layout.kind, options.shard);
   return openStdoutSink(options.layout);
@@ -70,7 +71,7 @@ function chooseFormat(out: string, kind: Layout["kind"], shard: number | undefin
   const refuse = (reason: string) => new SpeechError("INVALID_ARGUMENT", `--out ${out}: ${reason}`);
   const cure = `Name a ${choices(kind)}.`;
   const extension = extname(out).toLowerCase();
-  const format = FORMATS.get(extension);
+  const format = formatOf(out);
   if (out.endsWith("/") || isFolder(fillName(out, SPLIT, shard))) {
     throw refuse(`This is a folder, not a file. ${cure}`);
   }
@@ -94,7 +95,7 @@ function checkStoreName(out: string, kind: Layout["kind"]): void {
   if (isFolder(out)) return;
   if (existsSync(out)) throw refuse(`This exists, and is no folder. Name a new folder, or a ${choices(kind)}.`);
   const extension = extname(out).toLowerCase();
-  const meantAsFile = OTHER_FILES.test(extension) || [...FORMATS.keys()].some((known) => isSlip(extension, known));
+  const meantAsFile = OTHER_FILES.test(extension) || FORMATS.some((known) => isSlip(extension, known.extension));
   if (!meantAsFile || out.endsWith("/")) return;
   throw refuse(`This names no file format. Name a ${choices(kind)}, or end it in / for a store of that name.`);
 }
@@ -106,7 +107,9 @@ function isSlip(typed: string, known: string): boolean {
 }
 
 function choices(kind: Layout["kind"]): string {
-  const names = [...FORMATS].filter(([, format]) => format.holds.includes(kind)).map(([name]) => `FILE${name}`);
+  const names = FORMATS.filter(({ holds }) => holds.includes(kind))
+    .map(({ extension }) => `FILE${extension}`)
+    .sort();
   return `${names.slice(0, -1).join(", ")} or ${names.at(-1)}`;
 }
 

@@ -1,5 +1,9 @@
+import { z } from "zod";
 import { SpeechError } from "../core/errors.js";
 import type { Codes } from "../engine/binding.js";
+import { type Line, readLines } from "../io/lines.js";
+
+// What the readers of token files give, and what they share.
 
 export type StoredTokens = Codes & { runLengths?: ArrayLike<number> };
 
@@ -16,10 +20,27 @@ export interface TokenEntry {
 
 export function fromRows(place: string, rows: number[][]): Codes {
   const frames = rows[0]?.length ?? 0;
-  if (rows.some((row) => row.length !== frames)) throw invalid(`${place} has codebooks of unequal lengths`);
+  if (rows.some((row) => row.length !== frames)) throw invalidTokens(`${place} has codebooks of unequal lengths`);
   return { tokens: rows.flat(), shape: [rows.length, frames] };
 }
 
-export function invalid(problem: string): SpeechError {
+export function invalidTokens(problem: string): SpeechError {
   return new SpeechError("TOKENS_INVALID", `${problem}. Give tokens as \`speechtok tokenize\` writes them.`);
+}
+
+/** A row of JSON Lines or Parquet. */
+export const tokenRow = z.object({
+  id: z.union([z.string(), z.number()]).optional(),
+  tokens: z.union([z.array(z.number()).transform((row) => [row]), z.array(z.array(z.number()))]),
+  runLengths: z.array(z.number()).optional(),
+});
+
+/** A line may be ten hours of 32 codebooks. */
+export function readTokenLines(path: string): AsyncGenerator<Line, void> {
+  return readLines(path, 500_000_000);
+}
+
+export function numbersIn(path: string, line: number, text: string): number[] {
+  if (/[^\d\s]/.test(text)) throw invalidTokens(`${path}, line ${line}, holds more than whole numbers`);
+  return (text.match(/\d+/g) ?? []).map(Number);
 }

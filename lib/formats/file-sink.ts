@@ -1,10 +1,11 @@
 import { SpeechError } from "../core/errors.js";
 import { requireWritable } from "../io/pending-file.js";
-import type { Format } from "./format.js";
+import type { Layout } from "../tokens/layout.js";
+import type { Writer } from "./format.js";
 import type { Training } from "./hubert-labels.js";
 import { fillName, SPLIT } from "./names.js";
 import { ResultFiles } from "./result-files.js";
-import type { Layout, Row, Sink } from "./sink.js";
+import type { Candidate, Row, RowSink, Ticket } from "./sink.js";
 
 export interface SinkOptions {
   layout: Layout;
@@ -21,15 +22,15 @@ export interface SinkOptions {
 }
 
 /** Writes to one file, or to one per split. */
-export class FileSink implements Sink {
+export class FileSink implements RowSink {
   readonly pathOf: (split: string) => string;
-  readonly #format: Format;
+  readonly #format: Writer;
   readonly #options: SinkOptions;
   readonly #results = new Map<string, ResultFiles>();
   /** False during a step and for good if it fails, so that half a row can never be committed. */
   #usable = true;
 
-  private constructor(pathOf: (split: string) => string, format: Format, options: SinkOptions) {
+  private constructor(pathOf: (split: string) => string, format: Writer, options: SinkOptions) {
     format.checkLayout?.(options.layout, pathOf(SPLIT));
     this.pathOf = pathOf;
     this.#format = format;
@@ -37,13 +38,13 @@ export class FileSink implements Sink {
   }
 
   /** Opens one file, in whose path nothing is a placeholder. */
-  static async at(path: string, format: Format, options: SinkOptions): Promise<FileSink> {
+  static async at(path: string, format: Writer, options: SinkOptions): Promise<FileSink> {
     const sink = new FileSink(() => path, format, options);
     await sink.#resultFor("");
     return sink;
   }
 
-  static async open(template: string, format: Format, options: SinkOptions): Promise<FileSink> {
+  static async open(template: string, format: Writer, options: SinkOptions): Promise<FileSink> {
     const sink = new FileSink((split) => fillName(template, split, options.shard), format, options);
     if (template.includes(SPLIT)) {
       // No name is known before the first row, but the last folder that all of them share can be tried.
@@ -56,8 +57,9 @@ export class FileSink implements Sink {
   }
 
   /** Throws if this utterance could not be written. */
-  check(row: Row): void {
-    this.#format.checkRow?.(row);
+  admit(utterance: Candidate): Ticket {
+    this.#format.checkRow?.(utterance);
+    return this;
   }
 
   async write(row: Row): Promise<void> {

@@ -1,15 +1,20 @@
 import { SpeechError } from "../core/errors.js";
 import type { PendingFile } from "../io/pending-file.js";
-import type { Layout, Row } from "./sink.js";
+import type { ByteSource } from "../io/source.js";
+import type { Layout } from "../tokens/layout.js";
+import { frameSize } from "../tokens/layout.js";
+import type { TokenEntry } from "./entry.js";
+import type { Row } from "./sink.js";
 
 /** Writes the rows of one data file. */
-export interface FormatWriter {
+export interface RowWriter {
   write(row: Row): Promise<void>;
   /** Adds what can be known only after the last row. */
   finish?(recipe: object | undefined): Promise<void>;
 }
 
-export interface Format {
+/** A way to write results. */
+export interface Writer {
   holds: readonly Layout["kind"][];
   /** Whether a row is known by its position alone. Given a recipe, such files get it and their ids beside them. */
   positional: boolean;
@@ -20,19 +25,21 @@ export interface Format {
   /** Throws if rows of this layout don't fit the format. */
   checkLayout?(layout: Layout, out: string): void;
   /** `sidecar` makes another file, which appears together with this one. */
-  open(file: PendingFile, layout: Layout, sidecar: (path: string) => Promise<PendingFile>): Promise<FormatWriter>;
+  write(file: PendingFile, layout: Layout, sidecar: (path: string) => Promise<PendingFile>): Promise<RowWriter>;
 }
 
-/** Run lengths are written as the tokens of one codebook are. */
-export const RUNS_LAYOUT: Layout = { kind: "tokens", codebooks: 1 };
-
-export function hasRunLengths(layout: Layout): boolean {
-  return layout.kind === "tokens" && layout.runLengths === true;
+/** A way to read tokens back. */
+export interface Reader {
+  /** @param head - The file's first bytes, one character for each. */
+  recognises(head: string, path: string): boolean | Promise<boolean>;
+  read(file: ByteSource): AsyncGenerator<TokenEntry>;
 }
 
-/** How many numbers make one frame. */
-export function frameSize(layout: Layout): number {
-  return layout.kind === "tokens" ? layout.codebooks : layout.width;
+/** A kind of file that --out can name. */
+export interface Format extends Writer, Reader {
+  extension: string;
+  /** The extension of a second file, without which this one is no result. */
+  companion?: string;
 }
 
 export function requireOneCodebook(extension: string, layout: Layout, out: string): void {
@@ -42,15 +49,4 @@ export function requireOneCodebook(extension: string, layout: Layout, out: strin
     "INVALID_ARGUMENT",
     `${out}: ${cause}. Have \`tokenize\` or \`export\` write .npz or .jsonl instead.`,
   );
-}
-
-/** A row's tokens, a list for each codebook. */
-export function codebookRows(row: Row, layout: Layout): (Int32Array | Float32Array)[] {
-  const { data = new Int32Array() } = row;
-  const frames = frameCount(row, layout);
-  return Array.from({ length: frameSize(layout) }, (_, index) => data.subarray(index * frames, (index + 1) * frames));
-}
-
-export function frameCount({ data }: Row, layout: Layout): number {
-  return (data?.length ?? 0) / frameSize(layout);
 }

@@ -2,7 +2,7 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { SpeechError } from "../core/errors.js";
 import { isDeferred, placeOf } from "../core/utterance.js";
 import { sameFileAmong } from "../io/overwriting.js";
-import type { Format } from "./format.js";
+import type { Writer } from "./format.js";
 import { km } from "./km.js";
 import { fillName, withExtension } from "./names.js";
 import type { Row } from "./sink.js";
@@ -23,11 +23,11 @@ const SEPARATORS = /[\t\r\n]/g;
  * A .km, the .tsv whose row i belongs to its line i, and dict.km.txt. fairseq pairs the two by position and then drops
  * rows below `task.min_sample_size`, so a row that it can't use stays in place with a count of 0.
  */
-export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (message: string) => void): Format {
+export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (message: string) => void): Writer {
   return {
     ...km,
     checkRow: (row) => void pathUnder(root, row),
-    async open(file, layout, sidecar) {
+    async write(file, layout, sidecar) {
       const manifestPath = withExtension(file.path, ".tsv");
       refuseInput(manifestPath, inputs);
       if (root.search(SEPARATORS) >= 0) {
@@ -40,7 +40,7 @@ export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (me
       await manifest.append(`${root}\n`);
       const dictionary = await sidecar(join(dirname(file.path), "dict.km.txt"));
       for (let code = 0; code < codebookSize; code++) await dictionary.append(`${code} 1\n`);
-      const labels = await km.open(file, layout, sidecar);
+      const labels = await km.write(file, layout, sidecar);
       let unusable = 0;
       return {
         async write(row) {

@@ -1,5 +1,10 @@
-import { codebookRows, type Format } from "./format.js";
-import type { Layout, Row } from "./sink.js";
+import { parseJson } from "../core/json.js";
+import type { ByteSource } from "../io/source.js";
+import type { Layout } from "../tokens/layout.js";
+import { codebookRows } from "../tokens/layout.js";
+import { fromRows, invalidTokens, readTokenLines, type TokenEntry, tokenRow } from "./entry.js";
+import type { Format } from "./format.js";
+import type { Row } from "./sink.js";
 
 /** One line of JSON, or nothing for a row that was set aside. */
 export function jsonLine(row: Row, layout: Layout): string {
@@ -11,7 +16,23 @@ export function jsonLine(row: Row, layout: Layout): string {
 }
 
 export const jsonl: Format = {
+  extension: ".jsonl",
   holds: ["tokens"],
   positional: false,
-  open: async (file, layout) => ({ write: (row) => file.append(jsonLine(row, layout)) }),
+  recognises: (head) => /^[^\w/]*\{/.test(head),
+  read: jsonEntries,
+  write: async (file, layout) => ({ write: (row) => file.append(jsonLine(row, layout)) }),
 };
+
+async function* jsonEntries({ path }: ByteSource): AsyncGenerator<TokenEntry> {
+  for await (const { number, text, tooLong } of readTokenLines(path)) {
+    if (text.trim() === "" && !tooLong) continue;
+    const place = `${path}, line ${number},`;
+    const row = tokenRow.safeParse(parseJson(text)).data;
+    const read = async () => {
+      if (!row) throw invalidTokens(`${place} is not JSON with a list of tokens`);
+      return { ...fromRows(place, row.tokens), runLengths: row.runLengths };
+    };
+    yield { id: String(row?.id ?? number - 1), unnamed: row?.id === undefined, read };
+  }
+}

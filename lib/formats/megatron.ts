@@ -1,21 +1,27 @@
+import { ByteSource } from "../io/source.js";
+import { invalidTokens, type TokenEntry } from "./entry.js";
 import type { Format } from "./format.js";
 import { requireOneCodebook } from "./format.js";
 import { withExtension } from "./names.js";
 
-export const MAGIC = "MMIDIDX\0\0";
+const MAGIC = "MMIDIDX\0\0";
 const VERSION = 1;
-export const HEADER_BYTES = 34;
-export const UINT16 = { code: 8, Values: Uint16Array };
-export const INT32 = { code: 4, Values: Int32Array };
+const HEADER_BYTES = 34;
+const UINT16 = { code: 8, Values: Uint16Array };
+const INT32 = { code: 4, Values: Int32Array };
 /** Megatron's own bound for 16 bits, which leaves room for a few special tokens. */
 const SMALL_VOCABULARY = 65_500;
 
 /** Megatron's indexed dataset: all tokens end to end, and FILE.idx. Each utterance is a document of one sequence. */
 export const megatron: Format = {
+  extension: ".bin",
+  companion: ".idx",
   holds: ["tokens"],
   positional: true,
   checkLayout: (layout, out) => requireOneCodebook(".bin", layout, out),
-  async open(file, layout, sidecar) {
+  recognises: (_head, path) => /\.bin$/i.test(path),
+  read: megatronEntries,
+  async write(file, layout, sidecar) {
     const index = await sidecar(withExtension(file.path, ".idx"));
     const vocabulary = layout.kind === "tokens" ? layout.codebookSize : undefined;
     const { code, Values } = vocabulary !== undefined && vocabulary < SMALL_VOCABULARY ? UINT16 : INT32;
@@ -60,4 +66,23 @@ function header(typeCode: number, sequences: number): Buffer {
   // What Megatron calls the count of documents is that of their boundaries.
   bytes.writeBigUInt64LE(BigInt(sequences + 1), at);
   return bytes;
+}
+
+async function* megatronEntries(file: ByteSource): AsyncGenerator<TokenEntry> {
+  const index = await ByteSource.ofFile(withExtension(file.path, ".idx"));
+  const header = await index.read(0, HEADER_BYTES, "its header");
+  const Values = [UINT16, INT32].find(({ code }) => code === header[MAGIC.length + 8])?.Values;
+  if (!header.toString("latin1").startsWith(MAGIC) || !Values)
+    throw invalidTokens(`${index.path} is not an index of tokens`);
+  const count = Number(header.readBigUInt64LE(MAGIC.length + 9));
+  const lengths = await index.read(HEADER_BYTES, 4 * count, "its lengths");
+  for (let place = 0, next = 0; place < count; place++) {
+    const [offset, length] = [next, lengths.readInt32LE(4 * place)];
+    next += length * Values.BYTES_PER_ELEMENT;
+    const read = async () => {
+      const bytes = await file.read(offset, length * Values.BYTES_PER_ELEMENT, "an utterance");
+      return { tokens: new Values(new Uint8Array(bytes).buffer), shape: [1, length] as const };
+    };
+    yield { id: String(place), unnamed: true, read };
+  }
 }

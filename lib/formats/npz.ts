@@ -1,13 +1,22 @@
 import { arrayBlocks, arrayHeader, DTYPES, HEADER_BYTES } from "../io/npy-writer.js";
+import type { ByteSource } from "../io/source.js";
+import { ZipArchive } from "../io/zip-reader.js";
 import { ZipWriter } from "../io/zip-writer.js";
-import { type Format, frameCount } from "./format.js";
-import type { Layout, Row } from "./sink.js";
+import type { Layout } from "../tokens/layout.js";
+import { frameCount } from "../tokens/layout.js";
+import type { TokenEntry } from "./entry.js";
+import type { Format } from "./format.js";
+import { readArray } from "./npy.js";
+import type { Row } from "./sink.js";
 
 /** What `numpy.savez(file, *arrays)` writes: one array per utterance, named by its position. */
 export const npz: Format = {
+  extension: ".npz",
   holds: ["tokens", "features"],
   positional: true,
-  async open(file, layout) {
+  recognises: (head) => head.startsWith("PK"),
+  read: npzEntries,
+  async write(file, layout) {
     const zip = new ZipWriter(file, (index) => `arr_${index}.npy`);
     const { itemBytes } = DTYPES[layout.kind];
     return {
@@ -25,4 +34,12 @@ function* member(row: Row, layout: Layout): Generator<Uint8Array> {
 function shapeOf(frames: number, layout: Layout): number[] {
   if (layout.kind === "features") return [frames, layout.width];
   return layout.codebooks === 1 ? [frames] : [layout.codebooks, frames];
+}
+
+async function* npzEntries(file: ByteSource): AsyncGenerator<TokenEntry> {
+  const zip = await ZipArchive.read(file);
+  for (const member of zip.members.keys()) {
+    const id = member.replace(/\.npy$/, "");
+    yield { id, unnamed: /^arr_\d+$/.test(id), read: async () => readArray(await zip.openOnce(member)) };
+  }
 }

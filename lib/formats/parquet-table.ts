@@ -1,9 +1,10 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import type { KeyValue } from "hyparquet";
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
-import { hasRunLengths, RUNS_LAYOUT } from "./format.js";
+import type { Layout } from "../tokens/layout.js";
+import { hasRunLengths, RUNS_LAYOUT } from "../tokens/layout.js";
 import { type ArrayColumn, arraySchema, type SchemaElement, writeArrays } from "./parquet-arrays.js";
-import type { Layout, Row } from "./sink.js";
+import type { Row } from "./sink.js";
 
 /** A row group ends at whichever comes first. It is what a writer or a reader holds in memory. */
 const GROUP = { rows: 4096, bytes: 8 << 20 };

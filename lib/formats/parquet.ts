@@ -1,13 +1,19 @@
+import { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects } from "hyparquet";
+import type { ByteSource } from "../io/source.js";
 import { RECIPE_KEY } from "../recipes/recipe.js";
+import { fromRows, invalidTokens, type TokenEntry, tokenRow } from "./entry.js";
 import type { Format } from "./format.js";
-import { type FullRow, LABEL_COLUMNS, ParquetTable } from "./parquet-table.js";
+import { DECOMPRESSORS, type FullRow, LABEL_COLUMNS, ParquetTable } from "./parquet-table.js";
 
 /** A row for each utterance that has a result, and the recipe in the footer. */
 export const parquet: Format = {
+  extension: ".parquet",
   holds: ["tokens", "features"],
   positional: false,
   embedsRecipe: true,
-  async open(file, layout) {
+  recognises: (head) => head.startsWith("PAR1"),
+  read: parquetEntries,
+  async write(file, layout) {
     const table = new ParquetTable<FullRow>(file, layout, LABEL_COLUMNS);
     return {
       async write({ source, data, ...labels }) {
@@ -19,3 +25,22 @@ export const parquet: Format = {
     };
   },
 };
+
+/** Reads a row group at a time. */
+async function* parquetEntries({ path }: ByteSource): AsyncGenerator<TokenEntry> {
+  const file = await asyncBufferFromFile(path);
+  const metadata = await parquetMetadataAsync(file);
+  const columns = metadata.schema.map(({ name }) => name).filter((name) => name === "split" || name in tokenRow.shape);
+  if (!columns.includes("tokens")) throw invalidTokens(`${path} has no column of tokens`);
+  let place = 0;
+  for (const group of metadata.row_groups) {
+    const range = { rowStart: place, rowEnd: place + Number(group.num_rows) };
+    for (const given of await parquetReadObjects({ file, metadata, columns, compressors: DECOMPRESSORS, ...range })) {
+      const row = tokenRow.safeParse(given).data;
+      if (!row) throw invalidTokens(`${path}, row ${place}, has no list of 32-bit tokens`);
+      const read = async () => ({ ...fromRows(path, row.tokens), runLengths: row.runLengths });
+      yield { id: String(row.id ?? place), unnamed: row.id === undefined, split: given.split, read };
+      place++;
+    }
+  }
+}

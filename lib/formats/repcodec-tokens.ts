@@ -1,11 +1,16 @@
-import { codebookRows, type Format } from "./format.js";
+import { headLines } from "../io/lines.js";
+import type { ByteSource } from "../io/source.js";
+import { codebookRows } from "../tokens/layout.js";
+import { fromRows, numbersIn, readTokenLines, type TokenEntry } from "./entry.js";
+import type { Reader, Writer } from "./format.js";
+import { withExtension } from "./names.js";
 
 /** RepCodec's `tokens`: a manifest with tokens in place of each sample count. Each further codebook adds a column. */
-export function repcodecTokens(root: string): Format {
+export function repcodecTokens(root: string): Writer {
   return {
     holds: ["tokens"],
     positional: false,
-    async open(file, layout) {
+    async write(file, layout) {
       await file.append(`${root}\n`);
       return {
         write(row) {
@@ -15,4 +20,23 @@ export function repcodecTokens(root: string): Format {
       };
     },
   };
+}
+
+export const repcodecTokensReader: Reader = {
+  recognises: async (_head, path) =>
+    (await headLines(path)).some(({ text }) => /[^\d\s][^\t]*\t\d/.test(text.slice(0, 4096))),
+  read: repcodecEntries,
+};
+
+async function* repcodecEntries({ path }: ByteSource): AsyncGenerator<TokenEntry> {
+  for await (const { number, text } of readTokenLines(path)) {
+    const [name = "", ...columns] = text.trimEnd().split("\t");
+    if (name === "" || (number === 1 && columns.length === 0)) continue;
+    const read = async () =>
+      fromRows(
+        path,
+        columns.map((column) => numbersIn(path, number, column)),
+      );
+    yield { id: withExtension(name, ""), read };
+  }
 }

@@ -1,15 +1,17 @@
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { extname } from "node:path";
 import { PendingFile } from "../io/pending-file.js";
-import { type Format, type FormatWriter, hasRunLengths, RUNS_LAYOUT } from "./format.js";
+import type { Layout } from "../tokens/layout.js";
+import { hasRunLengths, RUNS_LAYOUT } from "../tokens/layout.js";
+import type { RowWriter, Writer } from "./format.js";
 import { runsPathOf, withExtension } from "./names.js";
-import { COMPANIONS, sharedStemWarning } from "./shared-stem.js";
-import type { Layout, Row } from "./sink.js";
+import { sharedStemWarning } from "./shared-stem.js";
+import type { Row } from "./sink.js";
+import { formatOf } from "./table.js";
 
 interface Parts {
-  writer: FormatWriter;
-  runsWriter?: FormatWriter;
+  writer: RowWriter;
+  runsWriter?: RowWriter;
   data: PendingFile;
   /** For positional formats. */
   description?: { ids: PendingFile; recipe: PendingFile };
@@ -29,7 +31,7 @@ export class ResultFiles {
   /** @param described - Whether the ids and the recipe go beside it. */
   static async create(
     path: string,
-    format: Format,
+    format: Writer,
     layout: Layout,
     described: boolean,
     tag?: string,
@@ -50,7 +52,7 @@ export class ResultFiles {
         : undefined;
       const runsWriter =
         format.positional && hasRunLengths(layout)
-          ? await format.open(await sidecar(runsPathOf(path)), RUNS_LAYOUT, sidecar)
+          ? await format.write(await sidecar(runsPathOf(path)), RUNS_LAYOUT, sidecar)
           : undefined;
       return new ResultFiles({
         data,
@@ -58,7 +60,7 @@ export class ResultFiles {
         sidecars,
         runsWriter,
         dropsRuns: format.positional && !runsWriter,
-        writer: await format.open(data, layout, sidecar),
+        writer: await format.write(data, layout, sidecar),
       });
     } catch (error) {
       for (const file of [data, ...sidecars]) await file.discard();
@@ -102,7 +104,7 @@ export class ResultFiles {
 function earlierRunLengths(path: string): string[] {
   const runs = runsPathOf(path);
   if (!existsSync(path) || existsSync(withExtension(runs, ".recipe.json"))) return [];
-  const companion = COMPANIONS[extname(path).toLowerCase()];
+  const companion = formatOf(path)?.companion;
   return companion ? [runs, withExtension(runs, companion)] : [runs];
 }
 

@@ -1,12 +1,8 @@
 import { existsSync, statSync } from "node:fs";
-import { extname } from "node:path";
 import { hashFile } from "../io/checksum.js";
 import type { PendingFile } from "../io/pending-file.js";
 import { withExtension } from "./names.js";
-import { FORMATS } from "./table.js";
-
-/** Without its companion, a file of such a name is no result, but may be a k-means model. */
-export const COMPANIONS: Record<string, string> = { ".bin": ".idx", ".npy": ".len" };
+import { FORMATS, formatOf } from "./table.js";
 
 /**
  * x.npz, x.npy and x.km share x.ids and x.recipe.json. That is right for one result in two formats, and otherwise
@@ -30,16 +26,16 @@ export async function sharedStemWarning(path: string, sidecars: readonly Pending
 /** The path of a result's `.ids` or `.recipe.json`, unless a later result of the same stem has replaced it. */
 export function ownSidecar(path: string, extension: string): string | undefined {
   const sidecar = withExtension(path, extension);
-  if (!FORMATS.get(extname(path).toLowerCase())?.positional || !existsSync(sidecar)) return undefined;
+  if (!formatOf(path)?.positional || !existsSync(sidecar)) return undefined;
   const { mtimeMs } = statSync(path);
   return siblingsOf(path).some((sibling) => statSync(sibling).mtimeMs > mtimeMs) ? undefined : sidecar;
 }
 
 function siblingsOf(path: string): string[] {
-  return [...FORMATS]
-    .filter(([extension, { positional }]) => positional && extension !== extname(path).toLowerCase())
-    .filter(([extension]) => existsSync(withExtension(path, COMPANIONS[extension] ?? extension)))
-    .map(([extension]) => withExtension(path, extension))
+  // Without its companion, a file of such a name is no result, but may be a k-means model.
+  return FORMATS.filter((format) => format.positional && format !== formatOf(path))
+    .filter(({ extension, companion = extension }) => existsSync(withExtension(path, companion)))
+    .map(({ extension }) => withExtension(path, extension))
     .filter((sibling) => existsSync(sibling));
 }
 

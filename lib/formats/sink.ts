@@ -18,20 +18,26 @@ export interface Row
   error?: SpeechError;
 }
 
-/** What every row of a job holds, known before the first one so that empty entries have the right shape. */
-export type Layout =
-  { kind: "tokens"; codebooks: number; codebookSize?: number; runLengths?: true } | { kind: "features"; width: number };
-
 /** An utterance as it is listed, before any work on it. */
 export type Candidate = Omit<Utterance, "source"> & { source: Utterance["source"] | Float32Array };
 
-/** Takes rows in input order. Nothing looks finished before `commit`. */
+/** What became of an utterance, as a job counts it. */
+export type Fate = "done" | "alreadyDone" | "dropped" | "setAside";
+
+/** Goes through the pipeline with its utterance, and holds whatever the sink knew of it when it was admitted. */
+export interface Ticket {
+  /** Keeps the utterance from the model, for a reason that only the sink knows. */
+  instead?: Pick<Utterance, "error" | "dropped">;
+  /** Takes the utterance's result. It resolves to a fate only where the row does not show what became of it. */
+  write(row: Row): Promise<Fate | undefined> | Promise<void>;
+}
+
+/** Where the results of a job go, in the order of its inputs. Nothing looks finished before `commit`. */
 export interface Sink {
-  /** Asked once of each utterance, in order, some way ahead of `write`. One that is done is not worked on or written. */
-  isDone?(utterance: Candidate): boolean;
-  /** Told the length of the listing, if that is counted before the job ends. */
+  /** Is asked once of each utterance, in order, some way ahead of its result. One that is done is not worked on. */
+  admit(utterance: Candidate): Ticket | "done" | Promise<Ticket | "done">;
+  /** Is told the length of the listing, if that is counted before the job ends. */
   counted?(total: number): void;
-  write(row: Row): Promise<void>;
   /** The data files that the rows so far go to. */
   destinations(): string[];
   /** Resolves to the data files that now exist. */
@@ -43,4 +49,9 @@ export interface Sink {
   suspend?(): Promise<boolean>;
   /** Removes what was written so far and leaves earlier outputs as they were. Safe after any failure. */
   discard(): Promise<void>;
+}
+
+/** A sink that takes every utterance, and so can be given rows directly. It is its own ticket. */
+export interface RowSink extends Sink {
+  write(row: Row): Promise<void>;
 }

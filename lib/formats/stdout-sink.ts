@@ -1,6 +1,7 @@
 import { outputFailure } from "../io/write-failure.js";
+import type { Layout } from "../tokens/layout.js";
 import { jsonLine } from "./jsonl.js";
-import type { Layout, Sink } from "./sink.js";
+import type { Row, RowSink } from "./sink.js";
 
 /** A failed write is reported to its callback and then as an event, which would end the process if none listened. */
 function ignore(): void {}
@@ -17,13 +18,7 @@ export async function writeToStdout(text: string): Promise<void> {
   }
 }
 
-export function openStdoutSink(layout: Layout): Sink {
-  return {
-    async write(row) {
-      if (row.data) await writeToStdout(jsonLine(row, layout));
-    },
-    destinations: () => [],
-    commit: async () => [],
-    discard: async () => {},
-  };
+export function openStdoutSink(layout: Layout): RowSink {
+  const write = async (row: Row) => (row.data ? writeToStdout(jsonLine(row, layout)) : undefined);
+  return { write, admit: () => ({ write }), destinations: () => [], commit: async () => [], discard: async () => {} };
 }

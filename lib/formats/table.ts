@@ -1,17 +1,31 @@
-import type { Format } from "./format.js";
+import { extname } from "node:path";
+import { ByteSource, statIfPresent } from "../io/source.js";
+import type { TokenEntry } from "./entry.js";
+import type { Format, Reader } from "./format.js";
 import { jsonl } from "./jsonl.js";
 import { km } from "./km.js";
 import { megatron } from "./megatron.js";
 import { npy } from "./npy.js";
 import { npz } from "./npz.js";
 import { parquet } from "./parquet.js";
+import { repcodecTokensReader } from "./repcodec-tokens.js";
+import { folderEntries, voicecraftCodes } from "./voicecraft-codes.js";
 
-/** By extension. */
-export const FORMATS: ReadonlyMap<string, Format> = new Map([
-  [".jsonl", jsonl],
-  [".km", km],
-  [".npz", npz],
-  [".npy", npy],
-  [".parquet", parquet],
-  [".bin", megatron],
-]);
+/** The formats that --out can name. A file is read by the first that recognises it. */
+export const FORMATS: readonly Format[] = [megatron, npz, npy, parquet, jsonl, km];
+
+/** After those come the files that only the drop-ins and `voicecraft` write. */
+const READERS: readonly Reader[] = [...FORMATS, repcodecTokensReader, voicecraftCodes];
+
+/** The format that a path's extension names. */
+export function formatOf(path: string): Format | undefined {
+  return FORMATS.find(({ extension }) => extension === extname(path).toLowerCase());
+}
+
+/** The utterances of a file of tokens, which is known by its content where that tells. */
+export async function* fileEntries(path: string): AsyncGenerator<TokenEntry> {
+  if ((await statIfPresent(path))?.isDirectory()) return yield* folderEntries(path);
+  const file = await ByteSource.ofFile(path);
+  const head = (await file.head(64)).toString("latin1");
+  for (const reader of READERS) if (await reader.recognises(head, path)) return yield* reader.read(file);
+}

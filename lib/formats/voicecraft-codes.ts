@@ -1,5 +1,9 @@
 import { existsSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { readdir } from "node:fs/promises";
+import { basename, dirname, join, parse, resolve } from "node:path";
+import type { Codes } from "../engine/binding.js";
+import { fromRows, invalidTokens, numbersIn, readTokenLines, type TokenEntry } from "./entry.js";
+import type { Reader } from "./format.js";
 
 /** The folder of a VoiceCraft tree that holds the codes. The trainer expects this name, whatever the model. */
 export const CODES = "encodec_16khz_4codebooks";
@@ -11,4 +15,27 @@ export function madeWithOf(codeFile: string): string | undefined {
   const folder = dirname(resolve(codeFile));
   const record = join(dirname(folder), MADE_WITH);
   return basename(folder) === CODES && existsSync(record) ? record : undefined;
+}
+
+/** One utterance, with a line for each codebook. Any other text is taken for this too, and refused by its lines. */
+export const voicecraftCodes: Reader = {
+  recognises: () => true,
+  async *read({ path }) {
+    yield { id: parse(path).name, read: () => readCodebookLines(path) };
+  },
+};
+
+/** A whole folder of such files. */
+export async function* folderEntries(path: string): AsyncGenerator<TokenEntry> {
+  const names = (await readdir(path)).filter((name) => /^[^.].*\.txt$/s.test(name)).sort();
+  if (names.length === 0) throw invalidTokens(`${path} is a folder, but neither a store nor one of VoiceCraft's codes`);
+  for (const name of names) yield { id: parse(name).name, read: () => readCodebookLines(join(path, name)) };
+}
+
+async function readCodebookLines(path: string): Promise<Codes> {
+  const rows: number[][] = [];
+  for await (const { number, text } of readTokenLines(path)) {
+    if (text.trim() !== "") rows.push(numbersIn(path, number, text));
+  }
+  return fromRows(path, rows);
 }

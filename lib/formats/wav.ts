@@ -3,7 +3,7 @@ import { SpeechError } from "../core/errors.js";
 import { writeWhole } from "../io/pending-file.js";
 import { ByteSource } from "../io/source.js";
 import { asFileName } from "./names.js";
-import type { Sink } from "./sink.js";
+import type { Row, Sink } from "./sink.js";
 
 /** The maker's name, in RIFF's field for it. */
 const MARK = Buffer.from("LIST\x16\0\0\0INFOISFT\x0a\0\0\0speechtok\0", "latin1");
@@ -15,15 +15,16 @@ export const isWavName = (path: string): boolean => /\.wav$/i.test(path);
 /** Writes each row's samples to `out`, or to `out/ID.wav` if that is a folder. Each file appears as soon as it is whole. */
 export function wavSink(out: string, sampleRate: number): Sink {
   let written = false;
+  const write = async ({ id, data }: Row) => {
+    if (!(data instanceof Float32Array)) return;
+    const path = isWavName(out) ? out : join(out, `${asFileName(id)}.wav`);
+    await refuseRecording(path);
+    const samples = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+    await writeWhole(path, [header(path, data.length, sampleRate), samples]);
+    written = true;
+  };
   return {
-    async write({ id, data }) {
-      if (!(data instanceof Float32Array)) return;
-      const path = isWavName(out) ? out : join(out, `${asFileName(id)}.wav`);
-      await refuseRecording(path);
-      const samples = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
-      await writeWhole(path, [header(path, data.length, sampleRate), samples]);
-      written = true;
-    },
+    admit: () => ({ write }),
     destinations: () => [],
     commit: async () => (written ? [out] : []),
     discard: async () => {},

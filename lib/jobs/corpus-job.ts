@@ -10,12 +10,12 @@ import { STDIN } from "../corpus/stdin.js";
 import { checkOutput, namesStore, openFiles, openSink } from "../formats/destination.js";
 import { checkLabelsAgainstInputs } from "../formats/hubert-labels.js";
 import { SHARD } from "../formats/names.js";
-import type { Layout } from "../formats/sink.js";
 import { refuseOverwriting } from "../io/overwriting.js";
 import type { DownloadProgress } from "../net/download.js";
 import { remember } from "../recipes/model-paths.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
 import { describeRows, isStore, keepBpe, readStore, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
+import type { Layout } from "../tokens/layout.js";
 import { type Job, type JobObserver, type JobOutcome, runJob } from "./job.js";
 import type { AudioTask } from "./pipeline.js";
 

@@ -1,11 +1,13 @@
 import { existsSync } from "node:fs";
+import { onAbort } from "../core/abort.js";
 import { SpeechError } from "../core/errors.js";
 import type { TokenizerOptions } from "../core/options.js";
 import type { Utterance } from "../core/utterance.js";
 import type { ModelTraits, Task } from "../engine/binding.js";
-import type { Layout, Sink } from "../formats/sink.js";
+import type { Sink, Ticket } from "../formats/sink.js";
 import type { DownloadProgress } from "../net/download.js";
 import type { ResolvedModel } from "../recipes/resolve.js";
+import type { Layout } from "../tokens/layout.js";
 import { openEngine } from "./open-engine.js";
 import { type Item, processAll } from "./pipeline.js";
 
@@ -44,13 +46,18 @@ export interface Tally {
 }
 
 export interface JobObserver {
+  /** Stops the job, which then saves what it can and fails with `ABORTED`. */
+  signal?: AbortSignal;
   download?: DownloadProgress;
   warn(message: string): void;
   /** The tally is live: it changes as the job goes on. */
   started(device: string, threads: number, tally: Readonly<Tally>): void;
   setAside(id: string, error: SpeechError): void;
-  /** Is given the way to keep the finished work, should the process have to end. It resolves to whether there is any. */
-  resumable?(suspend: () => Promise<boolean>): void;
+  /**
+   * Is called at the moment of an abort, for a process that must end before the job has wound down.
+   * @param kept - Resolves once the finished work is safe, and tells whether there is any.
+   */
+  saving?(kept: Promise<boolean>): void;
 }
 
 export interface JobOutcome {
@@ -62,8 +69,9 @@ export interface JobOutcome {
 export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObserver): Promise<JobOutcome> {
   // A mistake in the inputs shows with the first utterance, and should not wait for the model.
   for await (const _ of job.list()) break;
+  const { signal } = observer;
 
-  const { engine, model, threads } = await openEngine(job.run, async () => {
+  const { engine, model, threads } = await openEngine({ ...job.run, signal }, async () => {
     const model = await job.model(observer.download);
     for (const warning of model.warnings) observer.warn(warning);
     return model;
@@ -82,49 +90,37 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
   };
   let missing = 0;
   let sink: Sink | undefined;
+  let stopping: Promise<boolean> | undefined;
+  // A sink that can't keep finished work for the next run drops it.
+  const stop = (opened: Sink) => (stopping ??= opened.suspend?.() ?? opened.discard().then(() => false));
+  const stopListening = onAbort(signal, () => {
+    const kept = sink && stop(sink);
+    if (kept) observer.saving?.(kept);
+  });
   try {
     sink = await job.sink(layoutOf(job.task, engine.traits), model, engine.traits);
-    if (sink.suspend) observer.resumable?.(sink.suspend.bind(sink));
     observer.started(engine.traits.device, threads, tally);
 
-    const listing = remaining(job, sink, tally, engine.closing);
-    for await (const { utterance, result, error } of processAll(engine, job.task, listing)) {
-      const { id, split, ordinal, start, end, text, speaker, source, manifest } = utterance;
+    const listing = admitted(job, sink, tally, engine.closing);
+    for await (const { utterance, result, error } of processAll(engine, job.task, listing, signal)) {
+      const { ticket, ...labels } = utterance;
       const { data, runLengths, samples } = result ?? {};
       const duration = samples && samples / engine.traits.sampleRate;
-      await sink.write({
-        id,
-        split,
-        ordinal,
-        start,
-        end,
-        text,
-        speaker,
-        source,
-        manifest,
-        data,
-        runLengths,
-        samples,
-        duration,
-        error,
-      });
-      if (error) {
-        tally.setAside++;
-        if (error.code === "AUDIO_NOT_FOUND" || utterance.error) missing++;
-        observer.setAside(id, error);
-      } else if (result) {
-        tally.done++;
-        checkSampleCount(utterance, result.samples, observer);
-      } else tally.dropped++;
+      const fate = await ticket.write({ ...labels, data, runLengths, samples, duration, error });
+      tally[fate ?? (error ? "setAside" : result ? "done" : "dropped")]++;
+      if (error?.code === "AUDIO_NOT_FOUND" || utterance.error) missing++;
+      if (error) observer.setAside(utterance.id, error);
+      if (result) checkSampleCount(utterance, result.samples, observer);
     }
     if (missing > 0 && missing === finishedOf(tally)) await refuseEmptyResult(sink, job.wholeCorpus);
     return { tally, files: await sink.commit() };
   } catch (error) {
     // A run that a full device kept from doing anything should not make a finished store unfinished.
     const inVain = error instanceof SpeechError && error.code === "OUT_OF_MEMORY" && tally.done === 0;
-    await (sink?.suspend && !inVain ? sink.suspend() : sink?.discard());
+    if (sink) await (inVain ? sink.discard() : stop(sink));
     throw error;
   } finally {
+    stopListening();
     await engine.close();
   }
 }
@@ -134,23 +130,24 @@ export function finishedOf({ done, alreadyDone, dropped, setAside }: Readonly<Ta
   return done + alreadyDone + dropped + setAside;
 }
 
-/** The listing, less what the sink has already. */
-async function* remaining<Kind extends Task>(
+/** The utterances that the sink does not have yet, each with its ticket. */
+async function* admitted<Kind extends Task>(
   job: Job<Kind>,
   sink: Sink,
   tally: Tally,
   stop: AbortSignal,
-): AsyncGenerator<Item<Kind>> {
+): AsyncGenerator<Item<Kind> & { ticket: Ticket }> {
   let counting = job.total !== undefined;
   for await (const utterance of job.list(() => tally.skipped++)) {
-    if (sink.isDone?.(utterance)) {
+    const ticket = await sink.admit(utterance);
+    if (ticket === "done") {
       tally.alreadyDone++;
       continue;
     }
-    // Not sooner: where nothing is left to do, a count would only slow the listing.
+    // The count starts only now, since it would just slow down a job that has nothing left to do.
     if (!counting) void countInto(tally, job, sink, stop);
     counting = true;
-    yield utterance;
+    yield { ...utterance, ...ticket.instead, ticket };
   }
 }
 

@@ -17,7 +17,7 @@ export type Item<Kind extends Task> = Omit<Utterance, "source"> & {
 };
 
 /** An utterance that is `dropped` has neither result nor error. */
-export type Processed<Kind extends Task> = { utterance: Item<Kind> } & (
+export type Processed<Kind extends Task, Given> = { utterance: Given } & (
   | { result: Result<Kind>; error?: undefined }
   | { result?: undefined; error: SpeechError }
   | { result?: undefined; error?: undefined }
@@ -32,17 +32,17 @@ const FATAL: ReadonlySet<ErrorCode> = new Set(["ABORTED", "CLOSED", "INTERNAL"])
  * The one loop from utterances to results, in their order. It keeps enough of them in the engine to fill its batches,
  * and no more: a slow consumer slows the reading. A result is yielded when ready, even while the source is stalled.
  */
-export async function* processAll<Kind extends Task>(
+export async function* processAll<Kind extends Task, Given extends Item<Kind>>(
   engine: Engine,
   task: Kind,
-  utterances: AsyncIterable<Item<Kind>>,
+  utterances: AsyncIterable<Given>,
   signal?: AbortSignal,
   extras?: { vectors?: boolean },
-): AsyncGenerator<Processed<Kind>, void> {
+): AsyncGenerator<Processed<Kind, Given>, void> {
   engine.require(task);
   throwIfAborted(signal);
   const stop = new AbortController();
-  const window = new Window<Processed<Kind>>(engine.traits.device.split(","), stop.signal);
+  const window = new Window<Processed<Kind, Given>>(engine.traits.device.split(","), stop.signal);
   // For segments that the caller made. Those of a listing bring their own.
   const recordings = new RecordingCache();
   const listeners = [
@@ -50,7 +50,7 @@ export async function* processAll<Kind extends Task>(
     onAbort(engine.closing, () => stop.abort(closedError())),
   ];
 
-  const start = async (utterance: Item<Kind>, source: Source | SpeechError): Promise<Processed<Kind>> => {
+  const start = async (utterance: Given, source: Source | SpeechError): Promise<Processed<Kind, Given>> => {
     if (source instanceof SpeechError) return { utterance, error: source };
     // The engine names the audio in its messages, and bytes and samples have no name.
     const named = isDeferred(utterance.source) && !(source instanceof Float32Array);
@@ -74,7 +74,7 @@ export async function* processAll<Kind extends Task>(
   const fed = feed();
   fed.catch(() => {}).finally(() => window.end());
 
-  async function* inOrder(): AsyncGenerator<Processed<Kind>, void> {
+  async function* inOrder(): AsyncGenerator<Processed<Kind, Given>, void> {
     for await (const processed of window) {
       if (processed.error && FATAL.has(processed.error.code)) throw stop.signal.reason ?? processed.error;
       yield processed;

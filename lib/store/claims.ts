@@ -5,7 +5,7 @@ import type { Failure, Listed } from "./runs.js";
 export const MARK = { unlisted: 0, current: 1, superseded: 2, spare: 3 } as const;
 
 /** The row of an entry, or why it has none. `repeated` is an id that an earlier shard has too. */
-export type Fate = number | "failed" | "dropped" | "missing" | "repeated";
+export type Claim = number | "failed" | "dropped" | "missing" | "repeated";
 
 /** Matches the entries of the lists, taken in order, with the rows of the parts. */
 export class Claims {
@@ -17,7 +17,7 @@ export class Claims {
     this.marks = new Uint8Array(index.size);
   }
 
-  claim([, , , stamp, note]: Listed, failure: Failure | undefined): Fate {
+  claim([, , , stamp, note]: Listed, failure: Failure | undefined): Claim {
     const { rows, match } = this.#index.find(stamp);
     const taken = rows.some((row) => this.marks[row] === MARK.current);
     const fate = failure ? "failed" : note === "dropped" ? "dropped" : taken ? "repeated" : (match ?? "missing");

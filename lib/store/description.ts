@@ -5,7 +5,6 @@ import { z } from "zod";
 import { SpeechError } from "../core/errors.js";
 import { parseJson } from "../core/json.js";
 import type { ModelTraits } from "../engine/binding.js";
-import type { Layout } from "../formats/sink.js";
 import { PendingFile, writeWhole } from "../io/pending-file.js";
 import {
   type Model,
@@ -18,6 +17,7 @@ import {
 } from "../recipes/recipe.js";
 import { reductionOf } from "../recipes/reduction.js";
 import { type BpeFile, bpeText } from "../tokens/bpe-file.js";
+import type { Layout } from "../tokens/layout.js";
 import type { Reduction } from "../tokens/reduction.js";
 import { namesIn, unreadable } from "./files.js";
 

@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { frameCount, hasRunLengths } from "../formats/format.js";
 import { type Column, column, type FullRow, LABEL_COLUMNS, ParquetTable } from "../formats/parquet-table.js";
-import type { Layout } from "../formats/sink.js";
 import { PendingFile } from "../io/pending-file.js";
+import type { Layout } from "../tokens/layout.js";
+import { frameCount, hasRunLengths } from "../tokens/layout.js";
 import type { Store } from "./description.js";
 import { CHECKSUMS_KEY, CHECKSUMS_VERSION, ChecksumWriter } from "./part-checksums.js";
 

@@ -1,6 +1,6 @@
 import { SpeechError } from "../core/errors.js";
-import { frameSize } from "../formats/format.js";
 import type { Row } from "../formats/sink.js";
+import { frameSize } from "../tokens/layout.js";
 import { Claims } from "./claims.js";
 import type { Store } from "./description.js";
 import { isGone } from "./files.js";

@@ -1,25 +1,26 @@
 import { randomBytes } from "node:crypto";
 import { closeSync, fsync, openSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
+import { thisHost } from "../../bin/lock.js";
 import type { Shard } from "../corpus/shard.js";
 import { writeWhole } from "../io/pending-file.js";
 import { outputFailure } from "../io/write-failure.js";
-import { type Failure, type Listed, type Run, type RunState, readRuns, runFile, thisHost } from "./runs.js";
+import { type Failure, type Listed, type Run, type RunState, readRuns, removeRun, runFile } from "./runs.js";
 
 const BUFFER_LENGTH = 256 << 10;
 
 /** The writing side of a run's files. */
-export class RunLog {
+export class RunLog<Entry = Listed> {
   readonly id = randomBytes(8).toString("hex");
-  readonly list: Journal<Listed>;
+  readonly list: Journal<Entry>;
   readonly failures: Journal<Failure>;
-  readonly #store: string;
+  readonly #folder: string;
   #state: RunState;
 
-  private constructor(store: string, shard: Shard, sequence: number) {
-    this.#store = store;
-    this.list = new Journal(runFile(store, this.id, "list"));
-    this.failures = new Journal(runFile(store, this.id, "failures"));
+  private constructor(folder: string, shard: Shard, sequence: number) {
+    this.#folder = folder;
+    this.list = new Journal(runFile(folder, this.id, "list"));
+    this.failures = new Journal(runFile(folder, this.id, "failures"));
     this.#state = {
       sequence,
       shard,
@@ -31,23 +32,36 @@ export class RunLog {
     };
   }
 
-  static async start(store: string, shard: Shard, news: Pick<RunState, "division" | "inputs">): Promise<RunLog> {
-    const log = new RunLog(store, shard, await nextSequence(store));
+  static async start<Entry = Listed>(
+    folder: string,
+    shard: Shard,
+    news: Pick<RunState, "division" | "inputs">,
+  ): Promise<RunLog<Entry>> {
+    const log = new RunLog<Entry>(folder, shard, await nextSequence(folder));
     await log.save(news);
     return log;
   }
 
-  /** As it was last saved. */
+  /** Starts a run of the job that `digest` names, in place of the shard's earlier runs. */
+  static async replace<Entry>(folder: string, shard: Shard, digest: string): Promise<RunLog<Entry>> {
+    for (const { id, finished, shard: its } of await readRuns(folder)) {
+      // A shard of another count may be running just now.
+      if (its.index === shard.index && (finished || its.count === shard.count)) await removeRun(folder, id);
+    }
+    return RunLog.start(folder, shard, { division: { digest } });
+  }
+
+  /** The run as it was last saved. */
   get run(): Run {
     return { ...this.#state, id: this.id };
   }
 
   /** Calls must not overlap. */
-  async save(news: Partial<Pick<RunState, "finished" | "total" | "division" | "inputs">>): Promise<void> {
-    const sequence = news.finished ? await nextSequence(this.#store) : this.#state.sequence;
+  async save(news: Partial<Pick<RunState, "finished" | "total" | "division" | "inputs" | "setAside">>): Promise<void> {
+    const sequence = news.finished ? await nextSequence(this.#folder) : this.#state.sequence;
     const [listBytes, failureBytes] = await Promise.all([this.list.sync(), this.failures.sync()]);
     const state = { ...this.#state, ...news, sequence, listBytes, failureBytes };
-    const path = runFile(this.#store, this.id, "state");
+    const path = runFile(this.#folder, this.id, "state");
     await writeWhole(path, [`${JSON.stringify(state)}\n`], this.id);
     this.#state = state;
   }
@@ -56,10 +70,16 @@ export class RunLog {
     this.list.close();
     this.failures.close();
   }
+
+  /** Leaves no trace of the run. */
+  async discard(): Promise<void> {
+    this.close();
+    await removeRun(this.#folder, this.id);
+  }
 }
 
-async function nextSequence(store: string): Promise<number> {
-  return ((await readRuns(store)).at(-1)?.sequence ?? 0) + 1;
+async function nextSequence(folder: string): Promise<number> {
+  return ((await readRuns(folder)).at(-1)?.sequence ?? 0) + 1;
 }
 
 /** JSON Lines that only grow. Adding is synchronous, so that the listing need not take turns with the results. */

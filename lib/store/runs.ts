@@ -1,13 +1,17 @@
-// Each run has three files in _runs, which it alone writes: ID.list has a line for each utterance that it has come to,
-// ID.failures one for each that it set aside, and ID.state says how many bytes of those two are whole.
+// The record of which shards of a job are finished. Stores, VoiceCraft trees and submitted jobs all keep it.
+//
+// Each run of a shard has three files in the folder _runs, which it alone writes. ID.list has a line for each utterance
+// that it has come to, ID.failures has one for each that it set aside, and ID.state says how many bytes of those two
+// are whole.
 
-import { createReadStream, readlinkSync } from "node:fs";
+import { createReadStream } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { hostname } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
+import { processExists, thisHost } from "../../bin/lock.js";
 import { type ErrorCode, SpeechError } from "../core/errors.js";
 import { parseJson } from "../core/json.js";
+import { indicesBelow } from "../core/numbers.js";
 import type { Utterance } from "../core/utterance.js";
 import { ageOf, isGone, namesIn, removeAll, unreadable } from "./files.js";
 
@@ -33,6 +37,8 @@ const stateSchema = z.object({
   division: z.object({ digest: z.string(), total: count.optional() }).optional(),
   /** What it was given to list, and what only the runs before it were given. */
   inputs: z.object({ own: z.array(z.string()), earlier: z.array(z.string()) }).optional(),
+  /** How many inputs it set aside. Only a run that keeps no list of failures states this. */
+  setAside: count.optional(),
   listBytes: count,
   failureBytes: count,
 });
@@ -61,12 +67,12 @@ export interface Failure extends Pick<Utterance, "id" | "split" | "ordinal" | "s
 }
 
 /** The earliest first. A state that can't be understood is no run, and its shard is then simply not finished. */
-export async function readRuns(store: string): Promise<Run[]> {
+export async function readRuns(folder: string): Promise<Run[]> {
   const runs: Run[] = [];
-  for (const name of await namesIn(join(store, RUNS))) {
+  for (const name of await namesIn(join(folder, RUNS))) {
     const id = /^([0-9a-f]+)\.state$/.exec(name)?.[1];
     if (id === undefined) continue;
-    const path = runFile(store, id, "state");
+    const path = runFile(folder, id, "state");
     const text = await readState(path).catch((error) => (isGone(error) ? "" : Promise.reject(unreadable(path, error))));
     const state = stateSchema.safeParse(parseJson(text)).data;
     if (state) runs.push({ ...state, id });
@@ -86,43 +92,38 @@ export function currentRuns(runs: readonly Run[]): Run[] {
   return [...byShard.values()].sort((a, b) => a.shard.index - b.shard.index);
 }
 
-export function runFile(store: string, id: string, kind: "state" | "list" | "failures"): string {
-  return join(store, RUNS, `${id}.${kind}`);
+/** For each of `count` shards, the run that finished it, if one did so for the job that `digest` names. */
+export async function finishedRuns(folder: string, count: number, digest: string): Promise<(Run | undefined)[]> {
+  const runs = currentRuns((await readRuns(folder)).filter(({ shard }) => shard.count === count));
+  const finished = runs.filter((run) => run.finished && run.division?.digest === digest);
+  const byShard = new Map(finished.map((run) => [run.shard.index, run]));
+  return indicesBelow(count).map((index) => byShard.get(index));
+}
+
+export function runFile(folder: string, id: string, kind: "state" | "list" | "failures"): string {
+  return join(folder, RUNS, `${id}.${kind}`);
 }
 
 /** The state goes first, so that no run is left without its lists. */
-export async function removeRun(store: string, id: string): Promise<void> {
-  await removeAll(join(store, RUNS), [`${id}.state`]);
-  await removeAll(join(store, RUNS), [`${id}.list`, `${id}.failures`]);
-}
-
-/** Containers may share a host's name and not its process ids. */
-export function thisHost(): string {
-  try {
-    return `${hostname()} ${readlinkSync("/proc/self/ns/pid")}`;
-  } catch {
-    return hostname();
-  }
+export async function removeRun(folder: string, id: string): Promise<void> {
+  await removeAll(join(folder, RUNS), [`${id}.state`]);
+  await removeAll(join(folder, RUNS), [`${id}.list`, `${id}.failures`]);
 }
 
 /** Whether its process is still there. A guess, on which only the removal of leftovers and the wording of `status` depend. */
-export async function isAlive(store: string, run: Run): Promise<boolean> {
-  try {
-    if (run.host === thisHost()) process.kill(run.pid, 0);
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ESRCH") return false;
-  }
-  return !(await isOld(runFile(store, run.id, "state")));
+export async function isAlive(folder: string, run: Run): Promise<boolean> {
+  if (run.host === thisHost() && !processExists(run.pid)) return false;
+  return !(await isOld(runFile(folder, run.id, "state")));
 }
 
 export const isOld = async (path: string): Promise<boolean> => (await ageOf(path)) > SILENCE_MS;
 
 /** Each entry of a run's list, with its failure if it has one. They come in batches, as there may be millions. */
-export async function* readList(store: string, run: Run): AsyncGenerator<[Listed, Failure | undefined][]> {
-  const failures = readFailures(store, run);
+export async function* readList(folder: string, run: Run): AsyncGenerator<[Listed, Failure | undefined][]> {
+  const failures = readFailures(folder, run);
   try {
     let failure = (await failures.next()).value;
-    for await (const entries of readRecords(runFile(store, run.id, "list"), run.listBytes, isListed)) {
+    for await (const entries of readRecords(runFile(folder, run.id, "list"), run.listBytes, isListed)) {
       const batch: [Listed, Failure | undefined][] = [];
       for (const entry of entries) {
         const failed = failure?.ordinal === entry[2];
@@ -136,9 +137,9 @@ export async function* readList(store: string, run: Run): AsyncGenerator<[Listed
   }
 }
 
-export async function* readFailures(store: string, run: Run): AsyncGenerator<Failure, undefined> {
+export async function* readFailures(folder: string, run: Run): AsyncGenerator<Failure, undefined> {
   const isFailure = (value: unknown): value is Failure => typeof (value as Failure | null)?.ordinal === "number";
-  for await (const batch of readRecords(runFile(store, run.id, "failures"), run.failureBytes, isFailure)) yield* batch;
+  for await (const batch of readRecords(runFile(folder, run.id, "failures"), run.failureBytes, isFailure)) yield* batch;
 }
 
 function isListed(value: unknown): value is Listed {

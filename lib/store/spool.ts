@@ -3,7 +3,7 @@ import { rmdir, stat, statfs } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import type { FileSink } from "../formats/file-sink.js";
 import { SPLIT } from "../formats/names.js";
-import type { Candidate, Row, Sink } from "../formats/sink.js";
+import type { Candidate, Sink, Ticket } from "../formats/sink.js";
 import { tagOf } from "../io/pending-file.js";
 import { namesIn, removeAll } from "./files.js";
 import { fillSlots, runSlots, WINDOW_BYTES } from "./read.js";
@@ -47,14 +47,10 @@ export class Spool implements Sink {
     return new Spool(folder, tag, await StoreSink.open(join(folder, own), options), openFiles, probe);
   }
 
-  isDone(utterance: Candidate): boolean {
-    this.#probe.check(utterance);
+  admit(utterance: Candidate): Ticket | "done" {
+    this.#probe.admit(utterance);
     this.#splits.add(utterance.split);
-    return this.#sink.isDone(utterance);
-  }
-
-  write(row: Row): Promise<void> {
-    return this.#sink.write(row);
+    return this.#sink.admit(utterance);
   }
 
   destinations(): string[] {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { SpeechError } from "../core/errors.js";
 import { placeOf } from "../core/utterance.js";
 import type { Division, Shard } from "../corpus/shard.js";
-import type { Candidate, Row, Sink } from "../formats/sink.js";
+import type { Candidate, Row, Sink, Ticket } from "../formats/sink.js";
 import { STORE_BPE, STORE_RECIPE } from "../recipes/recipe.js";
 import { AudioDigests } from "./audio-digests.js";
 import { mergeSmallParts, removeSurplus } from "./compact.js";
@@ -55,8 +55,6 @@ export class StoreSink implements Sink {
   readonly #index: RowIndex;
   readonly #start: Start;
   readonly #stamper: Stamper;
-  /** Of the utterances in flight, by ordinal. */
-  readonly #stamps = new Map<number, string>();
   readonly #timer: NodeJS.Timeout;
   #lastFound: { stamp: string; found: ReturnType<RowIndex["find"]> } | undefined;
   #listed = 0;
@@ -123,7 +121,7 @@ export class StoreSink implements Sink {
     this.#inTurn(async () => (this.#ended ? undefined : this.#log.save({ total }))).catch(() => {});
   }
 
-  isDone(utterance: Candidate): boolean {
+  admit(utterance: Candidate): Ticket | "done" {
     const { id, split, ordinal, dropped, error, source } = utterance;
     const { stamp, found, lacksContent } = this.#stamper.stamp(utterance);
     const note = dropped ? "dropped" : error || !found ? "unseen" : null;
@@ -136,20 +134,16 @@ export class StoreSink implements Sink {
     const { rows, match } = this.#find(stamp);
     if (rows.length > 0 && !error) this.#met.rows++;
     if (lacksContent) this.#met.unverified++;
-    if (!note && match !== undefined) return true;
+    if (!note && match !== undefined) return "done";
     if (!note && rows.length > 0) this.#met.replaced++;
-    this.#stamps.set(ordinal, stamp);
-    return false;
+    return { write: (row) => this.#write(row, stamp) };
   }
 
-  write(row: Row): Promise<void> {
+  #write(row: Row, stamp: string): Promise<void> {
     const { id, split, ordinal = -1, start, end, text, speaker, source, data, runLengths, duration, error } = row;
-    const stamp = this.#stamps.get(ordinal);
-    this.#stamps.delete(ordinal);
     return this.#inTurn(async () => {
       if (this.#ended) return;
       if (this.#mergeFailure) throw this.#mergeFailure;
-      if (stamp === undefined) throw new SpeechError("INTERNAL", `${id} was written to a store, but never listed.`);
       if (error) {
         const { code, message } = error;
         const place = source && placeOf(source);
@@ -244,7 +238,7 @@ export class StoreSink implements Sink {
     if (leftOver > 0) warn(leftOverWarning(store, leftOver, run.inputs));
   }
 
-  /** The stamper asks for a stamp just before `isDone` does, and a store may have millions. */
+  /** The stamper asks for a stamp just before `admit` does, and a store may have millions. */
   #find(stamp: string): ReturnType<RowIndex["find"]> {
     if (this.#lastFound?.stamp !== stamp) this.#lastFound = { stamp, found: this.#index.find(stamp) };
     return this.#lastFound.found;
@@ -285,13 +279,13 @@ export class StoreSink implements Sink {
     await this.#log.save({ division: this.#options.division?.(), ...news });
     if (this.#ended) return;
     if (part) this.#merge();
-    // It is written whole, so a long list is brought up to date less often.
+    // failures.jsonl is rewritten in full, so wait until it has grown by a tenth.
     if (this.run.failureBytes <= 1.1 * this.#listedFailureBytes) return;
     this.#listedFailureBytes = this.run.failureBytes;
     await updateFailureList(this.store, this.#log.id);
   }
 
-  /** Beside the work, which it must not hold up. */
+  /** Merges small parts in the background. */
   #merge(): void {
     this.#merging ??= mergeSmallParts(this.store, this.run.shard, this.#log.id, false)
       .catch((error) => {

@@ -1,19 +1,14 @@
 // Reads tokens back from what speechtok and the original scripts write.
 
 import { existsSync } from "node:fs";
-import { readdir } from "node:fs/promises";
-import { extname, join, parse } from "node:path";
 import { messageOf, SpeechError } from "../core/errors.js";
 import { parseJson } from "../core/json.js";
-import { invalid, type TokenEntry } from "../formats/entry.js";
-import { megatronEntries } from "../formats/megatron-file.js";
+import type { TokenEntry } from "../formats/entry.js";
 import { runsPathOf } from "../formats/names.js";
-import { npyEntries, npzEntries } from "../formats/numpy-files.js";
-import { parquetEntries } from "../formats/parquet-file.js";
 import { ownSidecar } from "../formats/shared-stem.js";
-import { jsonEntries, kmEntries, readCodebookLines, repcodecEntries } from "../formats/text-files.js";
-import { headLines, readLines } from "../io/lines.js";
-import { ByteSource, statIfPresent } from "../io/source.js";
+import { fileEntries } from "../formats/table.js";
+import { readLines } from "../io/lines.js";
+import { FileError } from "../io/problems.js";
 import { embeddedRecipe, type Recipe, readRecipe } from "../recipes/recipe.js";
 import type { Reduction } from "../tokens/reduction.js";
 import { isStore, readRows, readTokenStore, type Store, storeReduction, surveyStore } from "./index.js";
@@ -80,36 +75,12 @@ async function* withSidecars(path: string, dedup: boolean): AsyncGenerator<Token
       };
     }
   } catch (cause) {
-    // The containers' readers speak of models.
-    const code =
-      cause instanceof SpeechError && /^(NO_INPUT|MODEL_NOT_FOUND)$/.test(cause.code) ? "NO_INPUT" : "TOKENS_INVALID";
+    const isAbsent = cause instanceof FileError ? cause.fault === "absent" : (cause as SpeechError).code === "NO_INPUT";
+    const code = isAbsent ? "NO_INPUT" : "TOKENS_INVALID";
     const message = cause instanceof SpeechError ? cause.message : `${path} can't be read (${messageOf(cause)}).`;
     throw new SpeechError(code, message, { cause });
   } finally {
     await ids?.return();
     await runs?.return(undefined);
   }
-}
-
-async function* fileEntries(path: string): AsyncGenerator<TokenEntry> {
-  if ((await statIfPresent(path))?.isDirectory()) return yield* folderEntries(path);
-  const file = await ByteSource.ofFile(path);
-  const head = (await file.head(64)).toString("latin1");
-  const extension = extname(path).toLowerCase();
-  if (extension === ".bin") return yield* megatronEntries(file);
-  if (head.startsWith("PK")) return yield* npzEntries(file);
-  if (head.startsWith("\x93NUMPY")) return yield* npyEntries(file);
-  if (head.startsWith("PAR1")) return yield* parquetEntries(path);
-  if (/^[^\w/]*\{/.test(head)) return yield* jsonEntries(path);
-  if (extension === ".km") return yield* kmEntries(path);
-  if ((await headLines(path)).some(({ text }) => /[^\d\s][^\t]*\t\d/.test(text.slice(0, 4096))))
-    return yield* repcodecEntries(path);
-  yield { id: parse(path).name, read: () => readCodebookLines(path) };
-}
-
-/** VoiceCraft's folder of codes. */
-async function* folderEntries(path: string): AsyncGenerator<TokenEntry> {
-  const names = (await readdir(path)).filter((name) => /^[^.].*\.txt$/s.test(name)).sort();
-  if (names.length === 0) throw invalid(`${path} is a folder, but neither a store nor one of VoiceCraft's codes`);
-  for (const name of names) yield { id: parse(name).name, read: () => readCodebookLines(join(path, name)) };
 }

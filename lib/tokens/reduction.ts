@@ -1,5 +1,6 @@
 import { SpeechError } from "../core/errors.js";
 import type { BpeFile } from "./bpe-file.js";
+import type { TokenLayout } from "./layout.js";
 import { expandRuns, mergeRuns } from "./runs.js";
 
 /** What makes a sequence of tokens shorter, and loses nothing. Repeats are merged first. */
@@ -26,10 +27,10 @@ export function restore({ data, runLengths }: Reduced, { bpe }: Reduction): Int3
 }
 
 /** What becomes of a model's tokens. @throws {@link SpeechError} if they can't be reduced so. */
-export function reducedShape<Shape extends { codebooks: number; codebookSize?: number }>(
+export function reducedShape<Shape extends TokenLayout>(
   shape: Shape,
   reduction: Reduction | undefined,
-): Shape & { runLengths?: true } {
+): Shape & TokenLayout {
   if (!reduction) return shape;
   const { codebooks, codebookSize = 0 } = shape;
   const { dedup, bpe: file } = reduction;

@@ -30,7 +30,9 @@ const surface = {
     .match(/(?<=\| ")[A-Z_]+/g)
     .sort()
     .join(" "),
-  formats: [...FORMATS.keys()].join(" "),
+  formats: FORMATS.map(({ extension }) => extension)
+    .sort()
+    .join(" "),
   presets: listPresets()
     .map(({ name }) => name)
     .join(" "),

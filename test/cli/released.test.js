@@ -2,13 +2,15 @@
 
 import assert from "node:assert/strict";
 import { hash } from "node:crypto";
-import { cpSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, realpathSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { jsonLines, speechtok, succeed } from "../support/cli.js";
+import { flagsOf, jsonLines, speechtok, succeed } from "../support/cli.js";
 import { requireEspeak } from "../support/espeak.js";
 import { fixtures, scratch } from "../support/files.js";
 import { expectedTokens, MODEL, WHOLE } from "../support/golden.js";
 import { commandFields, lostFields } from "../support/result-fields.js";
+import { writeTree } from "../support/sandbox.js";
+import { submitter } from "../support/submit.js";
 import { CODES, GOLDEN, readAsTrainer, voicecraft } from "../support/voicecraft.js";
 
 function copyOf(fixture, name) {
@@ -38,6 +40,20 @@ describe("work that release 0.1.0 left half done", () => {
       rows.map(({ tokens }) => tokens),
       await expectedTokens(),
     );
+  });
+
+  it("goes on with the shards of a submitted job that have no receipt", async () => {
+    const cwd = realpathSync(scratch());
+    const { encoder, layer, quantizer } = WHOLE.options;
+    const tokenizer = { encoder, layer, quantizer, maxChunk: 0 };
+    const job = { task: "tokenize", inputs: WHOLE.audio, corpus: {}, tokenizer, out: "{shard}.km" };
+    // The receipt holds a hash of the job, which includes paths of this machine.
+    const key = hash("sha256", JSON.stringify([cwd, job, 2])).slice(0, 16);
+    const receipts = `.{shard}.km.${hash("sha256", join(cwd, job.out)).slice(0, 16)}.receipts`;
+    writeTree(cwd, { "0.km": "", [`${receipts}/0`]: `${key} 3\n` });
+    const inner = ["tokenize", ...job.inputs, ...flagsOf({ ...tokenizer, out: job.out })];
+    const { status, array } = await submitter(cwd)(["--shards", 2, "--wait", "--", ...inner]);
+    assert.deepEqual([status, array], [3, "1"]);
   });
 
   describe("in a VoiceCraft tree with one of two shards", () => {

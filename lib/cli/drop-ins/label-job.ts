@@ -2,7 +2,7 @@ import type { DumpedFeatures } from "../../corpus/dumped-features.js";
 import { identityEncoder } from "../../families/identity.js";
 import { readModel } from "../../families/read.js";
 import { FileSink } from "../../formats/file-sink.js";
-import type { Format } from "../../formats/format.js";
+import type { Writer } from "../../formats/format.js";
 import type { Job } from "../../jobs/job.js";
 import { withPrecision } from "../../recipes/precision.js";
 import type { JobDisplay } from "../job-display.js";
@@ -13,7 +13,7 @@ export interface Labelling {
   quantizer: string;
   quantizerConfig?: string;
   out: string;
-  format: Format;
+  format: Writer;
 }
 
 /** Dumped features, through a quantizer, into one file. */

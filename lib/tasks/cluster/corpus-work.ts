@@ -8,13 +8,18 @@ import { SpeechError } from "../../core/errors.js";
 import { indicesBelow } from "../../core/numbers.js";
 import { countCorpus, listCorpus } from "../../corpus/index.js";
 import { checkSelection } from "../../corpus/options.js";
+import { parseShard } from "../../corpus/shard.js";
 import { checkOutput, namesStore } from "../../formats/destination.js";
 import { SHARD, SPLIT } from "../../formats/names.js";
 import { type CorpusJob, describeModel, kindOf } from "../../jobs/corpus-job.js";
-import type { JobObserver } from "../../jobs/job.js";
+import type { JobObserver, Tally } from "../../jobs/job.js";
 import { recipeOf } from "../../recipes/recipe.js";
 import { requireRecipe } from "../../store/description.js";
+import { removeAll } from "../../store/files.js";
 import { isStore, readStore, requireStoreOrEmpty, surveyStore, unfinishedShards } from "../../store/index.js";
+import { RunLog } from "../../store/run-log.js";
+import { finishedRuns } from "../../store/runs.js";
+import { JOB_KEY_VARIABLE } from "./script.js";
 import type { Work } from "./submission.js";
 
 /** @throws {@link SpeechError} `INVALID_ARGUMENT` if the job's output can't take shards. */
@@ -45,32 +50,51 @@ function storeWork(job: CorpusJob, out: string, count: number): Work {
   };
 }
 
-/** A file does not tell of which job it is a shard, nor how that ended. So each task leaves a receipt. */
+/** A file does not tell of which job it is a shard, nor how that ended. So each task records its run beside it. */
 function fileWork(job: CorpusJob, out: string, count: number): Work {
   const { device, threads, quiet, ...model } = job.tokenizer;
   const key = hash("sha256", JSON.stringify([process.cwd(), { ...job, tokenizer: model }, count])).slice(0, 16);
-  const path = resolve(out);
-  const parent = dirname(`${path.slice(0, path.search(/\{(split|shard)\}/))}_`);
-  const folder = join(parent, `.${basename(path).slice(0, 48)}.${hash("sha256", path).slice(0, 16)}.receipts`);
-  const statusOf = async (shard: number) => {
-    const [its, status] = (await readFile(join(folder, `${shard}`), "utf8").catch(() => "")).trim().split(" ");
-    if (its !== key) return undefined;
-    if (await hasFile(path.replaceAll(SHARD, `${shard}`))) return status;
-    // A shard without utterances has no split to name a file by.
-    const share = { ...job.corpus, shard: `${shard}/${count}` };
-    return out.includes(SPLIT) && (await countCorpus(job.inputs, share)) === 0 ? status : undefined;
-  };
-  const statuses = async () => {
-    const all = [];
-    for (const shard of indicesBelow(count)) all.push(await statusOf(shard));
-    return all;
+  const folder = recordsOf(out);
+  // A shard without utterances has no split to name a file by.
+  const hasOutput = async (shard: number) =>
+    (await hasFile(resolve(out).replaceAll(SHARD, `${shard}`))) ||
+    (out.includes(SPLIT) && (await countCorpus(job.inputs, { ...job.corpus, shard: `${shard}/${count}` })) === 0);
+  const finishedShards = async () => {
+    const finished = new Map<number, { setAside?: number }>();
+    for (const [shard, run] of (await finishedRuns(folder, count, key)).entries()) {
+      const record = run ?? (await olderRecord(folder, shard, key));
+      if (record && (await hasOutput(shard))) finished.set(shard, record);
+    }
+    return finished;
   };
   return {
-    receipts: { folder, key },
+    recordAs: key,
     check: async (observer) => void (await checkedModel(job, observer)),
-    unfinished: async () => (await statuses()).flatMap((status, shard) => (status === undefined ? [shard] : [])),
-    anySetAside: async () => (await statuses()).includes("3"),
+    unfinished: () => finishedShards().then((finished) => indicesBelow(count).filter((shard) => !finished.has(shard))),
+    anySetAside: async () => [...(await finishedShards()).values()].some(({ setAside }) => setAside),
   };
+}
+
+/** In a task that `submit` started, records that its shard of the files has finished. Otherwise it does nothing. */
+export async function recordIfSubmitted({ out, corpus }: CorpusJob, { setAside }: Tally): Promise<void> {
+  const key = process.env[JOB_KEY_VARIABLE];
+  if (!key || out === undefined || corpus.shard === undefined) return;
+  const [folder, shard] = [recordsOf(out), parseShard(corpus.shard)];
+  await removeAll(folder, [`${shard.index}`]);
+  await (await RunLog.replace(folder, shard, key)).save({ finished: true, setAside });
+}
+
+/** A hidden folder in the last one that all the job's files share. */
+function recordsOf(out: string): string {
+  const path = resolve(out);
+  const parent = dirname(`${path.slice(0, path.search(/\{(split|shard)\}/))}_`);
+  return join(parent, `.${basename(path).slice(0, 48)}.${hash("sha256", path).slice(0, 16)}.receipts`);
+}
+
+/** Release 0.1.0 recorded a shard in a file named by its number, with the job's key and the exit status. */
+async function olderRecord(folder: string, shard: number, key: string): Promise<{ setAside: number } | undefined> {
+  const [its, status] = (await readFile(join(folder, `${shard}`), "utf8").catch(() => "")).trim().split(" ");
+  return its === key ? { setAside: Number(status === "3") } : undefined;
 }
 
 async function checkedModel(job: CorpusJob, observer: JobObserver) {

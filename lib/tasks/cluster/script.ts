@@ -8,6 +8,9 @@ import { shellWord } from "../../core/wording.js";
 /** Those that end a shell unless it traps them. With --signal=B:, Slurm sends the chosen one to the shell alone. */
 const SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM XCPU";
 
+/** Tells a task the key of its job. */
+export const JOB_KEY_VARIABLE = "SPEECHTOK_SUBMITTED_JOB";
+
 export interface ArrayJob {
   /** speechtok's arguments, without --shard. */
   command: string[];
@@ -17,11 +20,11 @@ export interface ArrayJob {
   maxParallel?: number;
   /** For sbatch, as the user gave them. */
   options: string[];
-  /** Where a task that finishes leaves this key and its exit status, in a file named by its number. */
-  receipts?: { folder: string; key: string };
+  /** For a job whose output keeps no record of its own: the key under which each task records that it finished. */
+  recordAs?: string;
 }
 
-export function scriptOf({ command, count, shards, maxParallel, options, receipts }: ArrayJob): string {
+export function scriptOf({ command, count, shards, maxParallel, options, recordAs }: ArrayJob): string {
   const words = [process.execPath, join(PACKAGE_ROOT, "bin/speechtok.js"), ...command].map(shellWord);
   words.splice(words.includes("--") ? words.indexOf("--") : words.length, 0, `--shard "$SLURM_ARRAY_TASK_ID/${count}"`);
   const directives = [
@@ -38,17 +41,11 @@ export function scriptOf({ command, count, shards, maxParallel, options, receipt
     `cd ${shellWord(process.cwd())} || exit 1`,
     "# If a signal ended this shell, Slurm would kill speechtok before it had saved. So speechtok is told to stop.",
     `trap 'kill -TERM $! 2>/dev/null' ${SIGNALS}`,
-    `${words.join(" ")} &`,
+    `${recordAs ? `${JOB_KEY_VARIABLE}=${recordAs} ` : ""}${words.join(" ")} &`,
     "# A trapped signal ends the wait early.",
     "while wait $!; status=$?; kill -0 $! 2>/dev/null; do :; done",
     "# 3 is a finished shard that set some inputs aside. To Slurm, anything but 0 is a failure.",
     '[ "$status" -eq 0 ] || [ "$status" -eq 3 ] || exit "$status"',
-    ...(receipts
-      ? [
-          `receipts=${shellWord(receipts.folder)}`,
-          `mkdir -p "$receipts" && echo "${receipts.key} $status" >"$receipts/$SLURM_ARRAY_TASK_ID"`,
-        ]
-      : []),
   ];
   return `${lines.join("\n")}\n`;
 }

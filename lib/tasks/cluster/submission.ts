@@ -6,7 +6,7 @@ import { findSbatch, sbatch } from "./sbatch.js";
 import { type ArrayJob, groupOptions, rangesOf, scriptOf } from "./script.js";
 
 /** A command that can be divided. */
-export interface Work extends Pick<ArrayJob, "receipts"> {
+export interface Work extends Pick<ArrayJob, "recordAs"> {
   /** Throws what every task would, short of loading the model. It fetches the model, as a node may have no network. */
   check(observer: JobObserver): Promise<void>;
   unfinished(): Promise<number[]>;
@@ -16,7 +16,7 @@ export interface Work extends Pick<ArrayJob, "receipts"> {
   outgrown?(): Promise<boolean>;
 }
 
-export interface Submission extends Omit<ArrayJob, "shards" | "receipts"> {
+export interface Submission extends Omit<ArrayJob, "shards" | "recordAs"> {
   work: Work;
   /** Whether finished shards run too. */
   all?: boolean;
@@ -31,7 +31,7 @@ export async function rehearse(submission: Submission, observer: Observer): Prom
   const { work, count, all } = submission;
   const shards = all ? indicesBelow(count) : await work.unfinished();
   if (shards.length === 0) observer.inform(nothingLeft(count));
-  return shards.length === 0 ? "" : scriptOf({ ...submission, shards, receipts: work.receipts });
+  return shards.length === 0 ? "" : scriptOf({ ...submission, shards, recordAs: work.recordAs });
 }
 
 /**
@@ -51,7 +51,7 @@ export async function submit(submission: Submission, observer: Observer): Promis
   if (shards.length === 0) observer.inform(nothingLeft(count));
   else {
     observer.inform(`Submitting ${shards.length} of ${count} shards: ${rangesOf(shards)}.`);
-    const script = scriptOf({ ...submission, shards, receipts: work.receipts });
+    const script = scriptOf({ ...submission, shards, recordAs: work.recordAs });
     const succeeded = await sbatch(program, script, wait ? ["--wait", ...options] : options);
     const left = wait ? await work.unfinished() : [];
     if (left.length > 0) {

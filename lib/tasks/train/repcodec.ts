@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { extname } from "node:path";
 import { stringify } from "yaml";
+import { onAbort } from "../../core/abort.js";
 import { SpeechError } from "../../core/errors.js";
 import { isJsonObject, type JsonObject } from "../../core/json.js";
 import { counted } from "../../core/wording.js";
@@ -28,7 +29,7 @@ export interface RepCodecPlan extends RepCodecFlags {
   out: string;
 }
 
-export interface RepCodecObserver extends Pick<TrainingObserver, "inform" | "warn" | "resumable"> {
+export interface RepCodecObserver extends Pick<TrainingObserver, "inform" | "warn" | "signal" | "saving"> {
   figures(record: StepFigures | { step: number; heldOut: HeldOut }): Promise<void>;
 }
 
@@ -122,9 +123,9 @@ class Run {
   async toTheEnd(): Promise<void> {
     const { plan, network, observer } = this.parts;
     const stepping = this.#stepAndSave();
-    observer.resumable?.(() => {
+    onAbort(observer.signal, () => {
       this.#stopping = true;
-      return stepping.then(() => true);
+      observer.saving?.(stepping.then(() => true));
     });
     await stepping;
     if (this.#stopping) throw new SpeechError("ABORTED", "Training was stopped before its end.");

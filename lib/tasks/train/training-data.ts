@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { onAbort } from "../../core/abort.js";
 import { SpeechError } from "../../core/errors.js";
 import type { TokenizerOptions } from "../../core/options.js";
 import type { Utterance } from "../../core/utterance.js";
@@ -172,7 +173,8 @@ class Gatherer {
       const { tally } = await runCorpusJob(job, this.observer).finally(() => this.observer.stop());
       this.observer.summarize(tally, []);
     }
-    this.observer.resumable?.(async () => true);
+    // The features stay on the disk for the next run.
+    onAbort(this.observer.signal, () => this.observer.saving?.(Promise.resolve(true)));
     const file = await FrameFile.open(out);
     for await (const { start, length } of readSpans(stem, file)) {
       if (length === 0) this.#setAside++;

@@ -13,9 +13,9 @@ import { recipeOf } from "../../recipes/recipe.js";
 import { resolveModel } from "../../recipes/resolve.js";
 import { Phonemizer } from "../../text/phonemizer.js";
 import { lockTree, type MadeWith, recordMaking, requireAlike } from "./claim.js";
-import { type Book, Ledger } from "./ledger.js";
+import { type EntryWriter, Ledger } from "./ledger.js";
 import { Preparation } from "./preparation.js";
-import { statistics, type Wishes, warnings } from "./report.js";
+import { type ReportOptions, statistics, warnings } from "./report.js";
 import { forgetMerge, noteMerge, othersAtWork, readMerge, Shards } from "./shards.js";
 import { Tree } from "./tree.js";
 import { Vocabulary } from "./vocabulary.js";
@@ -30,7 +30,7 @@ export interface Rates {
   model_code_sr?: number;
 }
 
-export interface VoicecraftJob extends Wishes {
+export interface VoicecraftJob extends ReportOptions {
   dataset: string;
   corpus: JobCorpusOptions;
   /** Whether `corpus.config` is only a default, which this dataset need not have. */
@@ -103,13 +103,13 @@ async function startRun(request: VoicecraftJob, observer: JobObserver): Promise<
 /** @param lock - Absent if the caller holds the tree. */
 async function runWhole(run: Run, lock?: () => Promise<() => Promise<void>>): Promise<VoicecraftOutcome> {
   let unlock: (() => Promise<void>) | undefined;
-  const { outcome, book, frameRate } = await makeFiles(run, run.corpus, async (madeWith, frameRate) => {
+  const { outcome, writer, frameRate } = await makeFiles(run, run.corpus, async (madeWith, frameRate) => {
     unlock = await lock?.();
     await claim(run, madeWith);
     await forgetMerge(run.tree);
     return new Ledger(run.tree.root, run.vocabulary, frameRate, run.request.validFraction, isPartial(run));
   }).finally(() => unlock?.());
-  return { ...outcome, statistics: report(run, book, frameRate) };
+  return { ...outcome, statistics: report(run, writer, frameRate) };
 }
 
 /** Whichever shard finds all the others finished merges. */
@@ -162,25 +162,18 @@ async function runShard(run: Run, { index, count }: Shard): Promise<VoicecraftOu
   });
 }
 
-/** Takes the utterances through the pipeline, into their files and a book. */
-async function makeFiles<Kind extends Book>(
+/** Takes the utterances through the pipeline, into their files and the entries of the manifests. */
+async function makeFiles<Kind extends EntryWriter>(
   { request, observer, tree, phonemizer, phonemes }: Run,
   corpus: JobCorpusOptions,
-  openBook: (madeWith: MadeWith, frameRate: number) => Promise<Kind>,
-): Promise<{ outcome: JobOutcome; book: Kind; frameRate: number }> {
+  openWriter: (madeWith: MadeWith, frameRate: number) => Promise<Kind>,
+): Promise<{ outcome: JobOutcome; writer: Kind; frameRate: number }> {
   const { dataset, tokenizer, lowercase } = request;
-  let opened: { preparation: Preparation; book: Kind; frameRate: number } | undefined;
+  let opened: { writer: Kind; frameRate: number } | undefined;
   const job: Job<"tokenize"> = {
     task: "tokenize",
-    list(onSkipped) {
-      const utterances = listCorpus(dataset, {
-        ...corpus,
-        onSkipped,
-        onDownload: observer.download,
-        onWait: observer.warn,
-      });
-      return onSkipped && opened ? opened.preparation.admit(utterances) : utterances;
-    },
+    list: (onSkipped) =>
+      listCorpus(dataset, { ...corpus, onSkipped, onDownload: observer.download, onWait: observer.warn }),
     count: (stop) => countCorpus([dataset], corpus, stop),
     run: tokenizer,
     model: (onProgress) => resolveModel(tokenizer, { onProgress }),
@@ -190,15 +183,13 @@ async function makeFiles<Kind extends Book>(
       await remember(codes.fingerprint, model.modelPaths);
       await tree.create();
       const frameRate = traits.sampleRate / traits.hop;
-      const book = await openBook({ codes, phonemes }, frameRate);
-      const preparation = new Preparation({ tree, phonemizer, lowercase, book, traits, observer }, request.lenCap);
-      opened = { preparation, book, frameRate };
-      return preparation;
+      const writer = await openWriter({ codes, phonemes }, frameRate);
+      opened = { writer, frameRate };
+      return new Preparation({ tree, phonemizer, lowercase, writer, traits, observer }, request.lenCap);
     },
   };
   const outcome = await runJob(job, observer);
   if (!opened) throw new SpeechError("INTERNAL", "The job ended without having opened its output.");
-  Object.assign(outcome.tally, opened.preparation.tally);
   return { outcome, ...opened };
 }
 

@@ -13,7 +13,7 @@ export interface Entry {
   split: Split;
   /** Those of its file of codes, or why it has none. */
   frames: number | Reason;
-  /** The number of its tokens, or why it has none. Absent if its name is another's. */
+  /** The number of its tokens, or why it has none. It is absent for a duplicate id. */
   phonemes?: number | Reason;
   /** Those of its tokens that are new to this run. */
   tokens?: string[];
@@ -23,7 +23,7 @@ export interface Entry {
 }
 
 /** Takes the entries in the corpus's order. */
-export interface Book {
+export interface EntryWriter {
   add(entry: Entry): Promise<void>;
   /** The files that `commit` replaces. */
   readonly paths: string[];
@@ -31,7 +31,7 @@ export interface Book {
   discard(): Promise<void>;
 }
 
-export class Ledger implements Book {
+export class Ledger implements EntryWriter {
   readonly findings: Findings;
   readonly #root: string;
   readonly #frameRate: number;

@@ -1,14 +1,14 @@
 import { throwIfAborted } from "../../core/abort.js";
 import { SpeechError } from "../../core/errors.js";
-import { placeOf, type Utterance } from "../../core/utterance.js";
+import { placeOf } from "../../core/utterance.js";
 import { SeenIds } from "../../corpus/seen-ids.js";
 import type { ModelTraits } from "../../engine/binding.js";
-import { codebookRows } from "../../formats/format.js";
-import type { Row, Sink } from "../../formats/sink.js";
+import type { Candidate, Fate, Row, Sink, Ticket } from "../../formats/sink.js";
 import { forbiddenWord, lowerCaseWords } from "../../text/gigaspeech-tags.js";
 import type { Phonemizer } from "../../text/phonemizer.js";
+import { codebookRows } from "../../tokens/layout.js";
 import { framesIn, outsideLimits } from "./durations.js";
-import type { Book, Entry } from "./ledger.js";
+import type { Entry, EntryWriter } from "./ledger.js";
 import { trainerSplit } from "./manifests.js";
 import { type Reason, TIME_SLACK_SECONDS } from "./report.js";
 import { nameOf, type Tree } from "./tree.js";
@@ -16,11 +16,11 @@ import { nameOf, type Tree } from "./tree.js";
 /** Code files are written this many at a time, which hides the delay of a network disk. */
 const WRITES_AT_ONCE = 16;
 
-export interface Parts {
+interface Tools {
   tree: Tree;
   phonemizer: Phonemizer;
   lowercase: boolean;
-  book: Book;
+  writer: EntryWriter;
   traits: ModelTraits;
   observer: { warn(message: string): void; setAside(id: string, error: SpeechError): void };
 }
@@ -28,66 +28,63 @@ export interface Parts {
 /** Tokens that are in their file, or why there are none. */
 type Phonemes = { tokens: string[]; kept?: true } | { reason: Reason; error?: SpeechError };
 
-/** What is known of an utterance when it enters the pipeline. */
+/** What is known of an utterance when it is admitted. Its ticket carries this through the pipeline. */
 interface Plan {
   name: string;
   statedDuration?: number;
-  /** Those of a file that an earlier run finished. */
+  /** The frames in the file of codes, if an earlier run finished it. */
   frames?: number;
   mistimed?: true;
-  /** Set if it does not go to the codec: the frames of its file, or why it gets none. */
+  /** Set if it need not go to the codec. It is the frames in its file, or the reason that it gets no file. */
   settled?: number | Reason;
-  /** Undefined if its name is another's. */
+  /** Undefined for a duplicate id. */
   phonemes?: Promise<Phonemes>;
 }
 
 /**
- * Both ends of the pipeline. `admit` starts an utterance's phonemes as it goes in, so they are made while it waits for
- * the codec; `write` gets it back, in the same order, and enters it in the book.
+ * The sink of a VoiceCraft tree. It starts on an utterance's phonemes when it admits it, so that they are made while
+ * the utterance waits for the codec.
  */
 export class Preparation implements Sink {
-  /** The pipeline knows nothing of texts, and takes all that it need not encode for dropped. */
-  readonly tally = { done: 0, alreadyDone: 0, dropped: 0, setAside: 0 };
-  readonly #parts: Parts;
+  readonly #tools: Tools;
   readonly #lenCap: number;
   readonly #frameRate: number;
   readonly #tokens = new Set<string>();
-  readonly #plans: Plan[] = [];
+  readonly #phonemizing = new Set<Promise<Phonemes>>();
   readonly #writes: Promise<void>[] = [];
   readonly #seen = new SeenIds();
   readonly #stop = new AbortController();
   #anyCodes = false;
 
-  constructor(parts: Parts, lenCap: number) {
-    this.#parts = parts;
+  constructor(tools: Tools, lenCap: number) {
+    this.#tools = tools;
     this.#lenCap = lenCap;
-    this.#frameRate = parts.traits.sampleRate / parts.traits.hop;
+    this.#frameRate = tools.traits.sampleRate / tools.traits.hop;
   }
 
-  async *admit(utterances: AsyncIterable<Utterance>): AsyncGenerator<Utterance> {
-    for await (const utterance of utterances) {
-      const { id, text, statedDuration } = utterance;
-      const name = nameOf(id);
-      // The corpus lets a sound row take the id of a bad one, but here a bad one has its phonemes.
-      const owner = this.#seen.claim(id, placeOf(utterance.source) ?? id);
-      // The corpus knows the ids of earlier shards too.
-      if (owner !== undefined || utterance.error?.code === "DUPLICATE_ID") {
-        this.#plans.push({ name, settled: "setAside" });
-        yield { ...utterance, error: utterance.error ?? duplicate(id, owner ?? id) };
-        continue;
-      }
-      const frames = await this.#parts.tree.finishedFrames(name, this.#parts.traits.codebooks);
-      const settled = utterance.error ? "setAside" : this.#settle(statedDuration, frames);
-      throwIfAborted(this.#stop.signal);
-      this.#plans.push({ name, statedDuration, frames, settled, phonemes: awaitedLater(this.#phonemize(name, text)) });
-      yield settled === undefined || utterance.error ? utterance : { ...utterance, dropped: true };
+  async admit({ id, text, source, statedDuration, error }: Candidate): Promise<Ticket> {
+    const name = nameOf(id);
+    // The corpus lets a sound row take the id of a bad one. Here that is refused, since a bad row still gets phonemes.
+    const owner = this.#seen.claim(id, placeOf(source) ?? id);
+    // The corpus also finds the ids that an earlier shard has.
+    if (owner !== undefined || error?.code === "DUPLICATE_ID") {
+      const instead = { error: error ?? duplicate(id, owner ?? id) };
+      return { instead, write: (row) => this.#write({ name, settled: "setAside" }, row) };
     }
+    const frames = await this.#tools.tree.finishedFrames(name, this.#tools.traits.codebooks);
+    const settled = error ? "setAside" : this.#settle(statedDuration, frames);
+    throwIfAborted(this.#stop.signal);
+    const phonemes = awaitedLater(this.#phonemize(name, text));
+    this.#phonemizing.add(phonemes);
+    return {
+      instead: settled === undefined || error ? undefined : { dropped: true },
+      write: (row) => this.#write({ name, statedDuration, frames, settled, phonemes }, row),
+    };
   }
 
-  async write(row: Row): Promise<void> {
-    const plan = this.#plans.shift();
-    if (!plan) throw new SpeechError("INTERNAL", `${row.id} left the pipeline without having entered it.`);
+  async #write(plan: Plan, row: Row): Promise<Fate> {
     const phonemes = await plan.phonemes;
+    if (plan.phonemes) this.#phonemizing.delete(plan.phonemes);
     const frames = plan.settled ?? (await this.#saveCodes(plan, row));
     const entry: Entry = { name: plan.name, split: trainerSplit(row.split), frames, mistimed: plan.mistimed };
     this.#anyCodes ||= typeof frames === "number";
@@ -105,28 +102,28 @@ export class Preparation implements Sink {
         entry.tokens = [...(entry.tokens ?? []), token];
       }
     }
-    if (frames === "setAside" || entry.phonemes === "espeakFailed") this.tally.setAside++;
-    else if (typeof frames !== "number") this.tally.dropped++;
-    else this.tally[plan.frames === undefined ? "done" : "alreadyDone"]++;
-    await this.#parts.book.add(entry);
+    await this.#tools.writer.add(entry);
+    if (frames === "setAside" || entry.phonemes === "espeakFailed") return "setAside";
+    if (typeof frames !== "number") return "dropped";
+    return plan.frames === undefined ? "done" : "alreadyDone";
   }
 
-  /** The job guards these if all that it tried is missing. On a rerun it tries only what was missing before. */
+  /** The manifests to preserve when no input opens. A rerun may try only the inputs that were missing before. */
   destinations(): string[] {
-    return this.#anyCodes ? [] : this.#parts.book.paths;
+    return this.#anyCodes ? [] : this.#tools.writer.paths;
   }
 
   async commit(): Promise<string[]> {
     await Promise.all(this.#writes);
-    await this.#parts.book.commit();
-    return [this.#parts.tree.root];
+    await this.#tools.writer.commit();
+    return [this.#tools.tree.root];
   }
 
   /** The files of single utterances stay, for the next run to keep. */
   async discard(): Promise<void> {
     this.#stop.abort();
-    await Promise.allSettled([...this.#writes, ...this.#plans.map(({ phonemes }) => phonemes)]);
-    await this.#parts.book.discard();
+    await Promise.allSettled([...this.#writes, ...this.#phonemizing]);
+    await this.#tools.writer.discard();
   }
 
   #settle(seconds: number | undefined, frames: number | undefined): Plan["settled"] {
@@ -139,7 +136,7 @@ export class Preparation implements Sink {
   }
 
   async #phonemize(name: string, text: string | undefined): Promise<Phonemes> {
-    const { tree, phonemizer, lowercase } = this.#parts;
+    const { tree, phonemizer, lowercase } = this.#tools;
     if (text === undefined) return { reason: "noText" };
     if (forbiddenWord(text)) return { reason: "forbidden" };
     const finished = await tree.finishedPhonemes(name);
@@ -153,7 +150,7 @@ export class Preparation implements Sink {
 
   async #saveCodes(plan: Plan, row: Row): Promise<number | Reason> {
     if (!row.data || row.samples === undefined) return "setAside";
-    const { tree, traits } = this.#parts;
+    const { tree, traits } = this.#tools;
     const heard = row.samples / traits.sampleRate;
     const seconds = plan.statedDuration ?? heard;
     const known = outsideLimits(seconds, this.#lenCap) ?? plan.frames;
@@ -169,7 +166,7 @@ export class Preparation implements Sink {
   }
 
   #explain(id: string, reason: Reason, error: SpeechError | undefined): void {
-    const { observer } = this.#parts;
+    const { observer } = this.#tools;
     if (error) observer.setAside(id, error);
     else if (reason === "forbidden") observer.warn(`${id} gets no phonemes: it has a forbidden word, such as #%#.`);
     else if (reason === "noText") observer.warn(`${id} gets no phonemes: it has no transcript.`);

@@ -36,14 +36,14 @@ export interface Findings {
   renumbered?: boolean;
 }
 
-export interface Wishes {
+export interface ReportOptions {
   lenCap: number;
   validFraction: number;
   /** The path of a pretrained model's vocabulary. */
   vocab?: string;
 }
 
-export function statistics(findings: Findings, frameRate: number, { lenCap }: Wishes): string[] {
+export function statistics(findings: Findings, frameRate: number, { lenCap }: ReportOptions): string[] {
   const { vocabulary, phonemeLengths: phonemes, codeLengths: codes, rows, leftOut, kept, brief } = findings;
   const reasons: Record<Reason, string> = {
     tooShort: `too short (under ${MIN_SECONDS} s), no codes`,
@@ -83,7 +83,7 @@ export function statistics(findings: Findings, frameRate: number, { lenCap }: Wi
   ];
 }
 
-export function warnings(findings: Findings, { vocab, validFraction }: Wishes): string[] {
+export function warnings(findings: Findings, { vocab, validFraction }: ReportOptions): string[] {
   const { vocabulary, rows, hasValidation, mistimed, wouldShrink, renumbered } = findings;
   if (wouldShrink) {
     const cure = "Run once without --split and --limit to list everything; finished files are kept.";

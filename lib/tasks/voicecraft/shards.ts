@@ -1,8 +1,8 @@
-// A shard makes its utterances' files, and keeps their entries in a record. The ledger is made from all the records, so
-// no file of the tree and no row of the corpus is read again.
+// A shard makes its utterances' files, and lists their entries in the record of its run. The manifests are then made
+// from all the shards' records, so that no file of the tree and no row of the corpus is read again.
 
 import { existsSync } from "node:fs";
-import { readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { SpeechError } from "../../core/errors.js";
@@ -10,10 +10,11 @@ import { parseJson } from "../../core/json.js";
 import { SeenIds } from "../../corpus/seen-ids.js";
 import type { Shard } from "../../corpus/shard.js";
 import { readLines } from "../../io/lines.js";
-import { PendingFile } from "../../io/pending-file.js";
 import { outputFailure } from "../../io/write-failure.js";
+import { RunLog } from "../../store/run-log.js";
+import { finishedRuns, type Run, readRuns, runFile } from "../../store/runs.js";
 import { lock } from "./claim.js";
-import type { Book, Entry } from "./ledger.js";
+import type { Entry, EntryWriter } from "./ledger.js";
 import { SPLITS } from "./manifests.js";
 import { REASONS } from "./report.js";
 import type { Tree } from "./tree.js";
@@ -50,50 +51,49 @@ export class Shards {
     return lock(join(folderOf(this.#tree), `${this.#stem(index)}.lock`), waiting);
   }
 
-  /** From now until the book is committed, the shard is unfinished. Its lock must be held. */
-  async begin(index: number): Promise<Book> {
-    const [folder, path] = [folderOf(this.#tree), this.#record(index)];
-    const leftovers = (await readdir(folder)).filter((name) => name.startsWith(`.${this.#stem(index)}.`));
+  /** Starts a run of a shard, which is unfinished until the writer is committed. The shard's lock must be held. */
+  async begin(index: number): Promise<EntryWriter> {
+    const folder = folderOf(this.#tree);
     await forgetMerge(this.#tree);
-    for (const stale of [path, ...leftovers.map((name) => join(folder, name))]) await rm(stale, { force: true });
-    const file = await PendingFile.create(path);
-    await file.append(`${this.key}\n`);
+    await rm(this.#olderRecord(index), { force: true });
+    const log = await RunLog.replace<Entry>(folder, { index, count: this.#count }, this.key);
     return {
       paths: [],
-      add: (entry) => file.append(`${JSON.stringify(entry)}\n`),
-      commit: () => file.seal().then(() => file.publish()),
-      discard: () => file.discard(),
+      add: async (entry) => log.list.add(entry),
+      commit: () => log.save({ finished: true }).finally(() => log.close()),
+      discard: () => log.discard(),
     };
   }
 
   async unfinished(): Promise<number[]> {
     const left: number[] = [];
-    for (let index = 0; index < this.#count; index++) if (!(await this.#isFinished(index))) left.push(index);
+    for (const [index, entries] of (await this.#records()).entries())
+      if (!(await this.#stands(entries))) left.push(index);
     return left;
   }
 
   /**
-   * Gives every entry to the book, in the corpus's order.
+   * Gives every entry to the writer, in the corpus's order.
    * @returns Their number, and the names for which more than one shard wrote files.
    */
-  async replay(book: Book): Promise<{ total: number; contested: string[] }> {
+  async replay(writer: EntryWriter): Promise<{ total: number; contested: string[] }> {
     const seen = new SeenIds();
     const contested: string[] = [];
     let total = 0;
-    for (let index = 0; index < this.#count; index++) {
-      for await (const entry of this.#entries(index)) {
+    for (const entries of await this.#records()) {
+      for await (const entry of entries) {
         total++;
         if (entry.phonemes !== undefined && seen.claim(entry.name, "") !== undefined) contested.push(entry.name);
-        await book.add(entry);
+        await writer.add(entry);
       }
     }
     return { total, contested };
   }
 
-  /** A record says nothing once the files that it speaks of have been removed, to make them with another model. */
-  async #isFinished(index: number): Promise<boolean> {
+  /** Whether a shard finished, and its files have not been removed since to make them with another model. */
+  async #stands(entries: AsyncIterable<Entry>): Promise<boolean> {
     try {
-      for await (const { name, frames, phonemes } of this.#entries(index)) {
+      for await (const { name, frames, phonemes } of entries) {
         if (typeof frames === "number" && typeof phonemes === "number") return this.#tree.has(name);
       }
       return true;
@@ -103,22 +103,28 @@ export class Shards {
     }
   }
 
-  async *#entries(index: number): AsyncGenerator<Entry> {
-    const path = this.#record(index);
-    const damaged = () => new SpeechError("OUTPUT_FAILED", `${path} is damaged. Run shard ${index} again.`);
-    let keyed = false;
-    for await (const { text } of readLines(path)) {
-      if (keyed) {
-        const entry = entrySchema.safeParse(parseJson(text)).data;
-        if (!entry) throw damaged();
-        yield entry;
-      } else if (text !== this.key) throw damaged();
-      keyed = true;
-    }
-    if (!keyed) throw damaged();
+  /** The entries of each shard. Those of a shard that has not finished throw when they are read. */
+  async #records(): Promise<AsyncIterable<Entry>[]> {
+    const runs = await finishedRuns(folderOf(this.#tree), this.#count, this.key);
+    return runs.map((run, index) => this.#entries(run, index));
   }
 
-  #record(index: number): string {
+  async *#entries(run: Run | undefined, index: number): AsyncGenerator<Entry> {
+    const path = run ? runFile(folderOf(this.#tree), run.id, "list") : this.#olderRecord(index);
+    const damaged = () => new SpeechError("OUTPUT_FAILED", `${path} is damaged. Run shard ${index} again.`);
+    if (run?.listBytes === 0) return;
+    let hasKey = run !== undefined;
+    for await (const { text } of readLines(path)) {
+      const entry = hasKey ? entrySchema.safeParse(parseJson(text)).data : undefined;
+      if (entry) yield entry;
+      else if (hasKey || text !== this.key) throw damaged();
+      hasKey = true;
+    }
+    if (!hasKey) throw damaged();
+  }
+
+  /** Release 0.1.0 kept a finished shard's entries in this file, after a line with the job's key. */
+  #olderRecord(index: number): string {
     return join(folderOf(this.#tree), `${this.#stem(index)}.jsonl`);
   }
 
@@ -129,8 +135,8 @@ export class Shards {
 
 /** Whether a shard other than this one is at work, or was when it was killed. */
 export async function othersAtWork(tree: Tree, own?: Shard): Promise<boolean> {
-  const names = await readdir(folderOf(tree)).catch(() => []);
-  return names.some((name) => name.endsWith(".partial") && !name.startsWith(`.${own?.index}-of-${own?.count}.`));
+  const runs = await readRuns(folderOf(tree));
+  return runs.some(({ finished, shard }) => !finished && !(shard.index === own?.index && shard.count === own.count));
 }
 
 const mergeSchema = z.object({ key: z.string(), total: z.int(), anySetAside: z.boolean() });

@@ -32,10 +32,11 @@ async function run(
     const { id, version = 0, fate } = entry;
     const source = { place: `${id} v${version} ${fate === "bad"}`, load() {} };
     const utterance = { id, split: "train", ordinal, source, dropped: fate === "dropped" || undefined };
-    if (sink.isDone(utterance)) continue;
+    const ticket = sink.admit(utterance);
+    if (ticket === "done") continue;
     worked++;
     const error = fate === "bad" ? new SpeechError("AUDIO_DAMAGED", "bad") : undefined;
-    await sink.write({ ...utterance, error, duration: 1, data: fate ? undefined : dataOf(entry) });
+    await ticket.write({ ...utterance, error, duration: 1, data: fate ? undefined : dataOf(entry) });
   }
   await sink.commit();
   return worked;
