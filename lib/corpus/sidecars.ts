@@ -2,7 +2,8 @@
 
 import { readFile, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { decodeText, MAX_LINE_LENGTH } from "../io/lines.js";
+import { decodeText } from "../io/encoding.js";
+import { MAX_LINE_LENGTH } from "../io/lines.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 
 /** Best first. The first is LibriTTS's. */

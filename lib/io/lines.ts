@@ -1,11 +1,11 @@
 // Reads the text files that list a corpus, however they were saved, without holding them.
 
-import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { messageOf, SpeechError } from "../core/errors.js";
+import { type Encoding, encodingOf } from "./encoding.js";
 
 /** In bytes, or in characters for UTF-16. A path has at most 4,096. */
 export const MAX_LINE_LENGTH = 1 << 20;
@@ -23,8 +23,7 @@ export interface Line {
 }
 
 /**
- * Yields every line, blank ones too. LF, CRLF and CR all end a line. The file is UTF-16 if it starts like it, and
- * otherwise UTF-8; a line that is not valid UTF-8 is read as Windows-1252, in which spreadsheets save. It may be gzipped.
+ * Yields every line, blank ones too. LF, CRLF and CR all end a line. The file may be gzipped.
  * @throws {@link SpeechError} `NO_INPUT` if the file can't be read, `MANIFEST_INVALID` if its gzip data is damaged.
  */
 export function readLines(path: string, maxLength = MAX_LINE_LENGTH): AsyncGenerator<Line, void> {
@@ -70,12 +69,6 @@ export async function headText(path: string): Promise<string> {
   return "";
 }
 
-/** A whole text, in any of the encodings of `readLines`. */
-export function decodeText(bytes: Buffer): string {
-  const encoding = encodingOf(bytes);
-  return encoding.line(encoding.chunk(bytes));
-}
-
 async function* splitLineBatches(chunks: AsyncIterable<Buffer>, maxLength: number): AsyncGenerator<Line[], void> {
   let encoding: Encoding | undefined;
   let number = 1;
@@ -107,33 +100,7 @@ async function* splitLineBatches(chunks: AsyncIterable<Buffer>, maxLength: numbe
   if (encoding && pending !== "") yield [{ number, text: encoding.line(pending) }];
 }
 
-/** Text is decoded in two steps: as far as is needed to find the line breaks, and then line by line. */
-interface Encoding {
-  chunk(bytes: Buffer): string;
-  line(raw: string): string;
-}
-
-const BYTEWISE: Encoding = {
-  chunk: (bytes) => bytes.toString("latin1"),
-  line(raw) {
-    if (!/[\x80-\xff]/.test(raw)) return raw;
-    // Files that were joined have a byte order mark on later lines too.
-    const bytes = Buffer.from(raw.replace(/^\xef\xbb\xbf/, ""), "latin1");
-    // Without `stream`, some versions of Node decode it as Latin-1, which has no curly quotes.
-    return isUtf8(bytes) ? bytes.toString() : new TextDecoder("windows-1252").decode(bytes, { stream: true });
-  },
-};
-
-function encodingOf(head: Buffer): Encoding {
-  const start = head.toString("hex", 0, 4);
-  // Without a byte order mark, UTF-16 shows in the zero byte of each ASCII character.
-  const little = /^(fffe|((?!00)..00){2})/.test(start);
-  if (!little && !/^(feff|(00(?!00)..){2})/.test(start)) return BYTEWISE;
-  const decoder = new TextDecoder(little ? "utf-16le" : "utf-16be");
-  return { chunk: (bytes) => decoder.decode(bytes, { stream: true }), line: (raw) => raw.replace(/^\uFEFF/, "") };
-}
-
-/** Of a regular file. */
+/** The file must be a regular one, since opening a pipe would wait for its writer. */
 export async function isGzipped(path: string): Promise<boolean> {
   const file = await open(path);
   try {

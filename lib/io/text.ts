@@ -1,6 +1,7 @@
 import { Lexer, Parser, parseDocument } from "yaml";
 import { messageOf } from "../core/errors.js";
 import { isJsonObject, type JsonObject, replaceNonFinite } from "../core/json.js";
+import { decodeText } from "./encoding.js";
 import { LIMITS } from "./limits.js";
 import { invalid, overLimit } from "./problems.js";
 import type { ByteSource } from "./source.js";
@@ -50,11 +51,5 @@ function parseMapping(path: string, format: string, parse: () => unknown): JsonO
 
 async function readText(source: ByteSource, unit: string, limit: number): Promise<string> {
   if (source.size > limit) throw overLimit(source.path, unit, limit);
-  return decodeMarked(await source.head(source.size));
-}
-
-/** UTF-8, or the UTF-16 that Windows tools write, without its byte order mark. */
-export function decodeMarked(bytes: Buffer): string {
-  const mark = bytes.toString("hex", 0, 2);
-  return new TextDecoder(mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8").decode(bytes);
+  return decodeText(await source.head(source.size));
 }

@@ -1,17 +1,14 @@
 import { crc32 } from "node:zlib";
+import { messageOf } from "../core/errors.js";
 import { quote } from "../core/wording.js";
 import { inflate } from "./inflate.js";
 import { LIMITS } from "./limits.js";
-import { damaged, overLimit, unsupported } from "./problems.js";
+import { damaged, FileError, overLimit, unsupported } from "./problems.js";
 import type { ByteSource } from "./source.js";
 
 const END = { signature: Buffer.from("PK\x05\x06", "latin1"), bytes: 22, longestComment: 0xffff };
-const ZIP64_LOCATOR = { signature: 0x07064b50, bytes: 20 };
-const ZIP64_END = { signature: 0x06064b50, bytes: 56 };
-const DIRECTORY_ENTRY = { signature: 0x02014b50, bytes: 46 };
+const READ_AHEAD_BYTES = 256 << 10;
 const LOCAL_HEADER = { signature: 0x04034b50, bytes: 30 };
-const ZIP64_EXTRA_ID = 1;
-const SEE_ZIP64 = 0xffffffff;
 const STORED = 0;
 const DEFLATED = 8;
 const CHECKSUM_STEP_BYTES = 4 * 2 ** 20;
@@ -36,7 +33,7 @@ export class ZipArchive {
   ) {}
 
   static async read(file: ByteSource): Promise<ZipArchive> {
-    return new ZipArchive(file, parseDirectory(file.path, await readDirectory(file)));
+    return new ZipArchive(file, await readDirectory(file));
   }
 
   /** A member's contents. A deflated one is inflated once, however many tensors share it. */
@@ -101,63 +98,66 @@ export class ZipArchive {
   }
 }
 
-async function readDirectory(file: ByteSource): Promise<Buffer> {
-  const tailBytes = Math.min(file.size, ZIP64_LOCATOR.bytes + END.bytes + END.longestComment);
-  const tail = await file.read(file.size - tailBytes, tailBytes, "its end");
-  const end = tailBytes < END.bytes ? -1 : tail.lastIndexOf(END.signature, tailBytes - END.bytes);
-  if (end < 0) throw damaged(file.path, "the zip directory at its end is missing");
-  let size = tail.readUInt32LE(end + 12);
-  let offset = tail.readUInt32LE(end + 16);
-
-  const locator = end - ZIP64_LOCATOR.bytes;
-  if (locator >= 0 && tail.readUInt32LE(locator) === ZIP64_LOCATOR.signature) {
-    const record = await file.read(uint64(tail, locator + 8), ZIP64_END.bytes, "its ZIP64 record");
-    if (record.readUInt32LE(0) !== ZIP64_END.signature) throw damaged(file.path, "its ZIP64 record is missing");
-    size = uint64(record, 40);
-    offset = uint64(record, 48);
-  }
-  if (size > LIMITS.zipDirectoryBytes) throw overLimit(file.path, "bytes of zip directory", LIMITS.zipDirectoryBytes);
-  return file.read(offset, size, "its zip directory");
-}
-
-function parseDirectory(path: string, directory: Buffer): Map<string, Member> {
-  const malformed = () => damaged(path, "its zip directory is malformed");
+async function readDirectory(file: ByteSource): Promise<Map<string, Member>> {
+  // Loaded only here, so that a command which reads no zip does not pay for it.
+  const { fromRandomAccessReaderPromise, RandomAccessReader } = (await import("yauzl")).default;
+  const reader = new (class extends RandomAccessReader {
+    override read = readingAhead(file);
+  })();
   const members = new Map<string, Member>();
-  for (let at = 0; at < directory.length; ) {
-    const nameAt = at + DIRECTORY_ENTRY.bytes;
-    if (nameAt > directory.length || directory.readUInt32LE(at) !== DIRECTORY_ENTRY.signature) throw malformed();
-    const extraAt = nameAt + directory.readUInt16LE(at + 28);
-    const commentAt = extraAt + directory.readUInt16LE(at + 30);
-
-    // ZIP64 lists only the fields that overflowed, in the order in which they are read below.
-    const overflowed = zip64Fields(directory.subarray(extraAt, commentAt));
-    const wide = (offset: number) => {
-      const narrow = directory.readUInt32LE(at + offset);
-      return narrow === SEE_ZIP64 ? (overflowed.shift() ?? narrow) : narrow;
-    };
-    members.set(directory.toString("utf8", nameAt, extraAt), {
-      encrypted: (directory.readUInt16LE(at + 8) & 1) !== 0,
-      method: directory.readUInt16LE(at + 10),
-      checksum: directory.readUInt32LE(at + 16),
-      size: wide(24),
-      packedSize: wide(20),
-      headerOffset: wide(42),
-    });
-    at = commentAt + directory.readUInt16LE(at + 32);
-    if (at > directory.length) throw malformed();
+  let directoryBytes = 0;
+  try {
+    // Names are never used as paths, so yauzl need not refuse any.
+    const options = { decodeStrings: false, validateEntrySizes: false };
+    for await (const entry of (await fromRandomAccessReaderPromise(reader, await endOf(file), options)).eachEntry()) {
+      directoryBytes += 46 + entry.fileNameLength + entry.extraFieldLength + entry.fileCommentLength;
+      if (directoryBytes > LIMITS.zipDirectoryBytes)
+        throw overLimit(file.path, "bytes of zip directory", LIMITS.zipDirectoryBytes);
+      members.set(entry.fileName.toString(), {
+        encrypted: entry.isEncrypted(),
+        method: entry.compressionMethod,
+        checksum: entry.crc32,
+        size: entry.uncompressedSize,
+        packedSize: entry.compressedSize,
+        headerOffset: entry.relativeOffsetOfLocalHeader,
+      });
+    }
+  } catch (error) {
+    throw error instanceof FileError
+      ? error
+      : damaged(file.path, `its zip directory is malformed (${messageOf(error)})`);
   }
   return members;
 }
 
-function zip64Fields(extra: Buffer): number[] {
-  for (let at = 0; at + 4 <= extra.length; at += 4 + extra.readUInt16LE(at + 2)) {
-    if (extra.readUInt16LE(at) !== ZIP64_EXTRA_ID) continue;
-    const fields = extra.subarray(at + 4, at + 4 + extra.readUInt16LE(at + 2));
-    return Array.from({ length: Math.floor(fields.length / 8) }, (_, index) => uint64(fields, 8 * index));
-  }
-  return [];
+/** Where the archive ends. PyTorch and NumPy take a file with stray bytes after that, and yauzl would not. */
+async function endOf(file: ByteSource): Promise<number> {
+  const start = Math.max(0, file.size - END.bytes - END.longestComment);
+  const tail = await file.read(start, file.size - start, "its end");
+  const at = tail.length < END.bytes ? -1 : tail.lastIndexOf(END.signature, tail.length - END.bytes);
+  if (at < 0) throw damaged(file.path, "the zip directory at its end is missing");
+  return start + at + END.bytes + tail.readUInt16LE(at + 20);
 }
 
-function uint64(bytes: Buffer, offset: number): number {
-  return Number(bytes.readBigUInt64LE(offset));
+/** yauzl makes two small reads for each member. They are served from one large read. */
+function readingAhead(file: ByteSource) {
+  let [window, start]: [Buffer, number] = [Buffer.alloc(0), 0];
+  const copy = async (target: Buffer, offset: number, length: number, position: number) => {
+    if (position < start || position + length > start + window.length) {
+      window = await file.read(
+        position,
+        Math.max(length, Math.min(READ_AHEAD_BYTES, file.size - position)),
+        "its zip directory",
+      );
+      start = position;
+    }
+    return window.copy(target, offset, position - start, position - start + length);
+  };
+  return (
+    target: Buffer,
+    offset: number,
+    length: number,
+    position: number,
+    done: (error: Error | null, read?: number) => void,
+  ) => void copy(target, offset, length, position).then((read) => done(null, read), done);
 }

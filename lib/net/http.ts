@@ -68,7 +68,10 @@ const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const LOCAL_FAILURES = /^(ENOSPC|EDQUOT|EACCES|EROFS|EISDIR|ENOTDIR|ENOENT|ERR_INVALID_URL|UND_ERR_INVALID_ARG)$/;
 const CERTIFICATE_FAILURES = /CERT|UNABLE_TO_VERIFY/;
 
-/** One GET, redirects followed. The connection lasts as long as `read`. */
+/**
+ * Makes one GET and follows its redirects. The connection lasts as long as `read` does. undici can follow redirects
+ * too, but it drops the token between the Hub's own hosts, and its retries ignore the Hub's rate header.
+ */
 export async function get<T>(address: string, options: RequestOptions, read: (reply: Reply) => Promise<T>): Promise<T> {
   let url = new URL(address);
   let authorization = options.authorization ?? basicAuthorization(url);

@@ -7,9 +7,11 @@ import { SpeechError } from "../core/errors.js";
 import { flagOf } from "../core/option-table.js";
 import type { ModelOptions } from "../core/options.js";
 import type { Layer, ModelSpec } from "../engine/spec.js";
+import { asModelError } from "../families/common/problems.js";
 import { readModel, roleOf } from "../families/read.js";
 import { familyOfEncoder } from "../families/table.js";
-import { headText } from "../io/lines.js";
+import { decodeText } from "../io/encoding.js";
+import { ByteSource } from "../io/source.js";
 import { type HubOptions, isHubName } from "../net/hub/models.js";
 import { recall } from "./model-paths.js";
 import { readOrigin } from "./origin.js";
@@ -42,7 +44,7 @@ export async function planOf({ model, ...options }: ModelOptions, how: ResolveOp
   }
   if (existsSync(join(model, STORE_RECIPE))) return fromRecipe(join(model, STORE_RECIPE), options, how);
   if (existsSync(model)) {
-    if (await looksLikeRecipe(model)) return fromRecipe(model, options, how);
+    if (await looksLikeRecipe(model).catch(asModelError)) return fromRecipe(model, options, how);
     const role = await roleOf(model);
     if (role === "quantizer") return fromTrained(await readModel(role, model), options, how);
     return fromWholeModel(model, options, role === "encoder");
@@ -57,10 +59,8 @@ export async function planOf({ model, ...options }: ModelOptions, how: ResolveOp
 async function looksLikeRecipe(path: string): Promise<boolean> {
   if (!statSync(path).isFile()) return !existsSync(join(path, "config.json"));
   if (/^config\.json$|\.index\.json$/.test(basename(path))) return false;
-  return (
-    /\.(json|parquet)$/i.test(path) ||
-    /^\s*\{\s*"/.test(await headText(path).then((text) => text.replace(/^\xef\xbb\xbf/, "")))
-  );
+  const start = decodeText(await (await ByteSource.ofFile(path)).head(64));
+  return /\.(json|parquet)$/i.test(path) || /^\s*\{\s*"/.test(start);
 }
 
 function fromWholeModel(model: string, options: Plan, isEncoder: boolean): Plan {

@@ -7,7 +7,7 @@ import { layerSchema, precisionSchema } from "../core/option-table.js";
 import type { Precision } from "../core/options.js";
 import type { DecoderSpec, EncoderSpec, ModelSpec } from "../engine/spec.js";
 import type { Codec } from "../families/family.js";
-import { decodeMarked } from "../io/text.js";
+import { decodeText } from "../io/encoding.js";
 import type { Reduction } from "../tokens/reduction.js";
 import { hashJson, hashWeights } from "./fingerprint.js";
 
@@ -138,7 +138,7 @@ export async function readRecipe(path: string): Promise<Recipe> {
     throw refuse("has no recipe in its footer (a part goes by its store's folder)");
   let content: unknown;
   try {
-    content = JSON.parse(embedded ?? decodeMarked(await readFile(path)));
+    content = JSON.parse(embedded ?? decodeText(await readFile(path)));
   } catch (error) {
     throw refuse(`is not JSON (${messageOf(error)})`);
   }

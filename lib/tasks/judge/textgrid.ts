@@ -1,7 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
 import { SpeechError } from "../../core/errors.js";
 import { quote } from "../../core/wording.js";
-import { decodeText } from "../../io/lines.js";
+import { decodeText } from "../../io/encoding.js";
 
 const MOST_BYTES = 256 << 20;
 

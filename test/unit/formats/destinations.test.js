@@ -13,7 +13,7 @@ import { namesIn, nodeArguments, open, row, textOf, writeAll } from "../../suppo
 
 describe("checking --out", () => {
   const REFUSALS = [
-    [undefined, "features", undefined, /--out FILE\.npz, FILE\.npy or FILE\.parquet/],
+    [undefined, "features", undefined, /--out FILE\.npy, FILE\.npz or FILE\.parquet/],
     ["x.jsonl", "features", undefined, /can't hold features/],
     ["x.km", "features", undefined, /can't hold features/],
     ["x.bin", "features", undefined, /can't hold features/],
@@ -100,7 +100,7 @@ describe("output names", () => {
     await writeAll(join(folder, "x.km"), [row("a", [1])], { warn });
     assert.deepEqual(warnings, []);
     await writeAll(join(folder, "x.npy"), [row("a", [1])], { warn, recipe: async () => ({ layer: 9 }) });
-    assert.match(warnings.join(), /x\.npy replaced \S*x\.recipe\.json, which no longer describes .*x\.km or .*x\.npz/);
+    assert.match(warnings.join(), /x\.npy replaced \S*x\.recipe\.json, which no longer describes .*x\.npz or .*x\.km/);
   });
 });
 

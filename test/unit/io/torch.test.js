@@ -85,6 +85,14 @@ describe("torch.save containers", () => {
     await refuses(selection.locate(), "invalid", "limit of 64 uses");
   });
 
+  it("reads a zip with stray bytes after its end, as PyTorch does", async () => {
+    const padded = saved("padded.pt", Buffer.concat([readFileSync(fixture("torch/zip.pt")), Buffer.alloc(100)]));
+    assert.deepEqual(
+      [...(await openContainer(padded)).root.keys()],
+      [...(await openContainer(fixture("torch/zip.pt"))).root.keys()],
+    );
+  });
+
   it("notices a changed byte in data.pkl", async () => {
     const bytes = readFileSync(fixture("torch/zip.pt"));
     bytes.write("W", bytes.indexOf("whole"));
