@@ -1,6 +1,5 @@
+import type { CorpusOptions, Utterance } from "../core/index.js";
 import { checkOptions, corpusOptions } from "../core/option-checks.js";
-import type { CorpusOptions } from "../core/options.js";
-import type { Utterance } from "../core/utterance.js";
 import { listCorpus } from "../corpus/index.js";
 import { inApiTerms, rethrowForApi } from "./option-names.js";
 

@@ -1,8 +1,7 @@
 // The API's messages say `maxChunk` where those of the command line say --max-chunk.
 
-import type { SpeechError } from "../core/errors.js";
+import { type FlagNames, rethrowWith, reworded, type SpeechError } from "../core/index.js";
 import { flagOf, OPTIONS } from "../core/option-table.js";
-import { type FlagNames, rethrowWith, reworded } from "../core/reword.js";
 
 export const OPTION_NAMES: FlagNames = Object.fromEntries(
   Object.keys(OPTIONS).map((name) => [flagOf(name), `\`${name}\``]),

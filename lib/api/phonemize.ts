@@ -1,6 +1,5 @@
-import { throwIfAborted } from "../core/abort.js";
+import { type CallOptions, throwIfAborted } from "../core/index.js";
 import { checkOptions, invalidArgument, phonemizeOptions } from "../core/option-checks.js";
-import type { CallOptions } from "../core/options.js";
 import { DEFAULT_LANGUAGE } from "../setup/espeak-program.js";
 import { defaultWorkers, Phonemizer } from "../text/phonemizer.js";
 import type { Phonemized } from "../text/tokens.js";

@@ -1,8 +1,6 @@
 import { z } from "zod";
-import { throwIfAborted } from "../core/abort.js";
-import { SpeechError } from "../core/errors.js";
+import { type CallOptions, SpeechError, throwIfAborted } from "../core/index.js";
 import { callOptions, checkOptions, invalidArgument } from "../core/option-checks.js";
-import type { CallOptions } from "../core/options.js";
 import { readTokenStore } from "../store/description.js";
 import { requireFinished } from "../store/export.js";
 import { readRows } from "../store/read.js";

@@ -1,10 +1,16 @@
 import { parse } from "node:path";
 import { types } from "node:util";
-import { SpeechError } from "../core/errors.js";
+import {
+  type Audio,
+  type CallOptions,
+  reword,
+  type Samples,
+  SpeechError,
+  type TokenizerOptions,
+  type TokenOptions,
+  type Utterance,
+} from "../core/index.js";
 import { callOptions, checkOptions, invalidArgument, tokenizerOptions, tokenOptions } from "../core/option-checks.js";
-import type { CallOptions, TokenizerOptions, TokenOptions } from "../core/options.js";
-import { reword } from "../core/reword.js";
-import type { Audio, Samples, Utterance } from "../core/utterance.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
 import { checkAudio } from "../engine/audio.js";
 import type { Codes, Result } from "../engine/binding.js";

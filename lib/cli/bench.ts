@@ -1,10 +1,9 @@
 import type { Command } from "commander";
+import { counted, type TokenizerOptions } from "../core/index.js";
 import { checkOptions, tokenizerOptions } from "../core/option-checks.js";
-import type { TokenizerOptions } from "../core/options.js";
-import { counted } from "../core/wording.js";
 import { listCorpus } from "../corpus/index.js";
 import { type Benchmark, runBenchmark } from "../tasks/bench/benchmark.js";
-import { bundledSpeech } from "../tasks/bench/speech.js";
+import { bundledSpeech } from "../tasks/bench/timing.js";
 import { showDownloads } from "./download-progress.js";
 import { addOptions, addTokenizerFlags } from "./flags.js";
 

@@ -1,13 +1,13 @@
 import { fstatSync } from "node:fs";
+import type { TokenizerOptions } from "../core/index.js";
 import { checkOptions, tokenizerOptions } from "../core/option-checks.js";
-import type { TokenizerOptions } from "../core/options.js";
 import type { JobCorpusOptions } from "../corpus/index.js";
 import { type CorpusJob, runCorpusJob } from "../jobs/corpus-job.js";
 import type { AudioTask } from "../jobs/pipeline.js";
 import { recordIfSubmitted } from "../tasks/cluster/corpus-work.js";
 import { withRank } from "../tasks/cluster/rank.js";
+import { watchJob } from "./exit.js";
 import { JobDisplay } from "./job-display.js";
-import { watchJob } from "./watch-job.js";
 
 export type CorpusFlags = TokenizerOptions & JobCorpusOptions & { out?: string; fairseq?: boolean };
 

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
+import type { TokenizerOptions } from "../core/index.js";
 import { checkOptions, tokenizerOptions } from "../core/option-checks.js";
-import type { TokenizerOptions } from "../core/options.js";
 import { type DecodeJob, runDecodeJob } from "../jobs/decode-job.js";
+import { watchJob } from "./exit.js";
 import { addOptions, addRunFlags, wholeNumber } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
-import { watchJob } from "./watch-job.js";
 
 const EXAMPLES = `
 With no codec named, it uses the recipe that lies in or beside the input, or that of its VoiceCraft tree.

@@ -1,5 +1,4 @@
-import { messageOf } from "../core/errors.js";
-import type { Precision } from "../core/options.js";
+import { messageOf, type Precision } from "../core/index.js";
 import { Engine } from "../engine/engine.js";
 import { chooseDevices, defaultThreads } from "../engine/hardware.js";
 import { freshSelfCheck } from "../jobs/self-check.js";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import { hubCacheFolder } from "../net/hub/cache.js";
 import { DEFAULT_PRESET, isPresetReady, requirePreset } from "../recipes/presets.js";
 import type { Finding } from "../setup/finding.js";

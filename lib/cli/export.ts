@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { counted } from "../core/wording.js";
+import { counted } from "../core/index.js";
 import { type ExportOptions, exportStore } from "../store/index.js";
 import { exitCleanlyOnSignals } from "./exit.js";
 import { addOptions } from "./flags.js";

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { CORPUS_OPTIONS, flagOf, OPTIONS, type OptionName } from "../core/option-table.js";
+import { printable } from "../core/index.js";
+import { CORPUS_OPTIONS, flagOf, MODEL_OPTIONS, OPTIONS, type OptionName } from "../core/option-table.js";
 
 export function wholeNumber(text: string): number {
   if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
@@ -94,4 +95,23 @@ export function addTokenizerFlags(command: Command): Command {
 export function addCorpusFlags(command: Command, { shard = true } = {}): Command {
   const names = (Object.keys(CORPUS_OPTIONS) as OptionName[]).filter((name) => shard || name !== "shard");
   return addOptions(command.optionsGroup("Input:"), ...names);
+}
+
+/**
+ * Makes a command, and those under it, warn of a model flag that is given more than once. Such a flag decides the
+ * tokens, so a value that is silently overruled would give a result that looks right and is not.
+ */
+export function warnOfRepeatedFlags(command: Command): void {
+  const latest = new Map<string, string>();
+  for (const option of command.options.filter((each) => each.required && each.attributeName() in MODEL_OPTIONS)) {
+    command.on(`option:${option.name()}`, (value: string) => {
+      const earlier = latest.get(option.attributeName());
+      latest.set(option.attributeName(), value);
+      if (earlier === undefined) return;
+      console.error(
+        printable(`Warning: ${option.long} is given twice, as ${earlier} and then ${value}. The last is used.`),
+      );
+    });
+  }
+  for (const inner of command.commands) warnOfRepeatedFlags(inner);
 }

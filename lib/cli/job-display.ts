@@ -1,5 +1,4 @@
-import type { SpeechError } from "../core/errors.js";
-import { counted, printable } from "../core/wording.js";
+import { counted, printable, type SpeechError } from "../core/index.js";
 import { finishedOf, type JobObserver, type Tally } from "../jobs/job.js";
 import type { DownloadProgress } from "../net/download.js";
 import { showDownloads } from "./download-progress.js";

@@ -1,6 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { rethrowWith } from "../core/reword.js";
-import { counted, printable } from "../core/wording.js";
+import { counted, printable, rethrowWith } from "../core/index.js";
 import { type ManifestJob, runManifestJob } from "../jobs/manifest-job.js";
 import { addArgparseCommand } from "./drop-ins/argparse.js";
 import { EXIT, exitCleanlyOnSignals } from "./exit.js";

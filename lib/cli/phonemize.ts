@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { SpeechError } from "../core/errors.js";
+import { usageError } from "../core/index.js";
 import { checkOptions, phonemizeOptions } from "../core/option-checks.js";
 import { hasAudioExtension } from "../corpus/audio-names.js";
 import { runPhonemizeJob, STDIN } from "../jobs/phonemize-job.js";
@@ -36,8 +36,7 @@ export function addPhonemizeCommand(program: Command): void {
     .action(async (files: string[], { language, gigaspeechTags, workers = defaultWorkers() }: Flags) => {
       checkOptions(phonemizeOptions, { language });
       const audio = files.find(hasAudioExtension);
-      if (audio)
-        throw new SpeechError("INVALID_ARGUMENT", `${audio} is audio, and phonemize reads text. Give its transcript.`);
+      if (audio) throw usageError(`${audio} is audio, and phonemize reads text. Give its transcript.`);
       const job = { inputs: files.length > 0 ? files : [STDIN], language, gigaspeechTags, workers };
       const setAside = await runPhonemizeJob(job, new JobDisplay({ quiet: true, bar: false }));
       process.exitCode = setAside > 0 ? EXIT.someSetAside : EXIT.done;

@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import type { Command } from "commander";
-import { SpeechError } from "../core/errors.js";
-import { counted } from "../core/wording.js";
+import { counted, SpeechError } from "../core/index.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
 import { FAILURES } from "../store/failure-list.js";
 import { readStore, type Survey, surveyStore } from "../store/index.js";

@@ -1,5 +1,5 @@
 import { Command, type ParseOptionsResult } from "commander";
-import { SpeechError } from "../core/errors.js";
+import { usageError } from "../core/index.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
 import { corpusWork } from "../tasks/cluster/corpus-work.js";
 import { rehearse, submit, type Work } from "../tasks/cluster/submission.js";
@@ -73,22 +73,19 @@ function workOf(inner: string[], count: number, outer: Command): Work {
   const command = program.commands.find((each) => each.name() === inner[0]);
   if (!command) {
     const given = inner[0] === undefined ? "" : `, not ${inner[0]}`;
-    throw usage(`After --, submit takes tokenize, features or voicecraft with its arguments${given}.`);
+    throw usageError(`After --, submit takes tokenize, features or voicecraft with its arguments${given}.`);
   }
   command.action(() => {});
   program.parse(inner, { from: "user" });
 
   const { shard = "auto", dataset } = command.opts();
-  if (shard !== "auto") throw usage("submit gives each task its --shard. Leave it out of the command.");
+  if (shard !== "auto") throw usageError("submit gives each task its --shard. Leave it out of the command.");
   const stream = [...command.args, dataset].find((input) => /^(-$|\/dev\/(stdin$|fd\/))/.test(input));
-  if (stream) throw usage(`The tasks can't read ${stream}, a stream of this shell. Save it as a file, and name that.`);
+  if (stream)
+    throw usageError(`The tasks can't read ${stream}, a stream of this shell. Save it as a file, and name that.`);
   if (inner[0] === "voicecraft") return voicecraftWorkOf(command, count);
   const task = inner[0] === "features" ? "features" : "tokenize";
   return corpusWork(corpusJobOf(task, command.args, { ...command.opts(), shard: undefined }), count);
 }
 
 const shardCount = wholeFrom(1, MAX_SHARDS);
-
-function usage(message: string): SpeechError {
-  return new SpeechError("INVALID_ARGUMENT", message);
-}

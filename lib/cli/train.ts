@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { SpeechError } from "../core/errors.js";
-import type { TokenizerOptions } from "../core/options.js";
+import { SpeechError, type TokenizerOptions } from "../core/index.js";
 import type { JobCorpusOptions } from "../corpus/index.js";
 import { type Hardware, trainingHardware } from "../engine/trainer.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
@@ -13,10 +12,9 @@ import { type RepCodecPlan, trainRepCodec } from "../tasks/train/repcodec.js";
 import { readSchedule } from "../tasks/train/repcodec-config.js";
 import { type DataRequest, type TrainingData, withTrainingData } from "../tasks/train/training-data.js";
 import { corpusAndTokenizer } from "./corpus-command.js";
-import { EXIT } from "./exit.js";
+import { EXIT, untilSignal } from "./exit.js";
 import { addCorpusFlags, addEncoderFlags, addRunFlags, byteSize, collect, positiveNumber, wholeFrom } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
-import { untilSignal } from "./watch-job.js";
 
 type DataFlags = TokenizerOptions & JobCorpusOptions & Pick<DataRequest, "valid" | "hours" | "seed" | "out">;
 type KMeansFlags = DataFlags & { clusters: number; passes: number; memory?: number; json?: boolean };

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
+import { rethrowWith } from "../core/index.js";
 import { checkOptions, phonemizeOptions, tokenizerOptions } from "../core/option-checks.js";
-import { rethrowWith } from "../core/reword.js";
 import { parseShard } from "../corpus/index.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
 import { DEFAULT_LANGUAGE } from "../setup/espeak-program.js";
@@ -13,10 +13,10 @@ import { MIN_SECONDS } from "../tasks/voicecraft/durations.js";
 import { type Rates, runVoicecraftJob, type VoicecraftJob, type VoicecraftOutcome } from "../tasks/voicecraft/job.js";
 import { addArgparseCommand, intFrom, pythonInt } from "./drop-ins/argparse.js";
 import { addExtras, type Extras } from "./drop-ins/drop-in.js";
+import { watchJob } from "./exit.js";
 import { addOptions, fraction } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
 import { workerCount } from "./phonemize.js";
-import { watchJob } from "./watch-job.js";
 
 const GIGASPEECH = "hf://datasets/speechcolab/gigaspeech";
 const PRESET = "voicecraft";

@@ -46,6 +46,16 @@ export class SpeechError extends Error {
   }
 }
 
+/** A mistake in how speechtok was called. A command ends with status 2 for it. */
+export function usageError(message: string): SpeechError {
+  return new SpeechError("INVALID_ARGUMENT", message);
+}
+
+/** The code of an error from the operating system, such as `ENOENT`. */
+export function systemCodeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { z } from "zod";
-import { SpeechError } from "./errors.js";
+import { type SpeechError, usageError } from "./errors.js";
 import { CORPUS_OPTIONS, MODEL_OPTIONS, RUN_OPTIONS, shapeOf, wholeSchema } from "./option-table.js";
 
 export const sampleRateSchema = wholeSchema(1, 2 ** 31 - 1);
@@ -25,7 +25,7 @@ export function checkOptions<Schema extends z.ZodObject>(schema: Schema, options
   const [issue] = result.error.issues;
   if (issue?.code === "unrecognized_keys") {
     const known = Object.keys(schema.shape).join(", ");
-    throw new SpeechError("INVALID_ARGUMENT", `There is no option ${issue.keys[0]}. The options here are ${known}.`);
+    throw usageError(`There is no option ${issue.keys[0]}. The options here are ${known}.`);
   }
   if (!issue?.path.length) throw invalidArgument("The options", "an object", options);
   throw invalidArgument(issue.path.join("."), issue.message, issue.input);
@@ -33,5 +33,5 @@ export function checkOptions<Schema extends z.ZodObject>(schema: Schema, options
 
 export function invalidArgument(name: string, expected: string, received: unknown): SpeechError {
   const shown = inspect(received, { depth: 1, maxArrayLength: 3, maxStringLength: 200, breakLength: Infinity });
-  return new SpeechError("INVALID_ARGUMENT", `${name} must be ${expected}, not ${shown}.`);
+  return usageError(`${name} must be ${expected}, not ${shown}.`);
 }

@@ -14,9 +14,7 @@ const ABSOLUTE = /^(\/|[a-z]:\/)/i;
  * rest to that, so that a row costs no look at the disk.
  */
 export class AudioPaths {
-  readonly #home: string;
   readonly #homePrefix: string;
-  readonly #options: Pick<ListingOptions, "ids" | "audioRoot">;
   readonly #bases: string[];
   /** With an audio root: the start of a path, and the folder that takes its place. */
   readonly #rules = new Map<string, string>();
@@ -25,10 +23,11 @@ export class AudioPaths {
   #turnsBackslashes?: boolean;
 
   /** @param home - The manifest's folder. */
-  constructor(home: string, options: Pick<ListingOptions, "ids" | "audioRoot">) {
-    this.#home = home;
+  constructor(
+    private readonly home: string,
+    private readonly options: Pick<ListingOptions, "ids" | "audioRoot">,
+  ) {
     this.#homePrefix = join(resolve(home), "/");
-    this.#options = options;
     const root = options.audioRoot ?? home;
     this.#bases = [root, ...AUDIO_FOLDERS.map((name) => under(root, name)).filter((path) => existsSync(path))];
     if (options.audioRoot !== undefined) return;
@@ -42,15 +41,15 @@ export class AudioPaths {
 
   locate(written: string): string {
     const path = this.#spell(written);
-    if (this.#options.audioRoot !== undefined) return this.#rebase(path, this.#options.audioRoot);
+    if (this.options.audioRoot !== undefined) return this.#rebase(path, this.options.audioRoot);
     return ABSOLUTE.test(path) ? path : under(this.#base ?? this.#findBase(path), path);
   }
 
   /** For a row with no id of its own. By name, it depends neither on the working folder nor on the audio root. */
   idOf(written: string, located: string): string {
-    let path = this.#options.ids === "path" ? located : this.#spell(written);
+    let path = this.options.ids === "path" ? located : this.#spell(written);
     if (path.includes("./") || path.includes("//")) path = normalize(path);
-    const inside = this.#options.ids === "name" && path.startsWith(this.#homePrefix);
+    const inside = this.options.ids === "name" && path.startsWith(this.#homePrefix);
     return withoutExtension(inside ? path.slice(this.#homePrefix.length) : path);
   }
 
@@ -67,8 +66,8 @@ export class AudioPaths {
     const likely = path.includes("/")
       ? this.#bases.find((base) => existsSync(under(base, dirname(path))))
       : this.#bases.slice(0, this.#bases.indexOf(".", 1)).at(-1);
-    if (++this.#misses === MOST_MISSES) this.#base = likely ?? this.#home;
-    return likely ?? this.#home;
+    if (++this.#misses === MOST_MISSES) this.#base = likely ?? this.home;
+    return likely ?? this.home;
   }
 
   /** Keeps the longest end of the path that is found under the root. */

@@ -1,10 +1,7 @@
 // Audio that a shell command writes, as Kaldi and Lhotse allow.
 
 import { spawn } from "node:child_process";
-import { abortError, onAbort, throwIfAborted } from "../core/abort.js";
-import { SpeechError } from "../core/errors.js";
-import { onExit } from "../core/on-exit.js";
-import type { DeferredAudio } from "../core/utterance.js";
+import { abortError, type DeferredAudio, onAbort, onExit, SpeechError, throwIfAborted } from "../core/index.js";
 import type { ListingOptions } from "./listing.js";
 
 const MOST_OUTPUT_BYTES = 2 ** 31;

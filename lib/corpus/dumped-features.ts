@@ -3,9 +3,7 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import { SpeechError } from "../core/errors.js";
-import type { Utterance } from "../core/utterance.js";
-import { quote } from "../core/wording.js";
+import { quote, SpeechError, type Utterance } from "../core/index.js";
 import { readLines } from "../io/lines.js";
 import { FrameFile } from "./frame-file.js";
 import { DEFAULT_SPLIT } from "./listing.js";

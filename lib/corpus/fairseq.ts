@@ -2,9 +2,7 @@
 
 import { stat } from "node:fs/promises";
 import { dirname, isAbsolute, normalize, parse } from "node:path";
-import { SpeechError } from "../core/errors.js";
-import { type ByteRange, placeOf } from "../core/utterance.js";
-import { quote } from "../core/wording.js";
+import { type ByteRange, placeOf, quote, SpeechError } from "../core/index.js";
 import { type Line, MAX_LINE_LENGTH, readLineBatches } from "../io/lines.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 import { AudioPaths } from "./audio-paths.js";
@@ -165,13 +163,10 @@ async function foldersOf(root: string, file: string): Promise<string[]> {
  * padding and with Windows' separators turned. An ordinary row has one reading, and costs no look at the disk.
  */
 class Locator {
-  readonly #folders: string[];
   /** By kind of row: the reading that was found last, and how often in a row. */
   readonly #habits = new Map<string, { reading: number; times: number }>();
 
-  constructor(folders: string[]) {
-    this.#folders = folders;
-  }
+  constructor(private readonly folders: string[]) {}
 
   async locate(path: string): Promise<{ spelling: string; found: string }> {
     const tidied = path.trim().replaceAll("\\", "/");
@@ -192,7 +187,7 @@ class Locator {
   }
 
   #readingsOf(spelling: string): { spelling: string; found: string }[] {
-    const rooted = this.#folders.map((folder) => under(folder, spelling));
+    const rooted = this.folders.map((folder) => under(folder, spelling));
     const places = isAbsolute(spelling) ? [...new Set([rooted[0] ?? spelling, spelling])] : rooted;
     return places.map((found) => ({ spelling, found }));
   }

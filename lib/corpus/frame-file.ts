@@ -1,4 +1,4 @@
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import { NPY_MAGIC, readNpy } from "../io/npy-reader.js";
 import { withCodes } from "../io/problems.js";
 import { ByteSource } from "../io/source.js";

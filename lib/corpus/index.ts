@@ -1,10 +1,8 @@
 import { createHash, type Hash } from "node:crypto";
 import { stat } from "node:fs/promises";
 import { basename } from "node:path";
-import { throwIfAborted } from "../core/abort.js";
-import { SpeechError } from "../core/errors.js";
-import { isDeferred, placeOf, type Utterance } from "../core/utterance.js";
-import { isDropped } from "./duration-filter.js";
+import { isBadInput, isDeferred, placeOf, SpeechError, throwIfAborted, type Utterance } from "../core/index.js";
+import { durationOf } from "../engine/audio.js";
 import { listManifest } from "./fairseq.js";
 import { listInputs } from "./inputs.js";
 import { DEFAULT_SPLIT, type Entry } from "./listing.js";
@@ -210,4 +208,19 @@ function duplicate({ id, source, manifest }: Entry, first: string): SpeechError 
 
 function nameInputs(inputs: readonly string[]): string {
   return inputs.length <= 3 ? inputs.join(", ") : `${inputs[0]} and ${inputs.length - 1} other inputs`;
+}
+
+/** A bound is inside the range, though 3.3 - 1.3 falls short of 2. */
+const ROUNDING_SECONDS = 1e-6;
+
+/** Goes by the stated duration, or else by the audio's header. Audio that can't be measured is kept, to be reported. */
+async function isDropped({ source, statedDuration }: Utterance, selection: Selection): Promise<boolean> {
+  const { minDuration = 0, maxDuration = Number.POSITIVE_INFINITY, signal } = selection;
+  try {
+    const seconds = statedDuration ?? (await durationOf(source, signal));
+    return seconds < minDuration - ROUNDING_SECONDS || seconds > maxDuration + ROUNDING_SECONDS;
+  } catch (error) {
+    if (error instanceof SpeechError && (isBadInput(error) || error.code === "INVALID_ARGUMENT")) return false;
+    throw error;
+  }
 }

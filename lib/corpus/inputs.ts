@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { basename, normalize } from "node:path";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 import { isHubAddress, listHubDataset } from "./dataset/hub.js";
 import { listAnyFolder, listParquetFile } from "./dataset/local.js";

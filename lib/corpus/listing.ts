@@ -1,4 +1,4 @@
-import type { ByteRange, DeferredAudio, Utterance } from "../core/utterance.js";
+import type { ByteRange, DeferredAudio, Utterance } from "../core/index.js";
 import type { DownloadProgress } from "../net/download.js";
 
 /** The split of input that has none. */

@@ -1,5 +1,5 @@
+import type { CorpusOptions } from "../core/index.js";
 import { checkOptions, corpusOptions, invalidArgument } from "../core/option-checks.js";
-import type { CorpusOptions } from "../core/options.js";
 import type { DownloadProgress } from "../net/download.js";
 import type { ListingOptions } from "./listing.js";
 import { type Division, parseShard, type Shard } from "./shard.js";

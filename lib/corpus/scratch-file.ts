@@ -3,7 +3,7 @@ import { close, openSync, readSync, statfsSync, unlinkSync, write } from "node:f
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError } from "../core/index.js";
 
 /** Node takes a length of 32 bits. */
 const MOST_BYTES_AT_ONCE = 1 << 30;

@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { SpeechError } from "../core/errors.js";
+import { usageError } from "../core/index.js";
 
 export interface Shard {
   /** From 0. */
@@ -20,10 +20,7 @@ export function parseShard(text: string): Shard {
   const match = typeof text === "string" ? /^(\d{1,15})\/(\d{1,15})$/.exec(text) : null;
   const shard = { index: Number(match?.[1]), count: Number(match?.[2]) };
   if (shard.index < shard.count) return shard;
-  throw new SpeechError(
-    "INVALID_ARGUMENT",
-    `--shard must be "I/N" with I from 0 to N - 1, such as "0/8", but is ${inspect(text)}.`,
-  );
+  throw usageError(`--shard must be "I/N" with I from 0 to N - 1, such as "0/8", but is ${inspect(text)}.`);
 }
 
 /** The positions `[start, end)` of a shard among `total`. The order of operations and the rounding are fairseq's. */

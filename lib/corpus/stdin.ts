@@ -1,7 +1,7 @@
 // A list of audio files on standard input, one a line, or ended by NUL as `find -print0` writes them.
 
 import { basename, normalize } from "node:path";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError } from "../core/index.js";
 import { MAX_LINE_LENGTH, readLineBatches, readText } from "../io/lines.js";
 import { withoutExtension } from "./audio-names.js";
 import { AudioPaths } from "./audio-paths.js";

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { opendir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError } from "../core/index.js";
 
 const MOST_SIBLINGS = 1024;
 

@@ -2,7 +2,7 @@
 
 import { type FileHandle, open, stat } from "node:fs/promises";
 import { extname, normalize } from "node:path";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError } from "../core/index.js";
 import { headText, isGzipped, MAX_LINE_LENGTH } from "../io/lines.js";
 import { DamagedTar, isTarHeader, type Member, TarReader } from "../io/tar.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";

@@ -1,9 +1,16 @@
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
-import { onAbort, throwIfAborted } from "../core/abort.js";
+import {
+  type Audio,
+  type ByteRange,
+  isDeferred,
+  onAbort,
+  placeOf,
+  type ReadAudioOptions,
+  type Samples,
+  throwIfAborted,
+} from "../core/index.js";
 import { checkOptions, invalidArgument, readAudioOptions, sampleRateSchema } from "../core/option-checks.js";
-import type { ReadAudioOptions } from "../core/options.js";
-import { type Audio, type ByteRange, isDeferred, placeOf, type Samples } from "../core/utterance.js";
 import { binding, type Cancellable, toSpeechError, type WantedAudio } from "./binding.js";
 
 /**

@@ -1,6 +1,4 @@
-import { type ErrorCode, SpeechError } from "../core/errors.js";
-import type { Precision } from "../core/options.js";
-import type { ReadyAudio, Samples } from "../core/utterance.js";
+import { type ErrorCode, type Precision, type ReadyAudio, type Samples, SpeechError } from "../core/index.js";
 import { loadAddon } from "../setup/addon.js";
 import type { Card } from "../setup/gpu.js";
 import type { DecoderSpec, ModelSpec, Setting } from "./spec.js";

@@ -1,7 +1,16 @@
-import { abortError, onAbort, throwIfAborted } from "../core/abort.js";
-import { SpeechError } from "../core/errors.js";
-import { onExit } from "../core/on-exit.js";
-import { type Audio, type DeferredAudio, isDeferred, placeOf, type ReadyAudio } from "../core/utterance.js";
+import {
+  type Audio,
+  abortError,
+  type DeferredAudio,
+  isDeferred,
+  onAbort,
+  onExit,
+  placeOf,
+  type ReadyAudio,
+  SpeechError,
+  throwIfAborted,
+  usageError,
+} from "../core/index.js";
 import {
   binding,
   type EngineOptions,
@@ -34,13 +43,14 @@ export class Engine {
   readonly #waiting = new Map<number, { settle(outcome: Outcome<unknown>): void; settled: Promise<unknown> }>();
   readonly #loading = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
-  readonly #transform: TokenTransform | undefined;
   readonly #stopWatchingExit: () => void;
   #closed?: Promise<void>;
   #lastRequest = LOADING;
 
-  private constructor(options: EngineOptions, transform: TokenTransform | undefined) {
-    this.#transform = transform;
+  private constructor(
+    options: EngineOptions,
+    private readonly transform: TokenTransform | undefined,
+  ) {
     this.#native = new (binding().Engine)({ ...options, gpuVisible: gpuVisible() }, (request, outcome) =>
       this.#waiting.get(request)?.settle(outcome),
     );
@@ -101,8 +111,8 @@ export class Engine {
     const request = ++this.#lastRequest;
     this.#native.submit(request, task, ready, vectors);
     const result = await this.#outcomeOf<Result<Kind>>(request, placeOf(ready) ?? placeOf(source), signal);
-    if (!this.#transform || !(result.data instanceof Int32Array)) return result;
-    const reduced = this.#transform.tokens(result.data);
+    if (!this.transform || !(result.data instanceof Int32Array)) return result;
+    const reduced = this.transform.tokens(result.data);
     return Object.assign(result, reduced, { columns: reduced.data.length, frames: result.columns });
   }
 
@@ -110,10 +120,7 @@ export class Engine {
   require(task: Task): void {
     if (this.closing.aborted) throw closedError();
     if ((task === "tokenize" || task === "quantize") && this.traits.codebooks === 0) {
-      throw new SpeechError(
-        "INVALID_ARGUMENT",
-        "Tokens need a quantizer. Give one beside the encoder, or use a preset.",
-      );
+      throw usageError("Tokens need a quantizer. Give one beside the encoder, or use a preset.");
     }
   }
 

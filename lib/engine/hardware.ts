@@ -1,8 +1,6 @@
 import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { SpeechError } from "../core/errors.js";
-import { indicesBelow } from "../core/numbers.js";
-import type { Precision } from "../core/options.js";
+import { indicesBelow, type Precision, SpeechError } from "../core/index.js";
 import { recallChoices } from "../setup/choices.js";
 import { type Card, gpuDriverPresent, gpuDriverVersion, inJobWithoutGpu } from "../setup/gpu.js";
 import { pinnedMisfit } from "../setup/gpu-fit.js";

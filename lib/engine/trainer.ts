@@ -1,6 +1,4 @@
-import { SpeechError } from "../core/errors.js";
-import { onExit } from "../core/on-exit.js";
-import type { TokenizerOptions } from "../core/options.js";
+import { onExit, SpeechError, type TokenizerOptions } from "../core/index.js";
 import { binding, type NativeTrainer, type Tensors, type TrainerOptions, toSpeechError } from "./binding.js";
 import { chooseDevices, defaultThreads } from "./hardware.js";
 import type { Setting } from "./spec.js";

@@ -1,7 +1,7 @@
 // The Descript Audio Codec (Kumar and others, 2023), from Descript's own .pth, a transformers folder or Parler's folder.
 // Parler's config states few sizes, so all are read from the tensors, and held against whatever a config does state.
 
-import { indicesBelow, productOf } from "../core/numbers.js";
+import { indicesBelow, productOf } from "../core/index.js";
 import type { ModelSpec } from "../engine/spec.js";
 import { Config } from "../io/config.js";
 import { LIMITS } from "../io/limits.js";
@@ -10,10 +10,9 @@ import { overLimit, unsupported } from "../io/problems.js";
 import { stateDict } from "../io/torch/tensors.js";
 import { requireCodebooks, takeProjectedStage } from "./common/codec.js";
 import { stagedCost } from "./common/cost.js";
-import { MODEL_LIMITS } from "./common/limits.js";
-import { CODEC_PRECISIONS } from "./common/precisions.js";
+import { MODEL_LIMITS } from "./common/refusals.js";
 import { Selection } from "./common/selection.js";
-import type { Checkpoint, Codec, Family, Wanted } from "./family.js";
+import { type Checkpoint, CODEC_PRECISIONS, type Codec, type Family, type Wanted } from "./family.js";
 
 type Side = "encoder" | "decoder";
 

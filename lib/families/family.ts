@@ -1,6 +1,6 @@
 // What the rest of speechtok knows of a family of models. docs/development.md tells how to add one.
 
-import type { Precision } from "../core/options.js";
+import type { Precision } from "../core/index.js";
 import type { DecoderSpec, EncoderSpec, Layer, ModelSpec } from "../engine/spec.js";
 import type { Container } from "../io/container.js";
 import type { Weights } from "../io/tensor.js";
@@ -72,3 +72,16 @@ export interface Family<Its extends Role = Role> {
   /** The arithmetic of an encoder for so many samples, or of a quantizer for so many frames. `bench` reports it. */
   cost?(spec: ModelSpec, length: number): Cost;
 }
+
+// Limits on precision that several families share.
+
+export const NO_INT8: Family["precisions"] = {
+  allowed: ["fp32", "bf16x3", "bf16", "fp16", "int16"],
+  // bench/precision.py measured this.
+  reason: "it keeps under 99% of its tokens in int8",
+};
+
+export const CODEC_PRECISIONS: Family["precisions"] = {
+  allowed: ["fp32", "bf16x3"],
+  reason: "each codebook takes what the last one left, so that small errors change the later codes",
+};

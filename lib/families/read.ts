@@ -2,15 +2,14 @@
 
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { SpeechError } from "../core/errors.js";
-import { quote } from "../core/wording.js";
+import { quote, SpeechError } from "../core/index.js";
 import { openContainer } from "../io/container.js";
 import { PyObject } from "../io/pickle/python.js";
 import { invalid, unsupported } from "../io/problems.js";
 import { statIfPresent } from "../io/source.js";
 import { HuggingFaceModel } from "./common/huggingface.js";
 import { bareWeights, readShardsIncluding } from "./common/huggingface-folder.js";
-import { asModelError } from "./common/problems.js";
+import { asModelError } from "./common/refusals.js";
 import type { Checkpoint, Family, Parts, Role, Wanted } from "./family.js";
 import { FAMILIES } from "./table.js";
 

@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
-import { productOf } from "../core/numbers.js";
+import { productOf } from "../core/index.js";
 import type { ModelSpec } from "../engine/spec.js";
 import { openContainer } from "../io/container.js";
 import { invalid } from "../io/problems.js";
 import { bareWeights } from "./common/huggingface-folder.js";
-import { asModelError } from "./common/problems.js";
+import { asModelError } from "./common/refusals.js";
 import { Selection } from "./common/selection.js";
 
 const CURE = "Statistics are a .pt or an .npz with `mean` and either `var` or `std`, one value for each dimension";

@@ -1,4 +1,4 @@
-import { SpeechError } from "../core/errors.js";
+import { SpeechError, usageError } from "../core/index.js";
 import type { EncoderSpec, Layer, ModelSpec } from "../engine/spec.js";
 import { Config } from "../io/config.js";
 import { member } from "../io/pickle/python.js";
@@ -7,7 +7,7 @@ import { locate, type StoredTensor } from "../io/tensor.js";
 import { readJson } from "../io/text.js";
 import { torchTensor } from "../io/torch/tensors.js";
 import type { TorchZip } from "../io/torch/zip.js";
-import { MODEL_LIMITS } from "./common/limits.js";
+import { MODEL_LIMITS } from "./common/refusals.js";
 import type { Checkpoint, Family, Role } from "./family.js";
 
 const DESCRIPTION = "speechtok.json";
@@ -115,7 +115,7 @@ function agreeOnLayer(path: string, description: Config, chosen: Layer | undefin
     throw new SpeechError("LAYER_OUT_OF_RANGE", `${path} has no layer ${chosen}: layers are counted from 1.`);
   }
   if (chosen === undefined && !description.has("layer")) {
-    throw new SpeechError("INVALID_ARGUMENT", `${path} does not say which layer it gives. State it with --layer.`);
+    throw usageError(`${path} does not say which layer it gives. State it with --layer.`);
   }
   const exported = description.integer("layer", chosen, { max: MODEL_LIMITS.repeats });
   if (chosen !== undefined && chosen !== exported) {

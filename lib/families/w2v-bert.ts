@@ -1,15 +1,13 @@
-import { quote } from "../core/wording.js";
+import { quote } from "../core/index.js";
 import type { EncoderSpec, Layer } from "../engine/spec.js";
 import type { Config } from "../io/config.js";
 import { invalid } from "../io/problems.js";
 import { withBlocks } from "./common/cost.js";
 import { type HuggingFaceModel, readActivation } from "./common/huggingface.js";
 import { chooseLayer } from "./common/layer.js";
-import { MODEL_LIMITS } from "./common/limits.js";
-import { NO_INT8 } from "./common/precisions.js";
-import { unsupportedEncoder } from "./common/problems.js";
+import { MODEL_LIMITS, unsupportedEncoder } from "./common/refusals.js";
 import { Selection } from "./common/selection.js";
-import type { Family } from "./family.js";
+import { type Family, NO_INT8 } from "./family.js";
 
 const FIRST_KEY = "encoder.layers.0.ffn1_layer_norm.weight";
 

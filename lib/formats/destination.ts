@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { extname } from "node:path";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError, usageError } from "../core/index.js";
 import type { Layout } from "../tokens/layout.js";
 import { FileSink, type SinkOptions } from "./file-sink.js";
 import type { Format } from "./format.js";
@@ -39,11 +39,11 @@ export function checkFileOutput(
   fairseq = false,
 ): void {
   if (fairseq && formatOf(out ?? "") !== km) {
-    throw new SpeechError("INVALID_ARGUMENT", `--fairseq adds files to a .km. Give --out 'labels/${SPLIT}.km'.`);
+    throw usageError(`--fairseq adds files to a .km. Give --out 'labels/${SPLIT}.km'.`);
   }
   if (out !== undefined) chooseFormat(out, kind, shard);
   else if (kind === "features") {
-    throw new SpeechError("INVALID_ARGUMENT", `Features are too large to print. Give --out ${choices(kind)}.`);
+    throw usageError(`Features are too large to print. Give --out ${choices(kind)}.`);
   }
 }
 
@@ -68,7 +68,7 @@ export function openFiles(out: string, options: SinkOptions): Promise<FileSink> 
 }
 
 function chooseFormat(out: string, kind: Layout["kind"], shard: number | undefined): Format {
-  const refuse = (reason: string) => new SpeechError("INVALID_ARGUMENT", `--out ${out}: ${reason}`);
+  const refuse = (reason: string) => usageError(`--out ${out}: ${reason}`);
   const cure = `Name a ${choices(kind)}.`;
   const extension = extname(out).toLowerCase();
   const format = formatOf(out);
@@ -87,7 +87,7 @@ function chooseFormat(out: string, kind: Layout["kind"], shard: number | undefin
 }
 
 function checkStoreName(out: string, kind: Layout["kind"]): void {
-  const refuse = (reason: string) => new SpeechError("INVALID_ARGUMENT", `--out ${out}: ${reason}`);
+  const refuse = (reason: string) => usageError(`--out ${out}: ${reason}`);
   if (out === "" || out === "-") throw refuse("This names nothing. For standard output, leave out --out.");
   if (out.includes(SPLIT) || out.includes(SHARD)) {
     throw refuse(`One store holds all splits and shards. Take ${SPLIT} and ${SHARD} out, or name a ${choices(kind)}.`);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import type { Codes } from "../engine/binding.js";
 import { type Line, readLines } from "../io/lines.js";
 

@@ -1,4 +1,4 @@
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import { requireWritable } from "../io/pending-file.js";
 import type { Layout } from "../tokens/layout.js";
 import type { Writer } from "./format.js";
@@ -23,18 +23,16 @@ export interface SinkOptions {
 
 /** Writes to one file, or to one per split. */
 export class FileSink implements RowSink {
-  readonly pathOf: (split: string) => string;
-  readonly #format: Writer;
-  readonly #options: SinkOptions;
   readonly #results = new Map<string, ResultFiles>();
   /** False during a step and for good if it fails, so that half a row can never be committed. */
   #usable = true;
 
-  private constructor(pathOf: (split: string) => string, format: Writer, options: SinkOptions) {
+  private constructor(
+    readonly pathOf: (split: string) => string,
+    private readonly format: Writer,
+    private readonly options: SinkOptions,
+  ) {
     format.checkLayout?.(options.layout, pathOf(SPLIT));
-    this.pathOf = pathOf;
-    this.#format = format;
-    this.#options = options;
   }
 
   /** Opens one file, in whose path nothing is a placeholder. */
@@ -58,7 +56,7 @@ export class FileSink implements RowSink {
 
   /** Throws if this utterance could not be written. */
   admit(utterance: Candidate): Ticket {
-    this.#format.checkRow?.(utterance);
+    this.format.checkRow?.(utterance);
     return this;
   }
 
@@ -70,8 +68,8 @@ export class FileSink implements RowSink {
 
   async commit(): Promise<string[]> {
     this.#beginStep();
-    const { recipe, warn } = this.#options;
-    const { positional, embedsRecipe } = this.#format;
+    const { recipe, warn } = this.options;
+    const { positional, embedsRecipe } = this.format;
     const content = (positional || embedsRecipe) && this.#results.size > 0 ? await recipe?.() : undefined;
     // No earlier output is replaced until every new file is whole on the disk.
     for (const result of this.#results.values()) await result.seal(content);
@@ -95,9 +93,9 @@ export class FileSink implements RowSink {
 
   async #resultFor(split: string): Promise<ResultFiles> {
     const path = this.pathOf(split);
-    const { layout, recipe, tag } = this.#options;
-    const described = this.#format.positional && recipe !== undefined;
-    const result = this.#results.get(path) ?? (await ResultFiles.create(path, this.#format, layout, described, tag));
+    const { layout, recipe, tag } = this.options;
+    const described = this.format.positional && recipe !== undefined;
+    const result = this.#results.get(path) ?? (await ResultFiles.create(path, this.format, layout, described, tag));
     this.#results.set(path, result);
     return result;
   }

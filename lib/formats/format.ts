@@ -1,8 +1,7 @@
-import { SpeechError } from "../core/errors.js";
+import { usageError } from "../core/index.js";
 import type { PendingFile } from "../io/pending-file.js";
 import type { ByteSource } from "../io/source.js";
-import type { Layout } from "../tokens/layout.js";
-import { frameSize } from "../tokens/layout.js";
+import { frameSize, type Layout } from "../tokens/layout.js";
 import type { TokenEntry } from "./entry.js";
 import type { Row } from "./sink.js";
 
@@ -45,8 +44,5 @@ export interface Format extends Writer, Reader {
 export function requireOneCodebook(extension: string, layout: Layout, out: string): void {
   if (frameSize(layout) === 1) return;
   const cause = `A ${extension} file holds one codebook, but this model has ${frameSize(layout)}`;
-  throw new SpeechError(
-    "INVALID_ARGUMENT",
-    `${out}: ${cause}. Have \`tokenize\` or \`export\` write .npz or .jsonl instead.`,
-  );
+  throw usageError(`${out}: ${cause}. Have \`tokenize\` or \`export\` write .npz or .jsonl instead.`);
 }

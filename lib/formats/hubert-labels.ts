@@ -1,6 +1,5 @@
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { SpeechError } from "../core/errors.js";
-import { isDeferred, placeOf } from "../core/utterance.js";
+import { isDeferred, placeOf, SpeechError, usageError } from "../core/index.js";
 import { sameFileAmong } from "../io/overwriting.js";
 import type { Writer } from "./format.js";
 import { km } from "./km.js";
@@ -67,10 +66,7 @@ function pathUnder(root: string, { id, source }: Row): string {
   const inTar = typeof source === "object" && "path" in source && !/\.zip$/i.test(source.path);
   if (isDeferred(source) || inTar) {
     const cure = "Leave out --fairseq, or write the audio out as files and name their folder.";
-    throw new SpeechError(
-      "INVALID_ARGUMENT",
-      `${placeOf(source)}: fairseq can't train on a Parquet row, a tar member or a segment. ${cure}`,
-    );
+    throw usageError(`${placeOf(source)}: fairseq can't train on a Parquet row, a tar member or a segment. ${cure}`);
   }
   const place = (source && placeOf(source)) || id;
   const path = relative(root, place);
@@ -84,7 +80,7 @@ function refuseInput(path: string, inputs: readonly string[]): void {
   const input = sameFileAmong(path, inputs);
   if (input === undefined) return;
   const cure = "Give --out another folder.";
-  throw new SpeechError("INVALID_ARGUMENT", `--fairseq would write ${path} over the input ${input}. ${cure}`);
+  throw usageError(`--fairseq would write ${path} over the input ${input}. ${cure}`);
 }
 
 /** The same refusal before any work, for the splits that manifests among the inputs are named after. */

@@ -1,7 +1,6 @@
-import { parseJson } from "../core/json.js";
+import { parseJson } from "../core/index.js";
 import type { ByteSource } from "../io/source.js";
-import type { Layout } from "../tokens/layout.js";
-import { codebookRows } from "../tokens/layout.js";
+import { codebookRows, type Layout } from "../tokens/layout.js";
 import { fromRows, invalidTokens, readTokenLines, type TokenEntry, tokenRow } from "./entry.js";
 import type { Format } from "./format.js";
 import type { Row } from "./sink.js";

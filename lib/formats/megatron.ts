@@ -1,7 +1,6 @@
 import { ByteSource } from "../io/source.js";
 import { invalidTokens, type TokenEntry } from "./entry.js";
-import type { Format } from "./format.js";
-import { requireOneCodebook } from "./format.js";
+import { type Format, requireOneCodebook } from "./format.js";
 import { withExtension } from "./names.js";
 
 const MAGIC = "MMIDIDX\0\0";

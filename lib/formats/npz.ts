@@ -2,8 +2,7 @@ import { arrayBlocks, arrayHeader, DTYPES, HEADER_BYTES } from "../io/npy-writer
 import type { ByteSource } from "../io/source.js";
 import { ZipArchive } from "../io/zip-reader.js";
 import { ZipWriter } from "../io/zip-writer.js";
-import type { Layout } from "../tokens/layout.js";
-import { frameCount } from "../tokens/layout.js";
+import { frameCount, type Layout } from "../tokens/layout.js";
 import type { TokenEntry } from "./entry.js";
 import type { Format } from "./format.js";
 import { readArray } from "./npy.js";

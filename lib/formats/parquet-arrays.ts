@@ -5,8 +5,7 @@ import { promisify } from "node:util";
 import { crc32, gzip } from "node:zlib";
 import { ByteWriter, type ParquetWriter } from "hyparquet-writer";
 import { writePageHeader } from "hyparquet-writer/src/datapage.js";
-import type { Layout } from "../tokens/layout.js";
-import { frameSize } from "../tokens/layout.js";
+import { frameSize, type Layout } from "../tokens/layout.js";
 
 /** A longer row goes on in further pages, which version 1 pages allow. */
 const PAGE_VALUES = 1 << 20;

@@ -1,8 +1,7 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import type { KeyValue } from "hyparquet";
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
-import type { Layout } from "../tokens/layout.js";
-import { hasRunLengths, RUNS_LAYOUT } from "../tokens/layout.js";
+import { hasRunLengths, type Layout, RUNS_LAYOUT } from "../tokens/layout.js";
 import { type ArrayColumn, arraySchema, type SchemaElement, writeArrays } from "./parquet-arrays.js";
 import type { Row } from "./sink.js";
 
@@ -40,16 +39,17 @@ export const LABEL_COLUMNS: readonly Column<Row>[] = [
 
 /** Streams rows into a Parquet file: the given columns, any run lengths, then the tokens or features. Calls must not overlap. */
 export class ParquetTable<Entry extends FullRow> {
-  readonly #file: Appendable;
   readonly #arrays: (ArrayColumn & { of(row: Entry): FullRow["data"] })[];
-  readonly #columns: readonly Column<Entry>[];
   readonly #buffer = new ByteWriter();
   readonly #writer: ParquetWriter;
   #rows: Entry[] = [];
   #heldBytes = 0;
 
-  constructor(file: Appendable, layout: Layout, columns: readonly Column<Entry>[]) {
-    this.#file = file;
+  constructor(
+    private readonly file: Appendable,
+    layout: Layout,
+    private readonly columns: readonly Column<Entry>[],
+  ) {
     this.#arrays = [{ name: layout.kind, layout, of: (row) => row.data }];
     if (hasRunLengths(layout)) {
       this.#arrays.unshift({
@@ -58,7 +58,6 @@ export class ParquetTable<Entry extends FullRow> {
         of: (row) => row.runLengths ?? new Int32Array(),
       });
     }
-    this.#columns = columns;
     const root = { name: "schema", num_children: columns.length + this.#arrays.length };
     this.#writer = new ParquetWriter({
       writer: this.#buffer,
@@ -90,7 +89,7 @@ export class ParquetTable<Entry extends FullRow> {
     const rows = this.#rows;
     if (rows.length === 0) return;
     [this.#rows, this.#heldBytes] = [[], 0];
-    const columnData = this.#columns.map(({ element: { name }, of }) => ({
+    const columnData = this.columns.map(({ element: { name }, of }) => ({
       name,
       data: rows.map((row) => of(row) ?? null),
       offsetIndex: false,
@@ -100,17 +99,17 @@ export class ParquetTable<Entry extends FullRow> {
 
     const group = this.#writer.row_groups.at(-1) as ParquetWriter["row_groups"][number];
     for (const column of this.#arrays) {
-      const start = this.#file.size;
-      const chunk = await writeArrays(rows.map(column.of), column, start, (bytes) => this.#file.append(bytes));
+      const start = this.file.size;
+      const chunk = await writeArrays(rows.map(column.of), column, start, (bytes) => this.file.append(bytes));
       group.columns.push(chunk);
       group.total_byte_size += chunk.meta_data?.total_uncompressed_size ?? 0n;
-      group.total_compressed_size = (group.total_compressed_size ?? 0n) + BigInt(this.#file.size - start);
+      group.total_compressed_size = (group.total_compressed_size ?? 0n) + BigInt(this.file.size - start);
     }
-    this.#buffer.offset = this.#file.size;
+    this.#buffer.offset = this.file.size;
   }
 
   async #drain(): Promise<void> {
-    await this.#file.append(this.#buffer.getBytes());
+    await this.file.append(this.#buffer.getBytes());
     this.#buffer.index = 0;
   }
 }

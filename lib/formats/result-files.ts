@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { PendingFile } from "../io/pending-file.js";
-import type { Layout } from "../tokens/layout.js";
-import { hasRunLengths, RUNS_LAYOUT } from "../tokens/layout.js";
+import { hasRunLengths, type Layout, RUNS_LAYOUT } from "../tokens/layout.js";
 import type { RowWriter, Writer } from "./format.js";
 import { runsPathOf, withExtension } from "./names.js";
 import { sharedStemWarning } from "./shared-stem.js";
@@ -22,11 +21,7 @@ interface Parts {
 
 /** One data file and its sidecars. */
 export class ResultFiles {
-  readonly #parts: Parts;
-
-  private constructor(parts: Parts) {
-    this.#parts = parts;
-  }
+  private constructor(private readonly parts: Parts) {}
 
   /** @param described - Whether the ids and the recipe go beside it. */
   static async create(
@@ -69,23 +64,23 @@ export class ResultFiles {
   }
 
   async write(row: Row): Promise<void> {
-    await this.#parts.writer.write(row);
-    await this.#parts.runsWriter?.write({ ...row, data: row.runLengths });
-    await this.#parts.description?.ids.append(idLine(row.id));
+    await this.parts.writer.write(row);
+    await this.parts.runsWriter?.write({ ...row, data: row.runLengths });
+    await this.parts.description?.ids.append(idLine(row.id));
   }
 
   /** Does all that can fail for lack of space. */
   async seal(recipe: object | undefined): Promise<void> {
-    await this.#parts.writer.finish?.(recipe);
-    await this.#parts.runsWriter?.finish?.(undefined);
-    await this.#parts.description?.recipe.append(`${JSON.stringify(recipe, null, 2)}\n`);
+    await this.parts.writer.finish?.(recipe);
+    await this.parts.runsWriter?.finish?.(undefined);
+    await this.parts.description?.recipe.append(`${JSON.stringify(recipe, null, 2)}\n`);
     for (const file of this.#files()) await file.seal();
   }
 
   async publish(warn: (message: string) => void): Promise<void> {
-    const { data, description, sidecars } = this.#parts;
+    const { data, description, sidecars } = this.parts;
     const warning = await sharedStemWarning(data.path, Object.values(description ?? {}));
-    const stale = this.#parts.dropsRuns ? earlierRunLengths(data.path) : [];
+    const stale = this.parts.dropsRuns ? earlierRunLengths(data.path) : [];
     await data.publish(sidecars);
     await Promise.allSettled(stale.map((path) => rm(path)));
     if (warning) warn(warning);
@@ -96,7 +91,7 @@ export class ResultFiles {
   }
 
   #files(): PendingFile[] {
-    return [this.#parts.data, ...this.#parts.sidecars];
+    return [this.parts.data, ...this.parts.sidecars];
   }
 }
 

@@ -1,5 +1,4 @@
-import type { SpeechError } from "../core/errors.js";
-import type { Utterance } from "../core/utterance.js";
+import type { SpeechError, Utterance } from "../core/index.js";
 
 /** One utterance's result. An utterance that was set aside or dropped has no `data`. */
 export interface Row

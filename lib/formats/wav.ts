@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import { writeWhole } from "../io/pending-file.js";
 import { ByteSource } from "../io/source.js";
 import { asFileName } from "./names.js";

@@ -1,6 +1,4 @@
-import type { SpeechError } from "../core/errors.js";
-import type { JsonObject } from "../core/json.js";
-import { quote } from "../core/wording.js";
+import { type JsonObject, quote, type SpeechError } from "../core/index.js";
 import { LIMITS } from "./limits.js";
 import { invalid } from "./problems.js";
 

@@ -1,6 +1,6 @@
 import { promisify } from "node:util";
 import { inflateRaw, unzip } from "node:zlib";
-import { messageOf } from "../core/errors.js";
+import { messageOf } from "../core/index.js";
 import { LIMITS } from "./limits.js";
 import { damaged, overLimit } from "./problems.js";
 import { ByteSource } from "./source.js";

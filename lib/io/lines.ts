@@ -4,7 +4,7 @@ import { createReadStream } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError, systemCodeOf } from "../core/index.js";
 import { type Encoding, encodingOf } from "./encoding.js";
 
 /** In bytes, or in characters for UTF-16. A path has at most 4,096. */
@@ -124,12 +124,11 @@ async function* readChunks(path: string): AsyncGenerator<Buffer, void> {
     yield* gzipped ? pipeline(stream, createGunzip({ chunkSize: CHUNK_BYTES }), () => {}) : stream;
   } catch (error) {
     if (error instanceof SpeechError) throw error;
-    if ((error as NodeJS.ErrnoException).code?.startsWith("Z_")) {
+    if (systemCodeOf(error)?.startsWith("Z_")) {
       const message = `${path}: The gzip data is damaged (${messageOf(error)}), so rows may be missing. Copy it again.`;
       throw new SpeechError("MANIFEST_INVALID", message, { cause: error });
     }
-    if ((error as NodeJS.ErrnoException).code === "ENOENT")
-      throw refusal("There is no such file. Check the path.", error);
+    if (systemCodeOf(error) === "ENOENT") throw refusal("There is no such file. Check the path.", error);
     throw refusal(`The file can't be read (${messageOf(error)}). Check its path and its permissions.`, error);
   }
 }

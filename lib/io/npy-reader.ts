@@ -1,8 +1,8 @@
+import { quote } from "../core/index.js";
 import { LIMITS } from "./limits.js";
-import { numpyTensor } from "./numpy.js";
 import { damaged, overLimit, unsupported } from "./problems.js";
 import type { ByteSource } from "./source.js";
-import { type StoredTensor, toAxes, type Weights } from "./tensor.js";
+import { rowMajorStrides, type StoredTensor, toAxes, type Weights } from "./tensor.js";
 import type { ZipArchive } from "./zip-reader.js";
 
 export const NPY_MAGIC = "\x93NUMPY";
@@ -42,4 +42,21 @@ export async function readNpzArrays(zip: ZipArchive, names: string[]): Promise<W
     if (zip.members.has(`${name}.npy`)) arrays.set(name, await readNpy(await zip.openVerified(`${name}.npy`)));
   }
   return arrays;
+}
+
+const FLOAT_TYPES = new Map([
+  ["<f8", "float64"],
+  ["<f4", "float32"],
+  ["<f2", "float16"],
+]);
+
+/** A dense NumPy array. `descr` is the byte order, kind and size of its type, as in `<f4`. */
+export function numpyTensor(descr: string, shape: number[], fortranOrder: boolean, data: ByteSource): StoredTensor {
+  return {
+    dtype: FLOAT_TYPES.get(descr) ?? `NumPy type ${quote(descr)}`,
+    shape,
+    strides: fortranOrder ? rowMajorStrides(shape.toReversed()).reverse() : rowMajorStrides(shape),
+    offset: 0,
+    storage: async () => data,
+  };
 }

@@ -1,10 +1,10 @@
 import { statSync } from "node:fs";
-import { SpeechError } from "../core/errors.js";
+import { usageError } from "../core/index.js";
 
 /** Models and results share extensions, so a slip could replace a model with its tokens. */
 export function refuseOverwriting(out: string | undefined, inputs: readonly (string | undefined)[]): void {
   if (sameFileAmong(out, inputs) !== undefined) {
-    throw new SpeechError("INVALID_ARGUMENT", `${out} is an input, and would be written over. Name another file.`);
+    throw usageError(`${out} is an input, and would be written over. Name another file.`);
   }
 }
 

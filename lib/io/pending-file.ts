@@ -2,8 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { type FileHandle, mkdir, open, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { SpeechError } from "../core/errors.js";
-import { onExit } from "../core/on-exit.js";
+import { onExit, SpeechError } from "../core/index.js";
 import { outputFailure } from "./write-failure.js";
 
 const BUFFER_BYTES = 256 * 1024;
@@ -15,18 +14,16 @@ export function tagOf(name: string): string | undefined {
 
 /** A file that is written under a temporary name and takes its own when whole. Calls must not overlap. */
 export class PendingFile {
-  readonly path: string;
-  readonly temporaryPath: string;
-  readonly #handle: FileHandle;
   readonly #stopWatchingExit: () => void;
   readonly #buffer = Buffer.allocUnsafe(BUFFER_BYTES);
   #buffered = 0;
   #flushed = 0;
 
-  private constructor(path: string, temporaryPath: string, handle: FileHandle) {
-    this.path = path;
-    this.temporaryPath = temporaryPath;
-    this.#handle = handle;
+  private constructor(
+    readonly path: string,
+    readonly temporaryPath: string,
+    private readonly handle: FileHandle,
+  ) {
     // The process may exit first, as on an uncaught error.
     this.#stopWatchingExit = onExit(() => rmSync(temporaryPath, { force: true }));
   }
@@ -75,8 +72,8 @@ export class PendingFile {
   async seal(): Promise<void> {
     await this.#flush();
     try {
-      await this.#handle.sync();
-      await this.#handle.close();
+      await this.handle.sync();
+      await this.handle.close();
     } catch (error) {
       throw outputFailure(this.path, error);
     }
@@ -105,7 +102,7 @@ export class PendingFile {
 
   /** Never fails, so as not to hide the error that led here. It does nothing to a published file. */
   async discard(): Promise<void> {
-    await Promise.allSettled([this.#handle.close()]);
+    await Promise.allSettled([this.handle.close()]);
     await Promise.allSettled([rm(this.temporaryPath, { force: true })]);
     this.#stopWatchingExit();
   }
@@ -120,7 +117,7 @@ export class PendingFile {
     try {
       // A disk that is filling up takes part of a write, and fails only the next.
       for (let done = 0; done < bytes.length; ) {
-        done += (await this.#handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+        done += (await this.handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
       }
     } catch (error) {
       throw outputFailure(this.path, error);

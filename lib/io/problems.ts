@@ -1,6 +1,6 @@
 // What can be wrong with a file. The readers here do not know what a file is for, so their callers choose the code.
 
-import { type ErrorCode, SpeechError } from "../core/errors.js";
+import { type ErrorCode, SpeechError } from "../core/index.js";
 
 type Fault = "absent" | "invalid" | "unsupported";
 

@@ -1,6 +1,4 @@
-import { isJsonObject } from "../core/json.js";
-import { productOf } from "../core/numbers.js";
-import { quote } from "../core/wording.js";
+import { isJsonObject, productOf, quote } from "../core/index.js";
 import { LIMITS } from "./limits.js";
 import { damaged, overLimit } from "./problems.js";
 import type { ByteSource } from "./source.js";

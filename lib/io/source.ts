@@ -1,7 +1,7 @@
 import type { Stats } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
-import { messageOf, type SpeechError } from "../core/errors.js";
+import { messageOf, type SpeechError } from "../core/index.js";
 import { damaged, FileError, invalid } from "./problems.js";
 
 /** A range of bytes, in a file or in memory. It holds no descriptor, so nothing has to be closed. */

@@ -32,16 +32,14 @@ export function isTarHeader(block: Buffer): boolean {
 
 /** Reads ustar, GNU and pax archives. Several may read one handle at once. */
 export class TarReader {
-  readonly #file: FileHandle;
-  readonly #size: number;
   #window = Buffer.alloc(0);
   #windowStart = 0;
   #smallInARow = 0;
 
-  constructor(file: FileHandle, size: number) {
-    this.#file = file;
-    this.#size = size;
-  }
+  constructor(
+    private readonly file: FileHandle,
+    private readonly size: number,
+  ) {}
 
   /**
    * Yields, at a time, as many members as one read showed. The data of the last may lie past the file's end.
@@ -94,9 +92,9 @@ export class TarReader {
   /** Gives fewer bytes where the file ends. They stay valid. */
   async read(offset: number, length: number): Promise<Buffer> {
     const cached = this.#cached(offset, length);
-    if (cached || offset >= this.#size) return cached ?? Buffer.alloc(0);
+    if (cached || offset >= this.size) return cached ?? Buffer.alloc(0);
     const window = Buffer.allocUnsafe(Math.max(length, this.#smallInARow > 16 ? LONG_READ : SHORT_READ));
-    const { bytesRead } = await this.#file.read(window, 0, window.length, offset);
+    const { bytesRead } = await this.file.read(window, 0, window.length, offset);
     [this.#window, this.#windowStart] = [window.subarray(0, bytesRead), offset];
     return this.#window.subarray(0, length);
   }

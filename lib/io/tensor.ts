@@ -1,4 +1,4 @@
-import { productOf } from "../core/numbers.js";
+import { productOf } from "../core/index.js";
 import { LIMITS } from "./limits.js";
 import { damaged, invalid, overLimit, unsupported } from "./problems.js";
 import { type ByteSource, isCount } from "./source.js";

@@ -1,6 +1,5 @@
 import { Lexer, Parser, parseDocument } from "yaml";
-import { messageOf } from "../core/errors.js";
-import { isJsonObject, type JsonObject, replaceNonFinite } from "../core/json.js";
+import { isJsonObject, type JsonObject, messageOf, replaceNonFinite } from "../core/index.js";
 import { decodeText } from "./encoding.js";
 import { LIMITS } from "./limits.js";
 import { invalid, overLimit } from "./problems.js";

@@ -1,4 +1,4 @@
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError, systemCodeOf } from "../core/index.js";
 
 const NO_PERMISSION = "Check the folder's permissions, or choose another --out.";
 const IN_THE_WAY = "A file lies where a folder should be; move it, or choose another --out.";
@@ -16,6 +16,6 @@ const CURES: Record<string, string> = {
 /** Wraps a system error met while writing to `destination`. */
 export function outputFailure(destination: string, cause: unknown): SpeechError {
   if (cause instanceof SpeechError) return cause;
-  const cure = CURES[(cause as NodeJS.ErrnoException).code ?? ""] ?? "Check the disk, or choose another --out.";
+  const cure = CURES[systemCodeOf(cause) ?? ""] ?? "Check the disk, or choose another --out.";
   return new SpeechError("OUTPUT_FAILED", `Can't write ${destination} (${messageOf(cause)}). ${cure}`, { cause });
 }

@@ -1,6 +1,5 @@
 import { crc32 } from "node:zlib";
-import { messageOf } from "../core/errors.js";
-import { quote } from "../core/wording.js";
+import { messageOf, quote } from "../core/index.js";
 import { inflate } from "./inflate.js";
 import { LIMITS } from "./limits.js";
 import { damaged, FileError, overLimit, unsupported } from "./problems.js";

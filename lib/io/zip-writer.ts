@@ -20,40 +20,38 @@ export interface ZipTarget {
  * end; this keeps two numbers, and works out names and offsets again.
  */
 export class ZipWriter {
-  readonly #file: ZipTarget;
-  readonly #nameOf: (index: number) => string;
   readonly #sizes: number[] = [];
   readonly #checksums: number[] = [];
 
   /** Names must be ASCII. */
-  constructor(file: ZipTarget, nameOf: (index: number) => string) {
-    this.#file = file;
-    this.#nameOf = nameOf;
-  }
+  constructor(
+    private readonly file: ZipTarget,
+    private readonly nameOf: (index: number) => string,
+  ) {}
 
   /** Adds a member whose `blocks` come to `size` bytes. */
   async add(size: number, blocks: Iterable<Uint8Array>): Promise<void> {
-    const member = { name: this.#nameOf(this.#sizes.length), size, checksum: 0 };
-    const offset = this.#file.size;
-    await this.#file.append(localHeader(member));
+    const member = { name: this.nameOf(this.#sizes.length), size, checksum: 0 };
+    const offset = this.file.size;
+    await this.file.append(localHeader(member));
     for (const block of blocks) {
       member.checksum = crc32(block, member.checksum);
-      await this.#file.append(block);
+      await this.file.append(block);
     }
-    await this.#file.overwrite(offset, localHeader(member));
+    await this.file.overwrite(offset, localHeader(member));
     this.#sizes.push(size);
     this.#checksums.push(member.checksum);
   }
 
   async finish(): Promise<void> {
-    const start = this.#file.size;
+    const start = this.file.size;
     let offset = 0;
     for (const [index, size] of this.#sizes.entries()) {
-      const member = { name: this.#nameOf(index), size, checksum: this.#checksums[index] ?? 0 };
-      await this.#file.append(directoryEntry(member, offset));
+      const member = { name: this.nameOf(index), size, checksum: this.#checksums[index] ?? 0 };
+      await this.file.append(directoryEntry(member, offset));
       offset += localHeader(member).length + size;
     }
-    await this.#file.append(directoryEnd(this.#sizes.length, start, this.#file.size - start));
+    await this.file.append(directoryEnd(this.#sizes.length, start, this.file.size - start));
   }
 }
 

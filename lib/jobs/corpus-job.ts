@@ -1,7 +1,5 @@
 import { existsSync } from "node:fs";
-import { SpeechError } from "../core/errors.js";
-import type { TokenizerOptions } from "../core/options.js";
-import type { Utterance } from "../core/utterance.js";
+import { SpeechError, type TokenizerOptions, type Utterance, usageError } from "../core/index.js";
 import { commonRoot } from "../corpus/common-root.js";
 import { isHubAddress } from "../corpus/dataset/hub.js";
 import { countCorpus, type JobCorpusOptions, listCorpus, parseShard } from "../corpus/index.js";
@@ -77,10 +75,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
         return sink;
       }
       if (fairseq && model.reduction) {
-        throw new SpeechError(
-          "INVALID_ARGUMENT",
-          "HuBERT's training needs a label for each frame. Leave out --dedup and --bpe.",
-        );
+        throw usageError("HuBERT's training needs a label for each frame. Leave out --dedup and --bpe.");
       }
 
       const training = fairseq
@@ -113,10 +108,7 @@ export async function describeModel(
   onProgress?: DownloadProgress,
 ): Promise<ResolvedModel> {
   const needQuantizer = () =>
-    new SpeechError(
-      "INVALID_ARGUMENT",
-      "Tokens need --quantizer beside the encoder. Without one, use `features`; a codec goes to --codec.",
-    );
+    usageError("Tokens need --quantizer beside the encoder. Without one, use `features`; a codec goes to --codec.");
   if (task === "tokenize" && tokenizer.encoder && !tokenizer.quantizer && !tokenizer.model) throw needQuantizer();
   // A store settles what `fast` means once, so that a run on another device adds the same kind of tokens.
   const follows = tokenizer.precision === "fast" && out !== undefined && namesStore(out) && isStore(out);

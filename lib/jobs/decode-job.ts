@@ -1,5 +1,4 @@
-import { messageOf, SpeechError } from "../core/errors.js";
-import type { TokenizerOptions } from "../core/options.js";
+import { messageOf, SpeechError, type TokenizerOptions, usageError } from "../core/index.js";
 import { hasAudioExtension } from "../corpus/audio-names.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
 import type { DecoderSpec } from "../engine/spec.js";
@@ -24,10 +23,7 @@ export interface DecodeJob {
 export async function runDecodeJob(request: DecodeJob, observer: JobObserver): Promise<JobOutcome> {
   const { input, out, tokenizer } = request;
   if (hasAudioExtension(out) && !isWavName(out)) {
-    throw new SpeechError(
-      "INVALID_ARGUMENT",
-      `${out} can't be written: decode writes WAV. Give a .wav file or a folder.`,
-    );
+    throw usageError(`${out} can't be written: decode writes WAV. Give a .wav file or a folder.`);
   }
   let total = 0;
   for await (const _ of select(request)) total++;
@@ -38,7 +34,7 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
     );
   if (total > 1 && isWavName(out)) {
     const cure = "Choose one with --id or --index, or give --out a folder.";
-    throw new SpeechError("INVALID_ARGUMENT", `${input} holds ${total} utterances, and ${out} is one file. ${cure}`);
+    throw usageError(`${input} holds ${total} utterances, and ${out} is one file. ${cure}`);
   }
   const model = await decoderOf(
     await resolveModel(await withRecipe(input, tokenizer), { onProgress: observer.download }),
@@ -60,10 +56,7 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
 async function withRecipe(input: string, options: TokenizerOptions): Promise<TokenizerOptions> {
   const model = options.model ?? (isStore(input) ? input : ((await recipePlaceOf(input)) ?? madeWithOf(input)));
   if (model ?? options.codec) return { ...options, model };
-  throw new SpeechError(
-    "INVALID_ARGUMENT",
-    `${input} has no recipe of its own beside it. Name its codec with --codec or --model.`,
-  );
+  throw usageError(`${input} has no recipe of its own beside it. Name its codec with --codec or --model.`);
 }
 
 async function* select({ input, id, index, limit }: DecodeJob): AsyncGenerator<TokenEntry> {

@@ -1,4 +1,4 @@
-import { SpeechError } from "../core/errors.js";
+import { SpeechError, usageError } from "../core/index.js";
 import type { Codes } from "../engine/binding.js";
 import { Engine } from "../engine/engine.js";
 import type { DecoderSpec } from "../engine/spec.js";
@@ -8,7 +8,7 @@ import type { Model } from "../recipes/recipe.js";
 export async function decoderOf({ encoder, codec, reduction }: Model): Promise<Model & { decoder: DecoderSpec }> {
   if (codec && reduction) {
     const cure = "Give a token for each frame, as `speechtok export --restore` writes them.";
-    throw new SpeechError("INVALID_ARGUMENT", `Tokens after --dedup or --bpe can't be decoded. ${cure}`);
+    throw usageError(`Tokens after --dedup or --bpe can't be decoded. ${cure}`);
   }
   if (codec) return { encoder, decoder: await codec.readDecoder(), maxChunk: 0, precision: "fp32" };
   const cure = "Only a codec's can: name one with --codec.";

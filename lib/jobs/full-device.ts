@@ -1,4 +1,4 @@
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 
 /** One recording may be too long for the memory. So many in a row mean that the device is full. */
 const MOST_IN_A_ROW = 3;

@@ -1,8 +1,5 @@
 import { existsSync } from "node:fs";
-import { onAbort } from "../core/abort.js";
-import { SpeechError } from "../core/errors.js";
-import type { TokenizerOptions } from "../core/options.js";
-import type { Utterance } from "../core/utterance.js";
+import { onAbort, SpeechError, type TokenizerOptions, type Utterance } from "../core/index.js";
 import type { ModelTraits, Task } from "../engine/binding.js";
 import type { Sink, Ticket } from "../formats/sink.js";
 import type { DownloadProgress } from "../net/download.js";

@@ -2,7 +2,7 @@
 
 import { realpath, stat } from "node:fs/promises";
 import { basename, extname, join, relative } from "node:path";
-import { isBadInput, messageOf, SpeechError } from "../core/errors.js";
+import { isBadInput, messageOf, SpeechError, systemCodeOf } from "../core/index.js";
 import { pythonRandom } from "../core/python-random.js";
 import { type Found, walk } from "../corpus/walk.js";
 import { countFrames } from "../engine/audio.js";
@@ -118,7 +118,7 @@ async function realRoot(given: string): Promise<string> {
     root = await realpath(given);
     if (!(await stat(root)).isDirectory()) throw new Error("it is a file");
   } catch (cause) {
-    const reason = (cause as NodeJS.ErrnoException).code === "ENOENT" ? "it does not exist" : messageOf(cause);
+    const reason = systemCodeOf(cause) === "ENOENT" ? "it does not exist" : messageOf(cause);
     throw new SpeechError("NO_INPUT", `${given}: Can't list it (${reason}). Name the audio's folder.`, { cause });
   }
   if (/\p{Cc}|\s$/u.test(root)) throw unwritable(root, "NO_INPUT");

@@ -1,4 +1,4 @@
-import type { TokenizerOptions } from "../core/options.js";
+import type { TokenizerOptions } from "../core/index.js";
 import { binding, type EngineOptions } from "../engine/binding.js";
 import { Engine, type TokenTransform } from "../engine/engine.js";
 import { chooseDevices, defaultThreads } from "../engine/hardware.js";

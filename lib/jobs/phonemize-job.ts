@@ -1,6 +1,6 @@
 import { createReadStream, fstatSync } from "node:fs";
 import { access, constants, stat } from "node:fs/promises";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError, systemCodeOf } from "../core/index.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
 import { type Line, splitLines } from "../io/lines.js";
 import { forbiddenWord } from "../text/gigaspeech-tags.js";
@@ -73,7 +73,7 @@ async function requireReadable(input: string): Promise<void> {
 }
 
 function unreadable(input: string, cause: unknown): SpeechError {
-  const reason = (cause as NodeJS.ErrnoException).code === "ENOENT" ? "there is no such file" : messageOf(cause);
+  const reason = systemCodeOf(cause) === "ENOENT" ? "there is no such file" : messageOf(cause);
   const cure = "Name a text file, or give the text on standard input.";
   return new SpeechError("NO_INPUT", `${nameOf(input)}: Can't read it (${reason}). ${cure}`, { cause });
 }

@@ -1,7 +1,16 @@
 import { stat } from "node:fs/promises";
-import { abortError, onAbort, throwIfAborted } from "../core/abort.js";
-import { type ErrorCode, isBadInput, SpeechError } from "../core/errors.js";
-import { isDeferred, placeOf, type ReadyAudio, type Utterance } from "../core/utterance.js";
+import {
+  abortError,
+  type ErrorCode,
+  isBadInput,
+  isDeferred,
+  onAbort,
+  placeOf,
+  type ReadyAudio,
+  SpeechError,
+  throwIfAborted,
+  type Utterance,
+} from "../core/index.js";
 import { RecordingCache } from "../corpus/segments/recording-cache.js";
 import { audioBetween } from "../corpus/segments/segment.js";
 import type { Result, Task } from "../engine/binding.js";

@@ -2,7 +2,7 @@
 
 import { mkdir, readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { BUNDLED_CLIP, cachePath, VERSION } from "../core/paths.js";
+import { BUNDLED_CLIP, cachePath, VERSION } from "../core/index.js";
 import { readAudio } from "../engine/audio.js";
 import { binding, type SelfCheck, type Verdict } from "../engine/binding.js";
 import { hashJson } from "../recipes/fingerprint.js";

@@ -12,16 +12,17 @@ export class Window<Value> {
   readonly #limit: { count: number; bytes: number; unsized: number; least: number };
   readonly #entries: { value: Promise<Value>; sized: Promise<number> }[] = [];
   readonly #events = new EventEmitter();
-  readonly #stopped: AbortSignal;
   #bytes = 0;
   #unsized = 0;
   #ended = false;
 
   /** @param stopped - Releases both sides from their waits. */
-  constructor(devices: readonly string[], stopped: AbortSignal) {
+  constructor(
+    devices: readonly string[],
+    private readonly stopped: AbortSignal,
+  ) {
     const { count, bytes, unsized } = devices.every((device) => device === "cpu") ? ON_CPU : ON_GPU;
     this.#limit = { count: count * devices.length, bytes: bytes * devices.length, unsized, least: 2 * devices.length };
-    this.#stopped = stopped;
     stopped.addEventListener("abort", () => this.#events.emit("change"), { once: true });
   }
 
@@ -36,7 +37,7 @@ export class Window<Value> {
     });
     this.#entries.push({ value, sized });
     this.#events.emit("change");
-    while (this.#isFull() && !this.#stopped.aborted) await once(this.#events, "change");
+    while (this.#isFull() && !this.stopped.aborted) await once(this.#events, "change");
   }
 
   end(): void {
@@ -45,7 +46,7 @@ export class Window<Value> {
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Value, void> {
-    while (!this.#stopped.aborted) {
+    while (!this.stopped.aborted) {
       const [first] = this.#entries;
       if (first) {
         const [value, bytes] = await Promise.all([first.value, first.sized]);

@@ -48,53 +48,51 @@ export async function download(url: string, destination: string, options: Downlo
 }
 
 class Transfer {
-  readonly #url: string;
-  readonly #destination: string;
-  readonly #options: DownloadOptions;
   readonly #partial: string;
   /** Holds the server's name for the version of the file that the partial one is a part of. */
   readonly #validatorFile: string;
   #mostBytes = 0;
 
-  constructor(url: string, destination: string, options: DownloadOptions) {
-    this.#url = url;
-    this.#destination = destination;
-    this.#options = options;
+  constructor(
+    private readonly url: string,
+    private readonly destination: string,
+    private readonly options: DownloadOptions,
+  ) {
     this.#partial = `${destination}.partial`;
     this.#validatorFile = `${destination}.validator`;
   }
 
   async attempt(advanced: () => void): Promise<void> {
-    const { checksum } = this.#options;
+    const { checksum } = this.options;
     const validator = await readFile(this.#validatorFile, "utf8").catch(() => "");
     // With neither checksum nor validator, nothing would reveal a join of two versions.
     const kept = checksum || validator ? ((await stat(this.#partial).catch(() => undefined))?.size ?? 0) : 0;
-    const headers = { ...this.#options.headers };
+    const headers = { ...this.options.headers };
     if (kept > 0) headers.range = `bytes=${kept}-`;
     if (kept > 0 && !checksum) headers["if-range"] = validator;
     try {
-      await get(this.#url, { ...this.#options, headers }, (reply) => this.#receive(reply, kept, advanced));
+      await get(this.url, { ...this.options, headers }, (reply) => this.#receive(reply, kept, advanced));
     } catch (error) {
       // 416: nothing lies beyond what we have. It may be the whole file, which only a checksum can tell.
       if (kept === 0 || statusOf(error) !== 416) throw error;
       if (!checksum) return this.#startOver(advanced);
     }
-    const actual = checksum && (await hashFile(this.#partial, checksum.algorithm, this.#options.signal));
+    const actual = checksum && (await hashFile(this.#partial, checksum.algorithm, this.options.signal));
     if (checksum && actual !== checksum.hex) {
       if (kept > 0) return this.#startOver(advanced);
       await this.#discard();
       throw new FinalError(`its ${checksum.algorithm} checksum is ${actual}, but ${checksum.hex} was expected`);
     }
     try {
-      await this.#options.accept?.(this.#partial);
-      await rename(this.#partial, this.#destination);
+      await this.options.accept?.(this.#partial);
+      await rename(this.#partial, this.destination);
     } finally {
       await this.#discard();
     }
   }
 
   async #receive(reply: Reply, kept: number, advanced: () => void): Promise<void> {
-    const { checksum, onProgress, label = basename(this.#destination) } = this.#options;
+    const { checksum, onProgress, label = basename(this.destination) } = this.options;
     if (reply.header("content-type")?.startsWith("text/html") && !checksum) {
       throw new FinalError("the server sent a web page in its place, as it does for a quota or a sign-in");
     }
@@ -158,4 +156,35 @@ function validatorOf(reply: Reply): string {
   const etag = reply.header("etag");
   // If-Range takes no weak tag.
   return etag && !etag.startsWith("W/") ? etag : (reply.header("last-modified") ?? "");
+}
+
+export interface Part {
+  bytes: Uint8Array;
+  /** Where the redirects ended. */
+  url: URL;
+}
+
+/**
+ * A part of a file, with retries. Undefined if the server does not serve parts.
+ * @throws {@link SpeechError} `DOWNLOAD_FAILED` or `ABORTED`.
+ */
+export function getRange(
+  url: string,
+  offset: number,
+  length: number,
+  options: RequestOptions,
+): Promise<Part | undefined> {
+  const headers = { ...options.headers, range: `bytes=${offset}-${offset + length - 1}` };
+  const read = async (reply: Reply) => {
+    if (reply.status !== 206 || extentOf(reply).position !== offset) return undefined;
+    const bytes = new Uint8Array(length);
+    let done = 0;
+    for await (const chunk of reply.body as AsyncIterable<Buffer>) {
+      bytes.set(chunk.subarray(0, length - done), done);
+      done += chunk.length;
+      if (done >= length) return { bytes, url: reply.url };
+    }
+    throw new Error(`it ended after ${done} of ${length} bytes`);
+  };
+  return withRetries(url, options, () => get(url, { ...options, headers }, read));
 }

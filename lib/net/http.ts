@@ -2,9 +2,7 @@ import { readFile } from "node:fs/promises";
 import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Dispatcher } from "undici";
-import { messageOf, SpeechError } from "../core/errors.js";
-import { isJsonObject, parseJson } from "../core/json.js";
-import { printable } from "../core/wording.js";
+import { isJsonObject, messageOf, parseJson, printable, SpeechError } from "../core/index.js";
 
 export interface RequestOptions {
   /** The `Authorization` header, for the first origin alone. A user and password in the URL serve the same way. */

@@ -1,6 +1,6 @@
 import { createHash, type Hash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { isJsonObject } from "../core/json.js";
+import { isJsonObject } from "../core/index.js";
 import type { ModelSpec } from "../engine/spec.js";
 import { byteSpan, type TensorRef } from "../io/tensor.js";
 

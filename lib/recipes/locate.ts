@@ -1,10 +1,16 @@
 import { existsSync } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import { fetchWhisperModel, findWhisperModel } from "../families/whisper/downloads.js";
-import { fetchHubFile, fetchHubModel, fetchHubQuantizer, type HubOptions, isHubName } from "../net/hub/models.js";
-import { soleQuantizer } from "../net/hub/quantizer-names.js";
+import {
+  fetchHubFile,
+  fetchHubModel,
+  fetchHubQuantizer,
+  type HubOptions,
+  isHubName,
+  soleQuantizer,
+} from "../net/hub/models.js";
 import type { FileRole } from "./preset.js";
 
 export interface Located {

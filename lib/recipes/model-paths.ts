@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import { cachePath } from "../core/paths.js";
+import { cachePath } from "../core/index.js";
 import { saveFile } from "../net/hub/cache.js";
 
 // A recipe holds no paths, so that it can be shared. The cache notes where its files were when it was written, which

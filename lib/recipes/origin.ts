@@ -1,7 +1,7 @@
 // What a quantizer from `speechtok train` records of the features that it was trained on.
 
 import { z } from "zod";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import type { ModelSpec } from "../engine/spec.js";
 import { familyOfEncoder } from "../families/table.js";
 import { isHubName } from "../net/hub/models.js";

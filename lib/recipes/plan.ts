@@ -3,11 +3,10 @@
 
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { SpeechError } from "../core/errors.js";
+import { type ModelOptions, SpeechError, usageError } from "../core/index.js";
 import { flagOf } from "../core/option-table.js";
-import type { ModelOptions } from "../core/options.js";
 import type { Layer, ModelSpec } from "../engine/spec.js";
-import { asModelError } from "../families/common/problems.js";
+import { asModelError } from "../families/common/refusals.js";
 import { readModel, roleOf } from "../families/read.js";
 import { familyOfEncoder } from "../families/table.js";
 import { decodeText } from "../io/encoding.js";
@@ -66,13 +65,9 @@ async function looksLikeRecipe(path: string): Promise<boolean> {
 function fromWholeModel(model: string, options: Plan, isEncoder: boolean): Plan {
   if (isEncoder || (options.encoder ?? options.layer ?? options.quantizer) !== undefined) {
     const problem = `--model takes a whole tokenizer, ${isEncoder ? `and ${model} is only an encoder` : "which has no layer or parts to choose"}.`;
-    throw new SpeechError(
-      "INVALID_ARGUMENT",
-      `${problem} Give an encoder as --encoder, with a --layer, and for tokens a --quantizer.`,
-    );
+    throw usageError(`${problem} Give an encoder as --encoder, with a --layer, and for tokens a --quantizer.`);
   }
-  if (options.codec !== undefined)
-    throw new SpeechError("INVALID_ARGUMENT", "--model and --codec both name a codec. Leave one out.");
+  if (options.codec !== undefined) throw usageError("--model and --codec both name a codec. Leave one out.");
   return { ...options, codec: model, guessed: true };
 }
 
@@ -83,7 +78,7 @@ function refuseOtherFiles({ name, codebooks, layer, maxChunk }: Preset, options:
   const cure = named
     ? `To use your copies of them, run \`speechtok models add ${name} FILE...\`; for others, leave out --model${itsValues}.`
     : "To use your own, give --encoder and --layer too; a quantizer from `speechtok train` goes to --model.";
-  throw new SpeechError("INVALID_ARGUMENT", `The preset ${name} brings its own files. ${cure}`);
+  throw usageError(`The preset ${name} brings its own files. ${cure}`);
 }
 
 async function fromPreset(preset: Preset, options: Plan, how: ResolveOptions): Promise<Plan> {
@@ -100,10 +95,7 @@ async function fromTrained(trained: ModelSpec, options: Plan, how: ResolveOption
   const { features, hub } = readOrigin(trained) ?? {};
   if (!features || (options.quantizer ?? options.codec)) {
     const problem = features ? "is a quantizer itself" : "is a quantizer that does not record its encoder";
-    throw new SpeechError(
-      "INVALID_ARGUMENT",
-      `${path} ${problem}. Give it as --quantizer, with --encoder and --layer.`,
-    );
+    throw usageError(`${path} ${problem}. Give it as --quantizer, with --encoder and --layer.`);
   }
   requireLayer(options, features.layer, path);
   const known = await recall(features.fingerprint);
@@ -127,7 +119,7 @@ async function fromRecipe(path: string, given: Plan, how: ResolveOptions): Promi
     if ((given[name] ?? content[name]) === content[name] || given[name] === "fast") continue;
     const pinned = content[name] === undefined ? `no ${flagOf(name)}` : `${flagOf(name)} ${content[name]}`;
     const cure = "Leave it out, or name the model by its own files instead.";
-    throw new SpeechError("INVALID_ARGUMENT", `${path} is for ${pinned}; ${given[name]} gives other tokens. ${cure}`);
+    throw usageError(`${path} is for ${pinned}; ${given[name]} gives other tokens. ${cure}`);
   }
   const known = await recall(content.fingerprint);
   const storesCopy = join(dirname(path), STORE_BPE);
@@ -165,10 +157,10 @@ function unknownFiles(subject: string, flags: unknown[]): SpeechError {
 function requireLayer({ layer }: Plan, pinned: Layer, owner: string): void {
   if (layer === undefined || layer === pinned) return;
   const cure = "Leave out --layer, or name the model by its own files instead.";
-  throw new SpeechError("INVALID_ARGUMENT", `${owner} is for layer ${pinned}, not ${layer}. ${cure}`);
+  throw usageError(`${owner} is for layer ${pinned}, not ${layer}. ${cure}`);
 }
 
 export function refuseCodebooks({ codebooks }: Plan): void {
   if (codebooks === undefined) return;
-  throw new SpeechError("INVALID_ARGUMENT", "--codebooks is for a codec. Give --codec too, or leave it out.");
+  throw usageError("--codebooks is for a codec. Give --codec too, or leave it out.");
 }

@@ -1,5 +1,4 @@
-import { SpeechError } from "../core/errors.js";
-import type { Precision, TokenizerOptions } from "../core/options.js";
+import { type Precision, type TokenizerOptions, usageError } from "../core/index.js";
 import { cardOf, meansGpu, quickPrecisions } from "../engine/hardware.js";
 import { familyOfEncoder } from "../families/table.js";
 import { findPreset } from "./presets.js";
@@ -52,7 +51,7 @@ function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
 
 function checked(model: Omit<Model, "precision">, precision: Precision, gpu: boolean): Choice {
   const obstacle = obstacleTo(precision, model, gpu);
-  if (obstacle) throw new SpeechError("INVALID_ARGUMENT", `${obstacle}. Use --precision fast, or leave it out.`);
+  if (obstacle) throw usageError(`${obstacle}. Use --precision fast, or leave it out.`);
   if (quickPrecisions(gpu).includes(precision)) return { precision };
   const lack = `${gpu ? "A GPU" : "This CPU"} has no quick ${precision} products here, so that mode gains no speed.`;
   return { precision, warning: `${lack} For a new job, use --precision fast.` };

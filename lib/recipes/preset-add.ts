@@ -2,10 +2,9 @@ import { constants, statSync } from "node:fs";
 import { copyFile, mkdir, rename } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { withLock } from "../../bin/lock.js";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError, usageError } from "../core/index.js";
 import { hashFile } from "../io/checksum.js";
-import { type FileRole, type HubFile, type Preset, type PublishedFile, partsOf } from "./preset.js";
-import { checkContent } from "./preset-content.js";
+import { checkContent, type FileRole, type HubFile, type Preset, type PublishedFile, partsOf } from "./preset.js";
 import { listPresets, localPath } from "./presets.js";
 
 interface Slot {
@@ -23,20 +22,14 @@ export interface AddedFile {
 /** Copies files that the user fetched into the cache, as parts of a preset. If one is refused, none is copied. */
 export async function addPresetFiles(preset: Preset, sources: string[]): Promise<AddedFile[]> {
   if (slotsOf(preset).length === 0) {
-    throw new SpeechError(
-      "INVALID_ARGUMENT",
-      `${preset.name} takes no files. Run: speechtok models pull ${preset.name}`,
-    );
+    throw usageError(`${preset.name} takes no files. Run: speechtok models pull ${preset.name}`);
   }
   const matches: (Slot & { source: string })[] = [];
   for (const source of sources) {
     const slot = await identify(preset, source);
     const rival = matches.find(({ role }) => role === slot.role);
     if (rival) {
-      throw new SpeechError(
-        "INVALID_ARGUMENT",
-        `Both ${rival.source} and ${source} would be the ${slot.role}. Name one.`,
-      );
+      throw usageError(`Both ${rival.source} and ${source} would be the ${slot.role}. Name one.`);
     }
     matches.push({ ...slot, source });
   }

@@ -1,15 +1,13 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { closest, distance } from "fastest-levenshtein";
-import { messageOf, SpeechError } from "../core/errors.js";
-import { cachePath, PACKAGE_ROOT } from "../core/paths.js";
+import { cachePath, messageOf, PACKAGE_ROOT, SpeechError, usageError } from "../core/index.js";
 import { fetchWhisperModel, findWhisperModel, type WhisperModel, whisperPath } from "../families/whisper/downloads.js";
 import { hashFile } from "../io/checksum.js";
 import { type DownloadProgress, download } from "../net/download.js";
 import { isAbort } from "../net/http.js";
 import { cachedHubFile, fetchHubFile, fetchHubModel, isHubModelCached } from "../net/hub/models.js";
-import { type FileRole, type HubSnapshot, type Preset, type PresetPart, partsOf } from "./preset.js";
-import { checkContent } from "./preset-content.js";
+import { checkContent, type FileRole, type HubSnapshot, type Preset, type PresetPart, partsOf } from "./preset.js";
 
 export type { Preset };
 
@@ -36,10 +34,7 @@ export function requirePreset(name: string): Preset {
   const names = listPresets().map((known) => known.name);
   const nearest = closest(name.toLowerCase(), names);
   const guess = distance(name.toLowerCase(), nearest) <= nearest.length / 3 ? ` Did you mean ${nearest}?` : "";
-  throw new SpeechError(
-    "INVALID_ARGUMENT",
-    `There is no preset "${name}".${guess} The presets are ${names.join(", ")}.`,
-  );
+  throw usageError(`There is no preset "${name}".${guess} The presets are ${names.join(", ")}.`);
 }
 
 /** Whether the preset would load with no network. */

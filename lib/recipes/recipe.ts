@@ -1,10 +1,8 @@
 import { readFile, stat } from "node:fs/promises";
 import { asyncBufferFromFile, parquetMetadataAsync } from "hyparquet";
 import { z } from "zod";
-import { messageOf, SpeechError } from "../core/errors.js";
-import { isJsonObject, isNewerThan } from "../core/json.js";
+import { isJsonObject, isNewerThan, messageOf, type Precision, SpeechError } from "../core/index.js";
 import { layerSchema, precisionSchema } from "../core/option-table.js";
-import type { Precision } from "../core/options.js";
 import type { DecoderSpec, EncoderSpec, ModelSpec } from "../engine/spec.js";
 import type { Codec } from "../families/family.js";
 import { decodeText } from "../io/encoding.js";

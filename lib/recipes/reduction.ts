@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
-import { SpeechError } from "../core/errors.js";
-import type { ModelOptions } from "../core/options.js";
+import { type ModelOptions, SpeechError } from "../core/index.js";
 import { readBpe } from "../tokens/bpe-file.js";
 import type { Reduction } from "../tokens/reduction.js";
 import type { Recipe } from "./recipe.js";

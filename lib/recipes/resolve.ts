@@ -1,10 +1,9 @@
 // The second step in resolving a model: fetches and reads the files of a plan, and checks that they belong together.
 
 import { parse, resolve } from "node:path";
-import { SpeechError } from "../core/errors.js";
-import type { ModelOptions, TokenizerOptions } from "../core/options.js";
+import { type ModelOptions, SpeechError, type TokenizerOptions, usageError } from "../core/index.js";
 import type { EncoderSpec, Layer, ModelSpec } from "../engine/spec.js";
-import { asModelError } from "../families/common/problems.js";
+import { asModelError } from "../families/common/refusals.js";
 import type { Parts, Role, Wanted } from "../families/family.js";
 import { checkConfig, readModel, WrongRole } from "../families/read.js";
 import { readStats } from "../families/stats.js";
@@ -63,7 +62,7 @@ async function loadParts(plan: Plan, how: ResolveOptions): Promise<Loaded> {
   const { layer, quantizerConfig: config, chunkOverlap } = plan;
   refuseCodebooks(plan);
   if (config !== undefined && plan.quantizer === undefined) {
-    throw new SpeechError("INVALID_ARGUMENT", "--quantizer-config describes a quantizer, so give --quantizer too.");
+    throw usageError("--quantizer-config describes a quantizer, so give --quantizer too.");
   }
   // The small files come first, so that a mistake in one does not wait for gigabytes.
   const { part: quantizer, address: quantizerAddress } =
@@ -87,11 +86,11 @@ async function loadParts(plan: Plan, how: ResolveOptions): Promise<Loaded> {
 async function loadCodec(given: string, plan: Plan, how: ResolveOptions): Promise<Loaded> {
   if ((plan.encoder ?? plan.layer ?? plan.stats ?? plan.quantizer ?? plan.quantizerConfig) !== undefined) {
     const cure = "Leave out --encoder, --layer, --stats and --quantizer.";
-    throw new SpeechError("INVALID_ARGUMENT", `A codec is a whole model. ${cure}`);
+    throw usageError(`A codec is a whole model. ${cure}`);
   }
   const { part, address } = await loadFile("codec", given, { codebooks: plan.codebooks }, plan, how).catch((error) => {
     // An encoder that is given as --model is a mistake in the usage, as it is where the file is local.
-    throw plan.guessed && error instanceof WrongRole ? new SpeechError("INVALID_ARGUMENT", error.message) : error;
+    throw plan.guessed && error instanceof WrongRole ? usageError(error.message) : error;
   });
   const { encoder, quantizer, codebooks } = part;
   const codec = { codebooks, readDecoder: () => part.readDecoder().catch(asModelError) };

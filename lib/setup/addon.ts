@@ -1,6 +1,5 @@
 import { createRequire } from "node:module";
-import { messageOf, SpeechError } from "../core/errors.js";
-import { PACKAGE_ROOT } from "../core/paths.js";
+import { messageOf, PACKAGE_ROOT, SpeechError } from "../core/index.js";
 import { recallChoices } from "./choices.js";
 import { openLibraries, usesPrebuilt } from "./prebuilt.js";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { PACKAGE_ROOT } from "../core/paths.js";
+import { PACKAGE_ROOT } from "../core/index.js";
 
 /** What set-up was told and keeps to, as absolute paths. They belong to this installation, as its build does. */
 export interface Choices {

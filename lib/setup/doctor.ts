@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
-import { messageOf } from "../core/errors.js";
-import { cachePath } from "../core/paths.js";
+import { cachePath, messageOf } from "../core/index.js";
 import { ADDON_FILE, buildStamp, isBuilt } from "./build.js";
 import { type Choices, recallChoices } from "./choices.js";
 import { espeakFinding } from "./espeak.js";

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import { recallChoices } from "./choices.js";
 import { nativeFile } from "./prebuilt.js";
 import { libraryPrefixes } from "./toolchain.js";

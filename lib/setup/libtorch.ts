@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError, usageError } from "../core/index.js";
 
 export interface Libtorch {
   /** Holds lib/ and include/. */
@@ -24,11 +24,11 @@ export function inspectLibtorch(place: string): Libtorch {
     const cure =
       "Name a folder with lib/ and include/, such as the one that this prints:\n" +
       '  python -c "import torch; print(torch.__path__[0])"';
-    throw new SpeechError("INVALID_ARGUMENT", `${problem} ${cure}`);
+    throw usageError(`${problem} ${cure}`);
   }
   if (!isAtLeast(version, MIN_VERSION)) {
     const cure = "Upgrade it, or run `speechtok setup --reset` to use the pinned one.";
-    throw new SpeechError("INVALID_ARGUMENT", `${folder} is libtorch ${version}, older than ${MIN_VERSION}. ${cure}`);
+    throw usageError(`${folder} is libtorch ${version}, older than ${MIN_VERSION}. ${cure}`);
   }
   return { folder, version, hasCuda: hasLibrary(folder, "libtorch_cuda") };
 }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError } from "../core/index.js";
 import { hashFile } from "../io/checksum.js";
 import { type DownloadProgress, download } from "../net/download.js";
 import { basicAuthorization, getText, type RequestOptions, withoutSecrets } from "../net/http.js";

@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { withLock } from "../../bin/lock.js";
-import { cachePath } from "../core/paths.js";
+import { cachePath } from "../core/index.js";
 import type { DownloadProgress } from "../net/download.js";
 import { obtainWheel } from "./package-index.js";
 import { readPipSettings } from "./pip-settings.js";

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { PACKAGE_ROOT } from "../core/paths.js";
+import { PACKAGE_ROOT } from "../core/index.js";
 import type { Choices } from "./choices.js";
 import { pinnedTorchFolder } from "./pinned-libtorch.js";
 

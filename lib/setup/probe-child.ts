@@ -1,6 +1,6 @@
 // The program that probeAddon runs.
 import { writeSync } from "node:fs";
-import { messageOf } from "../core/errors.js";
+import { messageOf } from "../core/index.js";
 import { loadAddon } from "./addon.js";
 import type { Probe, ProbeOutcome } from "./probe.js";
 

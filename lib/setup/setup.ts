@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { withLock } from "../../bin/lock.js";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError, systemCodeOf, usageError } from "../core/index.js";
 import type { DownloadProgress } from "../net/download.js";
 import { BUILD_FOLDER, build, buildStamp, isBuilt, markBuilt } from "./build.js";
 import { type Choices, recallChoices, rememberChoices } from "./choices.js";
@@ -54,7 +54,7 @@ export async function setUp(options: SetupOptions): Promise<void> {
     await withLock(LOCK, work, { onWait });
   } catch (cause) {
     if (cause instanceof SpeechError) throw cause;
-    const cannotWrite = /^(EACCES|EPERM|EROFS|ENOSPC|EDQUOT)$/.test((cause as NodeJS.ErrnoException).code ?? "");
+    const cannotWrite = /^(EACCES|EPERM|EROFS|ENOSPC|EDQUOT)$/.test(systemCodeOf(cause) ?? "");
     const cure = cannotWrite ? " It writes to its own folder and to the cache, which SPEECHTOK_CACHE can move." : "";
     throw new SpeechError("SETUP_FAILED", `Set-up failed: ${messageOf(cause)}.${cure}`, { cause });
   }
@@ -121,12 +121,12 @@ function settleChoices(options: SetupOptions): Choices {
     throw new SpeechError("SETUP_FAILED", `${folder}, an earlier set-up's --${name}, is gone. ${cure}`);
   }
   const prefix = options.prefix ? resolve(options.prefix) : remembered.prefix;
-  if (prefix && !existsSync(prefix)) throw new SpeechError("INVALID_ARGUMENT", `--prefix ${prefix} does not exist.`);
+  if (prefix && !existsSync(prefix)) throw usageError(`--prefix ${prefix} does not exist.`);
   const place = options.libtorch ?? remembered.libtorch;
   const libtorch = place === undefined ? undefined : inspectLibtorch(place);
   if (options.cuda && libtorch && !libtorch.hasCuda) {
     const cure = "Name a CUDA build with --libtorch, or use the pinned one with --reset --cuda.";
-    throw new SpeechError("INVALID_ARGUMENT", `--cuda was given, but ${libtorch.folder} is built without it. ${cure}`);
+    throw usageError(`--cuda was given, but ${libtorch.folder} is built without it. ${cure}`);
   }
   return { libtorch: libtorch?.folder, prefix };
 }

@@ -1,4 +1,4 @@
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import { findPrograms, outputOf, runVisibly } from "./programs.js";
 import { canAsk, confirm, say } from "./terminal.js";
 import {

@@ -29,7 +29,6 @@ export interface Stretch {
 }
 
 export class AudioDigests {
-  readonly #records: Buffer;
   /** Open addressing. A slot holds a record's number plus 1. */
   readonly #slots: Uint32Array;
   readonly #recent = new Map<string, string>();
@@ -37,8 +36,10 @@ export class AudioDigests {
   #path: string | undefined;
   #unsaved = "";
 
-  private constructor(records: Buffer, path: string) {
-    this.#records = records;
+  private constructor(
+    private readonly records: Buffer,
+    path: string,
+  ) {
     this.#path = path;
     const count = records.length / RECORD_BYTES;
     this.#slots = new Uint32Array(2 * count + 1);
@@ -62,7 +63,7 @@ export class AudioDigests {
     const key = keyOf(stretch);
     const held = this.#slots[this.#slotOf(Number.parseInt(key.slice(0, 8), 16), Number.parseInt(key.slice(8), 16))];
     if (!held) return this.#recent.get(key);
-    return this.#records.toString("hex", held * RECORD_BYTES - HALF_BYTES, held * RECORD_BYTES);
+    return this.records.toString("hex", held * RECORD_BYTES - HALF_BYTES, held * RECORD_BYTES);
   }
 
   /** Reads it all, as two recordings may differ in any one sample. Undefined if it can't be read. */
@@ -116,7 +117,7 @@ export class AudioDigests {
       const held = this.#slots[slot];
       if (!held) return slot;
       const start = (held - 1) * RECORD_BYTES;
-      if (this.#records.readUInt32BE(start) === first && this.#records.readUInt32BE(start + 4) === second) return slot;
+      if (this.records.readUInt32BE(start) === first && this.records.readUInt32BE(start + 4) === second) return slot;
     }
   }
 }

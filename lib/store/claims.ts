@@ -10,15 +10,13 @@ export type Claim = number | "failed" | "dropped" | "missing" | "repeated";
 /** Matches the entries of the lists, taken in order, with the rows of the parts. */
 export class Claims {
   readonly marks: Uint8Array;
-  readonly #index: RowIndex;
 
-  constructor(index: RowIndex) {
-    this.#index = index;
+  constructor(private readonly index: RowIndex) {
     this.marks = new Uint8Array(index.size);
   }
 
   claim([, , , stamp, note]: Listed, failure: Failure | undefined): Claim {
-    const { rows, match } = this.#index.find(stamp);
+    const { rows, match } = this.index.find(stamp);
     const taken = rows.some((row) => this.marks[row] === MARK.current);
     const fate = failure ? "failed" : note === "dropped" ? "dropped" : taken ? "repeated" : (match ?? "missing");
     if (taken) return fate;
@@ -31,7 +29,7 @@ export class Claims {
 
   /** Whether a row is the one to keep of an id that no list has a current row for: that of the latest part. */
   isLatest(row: number): boolean {
-    const index = this.#index;
+    const index = this.index;
     if (!index.repeats) return true;
     const { rows } = index.find(index.stampOf(row));
     const latest = rows.reduce((best, other) => (index.partOf(other).time > index.partOf(best).time ? other : best));

@@ -2,8 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { link, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { SpeechError } from "../core/errors.js";
-import { parseJson } from "../core/json.js";
+import { parseJson, SpeechError, usageError } from "../core/index.js";
 import type { ModelTraits } from "../engine/binding.js";
 import { PendingFile, writeWhole } from "../io/pending-file.js";
 import {
@@ -114,7 +113,7 @@ export async function requireStoreOrEmpty(path: string): Promise<void> {
   const other = (await namesIn(path)).find((name) => !/^[._]|^lost\+found$/.test(name));
   if (other === undefined || isStore(path)) return;
   const cure = `Name a new or empty folder, such as ${join(path, "tokens")}, or a file.`;
-  throw new SpeechError("INVALID_ARGUMENT", `--out ${path}: This folder is not a store, and holds ${other}. ${cure}`);
+  throw usageError(`--out ${path}: This folder is not a store, and holds ${other}. ${cure}`);
 }
 
 /** So that its tokens can be undone whatever becomes of the user's file. */

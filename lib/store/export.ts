@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError, usageError } from "../core/index.js";
 import { checkFileOutput, openSink } from "../formats/destination.js";
 import type { Row } from "../formats/sink.js";
 import { refuseOverwriting } from "../io/overwriting.js";
@@ -51,7 +51,7 @@ async function conversionOf(store: Store, options: ExportOptions): Promise<Conve
   const { layout, recipe } = store;
   if (!options.dedup && options.bpe === undefined && !options.restore) return { layout, recipe, convert: (row) => row };
   if (layout.kind !== "tokens") {
-    throw new SpeechError("INVALID_ARGUMENT", `${store.path} holds features. Leave out --dedup, --bpe and --restore.`);
+    throw usageError(`${store.path} holds features. Leave out --dedup, --bpe and --restore.`);
   }
   const own = await storeReduction(store);
   const kept = options.restore ? undefined : own;

@@ -1,6 +1,6 @@
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError } from "../core/index.js";
 
 /** Whether another process has removed the file. NFS says so in a way of its own, even of a file that is open. */
 export function isGone(error: unknown): boolean {

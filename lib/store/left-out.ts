@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { counted, shellWord } from "../core/wording.js";
+import { counted, shellWord } from "../core/index.js";
 import { isHubAddress } from "../corpus/dataset/hub.js";
 import { STDIN } from "../corpus/stdin.js";
 import type { Store } from "./description.js";

@@ -3,8 +3,7 @@ import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { type FileMetaData, parquetSchema, type SchemaElement } from "hyparquet";
 import { parquetHeader } from "hyparquet/src/column.js";
-import { messageOf, SpeechError } from "../core/errors.js";
-import { sumOf } from "../core/numbers.js";
+import { messageOf, SpeechError, sumOf } from "../core/index.js";
 import { ChunkReader } from "../corpus/parquet/chunk-reader.js";
 import { decompress } from "../corpus/parquet/decompress.js";
 import { type ReadBytes, requireInside } from "../corpus/parquet/file.js";
@@ -33,19 +32,16 @@ export interface Group {
 
 export class PartReader {
   readonly groups: Group[] = [];
-  readonly #store: Store;
-  readonly #path: string;
-  readonly #handle: FileHandle;
   #size = 0;
   #metadata!: FileMetaData;
   /** Undefined for a part of release 0.1.0. */
   #checksums: ChecksumReader | undefined;
 
-  private constructor(store: Store, path: string, handle: FileHandle) {
-    this.#store = store;
-    this.#path = path;
-    this.#handle = handle;
-  }
+  private constructor(
+    private readonly store: Store,
+    private readonly path: string,
+    private readonly handle: FileHandle,
+  ) {}
 
   /** @throws {@link SpeechError} `STORE_INVALID`, here and in every method: a `DamagedPart`, or one with a system's cause. */
   static async open(store: Store, name: string): Promise<PartReader> {
@@ -65,7 +61,7 @@ export class PartReader {
   }
 
   close(): Promise<void> {
-    return this.#handle.close();
+    return this.handle.close();
   }
 
   /** Reads every byte. A part without checksums is decoded instead, which finds most damage. */
@@ -86,7 +82,7 @@ export class PartReader {
   /** Their arrays are views of one buffer. */
   rows(group: Group): Promise<PartRow[]> {
     return this.#guarded(async () => {
-      const { layout } = this.#store;
+      const { layout } = this.store;
       const counts = hasRunLengths(layout) ? ["frames", "runs"] : ["frames"];
       const { frames, runs, ...columns } = await this.#columns(group, [...LABELS, "stamp", ...counts]);
       const lengths = (frames as number[]).map((count) => count * frameSize(layout));
@@ -102,15 +98,15 @@ export class PartReader {
   }
 
   async #readFooter(): Promise<void> {
-    this.#size = (await this.#handle.stat()).size;
+    this.#size = (await this.handle.stat()).size;
     this.#checksums = await ChecksumReader.open(this.#readUnchecked, this.#size);
-    this.#metadata = await readFooter({ place: this.#path, size: this.#size, peek: this.#readUnchecked });
+    this.#metadata = await readFooter({ place: this.path, size: this.#size, peek: this.#readUnchecked });
     const note = (name: string) => this.#metadata.key_value_metadata?.find(({ key }) => key === name)?.value;
     if (note(CHECKSUMS_KEY) && !this.#checksums) throw new Error("its checksums are missing");
-    if (note(FINGERPRINT_KEY) !== this.#store.recipe.fingerprint) throw new Error("it is not of this store's recipe");
+    if (note(FINGERPRINT_KEY) !== this.store.recipe.fingerprint) throw new Error("it is not of this store's recipe");
     const kindOf = ({ name, type, converted_type, repetition_type }: Partial<SchemaElement> = {}) =>
       [name, type, converted_type, repetition_type].join();
-    for (const [index, { element }] of partColumns(this.#store.layout).entries()) {
+    for (const [index, { element }] of partColumns(this.store.layout).entries()) {
       if (kindOf(this.#metadata.schema[index + 1]) !== kindOf(element)) throw new Error("a column is of another kind");
     }
     for (const [index, { num_rows }] of this.#metadata.row_groups.entries()) {
@@ -141,7 +137,7 @@ export class PartReader {
     const count = sumOf(lengths);
     const chunk = this.#metadata.row_groups[index]?.columns.at(column)?.meta_data;
     if (!chunk) throw new Error("a column is missing");
-    const values = this.#store.layout.kind === "tokens" ? new Int32Array(count) : new Float32Array(count);
+    const values = this.store.layout.kind === "tokens" ? new Int32Array(count) : new Float32Array(count);
     const end = Number(chunk.data_page_offset + chunk.total_compressed_size);
     let filled = 0;
     for (let offset = Number(chunk.data_page_offset); offset < end; ) {
@@ -173,7 +169,7 @@ export class PartReader {
     requireInside(offset, length, this.#size);
     const bytes = new Uint8Array(length);
     for (let done = 0; done < length; ) {
-      const { bytesRead } = await this.#handle.read(bytes, done, length - done, offset + done);
+      const { bytesRead } = await this.handle.read(bytes, done, length - done, offset + done);
       if (bytesRead === 0) throw new Error("it ends early");
       done += bytesRead;
     }
@@ -184,9 +180,9 @@ export class PartReader {
     try {
       return await read();
     } catch (cause) {
-      if ((cause as NodeJS.ErrnoException).syscall) throw unreadable(this.#path, cause);
+      if ((cause as NodeJS.ErrnoException).syscall) throw unreadable(this.path, cause);
       const cure = "Delete it and run the job again, which does only its rows anew.";
-      throw new DamagedPart("STORE_INVALID", `${this.#path} is damaged (${messageOf(cause)}). ${cure}`);
+      throw new DamagedPart("STORE_INVALID", `${this.path} is damaged (${messageOf(cause)}). ${cure}`);
     }
   }
 }

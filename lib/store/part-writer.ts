@@ -1,8 +1,7 @@
 import { join } from "node:path";
 import { type Column, column, type FullRow, LABEL_COLUMNS, ParquetTable } from "../formats/parquet-table.js";
 import { PendingFile } from "../io/pending-file.js";
-import type { Layout } from "../tokens/layout.js";
-import { frameCount, hasRunLengths } from "../tokens/layout.js";
+import { frameCount, hasRunLengths, type Layout } from "../tokens/layout.js";
 import type { Store } from "./description.js";
 import { CHECKSUMS_KEY, CHECKSUMS_VERSION, ChecksumWriter } from "./part-checksums.js";
 

@@ -1,4 +1,4 @@
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 import type { Row } from "../formats/sink.js";
 import { frameSize } from "../tokens/layout.js";
 import { Claims } from "./claims.js";

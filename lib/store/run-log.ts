@@ -14,11 +14,13 @@ export class RunLog<Entry = Listed> {
   readonly id = randomBytes(8).toString("hex");
   readonly list: Journal<Entry>;
   readonly failures: Journal<Failure>;
-  readonly #folder: string;
   #state: RunState;
 
-  private constructor(folder: string, shard: Shard, sequence: number) {
-    this.#folder = folder;
+  private constructor(
+    private readonly folder: string,
+    shard: Shard,
+    sequence: number,
+  ) {
     this.list = new Journal(runFile(folder, this.id, "list"));
     this.failures = new Journal(runFile(folder, this.id, "failures"));
     this.#state = {
@@ -58,10 +60,10 @@ export class RunLog<Entry = Listed> {
 
   /** Calls must not overlap. */
   async save(news: Partial<Pick<RunState, "finished" | "total" | "division" | "inputs" | "setAside">>): Promise<void> {
-    const sequence = news.finished ? await nextSequence(this.#folder) : this.#state.sequence;
+    const sequence = news.finished ? await nextSequence(this.folder) : this.#state.sequence;
     const [listBytes, failureBytes] = await Promise.all([this.list.sync(), this.failures.sync()]);
     const state = { ...this.#state, ...news, sequence, listBytes, failureBytes };
-    const path = runFile(this.#folder, this.id, "state");
+    const path = runFile(this.folder, this.id, "state");
     await writeWhole(path, [`${JSON.stringify(state)}\n`], this.id);
     this.#state = state;
   }
@@ -74,7 +76,7 @@ export class RunLog<Entry = Listed> {
   /** Leaves no trace of the run. */
   async discard(): Promise<void> {
     this.close();
-    await removeRun(this.#folder, this.id);
+    await removeRun(this.folder, this.id);
   }
 }
 
@@ -84,15 +86,12 @@ async function nextSequence(folder: string): Promise<number> {
 
 /** JSON Lines that only grow. Adding is synchronous, so that the listing need not take turns with the results. */
 class Journal<Record> {
-  readonly #path: string;
   #descriptor: number | undefined;
   #held = "";
   #written = 0;
   #failure: unknown;
 
-  constructor(path: string) {
-    this.#path = path;
-  }
+  constructor(private readonly path: string) {}
 
   add(record: Record): void {
     this.#held += `${JSON.stringify(record)}\n`;
@@ -106,7 +105,7 @@ class Journal<Record> {
     try {
       if (this.#descriptor !== undefined) await promisify(fsync)(this.#descriptor);
     } catch (error) {
-      this.#failure = outputFailure(this.#path, error);
+      this.#failure = outputFailure(this.path, error);
       throw this.#failure;
     }
     return written;
@@ -126,13 +125,13 @@ class Journal<Record> {
     if (this.#failure) throw this.#failure;
     if (this.#held === "") return;
     try {
-      this.#descriptor ??= openSync(this.#path, "wx");
+      this.#descriptor ??= openSync(this.path, "wx");
       const bytes = Buffer.from(this.#held);
       writeFileSync(this.#descriptor, bytes);
       this.#written += bytes.length;
       this.#held = "";
     } catch (error) {
-      this.#failure = outputFailure(this.#path, error);
+      this.#failure = outputFailure(this.path, error);
       throw this.#failure;
     }
   }

@@ -9,10 +9,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { processExists, thisHost } from "../../bin/lock.js";
-import { type ErrorCode, SpeechError } from "../core/errors.js";
-import { parseJson } from "../core/json.js";
-import { indicesBelow } from "../core/numbers.js";
-import type { Utterance } from "../core/utterance.js";
+import { type ErrorCode, indicesBelow, parseJson, SpeechError, type Utterance } from "../core/index.js";
 import { ageOf, isGone, namesIn, removeAll, unreadable } from "./files.js";
 
 export const RUNS = "_runs";

@@ -16,19 +16,17 @@ export type OpenFiles = (tag: string) => Promise<FileSink>;
 
 /** Makes a file output resume: rows go to a hidden store beside it, which is exported and removed at the end. */
 export class Spool implements Sink {
-  readonly #folder: string;
-  readonly #tag: string;
-  readonly #sink: StoreSink;
-  readonly #openFiles: OpenFiles;
   /** Closed already. It tells the names and the demands of the files. */
   readonly #probe: FileSink;
   readonly #splits = new Set<string>();
 
-  private constructor(folder: string, tag: string, sink: StoreSink, openFiles: OpenFiles, probe: FileSink) {
-    this.#folder = folder;
-    this.#tag = tag;
-    this.#sink = sink;
-    this.#openFiles = openFiles;
+  private constructor(
+    private readonly folder: string,
+    private readonly tag: string,
+    private readonly sink: StoreSink,
+    private readonly openFiles: OpenFiles,
+    probe: FileSink,
+  ) {
     this.#probe = probe;
   }
 
@@ -50,7 +48,7 @@ export class Spool implements Sink {
   admit(utterance: Candidate): Ticket | "done" {
     this.#probe.admit(utterance);
     this.#splits.add(utterance.split);
-    return this.#sink.admit(utterance);
+    return this.sink.admit(utterance);
   }
 
   destinations(): string[] {
@@ -58,13 +56,13 @@ export class Spool implements Sink {
   }
 
   async commit(): Promise<string[]> {
-    const { store } = this.#sink;
-    const index = await RowIndex.scan(store, await this.#sink.finish(false));
-    const { run } = this.#sink;
+    const { store } = this.sink;
+    const index = await RowIndex.scan(store, await this.sink.finish(false));
+    const { run } = this.sink;
     const alone = !(await hasLiveRun(store.path, run.id));
     if (alone) await this.#removeTemporaryFiles(/\.partial$/);
     const release = alone && (await this.#lacksRoom(index)) ? await this.#releaser(index) : undefined;
-    const files = await this.#openFiles(this.#tag);
+    const files = await this.openFiles(this.tag);
     try {
       for await (const row of fillSlots(store, index, runSlots(store, run), release)) await files.write(row);
       const paths = await files.commit();
@@ -76,36 +74,36 @@ export class Spool implements Sink {
   }
 
   async suspend(): Promise<boolean> {
-    const kept = await this.#sink.suspend();
+    const kept = await this.sink.suspend();
     if (!kept) await Promise.allSettled([this.#remove()]);
     return kept;
   }
 
   async discard(): Promise<void> {
-    await this.#sink.discard();
-    if (this.#sink.empty) await Promise.allSettled([this.#remove()]);
+    await this.sink.discard();
+    if (this.sink.empty) await Promise.allSettled([this.#remove()]);
   }
 
   /** Of two runs to one file, the later to end does this. */
   async #remove(): Promise<void> {
-    await removeRun(this.#sink.store.path, this.#sink.run.id);
-    await removeIdleStores(this.#folder);
-    if ((await namesIn(this.#folder)).length > 0) return;
-    await Promise.allSettled([rmdir(this.#folder)]);
-    if (!this.#sink.empty) await this.#removeTemporaryFiles(/\.partial(\.old)?$/);
+    await removeRun(this.sink.store.path, this.sink.run.id);
+    await removeIdleStores(this.folder);
+    if ((await namesIn(this.folder)).length > 0) return;
+    await Promise.allSettled([rmdir(this.folder)]);
+    if (!this.sink.empty) await this.#removeTemporaryFiles(/\.partial(\.old)?$/);
   }
 
   /** Those of runs that were killed while they wrote the files. */
   async #removeTemporaryFiles(ending: RegExp): Promise<void> {
-    for (const folder of new Set([this.#folder, ...this.destinations()].map(dirname))) {
-      const names = (await namesIn(folder)).filter((name) => tagOf(name) === this.#tag && ending.test(name));
+    for (const folder of new Set([this.folder, ...this.destinations()].map(dirname))) {
+      const names = (await namesIn(folder)).filter((name) => tagOf(name) === this.tag && ending.test(name));
       await removeAll(folder, names);
     }
   }
 
   /** Whether the disk has room for the features once, but not twice. */
   async #lacksRoom({ parts }: RowIndex): Promise<boolean> {
-    const { path, layout } = this.#sink.store;
+    const { path, layout } = this.sink.store;
     if (layout.kind !== "features") return false;
     let [total, largest] = [0, 0];
     for (const { name } of parts) {
@@ -119,7 +117,7 @@ export class Spool implements Sink {
 
   /** Removes each part once its rows have been copied. A kill then loses them, so this is for want of room only. */
   async #releaser(index: RowIndex): Promise<(rows: number[]) => Promise<void>> {
-    const { store, run } = this.#sink;
+    const { store, run } = this.sink;
     const uses = new Map(index.parts.map((part) => [part, 0]));
     const count = (row: number, change: number) =>
       uses.set(index.partOf(row), (uses.get(index.partOf(row)) ?? 0) + change);

@@ -5,7 +5,7 @@
 import { hash } from "node:crypto";
 import { lstatSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import { digestOf, isDeferred, placeOf } from "../core/utterance.js";
+import { digestOf, isDeferred, placeOf } from "../core/index.js";
 import type { Candidate } from "../formats/sink.js";
 import type { AudioDigests } from "./audio-digests.js";
 

@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import { rename, rmdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { SpeechError } from "../core/errors.js";
-import { placeOf } from "../core/utterance.js";
+import { placeOf, SpeechError, usageError } from "../core/index.js";
 import type { Division, Shard } from "../corpus/shard.js";
 import type { Candidate, Row, Sink, Ticket } from "../formats/sink.js";
 import { STORE_BPE, STORE_RECIPE } from "../recipes/recipe.js";
@@ -49,11 +48,8 @@ export interface StoreOptions extends Description {
 
 /** One run of one shard into a store. */
 export class StoreSink implements Sink {
-  readonly store: Store;
-  readonly #options: StoreOptions;
   readonly #log: RunLog;
   readonly #index: RowIndex;
-  readonly #start: Start;
   readonly #stamper: Stamper;
   readonly #timer: NodeJS.Timeout;
   #lastFound: { stamp: string; found: ReturnType<RowIndex["find"]> } | undefined;
@@ -72,13 +68,15 @@ export class StoreSink implements Sink {
   /** Whether it ended with all its rows saved, and not by `suspend`. */
   #whole = false;
 
-  private constructor(store: Store, options: StoreOptions, start: Start, saveMs: number) {
+  private constructor(
+    readonly store: Store,
+    private readonly options: StoreOptions,
+    private readonly start: Start,
+    saveMs: number,
+  ) {
     const { log, index, digests } = start;
-    this.store = store;
-    this.#options = options;
     this.#log = log;
     this.#index = index;
-    this.#start = start;
     this.#stamper = new Stamper({ digests, hasRow: (stamp) => this.#find(stamp).match !== undefined });
     // By the clock and not by the rows, since the next row may be a recording of hours.
     this.#timer = setInterval(() => this.#saveSoon(), saveMs).unref();
@@ -126,7 +124,7 @@ export class StoreSink implements Sink {
     const { stamp, found, lacksContent } = this.#stamper.stamp(utterance);
     const note = dropped ? "dropped" : error || !found ? "unseen" : null;
     const entry: Listed = [id, split, ordinal, stamp];
-    if (this.#options.keepPlaces) entry.push(note, placeOf(source));
+    if (this.options.keepPlaces) entry.push(note, placeOf(source));
     else if (note) entry.push(note);
     if (!this.#ended) this.#log.list.add(entry);
     this.#listed++;
@@ -178,13 +176,13 @@ export class StoreSink implements Sink {
     await this.finish(true);
     const repeats = await updateFailureList(this.store, id);
     if (repeats > 0) {
-      this.#options.warn(`Ids that an earlier shard has too were set aside (${repeats}). See ${join(path, FAILURES)}.`);
+      this.options.warn(`Ids that an earlier shard has too were set aside (${repeats}). See ${join(path, FAILURES)}.`);
     }
     await mergeSmallParts(this.store, shard, id, true);
     await removeSurplus(this.store, id, this.#met.replaced > 0, this.#index);
     await removeLeftovers(path);
     await removeReplacedRuns(path);
-    if (this.#options.inputs) await this.#warnOfEarlierRows();
+    if (this.options.inputs) await this.#warnOfEarlierRows();
     return [path];
   }
 
@@ -213,7 +211,7 @@ export class StoreSink implements Sink {
   /** A store that this run made and put nothing in would pass for a result. Shards may be making it together. */
   async #removeIfUnused(): Promise<void> {
     const { path } = this.store;
-    const { made } = this.#start;
+    const { made } = this.start;
     if (!made.store || !this.empty || this.run.shard.count > 1 || (await readRuns(path)).length > 0) return;
     await removeAll(path, [RUNS, STORE_BPE, STORE_RECIPE]);
     if (made.folder) await Promise.allSettled([rmdir(path)]);
@@ -221,8 +219,8 @@ export class StoreSink implements Sink {
 
   async #warnOfEarlierRows(): Promise<void> {
     const { store, run } = this;
-    const { warn } = this.#options;
-    const { previous } = this.#start;
+    const { warn } = this.options;
+    const { previous } = this.start;
     const { rows, replaced, unverified } = this.#met;
     const hasNewInputs = run.inputs?.earlier.some((input) => previous?.inputs?.own.includes(input));
     if (run.inputs && hasNewInputs && replaced > 0) warn(replacedWarning(store, replaced, run.inputs));
@@ -272,11 +270,11 @@ export class StoreSink implements Sink {
   }
 
   async #save(news: { finished?: boolean; total?: number } = {}): Promise<void> {
-    this.#start.digests.save();
+    this.start.digests.save();
     const part = this.#part;
     await part?.publish();
     this.#part = undefined;
-    await this.#log.save({ division: this.#options.division?.(), ...news });
+    await this.#log.save({ division: this.options.division?.(), ...news });
     if (this.#ended) return;
     if (part) this.#merge();
     // failures.jsonl is rewritten in full, so wait until it has grown by a tenth.
@@ -313,5 +311,5 @@ function saveSeconds(): number {
   const given = process.env.SPEECHTOK_SAVE_SECONDS;
   const seconds = given ? Number(given) : DEFAULT_SAVE_SECONDS;
   if (seconds > 0 && seconds <= 60) return seconds;
-  throw new SpeechError("INVALID_ARGUMENT", `SPEECHTOK_SAVE_SECONDS must be above 0 and at most 60, not ${given}.`);
+  throw usageError(`SPEECHTOK_SAVE_SECONDS must be above 0 and at most 60, not ${given}.`);
 }

@@ -1,4 +1,4 @@
-import { indicesBelow } from "../core/numbers.js";
+import { indicesBelow } from "../core/index.js";
 import { shardRange } from "../corpus/shard.js";
 import { Claims, MARK } from "./claims.js";
 import { isStore, readStore, type Store } from "./description.js";

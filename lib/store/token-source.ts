@@ -1,8 +1,7 @@
 // Reads tokens back from what speechtok and the original scripts write.
 
 import { existsSync } from "node:fs";
-import { messageOf, SpeechError } from "../core/errors.js";
-import { parseJson } from "../core/json.js";
+import { messageOf, parseJson, SpeechError } from "../core/index.js";
 import type { TokenEntry } from "../formats/entry.js";
 import { runsPathOf } from "../formats/names.js";
 import { ownSidecar } from "../formats/shared-stem.js";

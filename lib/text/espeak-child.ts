@@ -1,7 +1,6 @@
 import { type ChildProcessByStdio, spawn } from "node:child_process";
 import type { Socket } from "node:net";
-import { abortError, onAbort } from "../core/abort.js";
-import { SpeechError } from "../core/errors.js";
+import { abortError, onAbort, SpeechError } from "../core/index.js";
 import {
   decodeReply,
   type EspeakSettings,
@@ -28,15 +27,12 @@ interface Request {
  * when needed, again if it dies, and ended when idle. It keeps this process alive only while an answer is awaited.
  */
 export class EspeakChild {
-  readonly #settings: EspeakSettings;
   #requests: Request[] = [];
   #child: ChildProcessByStdio<Socket, Socket, null> | undefined;
   #greeting: string[] | undefined;
   #idle: NodeJS.Timeout | undefined;
 
-  constructor(settings: EspeakSettings) {
-    this.#settings = settings;
-  }
+  constructor(private readonly settings: EspeakSettings) {}
 
   get load(): number {
     return this.#requests.length;
@@ -73,7 +69,7 @@ export class EspeakChild {
   }
 
   #start(): void {
-    const child = spawn(espeakProgram(), espeakArguments(this.#settings), { stdio: ["pipe", "pipe", "ignore"] });
+    const child = spawn(espeakProgram(), espeakArguments(this.settings), { stdio: ["pipe", "pipe", "ignore"] });
     child.on("error", (cause) => this.#child === child && this.#failAll(notStarted(cause)));
     this.#child = child as ChildProcessByStdio<Socket, Socket, null>;
     if (child.pid === undefined) return;
@@ -91,7 +87,7 @@ export class EspeakChild {
   }
 
   #receive(reply: string): void {
-    const { lines, error } = decodeReply(reply, this.#settings.language);
+    const { lines, error } = decodeReply(reply, this.settings.language);
     if (this.#greeting) {
       const request = this.#requests.shift();
       if (error) request?.reject(error);

@@ -1,6 +1,5 @@
 import { Readable } from "node:stream";
-import { throwIfAborted } from "../core/abort.js";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError, throwIfAborted } from "../core/index.js";
 import { defaultThreads } from "../engine/hardware.js";
 import { MAX_LINE_LENGTH } from "../io/lines.js";
 import { DEFAULT_LANGUAGE, type EspeakSettings } from "../setup/espeak-program.js";

@@ -1,7 +1,7 @@
 // The steps before and after espeak-ng that give VoiceCraft's tokens. Punctuation never reaches espeak-ng: the text is
 // cut at it, and it is put back among the phonemes.
 
-import type { SpeechError } from "../core/errors.js";
+import type { SpeechError } from "../core/index.js";
 
 /** Python's whitespace, and NUL, at which espeak-ng would stop reading. */
 const SPACE = String.raw`\0\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000`;

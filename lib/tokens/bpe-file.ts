@@ -1,7 +1,7 @@
 // A BPE as Hugging Face's tokenizer.json, where each code is one character.
 
 import { z } from "zod";
-import { messageOf, SpeechError } from "../core/errors.js";
+import { messageOf, SpeechError } from "../core/index.js";
 import { ByteSource } from "../io/source.js";
 import { readJson } from "../io/text.js";
 import { Bpe, type Merge, MOST_BPE_IDS } from "./bpe.js";

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import FlatQueue from "flatqueue";
-import { SpeechError } from "../core/errors.js";
+import { SpeechError } from "../core/index.js";
 
 /** Ids stay below this, so that a pair of them is one exact number. */
 export const MOST_BPE_IDS = 2 ** 20;

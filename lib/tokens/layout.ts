@@ -1,6 +1,6 @@
 // How the numbers of one utterance are laid out. Tokens are `[codebooks, frames]`, and features `[frames, width]`.
 
-import { indicesBelow } from "../core/numbers.js";
+import { indicesBelow } from "../core/index.js";
 
 export interface TokenLayout {
   codebooks: number;

@@ -1,7 +1,6 @@
-import { SpeechError } from "../core/errors.js";
+import { SpeechError, usageError } from "../core/index.js";
 import type { BpeFile } from "./bpe-file.js";
 import type { TokenLayout } from "./layout.js";
-import { expandRuns, mergeRuns } from "./runs.js";
 
 /** What makes a sequence of tokens shorter, and loses nothing. Repeats are merged first. */
 export interface Reduction {
@@ -36,10 +35,7 @@ export function reducedShape<Shape extends TokenLayout>(
   const { dedup, bpe: file } = reduction;
   if (codebooks !== 1) {
     const cure = codebooks > 1 ? "Leave them out, or for a codec give --codebooks 1." : "Give a quantizer.";
-    throw new SpeechError(
-      "INVALID_ARGUMENT",
-      `--dedup and --bpe take one codebook, and this has ${codebooks}. ${cure}`,
-    );
+    throw usageError(`--dedup and --bpe take one codebook, and this has ${codebooks}. ${cure}`);
   }
   if (file && file.bpe.codeIds.length < codebookSize) {
     const problem = `${file.path} knows ${file.bpe.codeIds.length} codes, but the codebook has ${codebookSize}.`;
@@ -49,4 +45,38 @@ export function reducedShape<Shape extends TokenLayout>(
     );
   }
   return { ...shape, ...(file && { codebookSize: file.bpe.size }), ...(dedup && { runLengths: true }) };
+}
+
+/** 27 hours at 1,000 frames a second. */
+const MOST_FRAMES = 1e8;
+
+/** Each run of equal tokens becomes one token and its length. */
+export function mergeRuns(tokens: ArrayLike<number>): { data: Int32Array; runLengths: Int32Array } {
+  const data = new Int32Array(tokens.length);
+  const runLengths = new Int32Array(tokens.length);
+  let runs = 0;
+  for (let start = 0, end = 1; start < tokens.length; start = end++) {
+    while (end < tokens.length && tokens[end] === tokens[start]) end++;
+    data[runs] = tokens[start] as number;
+    runLengths[runs++] = end - start;
+  }
+  return { data: data.slice(0, runs), runLengths: runLengths.slice(0, runs) };
+}
+
+export function expandRuns(tokens: ArrayLike<number>, runLengths: ArrayLike<number>): Int32Array {
+  const lengths = Array.from(runLengths);
+  const total = lengths.reduce(
+    (sum, length) => sum + (Number.isInteger(length) && length > 0 ? length : Number.NaN),
+    0,
+  );
+  if (lengths.length !== tokens.length || !(total <= MOST_FRAMES)) {
+    throw new SpeechError("TOKENS_INVALID", "The run lengths do not fit their tokens. Write the file again.");
+  }
+  const frames = new Int32Array(total);
+  let filled = 0;
+  for (const [index, length] of lengths.entries()) {
+    frames.fill(tokens[index] as number, filled, filled + length);
+    filled += length;
+  }
+  return frames;
 }

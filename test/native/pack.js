@@ -18,7 +18,7 @@ import { precisionsOnGpu } from "../../dist/recipes/precision.js";
 import { resolveModel } from "../../dist/recipes/resolve.js";
 import { operationsFor } from "../../dist/tasks/bench/arithmetic.js";
 import { randomModel } from "../../dist/tasks/bench/random-model.js";
-import { bundledSpeech } from "../../dist/tasks/bench/speech.js";
+import { bundledSpeech } from "../../dist/tasks/bench/timing.js";
 import { goldenCodec, ROOT } from "../support/files.js";
 import { CHECKS, checkNamed, DECODE_CHECKS, EXPORT_CHECKS } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";

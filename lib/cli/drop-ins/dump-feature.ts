@@ -1,11 +1,10 @@
 import { type Command, Option } from "commander";
-import { SpeechError } from "../../core/errors.js";
-import type { ModelOptions } from "../../core/options.js";
+import { type ModelOptions, SpeechError, usageError } from "../../core/index.js";
 import type { EncoderSpec } from "../../engine/spec.js";
 import { DEFAULT_MAX_CHUNK } from "../../recipes/resolve.js";
 import { addArgparseCommand, intFrom } from "./argparse.js";
 import { addExtras, type Extras, layerArgument, runDropIn, shardOf } from "./drop-in.js";
-import { dumpJob } from "./dump-job.js";
+import { dumpJob } from "./jobs.js";
 
 /** The script's types of model, and the flag by which each is named. One that goes by name is never cut into chunks. */
 const MODEL_TYPES = { data2vec: "ckpt_path", hubert: "ckpt_path", whisper: "whisper_name" } as const;
@@ -62,7 +61,7 @@ export function addDumpFeatureCommand(program: Command): void {
 
 function dump(flags: Flags): Promise<void> {
   if (flags.use_cpu && flags.device !== "cpu") {
-    throw new SpeechError("INVALID_ARGUMENT", `--use_cpu contradicts --device ${flags.device}. Leave one out.`);
+    throw usageError(`--use_cpu contradicts --device ${flags.device}. Leave one out.`);
   }
   const request = {
     manifest: flags.tsv_path,
@@ -79,7 +78,7 @@ function dump(flags: Flags): Promise<void> {
 function modelOf({ model_type: type, layer, ...flags }: Flags): ModelOptions {
   const name = MODEL_TYPES[type];
   const encoder = flags[name];
-  if (!encoder) throw new SpeechError("INVALID_ARGUMENT", `--model_type ${type} needs --${name}.`);
+  if (!encoder) throw usageError(`--model_type ${type} needs --${name}.`);
   return name === "whisper_name"
     ? { encoder, layer, maxChunk: 0, whisperRoot: flags.whisper_root || undefined }
     : { encoder, layer, maxChunk: flags.max_chunk };

@@ -3,7 +3,7 @@ import { openDumpedFeatures } from "../../corpus/dumped-features.js";
 import { km } from "../../formats/km.js";
 import { addArgparseCommand, intFrom } from "./argparse.js";
 import { addExtras, type Extras, runDropIn, shardOf } from "./drop-in.js";
-import { labelJob } from "./label-job.js";
+import { labelJob } from "./jobs.js";
 
 const VOICE = {
   logger: "dump_km_label",

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import type { ModelOptions } from "../../core/options.js";
+import type { ModelOptions } from "../../core/index.js";
 import { DEFAULT_MAX_CHUNK } from "../../recipes/resolve.js";
 import { addArgparseCommand, intFrom } from "./argparse.js";
 import { addExtras, type Extras, layerArgument, runDropIn, shardOf } from "./drop-in.js";
-import { dumpJob } from "./dump-job.js";
+import { dumpJob } from "./jobs.js";
 
 type Arguments = [
   tsvDir: string,

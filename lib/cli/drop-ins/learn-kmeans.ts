@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { indicesBelow } from "../../core/numbers.js";
+import { indicesBelow } from "../../core/index.js";
 import { checkOptions, tokenizerOptions } from "../../core/option-checks.js";
 import { pythonRandom } from "../../core/python-random.js";
 import { explainAbsence, readSpans } from "../../corpus/dumped-features.js";
@@ -10,11 +10,10 @@ import { requireWritable } from "../../io/pending-file.js";
 import { originOf } from "../../recipes/origin.js";
 import { FrameSet } from "../../tasks/train/frame-set.js";
 import { DEFAULT_MEMORY_BYTES, trainKMeans } from "../../tasks/train/kmeans.js";
+import { untilSignal } from "../exit.js";
 import { addRunFlags, byteSize } from "../flags.js";
-import { untilSignal } from "../watch-job.js";
 import { addArgparseCommand, EXTRAS, intFrom } from "./argparse.js";
-import type { Extras } from "./drop-in.js";
-import { pythonLog } from "./python-log.js";
+import { type Extras, pythonLog } from "./drop-in.js";
 
 /** They tune MiniBatchKMeans, which is not the method here. */
 const WITHOUT_EFFECT = ["--batch_size", "--tol", "--max_no_improvement", "--n_init", "--reassignment_ratio"];

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import { type DumpedFeatures, openDumpedFeatures } from "../../corpus/dumped-features.js";
 import { manifestRoot, openManifest } from "../../corpus/index.js";
 import { repcodecTokens } from "../../formats/repcodec-tokens.js";
 import { addArgparseCommand, intFrom, pythonInt } from "./argparse.js";
 import { addExtras, type Extras, runDropIn } from "./drop-in.js";
-import { labelJob } from "./label-job.js";
+import { labelJob } from "./jobs.js";
 
 interface Flags extends Extras {
   model: string;

@@ -2,7 +2,7 @@
 
 import { parseDocument } from "yaml";
 import { z } from "zod";
-import { messageOf, SpeechError } from "../../core/errors.js";
+import { messageOf, SpeechError } from "../../core/index.js";
 import { readLines } from "../../io/lines.js";
 import { requireShallowYaml } from "../../io/text.js";
 import { DEFAULT_SPLIT } from "../listing.js";

@@ -1,4 +1,4 @@
-import { isBadInput, SpeechError } from "../../core/errors.js";
+import { isBadInput, SpeechError } from "../../core/index.js";
 import { withoutExtension } from "../audio-names.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { AudioLoader } from "../parquet/audio-loader.js";

@@ -3,7 +3,7 @@
 
 import { posix } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError, usageError } from "../../core/index.js";
 import { staysInside } from "../../net/hub/cache.js";
 import { HubDataset } from "../../net/hub/dataset.js";
 import type { Entry, ListingOptions } from "../listing.js";
@@ -54,7 +54,7 @@ async function openDataset(input: string, ledByName: boolean, options: ListingOp
   const address = parseAddress(input);
   if (!address) {
     const form = "hf://datasets/OWNER/NAME[@REVISION][/CONFIG]";
-    throw new SpeechError("INVALID_ARGUMENT", `A dataset on the Hub is named ${form}, but this is ${input}.`);
+    throw usageError(`A dataset on the Hub is named ${form}, but this is ${input}.`);
   }
   const { name, revision, rest } = address;
   const { downloadTo: cacheFolder, onDownload: onProgress, onWait, signal } = options;

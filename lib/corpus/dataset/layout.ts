@@ -1,7 +1,7 @@
 // Chooses one config of a dataset, and says which files make up its splits. Other configs tend to repeat its rows.
 
 import { posix } from "node:path";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import type { CardConfig } from "./card.js";
 import { globMatcher } from "./glob.js";
 import { placeByName, USUAL_SPLITS } from "./split-names.js";

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, normalize, posix, resolve } from "node:path";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import { hasAudioExtension } from "../audio-names.js";
 import { AudioPaths } from "../audio-paths.js";
 import { listFolder } from "../folder.js";

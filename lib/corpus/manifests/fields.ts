@@ -1,7 +1,7 @@
 // Rows of named fields, as CSV files and JSON Lines have them. No standard names them: these are the names in use.
 
 import { dirname } from "node:path";
-import { quote } from "../../core/wording.js";
+import { quote } from "../../core/index.js";
 import { AudioPaths } from "../audio-paths.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { type Cut, cutBetween, nemoCut, problemOf } from "../segments/cut.js";

@@ -1,7 +1,7 @@
 // GigaSpeech.json: one object, whose `audios` are long recordings with their `segments`.
 
 import { dirname } from "node:path";
-import { isJsonObject, type JsonObject } from "../../core/json.js";
+import { isJsonObject, type JsonObject } from "../../core/index.js";
 import { headText } from "../../io/lines.js";
 import { AudioPaths } from "../audio-paths.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "../listing.js";

@@ -1,6 +1,6 @@
 // Streams the records of a JSON file: its lines, or the items of a list. Either may be larger than memory.
 
-import { isJsonObject, type JsonObject, replaceNonFinite } from "../../core/json.js";
+import { isJsonObject, type JsonObject, replaceNonFinite } from "../../core/index.js";
 import { headText, readLineBatches, readText } from "../../io/lines.js";
 import { badFile, type Where } from "./problems.js";
 

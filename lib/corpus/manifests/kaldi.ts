@@ -3,9 +3,7 @@
 
 import { existsSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
-import { SpeechError } from "../../core/errors.js";
-import type { DeferredAudio } from "../../core/utterance.js";
-import { quote } from "../../core/wording.js";
+import { type DeferredAudio, quote, SpeechError } from "../../core/index.js";
 import { headLines, type Line, MAX_LINE_LENGTH, readLineBatches } from "../../io/lines.js";
 import { hasAudioExtension } from "../audio-names.js";
 import { AudioPaths } from "../audio-paths.js";
@@ -84,22 +82,20 @@ export async function* listKaldi(input: string, options: ListingOptions): AsyncG
 }
 
 class KaldiReader {
-  readonly #file: string;
-  readonly #split: string;
-  readonly #options: ListingOptions;
   readonly #paths: AudioPaths;
 
-  constructor(file: string, split: string, options: ListingOptions) {
-    this.#file = file;
-    this.#split = split;
-    this.#options = options;
+  constructor(
+    private readonly file: string,
+    private readonly split: string,
+    private readonly options: ListingOptions,
+  ) {
     this.#paths = new AudioPaths(dirname(file), options);
   }
 
   /** A line of wav.scp. */
   whole({ number, text, tooLong }: Line): Entry {
-    const where = { file: this.#file, number };
-    if (tooLong) return badRow(where, this.#split, undefined, TOO_LONG, "Shorten it.");
+    const where = { file: this.file, number };
+    if (tooLong) return badRow(where, this.split, undefined, TOO_LONG, "Shorten it.");
     const [id, audio] = pairOf(text);
     return this.#entryOf(id, audio, where);
   }
@@ -112,7 +108,7 @@ class KaldiReader {
     const bad = (
       problem: string,
       cure = "Write the line as an id, a recording's id, and its start and end in seconds.",
-    ) => badRow(where, this.#split, id, problem, cure);
+    ) => badRow(where, this.split, id, problem, cure);
     if (tooLong) return bad(TOO_LONG);
     if (fields.length < 4 || fields.length > 5) return bad(`The line has ${fields.length} fields, not 4 or 5`);
     if (channel !== undefined && !/^\d{1,4}$/.test(channel))
@@ -123,7 +119,7 @@ class KaldiReader {
     if (problem) return bad(problem);
     const audio = await recordings.get(name);
     if (audio === undefined)
-      return bad(`The recording ${quote(name)} is not in ${this.#file}`, "Add it there, or remove the segment.");
+      return bad(`The recording ${quote(name)} is not in ${this.file}`, "Add it there, or remove the segment.");
 
     const entry = this.#entryOf(id, audio, where);
     if (entry.error) return entry;
@@ -137,11 +133,11 @@ class KaldiReader {
   }
 
   #entryOf(id: string, audio: string, where: Where): Entry {
-    const split = this.#split;
+    const split = this.split;
     if (audio.endsWith("|")) {
       const command = audio.slice(0, -1).trimEnd();
-      const source = commandAudio(command, this.#options);
-      return this.#options.allowCommands
+      const source = commandAudio(command, this.options);
+      return this.options.allowCommands
         ? { id, split, source }
         : { id, split, source: source.place, error: commandRefusal(nameRow(where), command) };
     }
@@ -152,7 +148,7 @@ class KaldiReader {
         split,
         id,
         problem,
-        `Write each line of ${basename(this.#file)} as an id, a space and a path.`,
+        `Write each line of ${basename(this.file)} as an id, a space and a path.`,
       );
     const [, archive, offset] = IN_ARCHIVE.exec(audio) ?? [];
     if (archive === undefined) return { id, split, source: this.#paths.locate(audio) };

@@ -3,8 +3,7 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { isJsonObject, type JsonObject } from "../../core/json.js";
-import { quote } from "../../core/wording.js";
+import { isJsonObject, type JsonObject, quote } from "../../core/index.js";
 import { AudioPaths } from "../audio-paths.js";
 import { commandAudio, commandRefusal } from "../command.js";
 import type { Entry, ListingOptions } from "../listing.js";
@@ -112,22 +111,19 @@ async function* byId(file: string): AsyncGenerator<Pair[]> {
 }
 
 class LhotseReader {
-  readonly #paths: AudioPaths;
-  readonly #split: string;
-  readonly #options: ListingOptions;
   #last?: { text: string; recording: JsonObject | string };
 
-  constructor(paths: AudioPaths, split: string, options: ListingOptions) {
-    this.#paths = paths;
-    this.#split = split;
-    this.#options = options;
-  }
+  constructor(
+    private readonly paths: AudioPaths,
+    private readonly split: string,
+    private readonly options: ListingOptions,
+  ) {}
 
   supervision(id: string, item: JsonObject, text: string, where: Where): Entry {
     if (this.#last?.text !== text) this.#last = { text, recording: parseRecord({ text }) };
     const { recording } = this.#last;
     if (typeof recording === "string")
-      return badRow(where, this.#split, id, `Its recording is malformed: ${recording}`, MEND);
+      return badRow(where, this.split, id, `Its recording is malformed: ${recording}`, MEND);
     // A supervision that names no channel is on the first.
     return label(this.entryOf(id, recording, item, where, item.channel ?? 0), [item]);
   }
@@ -135,11 +131,11 @@ class LhotseReader {
   cut(id: string, item: JsonObject, where: Where): Entry {
     const { type, recording, supervisions, channel } = item;
     if (!SIMPLE_CUTS.includes(type))
-      return badRow(where, this.#split, id, `A ${nameOf(type)} is not a part of one recording`, SAVE_AUDIO);
+      return badRow(where, this.split, id, `A ${nameOf(type)} is not a part of one recording`, SAVE_AUDIO);
     if (!isJsonObject(recording))
       return badRow(
         where,
-        this.#split,
+        this.split,
         id,
         "The cut has no recording",
         "Name cuts whose recording is a file. Features and Shar archives are not read.",
@@ -152,7 +148,7 @@ class LhotseReader {
 
   /** The recording, or the part of it that `span` gives by its start and duration. */
   entryOf(id: string, recording: JsonObject, span: JsonObject | undefined, where: Where, channel?: unknown): Entry {
-    const split = this.#split;
+    const split = this.split;
     const bad = (problem: string, cure = MEND) => badRow(where, split, id, problem, cure);
     const transforms: unknown[] = Array.isArray(recording.transforms) ? recording.transforms : [];
     const change = transforms
@@ -168,13 +164,13 @@ class LhotseReader {
       if (type !== "file" && type !== "command")
         return bad(`The audio is of type ${quote(nameOf(type) ?? "")}, not a file`, SAVE_AUDIO);
       if (typeof source !== "string") return bad("The audio's source is not a string");
-      if (type === "command" && !this.#options.allowCommands) {
+      if (type === "command" && !this.options.allowCommands) {
         return { id, split, source: nameRow(where), error: commandRefusal(nameRow(where), source.trim()) };
       }
       const unusable = type === "file" && problemOfPath(source);
       if (unusable) return bad(unusable);
       tracks.push({
-        source: type === "file" ? this.#paths.locate(source) : commandAudio(source.trim(), this.#options),
+        source: type === "file" ? this.paths.locate(source) : commandAudio(source.trim(), this.options),
         channels,
         weight,
       });

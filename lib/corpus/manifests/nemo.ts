@@ -1,6 +1,6 @@
 // NeMo's manifests, and other JSON whose records name an audio file each, such as WeNet's data.list.
 
-import { quote } from "../../core/wording.js";
+import { quote } from "../../core/index.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { findColumns, RowReader } from "./fields.js";
 import { firstRecord, parseRecord, readRecords } from "./json.js";

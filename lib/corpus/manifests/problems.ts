@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import type { Entry } from "../listing.js";
 
 /** Linux opens no longer one. */

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { quote } from "../../core/wording.js";
+import { quote } from "../../core/index.js";
 import { headLines, type Line, readLineBatches } from "../../io/lines.js";
 import { hasAudioExtension } from "../audio-names.js";
 import type { Entry, ListingOptions } from "../listing.js";

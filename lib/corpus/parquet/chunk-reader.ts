@@ -20,15 +20,13 @@ interface Page {
  * pages by their headers. Calls must not overlap, and are fastest in the order of the rows.
  */
 export class ChunkReader {
-  readonly #chunk: Chunk;
-  readonly #read: ReadBytes;
   #dictionary?: Page;
   #current?: Page & { firstRow: number; endRow: number };
 
-  constructor(chunk: Chunk, read: ReadBytes) {
-    this.#chunk = chunk;
-    this.#read = read;
-  }
+  constructor(
+    private readonly chunk: Chunk,
+    private readonly read: ReadBytes,
+  ) {}
 
   async valueAt(row: number): Promise<unknown> {
     const page = await this.#pageOf(row);
@@ -40,7 +38,7 @@ export class ChunkReader {
   /** Only for a chunk of our own writer, which encodes all of one either plainly or by its dictionary. */
   async allValues(): Promise<unknown[]> {
     const values: unknown[] = [];
-    while (values.length < this.#chunk.rows) {
+    while (values.length < this.chunk.rows) {
       const page = await this.#pageOf(values.length);
       const { encoding } = page.header.data_page_header_v2 ?? {};
       if (encoding !== (this.#dictionary ? "RLE_DICTIONARY" : "PLAIN")) throw new Error("a page has a wrong encoding");
@@ -59,7 +57,7 @@ export class ChunkReader {
 
   async #pageOf(row: number) {
     let page = this.#current && row >= this.#current.firstRow ? this.#current : undefined;
-    let offset = page ? page.body + page.header.compressed_page_size : this.#chunk.start;
+    let offset = page ? page.body + page.header.compressed_page_size : this.chunk.start;
     while (!page || row >= page.endRow) {
       const next = await this.#pageAt(offset);
       const { type, data_page_header, data_page_header_v2, compressed_page_size } = next.header;
@@ -69,7 +67,7 @@ export class ChunkReader {
       else if (type !== "INDEX_PAGE") {
         const firstRow: number = page?.endRow ?? 0;
         const endRow = firstRow + (data?.num_values ?? Number.NaN);
-        if (!(endRow >= firstRow && endRow <= this.#chunk.rows)) throw new Error("a page has a wrong count of rows");
+        if (!(endRow >= firstRow && endRow <= this.chunk.rows)) throw new Error("a page has a wrong count of rows");
         page = { ...next, firstRow, endRow };
         this.#current = page;
       }
@@ -78,9 +76,9 @@ export class ChunkReader {
   }
 
   async #pageAt(offset: number): Promise<Page> {
-    const left = this.#chunk.end - offset;
+    const left = this.chunk.end - offset;
     for (const size of HEADER_SIZES) {
-      const reader = readerOf(await this.#read(offset, Math.min(size, left)));
+      const reader = readerOf(await this.read(offset, Math.min(size, left)));
       const header = parseHeader(reader);
       if (header && header.compressed_page_size >= 0 && reader.offset + header.compressed_page_size <= left) {
         return { header, body: offset + reader.offset };
@@ -97,7 +95,7 @@ export class ChunkReader {
 
   async #decode({ header, body }: Page): Promise<DecodedArray> {
     const size = header.uncompressed_page_size;
-    if (!(size >= 0 && size <= this.#chunk.meta.total_uncompressed_size)) throw new Error("a page has a wrong size");
+    if (!(size >= 0 && size <= this.chunk.meta.total_uncompressed_size)) throw new Error("a page has a wrong size");
     const data =
       header.type === "DICTIONARY_PAGE" ? undefined : (header.data_page_header ?? header.data_page_header_v2);
     const indexed = data?.encoding.endsWith("_DICTIONARY");
@@ -105,7 +103,7 @@ export class ChunkReader {
     // A writer whose dictionary has grown too large gives it up for the rest of the chunk.
     if (data && !indexed && this.#dictionary) this.#dictionary.values = undefined;
     const dictionary = indexed && this.#dictionary ? await this.#valuesOf(this.#dictionary) : undefined;
-    return decodePage(this.#chunk, header, await this.#read(body, header.compressed_page_size), dictionary);
+    return decodePage(this.chunk, header, await this.read(body, header.compressed_page_size), dictionary);
   }
 }
 

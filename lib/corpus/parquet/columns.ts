@@ -1,7 +1,7 @@
 // Which columns hold what. No standard names them, so these are the names that public speech datasets use, best first.
 
 import { type FileMetaData, parquetSchema, type SchemaTree } from "hyparquet";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import type { Column } from "./footer.js";
 
 const AUDIO = ["audio", "wav", "speech", "flac", "mp3", "opus", "ogg", "audio_bytes", "audio_data"];

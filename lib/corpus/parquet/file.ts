@@ -1,5 +1,5 @@
 import { open, stat } from "node:fs/promises";
-import { messageOf, SpeechError } from "../../core/errors.js";
+import { messageOf, SpeechError, systemCodeOf } from "../../core/index.js";
 
 const MAGIC = "PAR1";
 
@@ -36,7 +36,7 @@ export async function isParquet(path: string): Promise<boolean> {
 /** Each read opens the file anew, because nothing tells when the last row's audio has been asked for. */
 export async function openBytes(path: string): Promise<{ size: number; read: ReadBytes }> {
   const unreadable = (cause: unknown) => {
-    const code = (cause as NodeJS.ErrnoException).code === "ENOENT" ? "AUDIO_NOT_FOUND" : "AUDIO_UNREADABLE";
+    const code = systemCodeOf(cause) === "ENOENT" ? "AUDIO_NOT_FOUND" : "AUDIO_UNREADABLE";
     throw new SpeechError(code, `${path}: The file can't be read (${messageOf(cause)}).`, { cause });
   };
   const listed = await stat(path).catch(unreadable);

@@ -1,5 +1,5 @@
 import { type ColumnMetaData, type FileMetaData, parquetMetadata, type RowGroup, type SchemaTree } from "hyparquet";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import { overLimit, type ParquetFile, requireInside } from "./file.js";
 
 /** The footer's length, then the magic number. */

@@ -1,7 +1,6 @@
 import { posix } from "node:path";
 import type { RowGroup } from "hyparquet";
-import { isBadInput, SpeechError } from "../../core/errors.js";
-import type { DigestedAudio } from "../../core/utterance.js";
+import { type DigestedAudio, isBadInput, SpeechError } from "../../core/index.js";
 import { hasAudioExtension, withoutExtension } from "../audio-names.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import type { AudioLoader } from "./audio-loader.js";

@@ -1,6 +1,6 @@
 // Toolkits differ by a sample in where they cut, and a sample may change a token.
 
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 
 /** Kaldi and Lhotse both allow a segment to end this far past its recording. */
 const MOST_OVERSHOOT_SECONDS = 0.5;

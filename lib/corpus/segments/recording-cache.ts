@@ -1,6 +1,4 @@
-import { throwIfAborted } from "../../core/abort.js";
-import { isBadInput, SpeechError } from "../../core/errors.js";
-import type { Samples } from "../../core/utterance.js";
+import { isBadInput, type Samples, SpeechError, throwIfAborted } from "../../core/index.js";
 import { KeyIndex } from "../key-index.js";
 import { ScratchFile } from "../scratch-file.js";
 import type { Recording } from "./recording.js";

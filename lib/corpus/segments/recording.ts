@@ -1,5 +1,4 @@
-import { SpeechError } from "../../core/errors.js";
-import { type Audio, placeOf, type Samples } from "../../core/utterance.js";
+import { type Audio, placeOf, type Samples, SpeechError } from "../../core/index.js";
 import { readChannels } from "../../engine/audio.js";
 
 export interface Track {
@@ -17,10 +16,8 @@ export class Recording {
   readonly key: unknown;
   /** The first file, if it is one. */
   readonly origin?: string;
-  readonly #tracks: readonly Track[];
 
-  constructor(tracks: readonly Track[]) {
-    this.#tracks = tracks;
+  constructor(private readonly tracks: readonly Track[]) {
     const name = ({ source, channels }: Track) =>
       `${placeOf(source) ?? "The audio"}${channels ? `, channel ${channels.join("+")}` : ""}`;
     this.place = tracks.length === 1 && tracks[0] ? name(tracks[0]) : tracks.map(name).join(" and ");
@@ -33,7 +30,7 @@ export class Recording {
   async decode(signal?: AbortSignal): Promise<Samples> {
     let mean: Samples = { samples: new Float32Array(), sampleRate: 0 };
     let total = 0;
-    for (const { source, channels, weight = 1 } of this.#tracks) {
+    for (const { source, channels, weight = 1 } of this.tracks) {
       const next = await readChannels(source, channels, signal);
       if (total > 0 && next.sampleRate !== mean.sampleRate) {
         throw new SpeechError(

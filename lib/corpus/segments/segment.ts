@@ -1,18 +1,25 @@
-import { SpeechError } from "../../core/errors.js";
-import type { Audio, DeferredAudio, Samples, Utterance } from "../../core/utterance.js";
+import {
+  type Audio,
+  type DeferredAudio,
+  type Samples,
+  type SpeechError,
+  type Utterance,
+  usageError,
+} from "../../core/index.js";
 import { type Cut, cutBetween, problemOf, rangeIn } from "./cut.js";
 import { Recording } from "./recording.js";
 import { RecordingCache } from "./recording-cache.js";
 
 /** Part of a recording: a stretch of time, some of its channels, or both. */
 export class Segment implements DeferredAudio {
-  readonly recording: Recording;
   readonly cut?: Cut;
   #cache?: RecordingCache;
   #position = 0;
 
-  constructor(recording: Recording, cut?: Cut) {
-    this.recording = recording;
+  constructor(
+    readonly recording: Recording,
+    cut?: Cut,
+  ) {
     this.cut = cut;
   }
 
@@ -56,6 +63,6 @@ export function audioBetween(
   if (start === listed?.cut?.start && end === listed?.cut?.end) return source;
   const cut = cutBetween(start ?? 0, end);
   const problem = problemOf(cut);
-  if (problem) return new SpeechError("INVALID_ARGUMENT", `${problem}. Check start and end.`);
+  if (problem) return usageError(`${problem}. Check start and end.`);
   return new Segment(listed?.recording ?? new Recording([{ source }]), cut).share(cache, 0);
 }

@@ -1,6 +1,6 @@
 // What the codecs have in common.
 
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import type { Selection } from "./selection.js";
 
 /** @throws {@link SpeechError} `MODEL_MISMATCH` if the checkpoint has fewer codebooks than are wanted. */

@@ -1,6 +1,6 @@
 // Counts a model's arithmetic from the shapes of its tensors. Norms and activations count as nothing.
 
-import { productOf, sumOf } from "../../core/numbers.js";
+import { productOf, sumOf } from "../../core/index.js";
 import type { ModelSpec } from "../../engine/spec.js";
 
 export interface Cost {

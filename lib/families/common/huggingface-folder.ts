@@ -1,7 +1,5 @@
 import { join } from "node:path";
-import { SpeechError } from "../../core/errors.js";
-import { isJsonObject, type JsonObject } from "../../core/json.js";
-import { quote } from "../../core/wording.js";
+import { isJsonObject, type JsonObject, quote, SpeechError } from "../../core/index.js";
 import { type Container, openContainer, refuseFailedDownload } from "../../io/container.js";
 import { invalid, overLimit } from "../../io/problems.js";
 import { ByteSource, statIfPresent } from "../../io/source.js";
@@ -9,7 +7,7 @@ import type { StoredTensor, Weights } from "../../io/tensor.js";
 import { readJson } from "../../io/text.js";
 import { stateDict } from "../../io/torch/tensors.js";
 import { WEIGHT_FILES } from "../../net/hub/models.js";
-import { MODEL_LIMITS } from "./limits.js";
+import { MODEL_LIMITS } from "./refusals.js";
 
 const INDEX_SUFFIX = ".index.json";
 

@@ -1,13 +1,11 @@
 import { join } from "node:path";
-import { SpeechError } from "../../core/errors.js";
-import { isJsonObject } from "../../core/json.js";
-import { quote } from "../../core/wording.js";
+import { isJsonObject, quote, SpeechError } from "../../core/index.js";
 import type { Activation } from "../../engine/spec.js";
 import { Config } from "../../io/config.js";
 import { invalid } from "../../io/problems.js";
 import { under, type Weights } from "../../io/tensor.js";
 import { readFolderWeights, readJsonIfPresent } from "./huggingface-folder.js";
-import { unsupportedEncoder } from "./problems.js";
+import { unsupportedEncoder } from "./refusals.js";
 
 const ACTIVATIONS = new Map<string, Activation>([
   ["gelu", "gelu"],

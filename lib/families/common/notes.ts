@@ -1,12 +1,10 @@
 // `speechtok train` puts JSON into its files, where the original programs pass over it.
 
-import { isJsonObject, type JsonObject, parseJson } from "../../core/json.js";
-import { productOf } from "../../core/numbers.js";
+import { isJsonObject, type JsonObject, parseJson, productOf } from "../../core/index.js";
 import { LIMITS } from "../../io/limits.js";
 import { member } from "../../io/pickle/python.js";
 import { damaged } from "../../io/problems.js";
-import type { StoredTensor } from "../../io/tensor.js";
-import { ELEMENT_BYTES, type TensorRef } from "../../io/tensor.js";
+import { ELEMENT_BYTES, type StoredTensor, type TensorRef } from "../../io/tensor.js";
 
 /** A key of a checkpoint, an attribute of an estimator, or the first word after the array of a .npy. */
 export const NOTES_KEY = "speechtok";

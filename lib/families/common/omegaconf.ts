@@ -1,8 +1,8 @@
-import { quote } from "../../core/wording.js";
+import { quote } from "../../core/index.js";
 import { Config } from "../../io/config.js";
 import { member, membersOf, PyObject } from "../../io/pickle/python.js";
 import { invalid } from "../../io/problems.js";
-import { MODEL_LIMITS } from "./limits.js";
+import { MODEL_LIMITS } from "./refusals.js";
 
 const MISSING = "???";
 const INTERPOLATION = /^\$\{(\.*)([\w.]{1,256})\}$/;

@@ -1,9 +1,7 @@
-import type { SpeechError } from "../../core/errors.js";
-import { productOf } from "../../core/numbers.js";
-import { quote } from "../../core/wording.js";
+import { productOf, quote, type SpeechError } from "../../core/index.js";
 import { invalid, overLimit } from "../../io/problems.js";
 import { ELEMENT_BYTES, locate, type StoredTensor, type TensorRef, type Weights } from "../../io/tensor.js";
-import { MODEL_LIMITS } from "./limits.js";
+import { MODEL_LIMITS } from "./refusals.js";
 
 /** Picks the tensors that will run out of a checkpoint, under neutral names, holding each to its expected shape. */
 export class Selection {

@@ -1,13 +1,12 @@
-import { isJsonObject } from "../../core/json.js";
-import { quote } from "../../core/wording.js";
+import { isJsonObject, quote } from "../../core/index.js";
 import { Config } from "../../io/config.js";
 import { member } from "../../io/pickle/python.js";
 import { invalid } from "../../io/problems.js";
 import { ByteSource } from "../../io/source.js";
 import { readYaml } from "../../io/text.js";
 import { stateDict } from "../../io/torch/tensors.js";
-import { MODEL_LIMITS } from "../common/limits.js";
 import { ConfigTree } from "../common/omegaconf.js";
+import { MODEL_LIMITS } from "../common/refusals.js";
 import { type EncodecCheckpoint, type Seanet, type Side, unsupportedCodec } from "./network.js";
 
 const NAMING: EncodecCheckpoint["naming"] = {

@@ -1,8 +1,7 @@
-import { productOf } from "../../core/numbers.js";
-import { quote } from "../../core/wording.js";
+import { productOf, quote } from "../../core/index.js";
 import type { Config } from "../../io/config.js";
 import type { HuggingFaceModel } from "../common/huggingface.js";
-import { MODEL_LIMITS } from "../common/limits.js";
+import { MODEL_LIMITS } from "../common/refusals.js";
 import { type EncodecCheckpoint, type Seanet, unsupportedCodec } from "./network.js";
 
 const NAMING: EncodecCheckpoint["naming"] = {

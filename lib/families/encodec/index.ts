@@ -2,8 +2,7 @@
 
 import { unsupported } from "../../io/problems.js";
 import { stagedCost } from "../common/cost.js";
-import { CODEC_PRECISIONS } from "../common/precisions.js";
-import type { Family } from "../family.js";
+import { CODEC_PRECISIONS, type Family } from "../family.js";
 import { isAudiocraft, readAudiocraft } from "./audiocraft.js";
 import { readEncodecFolder } from "./huggingface.js";
 import { encodecSpec } from "./network.js";

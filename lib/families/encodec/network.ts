@@ -1,6 +1,4 @@
-import type { SpeechError } from "../../core/errors.js";
-import { productOf } from "../../core/numbers.js";
-import { quote } from "../../core/wording.js";
+import { productOf, quote, type SpeechError } from "../../core/index.js";
 import type { ModelSpec } from "../../engine/spec.js";
 import type { Config } from "../../io/config.js";
 import { LIMITS } from "../../io/limits.js";

@@ -1,6 +1,5 @@
 import { parse, resolve } from "node:path";
-import { SpeechError } from "../../core/errors.js";
-import { isJsonObject, type JsonObject } from "../../core/json.js";
+import { isJsonObject, type JsonObject, SpeechError } from "../../core/index.js";
 import type { ModelSpec } from "../../engine/spec.js";
 import { LIMITS } from "../../io/limits.js";
 import { member, membersOf } from "../../io/pickle/python.js";

@@ -1,13 +1,11 @@
-import { SpeechError } from "../../core/errors.js";
-import { isJsonObject, type JsonObject } from "../../core/json.js";
-import { quote } from "../../core/wording.js";
+import { isJsonObject, type JsonObject, quote, usageError } from "../../core/index.js";
 import { Config } from "../../io/config.js";
 import { refuseFailedDownload } from "../../io/container.js";
 import { invalid, unsupported } from "../../io/problems.js";
 import { ByteSource } from "../../io/source.js";
 import type { Weights } from "../../io/tensor.js";
 import { readYaml } from "../../io/text.js";
-import { MODEL_LIMITS } from "../common/limits.js";
+import { MODEL_LIMITS } from "../common/refusals.js";
 
 /** The half of RepCodec that makes tokens. */
 export interface RepCodecLayout {
@@ -131,8 +129,7 @@ export function layoutFromWeights(path: string, weights: Weights): RepCodecLayou
   const codebook = shapeOf(codebookKey(0));
   const convs = () => [input, ...[unitKey(0), blockKey(0), blockKey(1)].map(shapeOf)];
   if (count(blockKey) !== 2 || count(unitKey) !== 2 || convs().some(({ kernel }) => kernel !== 3)) {
-    throw new SpeechError(
-      "INVALID_ARGUMENT",
+    throw usageError(
       `${path} is not laid out as the released RepCodec models are (2 blocks of 2 units, kernel 3), and it does not ` +
         "record its dilations. Give the YAML that it was trained with as --quantizer-config.",
     );

@@ -1,7 +1,7 @@
-import { quote } from "../../core/wording.js";
+import { quote } from "../../core/index.js";
 import { LIMITS } from "../../io/limits.js";
 import { invalid, overLimit } from "../../io/problems.js";
-import { MODEL_LIMITS } from "../common/limits.js";
+import { MODEL_LIMITS } from "../common/refusals.js";
 
 export interface ConvLayer {
   channels: number;

@@ -1,13 +1,12 @@
-import { quote } from "../../core/wording.js";
+import { quote } from "../../core/index.js";
 import type { Activation } from "../../engine/spec.js";
 import type { Config } from "../../io/config.js";
 import { member, membersOf } from "../../io/pickle/python.js";
 import { invalid } from "../../io/problems.js";
 import { under } from "../../io/tensor.js";
 import { stateDict } from "../../io/torch/tensors.js";
-import { MODEL_LIMITS } from "../common/limits.js";
 import { ConfigTree } from "../common/omegaconf.js";
-import { unsupportedEncoder } from "../common/problems.js";
+import { MODEL_LIMITS, unsupportedEncoder } from "../common/refusals.js";
 import { parseConvLayers } from "./conv-layers.js";
 import type { Architecture, Naming, Wav2vec2Checkpoint } from "./network.js";
 

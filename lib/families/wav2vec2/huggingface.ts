@@ -1,9 +1,8 @@
-import { quote } from "../../core/wording.js";
+import { quote } from "../../core/index.js";
 import type { Config } from "../../io/config.js";
 import { invalid } from "../../io/problems.js";
 import { type HuggingFaceModel, readActivation } from "../common/huggingface.js";
-import { MODEL_LIMITS } from "../common/limits.js";
-import { unsupportedEncoder } from "../common/problems.js";
+import { MODEL_LIMITS, unsupportedEncoder } from "../common/refusals.js";
 import type { ConvLayer } from "./conv-layers.js";
 import type { Architecture, Naming, Wav2vec2Checkpoint } from "./network.js";
 

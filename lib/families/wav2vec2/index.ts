@@ -1,6 +1,6 @@
 // wav2vec 2.0, and the models that share its network: HuBERT, data2vec-audio and WavLM.
 
-import { productOf } from "../../core/numbers.js";
+import { productOf } from "../../core/index.js";
 import { withBlocks } from "../common/cost.js";
 import type { Family } from "../family.js";
 import { fairseqConfigOf, readFairseq } from "./fairseq.js";

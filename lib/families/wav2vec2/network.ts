@@ -1,10 +1,10 @@
-import { quote } from "../../core/wording.js";
+import { quote } from "../../core/index.js";
 import type { Activation, EncoderSpec, Layer } from "../../engine/spec.js";
 import { LIMITS } from "../../io/limits.js";
 import { invalid, overLimit } from "../../io/problems.js";
 import type { Weights } from "../../io/tensor.js";
 import { chooseLayer } from "../common/layer.js";
-import { unsupportedEncoder } from "../common/problems.js";
+import { unsupportedEncoder } from "../common/refusals.js";
 import { Selection } from "../common/selection.js";
 import type { ConvLayer } from "./conv-layers.js";
 

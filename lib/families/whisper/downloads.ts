@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { messageOf, SpeechError } from "../../core/errors.js";
-import { cacheHome } from "../../core/paths.js";
+import { cacheHome, messageOf, SpeechError } from "../../core/index.js";
 import { hashFile } from "../../io/checksum.js";
 import { download } from "../../net/download.js";
 import { isAbort } from "../../net/http.js";

@@ -1,4 +1,4 @@
-import { quote } from "../../core/wording.js";
+import { quote } from "../../core/index.js";
 import type { Activation, EncoderSpec, Layer } from "../../engine/spec.js";
 import { Config } from "../../io/config.js";
 import { member } from "../../io/pickle/python.js";
@@ -8,11 +8,9 @@ import { stateDict } from "../../io/torch/tensors.js";
 import { matrixElements, withBlocks } from "../common/cost.js";
 import { type HuggingFaceModel, readActivation } from "../common/huggingface.js";
 import { chooseLayer } from "../common/layer.js";
-import { MODEL_LIMITS } from "../common/limits.js";
-import { NO_INT8 } from "../common/precisions.js";
-import { unsupportedEncoder } from "../common/problems.js";
+import { MODEL_LIMITS, unsupportedEncoder } from "../common/refusals.js";
 import { Selection } from "../common/selection.js";
-import type { Family } from "../family.js";
+import { type Family, NO_INT8 } from "../family.js";
 
 interface Architecture {
   bands: number;

@@ -1,5 +1,5 @@
-import { productOf } from "../../core/numbers.js";
-import { numpyTensor } from "../numpy.js";
+import { productOf } from "../../core/index.js";
+import { numpyTensor } from "../npy-reader.js";
 import { damaged, unsupported } from "../problems.js";
 import { ByteSource } from "../source.js";
 import { type StoredTensor, toAxes } from "../tensor.js";

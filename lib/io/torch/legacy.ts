@@ -1,4 +1,4 @@
-import { quote } from "../../core/wording.js";
+import { quote } from "../../core/index.js";
 import { Cursor } from "../pickle/cursor.js";
 import { Unpickler } from "../pickle/reader.js";
 import { damaged } from "../problems.js";

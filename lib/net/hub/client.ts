@@ -1,10 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf, SpeechError } from "../../core/errors.js";
+import { messageOf, SpeechError, usageError } from "../../core/index.js";
 import type { Checksum } from "../../io/checksum.js";
-import { type DownloadProgress, download } from "../download.js";
+import { type DownloadProgress, download, getRange } from "../download.js";
 import { getText, isAbort, type RequestOptions, serverMessageOf, statusOf, withoutSecrets } from "../http.js";
-import { getRange } from "../range.js";
 import { hubHome, isCommit, pathSetting, type RepoKind } from "./cache.js";
 import type { ListedFile } from "./tree.js";
 
@@ -30,17 +29,18 @@ export function isOffline(): boolean {
 
 /** The requests that concern one model or dataset on the Hugging Face Hub. */
 export class HubClient {
-  readonly #name: string;
   readonly #endpoint = (process.env.HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, "");
   readonly #token = readToken();
   readonly #request: RequestOptions;
-  readonly #kind: RepoKind;
   /** Where the Hub last sent us for a part of each file. Dropped once such an address has failed. */
   #storage?: Map<string, string> = new Map();
 
-  constructor(name: string, signal?: AbortSignal, kind: RepoKind = "model", onWait?: (message: string) => void) {
-    this.#kind = kind;
-    this.#name = name;
+  constructor(
+    private readonly name: string,
+    signal?: AbortSignal,
+    private readonly kind: RepoKind = "model",
+    onWait?: (message: string) => void,
+  ) {
     this.#request = {
       signal,
       authorization: this.#token && `Bearer ${this.#token}`,
@@ -135,13 +135,13 @@ export class HubClient {
       : `${withheld ? "unset HF_HUB_DISABLE_IMPLICIT_TOKEN and " : ""}set HF_TOKEN to a token that may read it`;
     const answer = [statusOf(cause), serverMessageOf(cause)].filter(Boolean).join(": ");
     const message =
-      `The Hub refuses access to ${this.#name}${answer && ` (${answer})`}. Check the name. ` +
-      `If the ${this.#kind} is gated or private, ask for access at ${this.#page()} and ${cure}.`;
+      `The Hub refuses access to ${this.name}${answer && ` (${answer})`}. Check the name. ` +
+      `If the ${this.kind} is gated or private, ask for access at ${this.#page()} and ${cure}.`;
     return this.#notFound(message, cause);
   }
 
   #notFound(message: string, cause: unknown): SpeechError {
-    return new SpeechError(this.#kind === "model" ? "MODEL_NOT_FOUND" : "NO_INPUT", message, { cause });
+    return new SpeechError(this.kind === "model" ? "MODEL_NOT_FOUND" : "NO_INPUT", message, { cause });
   }
 
   #fileUrl(commit: string, file: string): string {
@@ -149,13 +149,13 @@ export class HubClient {
   }
 
   #path(): string {
-    return this.#kind === "model" ? this.#name : `datasets/${this.#name}`;
+    return this.kind === "model" ? this.name : `datasets/${this.name}`;
   }
 
   #api(path: string): URL {
-    const url = `${this.#endpoint}/api/${this.#kind}s/${this.#name}/${path}`;
+    const url = `${this.#endpoint}/api/${this.kind}s/${this.name}/${path}`;
     if (URL.canParse(url)) return new URL(url);
-    throw new SpeechError("INVALID_ARGUMENT", `HF_ENDPOINT must be a URL, but is ${withoutSecrets(this.#endpoint)}.`);
+    throw usageError(`HF_ENDPOINT must be a URL, but is ${withoutSecrets(this.#endpoint)}.`);
   }
 
   async #getJson(url: URL, revision: string, patience: RequestOptions = {}): Promise<{ json: unknown; link: string }> {
@@ -172,11 +172,11 @@ export class HubClient {
     // The Hub answers 401 for a repository that does not exist, too, so as not to reveal private ones.
     if (status === 401 || status === 403) return this.refusal(cause);
     if (status === 404) {
-      const message = `The Hub has no ${this.#name} at revision ${revision} (404). Check both at ${this.#page()}.`;
+      const message = `The Hub has no ${this.name} at revision ${revision} (404). Check both at ${this.#page()}.`;
       return this.#notFound(message, cause);
     }
     if (!(cause instanceof SpeechError) || cause.code !== "DOWNLOAD_FAILED") return cause;
-    const cure = `Check the network, HTTPS_PROXY and HF_ENDPOINT, or copy the ${this.#kind} here and name its folder.`;
+    const cure = `Check the network, HTTPS_PROXY and HF_ENDPOINT, or copy the ${this.kind} here and name its folder.`;
     return new SpeechError("DOWNLOAD_FAILED", `${messageOf(cause)} ${cure}`, { cause });
   }
 
@@ -209,7 +209,7 @@ function jobPatienceSeconds(): number {
   const given = process.env.SPEECHTOK_HUB_WAIT_SECONDS;
   const seconds = given ? Number(given) : JOB_PATIENCE_SECONDS;
   if (seconds >= 0) return seconds;
-  throw new SpeechError("INVALID_ARGUMENT", `SPEECHTOK_HUB_WAIT_SECONDS must be a number of 0 or more, not ${given}.`);
+  throw usageError(`SPEECHTOK_HUB_WAIT_SECONDS must be a number of 0 or more, not ${given}.`);
 }
 
 function readToken(): string | undefined {

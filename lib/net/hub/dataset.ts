@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf, SpeechError } from "../../core/errors.js";
+import { messageOf, SpeechError } from "../../core/index.js";
 import { HubCache, isCommit, saveFile } from "./cache.js";
 import { HubClient, isOffline, offlineVariable } from "./client.js";
 import type { HubOptions } from "./models.js";
@@ -16,16 +16,15 @@ export interface HubDatasetOptions extends HubOptions {
 
 /** A dataset on the Hub at one commit. Its files are fetched one at a time, whole or in part, as they are asked for. */
 export class HubDataset {
-  readonly #name: string;
-  readonly #options: HubDatasetOptions;
   readonly #cache: HubCache;
   readonly #client: HubClient;
   #commit = "";
   #tree: Tree = new Map();
 
-  private constructor(name: string, options: HubDatasetOptions) {
-    this.#name = name;
-    this.#options = options;
+  private constructor(
+    private readonly name: string,
+    private readonly options: HubDatasetOptions,
+  ) {
     this.#cache = new HubCache(name, "dataset", options.cacheFolder);
     this.#client = new HubClient(name, options.signal, "dataset", options.onWait);
   }
@@ -52,15 +51,15 @@ export class HubDataset {
   }
 
   /** The path of the whole file, checked against its checksum. */
-  fetch(file: string, signal = this.#options.signal): Promise<string> {
+  fetch(file: string, signal = this.options.signal): Promise<string> {
     return this.#caching(async () => {
       const path = this.#cache.snapshot(this.#commit, file);
       if (existsSync(path)) return path;
       const checksum = checksumOfFile(this.#entryOf(file));
       const blob = this.#cache.blob(checksum.hex);
       if (!existsSync(blob)) this.#requireNetwork(file);
-      const client = new HubClient(this.#name, signal, "dataset", this.#options.onWait);
-      await client.download(this.#commit, file, blob, checksum, this.#options.onProgress);
+      const client = new HubClient(this.name, signal, "dataset", this.options.onWait);
+      await client.download(this.#commit, file, blob, checksum, this.options.onProgress);
       await this.#cache.link(this.#commit, file, checksum.hex);
       await rm(this.#cache.parts(checksum.hex), { recursive: true, force: true }).catch(() => {});
       return path;
@@ -111,14 +110,14 @@ export class HubDataset {
 
   #entryOf(file: string): TreeFile {
     const entry = this.#tree.get(file);
-    if (!entry) throw new SpeechError("NO_INPUT", `${this.#name} on the Hub has no ${file}.`);
+    if (!entry) throw new SpeechError("NO_INPUT", `${this.name} on the Hub has no ${file}.`);
     return entry;
   }
 
   /** @param snapshot - Files that something else has fetched. Without a listing, nothing tells if they are all. */
   #requireNetwork(what: string, snapshot?: string): void {
     if (!isOffline()) return;
-    const problem = `${what} of ${this.#name} is not in ${this.#cache.folder}, and ${offlineVariable()} forbids fetching it.`;
+    const problem = `${what} of ${this.name} is not in ${this.#cache.folder}, and ${offlineVariable()} forbids fetching it.`;
     const otherwise = snapshot && existsSync(snapshot) ? `, or name ${snapshot} to read the files that are there` : "";
     throw new SpeechError("NO_INPUT", `${problem} Unset that once${otherwise}.`);
   }
@@ -129,7 +128,7 @@ export class HubDataset {
       return await work();
     } catch (cause) {
       if (cause instanceof SpeechError) throw cause;
-      const problem = `Could not keep ${this.#name} in ${this.#cache.folder} (${messageOf(cause)}).`;
+      const problem = `Could not keep ${this.name} in ${this.#cache.folder} (${messageOf(cause)}).`;
       throw new SpeechError("DOWNLOAD_FAILED", `${problem} Make room there, or set HF_HUB_CACHE.`, { cause });
     }
   }

@@ -1,10 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError, usageError } from "../../core/index.js";
 import type { DownloadProgress } from "../download.js";
 import { HubCache, hubCacheFolder, isCommit, staysInside } from "./cache.js";
 import { HubClient, isOffline, type Listing, offlineVariable } from "./client.js";
-import { soleQuantizer } from "./quantizer-names.js";
 
 export interface HubOptions {
   /** A branch, a tag or a commit; `main` if absent. */
@@ -58,7 +57,7 @@ export async function fetchHubModel(name: string, options: HubOptions = {}): Pro
 
 /** The local path of one file of a Hub model, fetched if need be. */
 export async function fetchHubFile(name: string, file: string, options: HubOptions = {}): Promise<string> {
-  if (!staysInside(file)) throw new SpeechError("INVALID_ARGUMENT", `"${file}" is not a file's name in a Hub model.`);
+  if (!staysInside(file)) throw usageError(`"${file}" is not a file's name in a Hub model.`);
   const model = new HubModel(name, options);
   const commit = await model.obtain(
     (commit) => existsSync(model.cache.snapshot(commit, file)),
@@ -127,8 +126,8 @@ class HubModel {
   readonly #onProgress: DownloadProgress | undefined;
 
   constructor(name: string, { revision = "main", signal, onProgress }: HubOptions) {
-    if (!isHubName(name)) throw new SpeechError("INVALID_ARGUMENT", `"${name}" is not a Hub name like owner/model.`);
-    if (!staysInside(revision)) throw new SpeechError("INVALID_ARGUMENT", `"${revision}" is not a revision.`);
+    if (!isHubName(name)) throw usageError(`"${name}" is not a Hub name like owner/model.`);
+    if (!staysInside(revision)) throw usageError(`"${revision}" is not a revision.`);
     this.cache = new HubCache(name);
     this.#name = name;
     this.#revision = revision;
@@ -173,4 +172,20 @@ class HubModel {
   lacks(file: string): SpeechError {
     return new SpeechError("MODEL_NOT_FOUND", `${this.#name} on the Hub has no ${file} at revision ${this.#revision}.`);
   }
+}
+
+/**
+ * Picks the quantizer among the files of a folder or a Hub repository.
+ * @param prefix - What goes before a file's name to address it.
+ */
+export function soleQuantizer(files: readonly string[], place: string, prefix: string): string {
+  const candidates = files
+    .filter((file) => !/stats/i.test(file) && /^[^.].*\.(pkl|bin|npy|joblib|pt|safetensors)$/i.test(file))
+    .sort();
+  const [first] = candidates;
+  if (first && candidates.length === 1) return first;
+  const problem = first
+    ? `holds several files that may be the quantizer: ${candidates.slice(0, 10).join(", ")}`
+    : "holds no .pkl, .bin, .npy, .joblib, .pt or .safetensors file";
+  throw new SpeechError("MODEL_NOT_FOUND", `${place} ${problem}. Name the file, as in ${prefix}FILE.`);
 }

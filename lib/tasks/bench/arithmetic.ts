@@ -1,4 +1,4 @@
-import { indicesBelow, productOf, sumOf } from "../../core/numbers.js";
+import { indicesBelow, productOf, sumOf } from "../../core/index.js";
 import { matrixElements } from "../../families/common/cost.js";
 import { familyOfEncoder, familyOfQuantizer } from "../../families/table.js";
 import type { Model } from "../../recipes/recipe.js";

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
-import type { TokenizerOptions } from "../../core/options.js";
-import type { Utterance } from "../../core/utterance.js";
+import type { TokenizerOptions, Utterance } from "../../core/index.js";
 import { binding, toSpeechError } from "../../engine/binding.js";
 import type { JobObserver } from "../../jobs/job.js";
 import { openEngine } from "../../jobs/open-engine.js";

@@ -1,8 +1,6 @@
 // Every precision of a GPU beside the reference loop, so that one command tells all about a card.
 
-import { sumOf } from "../../core/numbers.js";
-import type { Precision } from "../../core/options.js";
-import type { Utterance } from "../../core/utterance.js";
+import { type Precision, sumOf, type Utterance } from "../../core/index.js";
 import { cardOf } from "../../engine/hardware.js";
 import { type OpenOptions, openEngine } from "../../jobs/open-engine.js";
 import { precisionsOnGpu } from "../../recipes/precision.js";

@@ -4,8 +4,7 @@ import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { SpeechError } from "../../core/errors.js";
-import { indicesBelow } from "../../core/numbers.js";
+import { indicesBelow, SpeechError, usageError } from "../../core/index.js";
 import { countCorpus, listCorpus } from "../../corpus/index.js";
 import { checkSelection } from "../../corpus/options.js";
 import { parseShard } from "../../corpus/shard.js";
@@ -26,7 +25,7 @@ import type { Work } from "./submission.js";
 export function corpusWork(job: CorpusJob, count: number): Work {
   const { out, task, fairseq } = job;
   if (out === undefined) {
-    throw new SpeechError("INVALID_ARGUMENT", `A submitted job needs --out: a store, or a file name with ${SHARD}.`);
+    throw usageError(`A submitted job needs --out: a store, or a file name with ${SHARD}.`);
   }
   checkSelection(job.inputs, job.corpus);
   checkOutput(out, kindOf(task), 0, fairseq);

@@ -1,6 +1,6 @@
 // Which of a launcher's processes this one is, from the variables of Slurm and torchrun.
 
-import { SpeechError } from "../../core/errors.js";
+import { type SpeechError, usageError } from "../../core/index.js";
 import type { Shard } from "../../corpus/shard.js";
 import { chooseDevices } from "../../engine/hardware.js";
 import { outputOf } from "../../setup/programs.js";
@@ -97,5 +97,5 @@ function numberIn(env: Variables, name: string): number | undefined {
 }
 
 function refuse(problem: string, cure = "Correct that, or give --shard I/N"): SpeechError {
-  return new SpeechError("INVALID_ARGUMENT", `--shard auto: ${problem}. ${cure}.`);
+  return usageError(`--shard auto: ${problem}. ${cure}.`);
 }

@@ -1,9 +1,7 @@
 // The batch script of a job array.
 
 import { join } from "node:path";
-import { SpeechError } from "../../core/errors.js";
-import { PACKAGE_ROOT } from "../../core/paths.js";
-import { shellWord } from "../../core/wording.js";
+import { PACKAGE_ROOT, SpeechError, shellWord, usageError } from "../../core/index.js";
 
 /** Those that end a shell unless it traps them. With --signal=B:, Slurm sends the chosen one to the shell alone. */
 const SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM XCPU";
@@ -73,7 +71,7 @@ export function groupOptions(words: readonly string[]): [flag: string, value?: s
     else if (latest?.length === 1 && !latest[0].includes("=")) latest.push(word);
     else {
       const cure = "Slurm's options go before --, and the command after it: submit --shards 8 -p gpu -- tokenize ...";
-      throw new SpeechError("INVALID_ARGUMENT", `${JSON.stringify(word)} is not an option. ${cure}`);
+      throw usageError(`${JSON.stringify(word)} is not an option. ${cure}`);
     }
   }
   return groups;

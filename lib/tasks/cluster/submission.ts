@@ -1,8 +1,9 @@
-import { SpeechError } from "../../core/errors.js";
-import { indicesBelow } from "../../core/numbers.js";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { indicesBelow, SpeechError, usageError } from "../../core/index.js";
 import { binding } from "../../engine/binding.js";
 import type { JobObserver } from "../../jobs/job.js";
-import { findSbatch, sbatch } from "./sbatch.js";
+import { findPrograms } from "../../setup/programs.js";
 import { type ArrayJob, groupOptions, rangesOf, scriptOf } from "./script.js";
 
 /** A command that can be divided. */
@@ -70,12 +71,37 @@ function checkOptions({ options }: Submission): void {
   const taken = groupOptions(options).find(([flag]) => /^(-a|--(ar(r|ra|ray)?|wr(a|ap)?)(=|$))/.test(flag));
   if (!taken) return;
   const cure = "Leave it out. --shards sets the array, and --max-parallel how many of its tasks run at once.";
-  throw new SpeechError(
-    "INVALID_ARGUMENT",
-    `submit makes the array and its script, so ${taken[0]} can't apply. ${cure}`,
-  );
+  throw usageError(`submit makes the array and its script, so ${taken[0]} can't apply. ${cure}`);
 }
 
 function nothingLeft(count: number): string {
   return `All ${count} shards are finished, so nothing was submitted. --all runs them again, to take up changed inputs.`;
+}
+
+function findSbatch(): string {
+  const [program] = findPrograms(["sbatch"]);
+  if (program !== undefined) return program;
+  const cure = "Submit from a login node of the cluster, or print the script with --dry-run.";
+  throw new SpeechError("SUBMIT_FAILED", `Slurm's sbatch is not on PATH. ${cure}`);
+}
+
+/**
+ * Queues a script. What sbatch prints is passed on.
+ * @returns Whether sbatch succeeded. With --wait it does not if a task failed.
+ * @throws {@link SpeechError} `SUBMIT_FAILED` if it queued nothing.
+ */
+async function sbatch(program: string, script: string, options: readonly string[]): Promise<boolean> {
+  // That variable would count for more than the script's own --array.
+  const env = { ...process.env, SBATCH_ARRAY_INX: undefined };
+  const child = spawn(program, options, { env, stdio: ["pipe", "pipe", "inherit"] });
+  let queued = false;
+  child.stdout.once("data", () => {
+    queued = true;
+  });
+  child.stdout.pipe(process.stdout, { end: false });
+  // It leaves without reading if an option is wrong.
+  child.stdin.on("error", () => {}).end(script);
+  const [status] = await once(child, "close");
+  if (status === 0 || queued) return status === 0;
+  throw new SpeechError("SUBMIT_FAILED", "sbatch failed. Its message is above, and --dry-run prints the script.");
 }

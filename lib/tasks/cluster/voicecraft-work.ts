@@ -1,6 +1,6 @@
 // `voicecraft` as work for a job array.
 
-import { indicesBelow } from "../../core/numbers.js";
+import { indicesBelow } from "../../core/index.js";
 import {
   checkVoicecraftJob,
   countVoicecraftCorpus,

@@ -1,7 +1,7 @@
 // The phones of each utterance: from TextGrids, a CTM, or labels for each frame as fairseq keeps them.
 
 import { basename, extname, join } from "node:path";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import { hasAudioExtension } from "../../corpus/audio-names.js";
 import { walk } from "../../corpus/walk.js";
 import { withExtension } from "../../formats/names.js";

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import type { Codes } from "../../engine/binding.js";
 import { recall } from "../../recipes/model-paths.js";
 import { recipeDifferences } from "../../recipes/recipe.js";

@@ -1,5 +1,4 @@
-import { SpeechError } from "../../core/errors.js";
-import { sumOf } from "../../core/numbers.js";
+import { SpeechError, sumOf } from "../../core/index.js";
 import { entropyOf } from "../../tokens/usage.js";
 import type { Alignment } from "./alignments.js";
 

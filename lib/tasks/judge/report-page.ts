@@ -1,6 +1,6 @@
 // The report as one page. It has no script and loads nothing.
 
-import { sumOf } from "../../core/numbers.js";
+import { sumOf } from "../../core/index.js";
 import type { Spread } from "./distribution.js";
 import { html, type Markup } from "./markup.js";
 import type { Report } from "./report.js";

@@ -1,4 +1,4 @@
-import { counted, printable } from "../../core/wording.js";
+import { counted, printable } from "../../core/index.js";
 import type { Comparison } from "./compare.js";
 import type { Report } from "./report.js";
 

@@ -1,9 +1,7 @@
-import { SpeechError } from "../../core/errors.js";
-import { sumOf } from "../../core/numbers.js";
+import { SpeechError, sumOf } from "../../core/index.js";
 import type { Row } from "../../formats/sink.js";
 import { leftOverWarning, readRows, readTokenStore, storeReduction, surveyStore } from "../../store/index.js";
-import { restore } from "../../tokens/reduction.js";
-import { mergeRuns } from "../../tokens/runs.js";
+import { mergeRuns, restore } from "../../tokens/reduction.js";
 import { type Usage, usageOf } from "../../tokens/usage.js";
 import { type Alignments, openAlignments } from "./alignments.js";
 import { Distribution, type Spread } from "./distribution.js";

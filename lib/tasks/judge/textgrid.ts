@@ -1,6 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { SpeechError } from "../../core/errors.js";
-import { quote } from "../../core/wording.js";
+import { quote, SpeechError } from "../../core/index.js";
 import { decodeText } from "../../io/encoding.js";
 
 const MOST_BYTES = 256 << 20;

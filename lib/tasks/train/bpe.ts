@@ -1,10 +1,10 @@
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError, usageError } from "../../core/index.js";
 import { requireWritable, writeWhole } from "../../io/pending-file.js";
 import { openTokens, type TokenSource } from "../../store/token-source.js";
 import { MOST_BPE_IDS } from "../../tokens/bpe.js";
 import { bpeText } from "../../tokens/bpe-file.js";
 import { trainBpe } from "../../tokens/bpe-training.js";
-import { mergeRuns } from "../../tokens/runs.js";
+import { mergeRuns } from "../../tokens/reduction.js";
 import type { TrainingObserver } from "./training-data.js";
 
 /** Over a hundred hours at 50 tokens a second, and about 1 GB of memory. */
@@ -41,14 +41,11 @@ export async function trainBpeFile(plan: BpePlan, observer: Pick<TrainingObserve
   if (stated === undefined)
     observer.warn(`The inputs do not give their codebook's size. Taking ${codes}; see --codebook-size.`);
   if (highest >= codes) {
-    throw new SpeechError(
-      "INVALID_ARGUMENT",
-      `The tokens run to ${highest}, so --codebook-size must be over that, not ${codes}.`,
-    );
+    throw usageError(`The tokens run to ${highest}, so --codebook-size must be over that, not ${codes}.`);
   }
   if (vocabSize <= codes || vocabSize > MOST_BPE_IDS) {
     const problem = `--vocab-size counts the ${codes} codes too, so it must be from ${codes + 1} to ${MOST_BPE_IDS}`;
-    throw new SpeechError("INVALID_ARGUMENT", `${problem}, not ${vocabSize}.`);
+    throw usageError(`${problem}, not ${vocabSize}.`);
   }
   const bpe = trainBpe(utterances, codes, vocabSize);
   await writeWhole(out, [bpeText({ bpe, notes: { dedup, quantizer: [...quantizers][0] } })]);

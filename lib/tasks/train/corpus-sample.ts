@@ -1,6 +1,5 @@
-import { isBadInput, SpeechError } from "../../core/errors.js";
+import { isBadInput, SpeechError, type Utterance } from "../../core/index.js";
 import { pythonRandom } from "../../core/python-random.js";
-import type { Utterance } from "../../core/utterance.js";
 import { durationOf } from "../../engine/audio.js";
 
 /** So many utterances are all measured. After them, ever fewer are, each standing for those passed over. */

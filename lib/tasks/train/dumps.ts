@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { extname, join } from "node:path";
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError, usageError } from "../../core/index.js";
 import { readSpans } from "../../corpus/dumped-features.js";
 import { FrameFile } from "../../corpus/frame-file.js";
 import { withExtension } from "../../formats/names.js";
@@ -73,10 +73,7 @@ async function addStore(frames: FrameSet, path: string, splits: readonly string[
   const store = await readStore(path);
   const { layout } = store;
   if (layout.kind !== "features") {
-    throw new SpeechError(
-      "INVALID_ARGUMENT",
-      `${path} holds tokens. Train on audio, or on what \`speechtok features\` writes.`,
-    );
+    throw usageError(`${path} holds tokens. Train on audio, or on what \`speechtok features\` writes.`);
   }
   const survey = await surveyStore(store);
   requireFinished(survey, "`speechtok export --partial`");

@@ -1,4 +1,4 @@
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import type { FrameFile } from "../../corpus/frame-file.js";
 import { ScratchFile } from "../../corpus/scratch-file.js";
 import type { TrainerOptions } from "../../engine/binding.js";

@@ -1,4 +1,4 @@
-import { sumOf } from "../../core/numbers.js";
+import { sumOf } from "../../core/index.js";
 import { numberOf, type Trainer, valuesOf } from "../../engine/trainer.js";
 import { type Usage, usageOf } from "../../tokens/usage.js";
 import type { TrainingData } from "./training-data.js";

@@ -1,5 +1,4 @@
-import { SpeechError } from "../../core/errors.js";
-import { sumOf } from "../../core/numbers.js";
+import { SpeechError, sumOf } from "../../core/index.js";
 import { type Hardware, numberOf, Trainer, valuesOf } from "../../engine/trainer.js";
 import { type Usage, usageOf } from "../../tokens/usage.js";
 import { describeHeldOut, describeUsage, type HeldOut, judgeHeldOut } from "./held-out.js";

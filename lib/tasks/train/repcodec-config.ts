@@ -1,10 +1,7 @@
 // RepCodec's training config. Whatever it and the flags leave unsaid is as in the original's example.
 
-import { SpeechError } from "../../core/errors.js";
-import { isJsonObject, type JsonObject } from "../../core/json.js";
-import { productOf, sumOf } from "../../core/numbers.js";
-import { quote } from "../../core/wording.js";
-import { MODEL_LIMITS } from "../../families/common/limits.js";
+import { isJsonObject, type JsonObject, productOf, quote, SpeechError, sumOf, usageError } from "../../core/index.js";
+import { MODEL_LIMITS } from "../../families/common/refusals.js";
 import { decoderLayoutOf, layoutOf, type RepCodecLayout, readRepCodecYaml } from "../../families/repcodec/layout.js";
 import {
   codebookSlots,
@@ -104,10 +101,7 @@ export async function readSchedule(flags: RepCodecFlags, warn: (message: string)
     rateFactor: scheduler.number("gamma", config.has("model_scheduler_params") ? 0.1 : 1),
   };
   if (decisive.batchSize * decisive.cropFrames > MOST_BATCH_FRAMES) {
-    throw new SpeechError(
-      "INVALID_ARGUMENT",
-      `A batch may have ${MOST_BATCH_FRAMES} frames. Lower its size or length.`,
-    );
+    throw usageError(`A batch may have ${MOST_BATCH_FRAMES} frames. Lower its size or length.`);
   }
   return {
     path,

@@ -1,8 +1,7 @@
 // A RepCodec checkpoint in the layout of the original's trainer, with our notes as one more entry.
 
 import { resolve } from "node:path";
-import { SpeechError } from "../../core/errors.js";
-import type { JsonObject } from "../../core/json.js";
+import { type JsonObject, SpeechError } from "../../core/index.js";
 import type { Tensors } from "../../engine/binding.js";
 import { valuesOf } from "../../engine/trainer.js";
 import { NOTES_KEY, pickledNotes } from "../../families/common/notes.js";

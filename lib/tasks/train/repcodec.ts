@@ -1,10 +1,7 @@
 import { existsSync } from "node:fs";
 import { extname } from "node:path";
 import { stringify } from "yaml";
-import { onAbort } from "../../core/abort.js";
-import { SpeechError } from "../../core/errors.js";
-import { isJsonObject, type JsonObject } from "../../core/json.js";
-import { counted } from "../../core/wording.js";
+import { counted, isJsonObject, type JsonObject, onAbort, SpeechError, usageError } from "../../core/index.js";
 import { type Hardware, numberOf, Trainer } from "../../engine/trainer.js";
 import { withExtension } from "../../formats/names.js";
 import { writeWhole } from "../../io/pending-file.js";
@@ -89,7 +86,7 @@ async function startOf({ out, init }: RepCodecPlan, network: Network, training: 
     );
   }
   if (!(saved.steps <= lastStep)) {
-    throw new SpeechError("INVALID_ARGUMENT", `${path} is at step ${saved.steps}, past --steps ${lastStep}. ${cure}`);
+    throw usageError(`${path} is at step ${saved.steps}, past --steps ${lastStep}. ${cure}`);
   }
   return { steps: saved.steps, tensors: await saved.tensors(network, true) };
 }

@@ -2,10 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { onAbort } from "../../core/abort.js";
-import { SpeechError } from "../../core/errors.js";
-import type { TokenizerOptions } from "../../core/options.js";
-import type { Utterance } from "../../core/utterance.js";
+import { onAbort, SpeechError, type TokenizerOptions, type Utterance, usageError } from "../../core/index.js";
 import { readSpans } from "../../corpus/dumped-features.js";
 import { FrameFile } from "../../corpus/frame-file.js";
 import { type JobCorpusOptions, listCorpus } from "../../corpus/index.js";
@@ -128,10 +125,7 @@ class Gatherer {
     if (this.#named) return this.#named;
     const model = await resolveModel(this.request.tokenizer, { only: "encoder", onProgress: this.observer.download });
     if (model.codec) {
-      throw new SpeechError(
-        "INVALID_ARGUMENT",
-        `${model.encoder.path} is a codec, with codebooks of its own. Name an encoder.`,
-      );
+      throw usageError(`${model.encoder.path} is a codec, with codebooks of its own. Name an encoder.`);
     }
     this.#named = await recipeOf(model);
     this.#namedWidth = model.encoder.width;

@@ -1,8 +1,7 @@
 import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { SpeechError } from "../../core/errors.js";
-import type { TokenizerOptions } from "../../core/options.js";
+import { SpeechError, type TokenizerOptions, usageError } from "../../core/index.js";
 import { countCorpus, type JobCorpusOptions, listCorpus } from "../../corpus/index.js";
 import type { Shard } from "../../corpus/shard.js";
 import type { ModelTraits } from "../../engine/binding.js";
@@ -237,7 +236,7 @@ function checkRates(stated: Rates, { sampleRate, hop, codebooks }: ModelTraits, 
   for (const flag of Object.keys(actual) as (keyof Rates)[]) {
     if ((stated[flag] ?? actual[flag]) === actual[flag]) continue;
     const problem = `--${flag} is ${stated[flag]}, but the model's is ${actual[flag]}.`;
-    throw new SpeechError("INVALID_ARGUMENT", `${problem} Correct it, or leave it out to take the model's.`);
+    throw usageError(`${problem} Correct it, or leave it out to take the model's.`);
   }
   if (sampleRate === 16_000 && frameRate === 50 && codebooks === 4) return;
   observer.warn(

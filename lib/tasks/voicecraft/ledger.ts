@@ -2,9 +2,8 @@
 
 import { join } from "node:path";
 import { PendingFile } from "../../io/pending-file.js";
-import { Lengths } from "./lengths.js";
 import { Manifests, type Split } from "./manifests.js";
-import { type Findings, type Reason, TRAINER_MIN_SECONDS } from "./report.js";
+import { type Findings, Lengths, type Reason, TRAINER_MIN_SECONDS } from "./report.js";
 import { Vocabulary } from "./vocabulary.js";
 
 /** What became of one utterance. */
@@ -33,16 +32,16 @@ export interface EntryWriter {
 
 export class Ledger implements EntryWriter {
   readonly findings: Findings;
-  readonly #root: string;
-  readonly #frameRate: number;
   readonly #manifests: Manifests;
-  readonly #partial: boolean;
 
   /** @param partial - Whether the run was told to take only a part of the corpus. */
-  constructor(root: string, vocabulary: Vocabulary, frameRate: number, validFraction: number, partial: boolean) {
-    this.#partial = partial;
-    this.#root = root;
-    this.#frameRate = frameRate;
+  constructor(
+    private readonly root: string,
+    vocabulary: Vocabulary,
+    private readonly frameRate: number,
+    validFraction: number,
+    private readonly partial: boolean,
+  ) {
     this.#manifests = new Manifests(root, validFraction);
     this.findings = {
       vocabulary,
@@ -71,14 +70,14 @@ export class Ledger implements EntryWriter {
     if (phonemes !== undefined) this.#count(phonemes, findings.phonemeLengths);
     if (typeof frames !== "number" || typeof phonemes !== "number") return;
     await this.#manifests.add(split, name, frames);
-    if (frames < TRAINER_MIN_SECONDS * this.#frameRate) findings.brief++;
+    if (frames < TRAINER_MIN_SECONDS * this.frameRate) findings.brief++;
   }
 
   async commit(): Promise<void> {
     if (!this.findings.hasValidation) await this.#manifests.supplyValidation();
-    this.findings.wouldShrink = this.#partial ? await this.#manifests.shorterThanBefore() : undefined;
+    this.findings.wouldShrink = this.partial ? await this.#manifests.shorterThanBefore() : undefined;
     if (this.findings.wouldShrink) return this.discard();
-    const path = join(this.#root, "vocab.txt");
+    const path = join(this.root, "vocab.txt");
     const earlier = await Vocabulary.read(path).catch(() => undefined);
     this.findings.renumbered = earlier !== undefined && !this.findings.vocabulary.agreesWith(earlier);
     const vocabulary = await PendingFile.create(path);

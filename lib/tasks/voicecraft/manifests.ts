@@ -19,14 +19,15 @@ export function trainerSplit(name: string): Split {
 export class Manifests {
   readonly rows: Record<Split, number> = { train: 0, validation: 0, test: 0 };
   readonly #folder: string;
-  readonly #validFraction: number;
   readonly #files = new Map<Split, PendingFile>();
   /** A number for each row of train, which follows from its name alone. The lowest go to validation if need be. */
   readonly #draws: number[] = [];
 
-  constructor(root: string, validFraction: number) {
+  constructor(
+    root: string,
+    private readonly validFraction: number,
+  ) {
     this.#folder = join(root, MANIFESTS);
-    this.#validFraction = validFraction;
   }
 
   get paths(): string[] {
@@ -34,15 +35,15 @@ export class Manifests {
   }
 
   async add(split: Split, name: string, frames: number): Promise<void> {
-    if (split === "train" && this.#validFraction > 0) this.#draws.push(drawOf(name));
+    if (split === "train" && this.validFraction > 0) this.#draws.push(drawOf(name));
     await this.#append(split, `0\t${name}\t${frames}`);
   }
 
   /** Moves the valid fraction of train to validation: at least one row, and never all. */
   async supplyValidation(): Promise<void> {
     const { train: total } = this.rows;
-    if (this.#validFraction === 0 || total < 2) return;
-    const count = Math.min(total - 1, Math.max(1, Math.round(total * this.#validFraction)));
+    if (this.validFraction === 0 || total < 2) return;
+    const count = Math.min(total - 1, Math.max(1, Math.round(total * this.validFraction)));
     const threshold = Float64Array.from(this.#draws).sort()[count] ?? 0;
     const whole = await this.#fileOf("train");
     await whole.seal();

@@ -1,6 +1,4 @@
-import { throwIfAborted } from "../../core/abort.js";
-import { SpeechError } from "../../core/errors.js";
-import { placeOf } from "../../core/utterance.js";
+import { placeOf, SpeechError, throwIfAborted } from "../../core/index.js";
 import { SeenIds } from "../../corpus/seen-ids.js";
 import type { ModelTraits } from "../../engine/binding.js";
 import type { Candidate, Fate, Row, Sink, Ticket } from "../../formats/sink.js";
@@ -46,8 +44,6 @@ interface Plan {
  * the utterance waits for the codec.
  */
 export class Preparation implements Sink {
-  readonly #tools: Tools;
-  readonly #lenCap: number;
   readonly #frameRate: number;
   readonly #tokens = new Set<string>();
   readonly #phonemizing = new Set<Promise<Phonemes>>();
@@ -56,9 +52,10 @@ export class Preparation implements Sink {
   readonly #stop = new AbortController();
   #anyCodes = false;
 
-  constructor(tools: Tools, lenCap: number) {
-    this.#tools = tools;
-    this.#lenCap = lenCap;
+  constructor(
+    private readonly tools: Tools,
+    private readonly lenCap: number,
+  ) {
     this.#frameRate = tools.traits.sampleRate / tools.traits.hop;
   }
 
@@ -71,7 +68,7 @@ export class Preparation implements Sink {
       const instead = { error: error ?? duplicate(id, owner ?? id) };
       return { instead, write: (row) => this.#write({ name, settled: "setAside" }, row) };
     }
-    const frames = await this.#tools.tree.finishedFrames(name, this.#tools.traits.codebooks);
+    const frames = await this.tools.tree.finishedFrames(name, this.tools.traits.codebooks);
     const settled = error ? "setAside" : this.#settle(statedDuration, frames);
     throwIfAborted(this.#stop.signal);
     const phonemes = awaitedLater(this.#phonemize(name, text));
@@ -102,7 +99,7 @@ export class Preparation implements Sink {
         entry.tokens = [...(entry.tokens ?? []), token];
       }
     }
-    await this.#tools.writer.add(entry);
+    await this.tools.writer.add(entry);
     if (frames === "setAside" || entry.phonemes === "espeakFailed") return "setAside";
     if (typeof frames !== "number") return "dropped";
     return plan.frames === undefined ? "done" : "alreadyDone";
@@ -110,24 +107,24 @@ export class Preparation implements Sink {
 
   /** The manifests to preserve when no input opens. A rerun may try only the inputs that were missing before. */
   destinations(): string[] {
-    return this.#anyCodes ? [] : this.#tools.writer.paths;
+    return this.#anyCodes ? [] : this.tools.writer.paths;
   }
 
   async commit(): Promise<string[]> {
     await Promise.all(this.#writes);
-    await this.#tools.writer.commit();
-    return [this.#tools.tree.root];
+    await this.tools.writer.commit();
+    return [this.tools.tree.root];
   }
 
   /** The files of single utterances stay, for the next run to keep. */
   async discard(): Promise<void> {
     this.#stop.abort();
     await Promise.allSettled([...this.#writes, ...this.#phonemizing]);
-    await this.#tools.writer.discard();
+    await this.tools.writer.discard();
   }
 
   #settle(seconds: number | undefined, frames: number | undefined): Plan["settled"] {
-    const lenCap = this.#lenCap;
+    const lenCap = this.lenCap;
     if (seconds !== undefined) return outsideLimits(seconds, lenCap) ?? frames;
     // Frames are rounded, so at the limit only the samples tell.
     const limit = framesIn(lenCap, this.#frameRate);
@@ -136,7 +133,7 @@ export class Preparation implements Sink {
   }
 
   async #phonemize(name: string, text: string | undefined): Promise<Phonemes> {
-    const { tree, phonemizer, lowercase } = this.#tools;
+    const { tree, phonemizer, lowercase } = this.tools;
     if (text === undefined) return { reason: "noText" };
     if (forbiddenWord(text)) return { reason: "forbidden" };
     const finished = await tree.finishedPhonemes(name);
@@ -150,10 +147,10 @@ export class Preparation implements Sink {
 
   async #saveCodes(plan: Plan, row: Row): Promise<number | Reason> {
     if (!row.data || row.samples === undefined) return "setAside";
-    const { tree, traits } = this.#tools;
+    const { tree, traits } = this.tools;
     const heard = row.samples / traits.sampleRate;
     const seconds = plan.statedDuration ?? heard;
-    const known = outsideLimits(seconds, this.#lenCap) ?? plan.frames;
+    const known = outsideLimits(seconds, this.lenCap) ?? plan.frames;
     if (known !== undefined) return known;
     if (Math.abs(seconds - heard) > TIME_SLACK_SECONDS) plan.mistimed = true;
 
@@ -166,7 +163,7 @@ export class Preparation implements Sink {
   }
 
   #explain(id: string, reason: Reason, error: SpeechError | undefined): void {
-    const { observer } = this.#tools;
+    const { observer } = this.tools;
     if (error) observer.setAside(id, error);
     else if (reason === "forbidden") observer.warn(`${id} gets no phonemes: it has a forbidden word, such as #%#.`);
     else if (reason === "noText") observer.warn(`${id} gets no phonemes: it has no transcript.`);

@@ -5,8 +5,7 @@ import { existsSync } from "node:fs";
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { SpeechError } from "../../core/errors.js";
-import { parseJson } from "../../core/json.js";
+import { parseJson, SpeechError } from "../../core/index.js";
 import { SeenIds } from "../../corpus/seen-ids.js";
 import type { Shard } from "../../corpus/shard.js";
 import { readLines } from "../../io/lines.js";
@@ -34,29 +33,25 @@ const entrySchema = z.object({
 
 /** The records of one division of one corpus. */
 export class Shards {
-  readonly key: string;
-  readonly #tree: Tree;
-  readonly #count: number;
-
   /** @param key - Differs for any two jobs that would give an utterance different entries. */
-  constructor(tree: Tree, count: number, key: string) {
-    this.#tree = tree;
-    this.#count = count;
-    this.key = key;
-  }
+  constructor(
+    private readonly tree: Tree,
+    private readonly count: number,
+    readonly key: string,
+  ) {}
 
   /** Waits for any other run of this shard. Resolves to the function that lets go. */
   lock(index: number, warn: (message: string) => void): Promise<() => Promise<void>> {
-    const waiting = () => warn(`Another run is writing shard ${index} of ${this.#tree.root}. Waiting for it to end.`);
-    return lock(join(folderOf(this.#tree), `${this.#stem(index)}.lock`), waiting);
+    const waiting = () => warn(`Another run is writing shard ${index} of ${this.tree.root}. Waiting for it to end.`);
+    return lock(join(folderOf(this.tree), `${this.#stem(index)}.lock`), waiting);
   }
 
   /** Starts a run of a shard, which is unfinished until the writer is committed. The shard's lock must be held. */
   async begin(index: number): Promise<EntryWriter> {
-    const folder = folderOf(this.#tree);
-    await forgetMerge(this.#tree);
+    const folder = folderOf(this.tree);
+    await forgetMerge(this.tree);
     await rm(this.#olderRecord(index), { force: true });
-    const log = await RunLog.replace<Entry>(folder, { index, count: this.#count }, this.key);
+    const log = await RunLog.replace<Entry>(folder, { index, count: this.count }, this.key);
     return {
       paths: [],
       add: async (entry) => log.list.add(entry),
@@ -94,7 +89,7 @@ export class Shards {
   async #stands(entries: AsyncIterable<Entry>): Promise<boolean> {
     try {
       for await (const { name, frames, phonemes } of entries) {
-        if (typeof frames === "number" && typeof phonemes === "number") return this.#tree.has(name);
+        if (typeof frames === "number" && typeof phonemes === "number") return this.tree.has(name);
       }
       return true;
     } catch (error) {
@@ -105,12 +100,12 @@ export class Shards {
 
   /** The entries of each shard. Those of a shard that has not finished throw when they are read. */
   async #records(): Promise<AsyncIterable<Entry>[]> {
-    const runs = await finishedRuns(folderOf(this.#tree), this.#count, this.key);
+    const runs = await finishedRuns(folderOf(this.tree), this.count, this.key);
     return runs.map((run, index) => this.#entries(run, index));
   }
 
   async *#entries(run: Run | undefined, index: number): AsyncGenerator<Entry> {
-    const path = run ? runFile(folderOf(this.#tree), run.id, "list") : this.#olderRecord(index);
+    const path = run ? runFile(folderOf(this.tree), run.id, "list") : this.#olderRecord(index);
     const damaged = () => new SpeechError("OUTPUT_FAILED", `${path} is damaged. Run shard ${index} again.`);
     if (run?.listBytes === 0) return;
     let hasKey = run !== undefined;
@@ -125,11 +120,11 @@ export class Shards {
 
   /** Release 0.1.0 kept a finished shard's entries in this file, after a line with the job's key. */
   #olderRecord(index: number): string {
-    return join(folderOf(this.#tree), `${this.#stem(index)}.jsonl`);
+    return join(folderOf(this.tree), `${this.#stem(index)}.jsonl`);
   }
 
   #stem(index: number): string {
-    return `${index}-of-${this.#count}`;
+    return `${index}-of-${this.count}`;
   }
 }
 

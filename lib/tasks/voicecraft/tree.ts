@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, opendir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { systemCodeOf } from "../../core/index.js";
 import { asFileName } from "../../formats/names.js";
 import { CODES } from "../../formats/voicecraft-codes.js";
 import { outputFailure } from "../../io/write-failure.js";
@@ -24,11 +25,7 @@ export function nameOf(id: string): string {
 }
 
 export class Tree {
-  readonly root: string;
-
-  constructor(root: string) {
-    this.root = root;
-  }
+  constructor(readonly root: string) {}
 
   async create(): Promise<void> {
     for (const folder of [PHONEMES, CODES]) {
@@ -91,7 +88,7 @@ export class Tree {
       await rename(temporary, path);
     } catch (error) {
       // Another shard has this id too, and moved the file first. The merge makes it anew.
-      if ((error as NodeJS.ErrnoException).code === "ENOENT" && existsSync(path)) return;
+      if (systemCodeOf(error) === "ENOENT" && existsSync(path)) return;
       await Promise.allSettled([rm(temporary)]);
       throw outputFailure(path, error);
     }

@@ -1,6 +1,6 @@
 // vocab.txt: on each line an id, a space and a token.
 
-import { SpeechError } from "../../core/errors.js";
+import { SpeechError } from "../../core/index.js";
 import { readLines } from "../../io/lines.js";
 
 const MAX_LINES = 100_000;

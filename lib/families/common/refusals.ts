@@ -1,3 +1,6 @@
+import type { SpeechError } from "../../core/index.js";
+import { unsupported, withCodes } from "../../io/problems.js";
+
 /** What a model may declare. Each is far above real use, and keeps a damaged file from taking all time or memory. */
 export const MODEL_LIMITS = {
   shards: 1024,
@@ -12,3 +15,14 @@ export const MODEL_LIMITS = {
   /** Anything that a model repeats: blocks, residual units, codebooks and positional stages. */
   repeats: 1024,
 } as const;
+
+/** For `catch`: gives a fault of a file the code that it has when the file is a model's. */
+export const asModelError: (error: unknown) => never = withCodes({
+  absent: "MODEL_NOT_FOUND",
+  invalid: "MODEL_INVALID",
+  unsupported: "MODEL_UNSUPPORTED",
+});
+
+export function unsupportedEncoder(path: string, what: string): SpeechError {
+  return unsupported(path, what, "Export it as TorchScript, by which any encoder can run");
+}
