@@ -45,6 +45,7 @@ describe("models/presets.json", () => {
       normalize: z.boolean(),
       maxChunk: z.int().min(0),
       width: z.int().positive(),
+      sampleRate: z.int().positive().optional(),
       keeps99: z.array(z.enum(["bf16", "fp16", "int16", "int8"])).optional(),
       encoder: part,
       stats: part.optional(),
