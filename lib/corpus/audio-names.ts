@@ -1,7 +1,7 @@
 import { extname } from "node:path";
 
 const DECODED = "wav wave w64 rf64 flac ogg oga opus mp3 mp2 aif aiff aifc caf au snd sph nist";
-/** Listed even where ffmpeg is missing, so that each is set aside with its cure and not passed over. */
+/** These are listed even if ffmpeg is missing, so that each file fails with advice and is not silently skipped. */
 const NEEDING_FFMPEG = "m4a m4b aac wma amr wv spx mka mp4 m4v mov 3gp mkv webm avi flv wmv mpg mpeg";
 const EXTENSIONS = new Set(`${DECODED} ${NEEDING_FFMPEG}`.split(" ").map((name) => `.${name}`));
 

@@ -5,18 +5,18 @@ import type { ListingOptions } from "./listing.js";
 
 /** Where Common Voice, LJ Speech and their imitators keep audio that the manifest names without a folder. */
 const AUDIO_FOLDERS = ["clips", "wavs"];
-/** After so many paths that are nowhere, the disk is no longer asked. */
+/** After this many paths were not found, stop searching the disk for their base folder. */
 const MOST_MISSES = 1000;
 const ABSOLUTE = /^(\/|[a-z]:\/)/i;
 
 /**
- * Finds the audio that a manifest's paths name. It learns from the first paths where they start from, and holds the
- * rest to that, so that a row costs no look at the disk.
+ * Finds the audio files that a manifest's paths name. The first paths show which folder they are relative to, and the
+ * rest are assumed to use the same one, so that a row needs no disk access.
  */
 export class AudioPaths {
   readonly #homePrefix: string;
   readonly #bases: string[];
-  /** With an audio root: the start of a path, and the folder that takes its place. */
+  /** Used with an audio root. Maps a path prefix to the folder that replaces it. */
   readonly #rules = new Map<string, string>();
   #base?: string;
   #misses = 0;
@@ -45,7 +45,7 @@ export class AudioPaths {
     return ABSOLUTE.test(path) ? path : under(this.#base ?? this.#findBase(path), path);
   }
 
-  /** For a row with no id of its own. By name, it depends neither on the working folder nor on the audio root. */
+  /** Makes an id for a row without one. With `ids: "name"` it ignores the working folder and the audio root. */
   idOf(written: string, located: string): string {
     let path = this.options.ids === "path" ? located : this.#spell(written);
     if (path.includes("./") || path.includes("//")) path = normalize(path);
@@ -70,7 +70,7 @@ export class AudioPaths {
     return likely ?? this.home;
   }
 
-  /** Keeps the longest end of the path that is found under the root. */
+  /** Moves a path under the audio root, keeping the longest tail of it that exists there. */
   #rebase(path: string, root: string): string {
     const absolute = ABSOLUTE.test(path);
     const cuts = absolute ? [] : [0];
@@ -81,7 +81,7 @@ export class AudioPaths {
     }
     for (const cut of this.#misses < MOST_MISSES ? cuts : []) {
       const tail = path.slice(cut);
-      // A folder is proof enough. Otherwise a missing file could be mistaken for its namesake further up.
+      // It is enough that the folder exists. Otherwise a missing file could match one of the same name further up.
       const proof = tail.includes("/") ? dirname(tail) : tail;
       const base = this.#bases.find((base) => existsSync(under(base, proof)));
       if (base === undefined || (proof === "." && !existsSync(under(base, tail)))) continue;
@@ -93,7 +93,7 @@ export class AudioPaths {
   }
 }
 
-/** Not `join`, which would cancel ".." against a folder that may be a link. */
+/** Joins two paths. `join` would cancel ".." against the folder, which is wrong if that is a link. */
 function under(folder: string, path: string): string {
   if (folder === "" || folder === ".") return path;
   return folder.endsWith("/") ? folder + path : `${folder}/${path}`;

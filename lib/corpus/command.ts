@@ -7,18 +7,16 @@ import type { ListingOptions } from "./listing.js";
 const MOST_OUTPUT_BYTES = 2 ** 31;
 const KEPT_ERROR_CHARACTERS = 300;
 
-/** Nothing runs before the audio is asked for. */
+/** Makes audio from a command's output. The command does not run until the audio is loaded. */
 export function commandAudio(command: string, { audioRoot }: Pick<ListingOptions, "audioRoot">): DeferredAudio {
   const place = `\`${command}\``;
   return { place, load: (signal) => run(command, place, audioRoot, signal) };
 }
 
 export function commandRefusal(where: string, command: string): SpeechError {
+  const problem = `The audio is a shell command, \`${command}\`, which was not run.`;
   const cure = "If you trust the manifest, give --allow-commands; otherwise name an audio file there.";
-  return new SpeechError(
-    "AUDIO_UNREADABLE",
-    `${where}: The audio is a shell command, \`${command}\`, which was not run. ${cure}`,
-  );
+  return new SpeechError("AUDIO_UNREADABLE", `${where}: ${problem} ${cure}`);
 }
 
 function run(command: string, place: string, cwd: string | undefined, signal?: AbortSignal): Promise<Uint8Array> {
@@ -27,8 +25,8 @@ function run(command: string, place: string, cwd: string | undefined, signal?: A
     const fail = (cause: string) =>
       reject(new SpeechError("AUDIO_UNREADABLE", `${place}: ${cause}. Run it by hand, and mend it or its manifest.`));
     if (command.includes("\0")) return fail("The command holds a NUL character");
-    // Without pipefail, a first program that dies midway would give half a recording. In a group of its own, the whole
-    // pipeline can be ended, and Ctrl-C does not make it look broken.
+    // Without pipefail, a first program that dies midway would give half a recording. `detached` makes a process group,
+    // so that we can kill the whole pipeline, and Ctrl-C does not reach it and make it look like a failed command.
     const child = spawn("bash", ["-o", "pipefail", "-c", "--", command], {
       cwd,
       detached: true,

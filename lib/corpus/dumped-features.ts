@@ -12,10 +12,10 @@ import { DEFAULT_SPLIT } from "./listing.js";
 const MOST_VALUES = 2 ** 31;
 
 export interface DumpedFeatures extends AsyncIterable<Omit<Utterance, "source"> & { source: Float32Array }> {
-  /** The first .npy. */
+  /** The path of the first .npy file. */
   path: string;
   width: number;
-  /** Of utterances, empty ones included. */
+  /** The number of utterances, empty ones included. */
   count: number;
 }
 
@@ -26,7 +26,7 @@ interface Dump {
 }
 
 /**
- * Checks every dump now, and reads an utterance at a time when iterated. One of no frames is yielded with an `error`.
+ * Checks every dump now, and reads one utterance at a time when iterated. An empty utterance comes with an `error`.
  * @param stems - One or more paths without .npy or .len, in order.
  * @throws {@link SpeechError} `NO_INPUT` if a file can't be read, `FEATURES_INVALID` if the files don't hold together.
  */
@@ -53,15 +53,13 @@ export async function openDumpedFeatures(stems: Iterable<string>): Promise<Dumpe
   };
 }
 
-/** The number of shards is in each name, and the commands' default of 1 is easily left in place. */
+/** Throws if a dump is missing but another is there. Names hold the number of shards, which is easily left at 1. */
 export async function explainAbsence(stem: string): Promise<void> {
   if (existsSync(`${stem}.npy`)) return;
   const other = (await readdir(dirname(stem)).catch(() => [])).sort().find((name) => /\d+_\d+\.npy$/.test(name));
   if (!other) return;
-  throw new SpeechError(
-    "NO_INPUT",
-    `${stem}.npy does not exist, but ${other} does. Check the split, the rank and the number of shards.`,
-  );
+  const cure = "Check the split, the rank and the number of shards.";
+  throw new SpeechError("NO_INPUT", `${stem}.npy does not exist, but ${other} does. ${cure}`);
 }
 
 async function* utterances(dumps: readonly Dump[]): ReturnType<DumpedFeatures[typeof Symbol.asyncIterator]> {
@@ -84,7 +82,7 @@ function flawOf(place: string, length: number, width: number): SpeechError | und
   return new SpeechError("AUDIO_TOO_LONG", `${place}: It has ${length} frames, over the limit of ${most}. Split it.`);
 }
 
-/** Yields the rows that each line of a .len stands for, and throws at the end unless they are all the rows. */
+/** Yields the range of rows for each line of a .len file. Throws at the end if they don't add up to the .npy's rows. */
 export async function* readSpans(
   stem: string,
   { path, rows }: FrameFile,

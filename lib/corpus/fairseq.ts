@@ -9,9 +9,9 @@ import { AudioPaths } from "./audio-paths.js";
 import type { Entry, ListingOptions } from "./listing.js";
 import { problemOfPath } from "./manifests/problems.js";
 
-/** Enough to see past a few malformed rows. */
+/** How many rows are read to recognise a manifest. It is enough to see past a few malformed ones. */
 const SNIFFED_ROWS = 32;
-/** After so many rows of one kind were all found in the same way, the rest are taken to be. */
+/** Once this many rows of one kind in succession were found in the same way, assume that the rest are too. */
 const ROWS_TO_TRUST = 32;
 
 /** A member of an uncompressed archive: "a.zip:offset:length". */
@@ -26,7 +26,7 @@ interface Row {
   problem?: string;
 }
 
-/** Judges by the first lines. */
+/** Whether the first lines of a file look like a fairseq manifest. */
 export async function isManifest(file: string): Promise<boolean> {
   const sample: Row[] = [];
   for await (const row of readRows(file)) {
@@ -100,7 +100,7 @@ export async function* listManifest(file: string, options: ListingOptions): Asyn
   }
 }
 
-/** The spelling is the one that a `Locator` would settle on, so that an audio root changes no id. */
+/** Finds a path under the audio root. It is spelt as a `Locator` would spell it, so that the root changes no id. */
 function rebase(paths: AudioPaths, root: string, path: string): { spelling: string; found: string } {
   const found = paths.locate(root === "" || isAbsolute(path) ? path : under(root, path));
   return { spelling: found.includes("\\") ? path : path.replaceAll("\\", "/"), found };
@@ -149,7 +149,7 @@ function isUtterance({ path, samples }: Row): boolean {
   return samples !== undefined || hasAudioExtension(path.trim()) || ZIP_RANGE_ATTEMPT.test(path);
 }
 
-/** Where relative rows may start from, fairseq's choice first. Only an empty root leaves more than one. */
+/** The folders that rows may be relative to, with fairseq's choice first. There are several only for an empty root. */
 async function foldersOf(root: string, file: string): Promise<string[]> {
   if (root === "") return ["/", ".", dirname(file)];
   if (isAbsolute(root) || (await kindOf(root)) === "folder") return [root];
@@ -158,12 +158,12 @@ async function foldersOf(root: string, file: string): Promise<string[]> {
 }
 
 /**
- * fairseq's dump scripts put the root before every path, even an absolute one, and that reading comes first. Only if
- * it names nothing are others tried: the absolute path alone, as fairseq's training reads it, and the path without
- * padding and with Windows' separators turned. An ordinary row has one reading, and costs no look at the disk.
+ * Finds the file that a row names. fairseq's dump scripts put the root before every path, even an absolute one, so that
+ * is tried first. Next come the absolute path alone, as fairseq's training reads it, and the path trimmed and with
+ * forward slashes. An ordinary row has only one such reading, and needs no disk access.
  */
 class Locator {
-  /** By kind of row: the reading that was found last, and how often in a row. */
+  /** For each kind of row, the reading that last found a file, and how many times in a row it did. */
   readonly #habits = new Map<string, { reading: number; times: number }>();
 
   constructor(private readonly folders: string[]) {}
@@ -193,7 +193,7 @@ class Locator {
   }
 }
 
-/** Not `join`, which would cancel ".." against a folder that may be a link. */
+/** Joins two paths. `join` would cancel ".." against the folder, which is wrong if that is a link. */
 function under(folder: string, path: string): string {
   return `${folder.replace(/\/$/, "")}/${path.replace(/^\//, "")}`;
 }

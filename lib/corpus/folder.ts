@@ -7,7 +7,7 @@ import { walk } from "./walk.js";
 import { hasTarExtension, listTar } from "./webdataset.js";
 
 /**
- * Lists the audio under a folder, or if there is none, its tar files: beside audio they are most often its download.
+ * Lists the audio under a folder. Tar files count only if there is no audio, which was often unpacked from them.
  * With `ledByName`, ids that come from paths start with the folder's name.
  */
 export async function* listFolder(root: string, ledByName: boolean, options: ListingOptions): AsyncGenerator<Entry> {
@@ -55,13 +55,13 @@ export async function* listFolder(root: string, ledByName: boolean, options: Lis
   }
 }
 
-/** As `join`, for the paths of a walk. Those are normal already, so only the folder is normalised, and only once. */
+/** A faster `join` for the paths of a walk. They are already normalised, so only the folder is, and only once. */
 function joinerTo(folder: string): (relative: string) => string {
   const start = join(folder, "x").slice(0, -1);
   return (relative) => (relative === "" ? join(folder) : start + relative);
 }
 
-/** Speakers are left out, not whole subsets: a folder named after one archive often holds others unpacked. */
+/** Whether a folder is a speaker of an unwanted subset. Subset folders are entered, as they may hold other subsets. */
 function isUnwantedSpeaker(path: string, splits: ReadonlySet<string> | undefined): boolean {
   // A file that breaks the layout is in the default split wherever it lies.
   if (!splits || splits.has(DEFAULT_SPLIT)) return false;

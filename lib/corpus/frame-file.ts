@@ -47,7 +47,7 @@ export class FrameFile {
       throw refuse(`has the shape [${shape.join(", ")}]`, "Features must be [frames, width]");
     }
     const data = await storage();
-    // Bytes past the end are let be, as NumPy lets them.
+    // Extra bytes at the end are ignored, as NumPy ignores them.
     const lack = rows * width * type.bytes - data.size;
     if (lack > 0) throw refuse(`is cut short: it lacks the last ${lack} bytes of its ${rows} frames`);
     return new FrameFile(path, rows, width, type, rows > 1 && strides[1] !== 1, data);
@@ -59,7 +59,7 @@ export class FrameFile {
     return inPlace ? this.data.start + 4 * row * this.width : undefined;
   }
 
-  /** Gives `[count, width]` in row-major order, whatever the file's. */
+  /** Returns `[count, width]` values in row-major order, whatever order the file has. */
   async read(start: number, count: number): Promise<Float32Array> {
     const { rows, width } = this;
     const frames = new Float32Array(count * width);
@@ -92,7 +92,7 @@ const rethrowForFeatures = withCodes({
 
 let halfValues: Float32Array | undefined;
 
-/** Node 20 has no Float16Array. */
+/** Converts float16 to float32 by a lookup table, since Node 20 has no Float16Array. */
 function widenHalves(halves: Uint16Array): Float32Array {
   halfValues ??= Float32Array.from({ length: 1 << 16 }, (_, bits) => halfValue(bits));
   const values = new Float32Array(halves.length);

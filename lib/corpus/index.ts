@@ -17,7 +17,7 @@ export { rootOf as manifestRoot } from "./fairseq.js";
 export type { JobCorpusOptions } from "./options.js";
 export { parseShard } from "./shard.js";
 
-/** `openCorpus`, with the options of a job too. */
+/** Like `openCorpus`, but also takes the options that only jobs have. */
 export function listCorpus(
   inputs: string | readonly string[],
   options: JobCorpusOptions = {},
@@ -47,7 +47,7 @@ export function openManifest(path: string, shard?: Shard): AsyncIterable<Utteran
   };
 }
 
-/** The number of utterances that `listCorpus` gives. Of a Parquet file, only the footer is read. */
+/** Counts the utterances that `listCorpus` gives. For a Parquet file, it reads only the footer. */
 export async function countCorpus(
   inputs: readonly string[],
   options: JobCorpusOptions,
@@ -58,7 +58,7 @@ export async function countCorpus(
   return share.counted ? share.end - share.start : countSelected(selection, share.packs);
 }
 
-/** What a shard is to do: the positions `[start, end)`, among the rows of some packs or else of all inputs. */
+/** A shard's work: the positions `[start, end)` among the rows of some tar or Parquet files, or of all inputs. */
 interface Share {
   start: number;
   end: number;
@@ -81,7 +81,7 @@ async function shareOf(selection: Selection): Promise<Share> {
   return { start, end, counted: true, packs };
 }
 
-/** 0 unless all that is selected lies in tar and Parquet files. None of them is opened. */
+/** Counts the selected tar and Parquet files without opening them. Returns 0 if anything else is selected too. */
 async function countPacks(selection: Selection, names: Hash): Promise<number> {
   let total = 0;
   for await (const { pack, split, source } of select({ ...selection, detail: "splits", onSkipped: undefined })) {
@@ -125,7 +125,7 @@ async function* segmentsIn(selection: Selection, { start, end, packs }: Share): 
   }
 }
 
-/** The entries of the wanted splits. What is unreadable and might belong to one is kept, so that it gets reported. */
+/** Yields the entries of the wanted splits, and unreadable ones that might belong to one, so that they get reported. */
 async function* select(selection: Selection, packs?: Share["packs"]): AsyncGenerator<Entry & { split: string }> {
   const [fallback = DEFAULT_SPLIT] = selection.splits ?? [];
   let pack = -1;
@@ -140,12 +140,8 @@ async function* select(selection: Selection, packs?: Share["packs"]): AsyncGener
 }
 
 function countSelected(selection: Selection, packs: Share["packs"], ids?: Hash): Promise<number> {
-  return count(
-    select({ ...selection, detail: "rows", onSkipped: undefined }, packs),
-    selection.limit,
-    selection.signal,
-    ids,
-  );
+  const entries = select({ ...selection, detail: "rows", onSkipped: undefined }, packs);
+  return count(entries, selection.limit, selection.signal, ids);
 }
 
 async function requireAudioRoot(root: string | undefined): Promise<void> {
@@ -210,10 +206,10 @@ function nameInputs(inputs: readonly string[]): string {
   return inputs.length <= 3 ? inputs.join(", ") : `${inputs[0]} and ${inputs.length - 1} other inputs`;
 }
 
-/** A bound is inside the range, though 3.3 - 1.3 falls short of 2. */
+/** Tolerance that keeps a duration on a bound inside the range: in floating point, 3.3 - 1.3 is less than 2. */
 const ROUNDING_SECONDS = 1e-6;
 
-/** Goes by the stated duration, or else by the audio's header. Audio that can't be measured is kept, to be reported. */
+/** Filters by the stated duration, or else by the audio's header. Unreadable audio is kept, to be reported. */
 async function isDropped({ source, statedDuration }: Utterance, selection: Selection): Promise<boolean> {
   const { minDuration = 0, maxDuration = Number.POSITIVE_INFINITY, signal } = selection;
   try {

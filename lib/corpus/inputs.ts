@@ -21,15 +21,15 @@ type Kind = "stdin" | "hub" | "folder" | "file" | "missing";
 
 /** A kind of file that lists utterances. */
 interface ListFormat {
-  /** Judges by content. */
+  /** Returns a truthy value if the file has this format. */
   matches(path: string, options: ListingOptions): Promise<unknown>;
   /** @param companion - The recordings of Lhotse's supervisions. */
   list(path: string, options: ListingOptions, companion?: string): AsyncIterable<Entry>;
 }
 
-/** The first that matches reads the file, so the surer signs come first. */
+/** The first format that matches reads the file, so the most reliable checks come first. */
 const LIST_FORMATS: readonly ListFormat[] = [
-  // By its name alone, so that a shard need not open the files of others.
+  // This checks only the name, so that a shard need not open the files of other shards.
   { matches: async (path) => hasTarExtension(path), list: listTar },
   { matches: isParquet, list: listParquetFile },
   { matches: isTar, list: listTar },
@@ -44,7 +44,7 @@ const LIST_FORMATS: readonly ListFormat[] = [
   { matches: resemblesTable, list: listTable },
 ];
 
-/** Each gives the manifests of a folder that is a corpus of its kind. They are read in place of the folder. */
+/** Each of these finds the manifests in a folder that is a corpus of its kind. They are read in place of the folder. */
 const FOLDER_FORMATS = [kaldiIn, ljSpeechIn, lhotseIn];
 
 /** Hands each input to its reader, in the order given. */
@@ -74,7 +74,7 @@ export async function* listInputs(given: readonly string[], options: ListingOpti
       }
     } catch (error) {
       if (kind !== "file" || !(error instanceof SpeechError && error.code === "MANIFEST_INVALID")) throw error;
-      // What can't be read of a manifest takes one place, and the other inputs go on.
+      // The unreadable rest of a manifest becomes one failed entry, and the other inputs go on.
       yield { id: normalize(path), split: undefined, source: path, error };
     }
   }
@@ -88,7 +88,7 @@ async function manifestsIn(folder: string, options: ListingOptions): Promise<str
   return [];
 }
 
-/** The recordings of each file of supervisions. Where those are an input too, they are not listed by themselves. */
+/** Maps each Lhotse supervisions file to its recordings file, which is then not listed as an input of its own. */
 async function pairLhotse(files: string[]): Promise<Map<string, string | undefined>> {
   const kinds = new Map<string, unknown>();
   for (const file of files) {
@@ -106,7 +106,7 @@ async function listFormatOf(path: string, options: ListingOptions): Promise<List
       if (await format.matches(path, options)) return format;
     } catch (error) {
       if (error instanceof SpeechError && error.cause && error.code === "MANIFEST_INVALID") throw error;
-      // What can't be read goes to the decoder, which meets the same error and reports it.
+      // An unreadable file goes to the audio decoder, which meets the same error and reports it.
     }
   }
   return undefined;
@@ -115,10 +115,8 @@ async function listFormatOf(path: string, options: ListingOptions): Promise<List
 async function kindOf(path: string): Promise<Kind> {
   if (path === STDIN) return "stdin";
   if (isHubAddress(path)) return "hub";
-  try {
-    return (await stat(path)).isDirectory() ? "folder" : "file";
-  } catch {
-    // The decoder meets the same error, and reports it.
-    return "missing";
-  }
+  // For a missing file, the audio decoder meets the same error and reports it.
+  const status = await stat(path).catch(() => undefined);
+  if (!status) return "missing";
+  return status.isDirectory() ? "folder" : "file";
 }

@@ -1,5 +1,5 @@
 const HASH_WORDS = 3;
-/** A hash, then the number of its key counted from 1; 0 there marks a free slot. */
+/** A slot holds a hash and then its value plus 1, so that 0 marks a free slot. */
 const SLOT_WORDS = HASH_WORDS + 1;
 const MAX_LOAD = 0.75;
 
@@ -57,12 +57,12 @@ export class KeyIndex {
   }
 }
 
-/** Three lanes that feed each other, in steps that lose no state. node:crypto would take most of a listing's time. */
+/** A 96-bit hash: three words are mixed into each other by reversible steps. node:crypto would dominate a listing. */
 function hashInto(hash: Int32Array, key: string): void {
   let a = key.length;
   let b = 0x243f6a88;
   let c = 0x13198a2e;
-  // The last rounds spread the last characters.
+  // Three extra rounds mix the last characters into every word.
   for (let index = 0; index < key.length + 3; index++) {
     a = Math.imul(a ^ (index < key.length ? key.charCodeAt(index) : 0), 0x85ebca6b);
     a = (a ^ (a >>> 15)) + c;

@@ -1,4 +1,4 @@
-// LibriSpeech lies as SUBSET/SPEAKER/CHAPTER/SPEAKER-CHAPTER-UTTERANCE.flac, with one transcript file per chapter.
+// LibriSpeech's layout is SUBSET/SPEAKER/CHAPTER/SPEAKER-CHAPTER-UTTERANCE.flac, with a transcript file per chapter.
 // Paths here are absolute, so that the layout shows whichever of its folders the user named.
 
 import { readFile } from "node:fs/promises";
@@ -29,7 +29,7 @@ export function isTranscript(path: string): boolean {
   return TRANSCRIPT_NAME.test(basename(path));
 }
 
-/** Judges by names alone which subset a folder is, or is a speaker or chapter of. */
+/** Finds the subset that a subset, speaker or chapter folder belongs to, from its path alone. */
 export function subsetOfFolder(path: string): string | undefined {
   const name = path.split(sep).findLast((part) => !/^\d+$/.test(part));
   return name !== undefined && RELEASED_SUBSET.test(name) ? name : undefined;

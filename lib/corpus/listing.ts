@@ -9,7 +9,7 @@ export interface Entry extends Omit<Utterance, "split" | "ordinal" | "source"> {
   /** Undefined for something unreadable that might have held any split. */
   split: string | undefined;
   source: string | ByteRange | DeferredAudio;
-  /** Under `detail: "splits"`: it stands for a whole pack, that is a tar or Parquet file. */
+  /** Set under `detail: "splits"` if the entry stands for a whole pack, which is a tar or Parquet file. */
   pack?: true;
 }
 
@@ -19,11 +19,11 @@ export interface ListingOptions {
   splits?: ReadonlySet<string>;
   /** A hint that the caller only looks at which splits there are, or only counts the rows of each. */
   detail?: "splits" | "rows";
-  /** Whether to give the durations that merely describe a file. They are often rounded, so they serve filters alone. */
+  /** Whether to give the stated durations of whole files. They are often rounded, so only filter by them. */
   durations?: boolean;
-  /** A hint: whether the next entry only counts for its id, as one of an earlier shard does. */
+  /** A hint: returns true if only the id of the next entry is needed, as for an entry of an earlier shard. */
   passing?: () => boolean;
-  /** Asked once for each pack of a wanted split, in order, before it is opened. One that is refused gives nothing. */
+  /** Called once for each pack of a wanted split, in order, before it is opened. Returning false skips the pack. */
   takesPack?: () => boolean;
   audioRoot?: string;
   allowCommands?: boolean;
@@ -31,10 +31,10 @@ export interface ListingOptions {
   config?: string;
   downloadTo?: string;
   onDownload?: DownloadProgress;
-  /** Makes the listing and its audio wait out a Hub that is down for minutes, and is told of each wait. */
+  /** If given, requests keep retrying for minutes while the Hub is down, and this is called for each wait. */
   onWait?: (message: string) => void;
   /** Stands for one iteration of the corpus. All the passes of one iteration see the same commit of a Hub dataset. */
   iteration?: object;
-  /** Ends the listing's own requests. */
+  /** Aborts the requests that the listing itself makes. */
   signal?: AbortSignal;
 }

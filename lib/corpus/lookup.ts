@@ -8,7 +8,7 @@ export type Pair = readonly [key: string, value: string];
 
 /**
  * Finds values by key in a table that is streamed, such as Kaldi's `text`. It reads only as far as it must, and keeps
- * only what it passed over: a table in the order of the questions costs no memory, and any other order works too.
+ * the pairs that it skipped. So a table in the order of the lookups costs no memory, and any other order works too.
  */
 export class Lookup {
   readonly #batches: AsyncIterator<readonly Pair[]>;
@@ -26,7 +26,7 @@ export class Lookup {
     this.#keepsAnswers = keepsAnswers;
   }
 
-  /** Of two values with one key, the first counts. */
+  /** If a key occurs twice, its first value counts. */
   async get(key: string): Promise<string | undefined> {
     if (this.#last?.[0] === key) return this.#last[1];
     const kept = this.#values.length > 0 ? this.#index.get(key) : undefined;
@@ -91,7 +91,7 @@ class Spool {
     return bytes.toString();
   }
 
-  /** Moves what is held to the disk, if it is much. */
+  /** Moves the strings in memory to the disk once they reach `MOST_HELD_BYTES`. */
   async settle(): Promise<void> {
     const held = (this.#starts[this.length] ?? 0) - (this.#file?.size ?? 0);
     if (held < MOST_HELD_BYTES) return;

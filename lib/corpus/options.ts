@@ -12,7 +12,7 @@ export interface JobCorpusOptions extends CorpusOptions {
   downloadTo?: string;
   onDownload?: DownloadProgress;
   onWait?: ListingOptions["onWait"];
-  /** Told before the first utterance of a shard. */
+  /** Called before the first utterance of a shard. */
   onDivided?: (division: Division) => void;
 }
 

@@ -5,12 +5,12 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf, SpeechError } from "../core/index.js";
 
-/** Node takes a length of 32 bits. */
+/** Node limits the length of one read or write to 32 bits. */
 const MOST_BYTES_AT_ONCE = 1 << 30;
 
 const abandoned = new FinalizationRegistry<number>((descriptor) => close(descriptor, () => {}));
 
-/** A temporary file without a name, so that not even a kill leaves it behind. */
+/** A temporary file that is unlinked at once, so that it is not left behind even if the process is killed. */
 export class ScratchFile {
   size = 0;
   readonly #descriptor: number;
@@ -27,7 +27,7 @@ export class ScratchFile {
     abandoned.register(this, this.#descriptor, this);
   }
 
-  /** Opens it anew, from its start. */
+  /** A path by which the file can be opened again and read from its start. */
   get path(): string {
     return `/proc/self/fd/${this.#descriptor}`;
   }
@@ -52,12 +52,11 @@ export class ScratchFile {
     return offset;
   }
 
-  /** It blocks: the bytes are few and mostly cached, and a trip to the thread pool would cost more than the read. */
+  /** Reads synchronously: the bytes are few and mostly cached, so the thread pool would cost more than the read. */
   readInto(out: Uint8Array, offset: number): void {
     for (let done = 0; done < out.length; ) {
-      const count = readSync(this.#descriptor, out.subarray(done, done + MOST_BYTES_AT_ONCE), {
-        position: offset + done,
-      });
+      const part = out.subarray(done, done + MOST_BYTES_AT_ONCE);
+      const count = readSync(this.#descriptor, part, { position: offset + done });
       if (count === 0) throw new SpeechError("INTERNAL", "A temporary file is shorter than what was written to it.");
       done += count;
     }
@@ -69,10 +68,6 @@ export class ScratchFile {
 }
 
 function noRoom(cause: unknown): SpeechError {
-  const cure = "Set TMPDIR to a folder with room.";
-  return new SpeechError(
-    "OUTPUT_FAILED",
-    `A temporary file in ${tmpdir()} can't be written (${messageOf(cause)}). ${cure}`,
-    { cause },
-  );
+  const problem = `A temporary file in ${tmpdir()} can't be written (${messageOf(cause)}).`;
+  return new SpeechError("OUTPUT_FAILED", `${problem} Set TMPDIR to a folder with room.`, { cause });
 }

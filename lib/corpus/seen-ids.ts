@@ -18,7 +18,7 @@ export class SeenIds {
   }
 }
 
-/** A list of strings, compressed in blocks. Neighbouring paths differ by a few bytes, and that is what they cost. */
+/** A list of strings, compressed in blocks. Neighbouring paths differ little, so each costs only a few bytes. */
 class PackedStrings {
   readonly #blocks: Uint8Array[] = [];
   #latest: string[] = [];

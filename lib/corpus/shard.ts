@@ -2,16 +2,16 @@ import { inspect } from "node:util";
 import { usageError } from "../core/index.js";
 
 export interface Shard {
-  /** From 0. */
+  /** Counted from 0. */
   index: number;
   count: number;
 }
 
 /** What the shards of a job divide among them. */
 export interface Division {
-  /** Of the ids in order, or of the names of the tar and Parquet files. Shards fit together only if it is equal. */
+  /** A hash of the ids in order, or of the names of the tar and Parquet files. It must be equal for all the shards. */
   digest: string;
-  /** The number of utterances, where shards go by that and not by files. */
+  /** The number of utterances. It is set only if the shards divide utterances, not files. */
   total?: number;
 }
 

@@ -6,22 +6,21 @@ import { decodeText } from "../io/encoding.js";
 import { MAX_LINE_LENGTH } from "../io/lines.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
 
-/** Best first. The first is LibriTTS's. */
+/** In order of preference. LibriTTS uses the first. */
 export const SIDECAR_EXTENSIONS = [".normalized.txt", ".txt", ".lab"];
 
-/** The names in a folder that start so. */
+/** Lists the names in a file's folder that begin with `start`. */
 export type Siblings = (start: string) => string[];
 
-/** For a.wav, that of a.txt or a.wav.txt. Tokens don't need the text, so one that can't be read is no failure. */
+/** Reads the transcript of a.wav from a file like a.txt or a.wav.txt. Tokens don't need it, so errors are ignored. */
 export async function readSidecar(audio: string, siblings: Siblings): Promise<string | undefined> {
   const stem = withoutExtension(basename(audio));
   const near = siblings(`${stem}.`);
   if (near.length < 2) return undefined;
   const named = (start: string, extension: string) =>
     near.find((name) => name.startsWith(start) && name.slice(start.length).toLowerCase() === extension);
-  const name = SIDECAR_EXTENSIONS.map((extension) => named(stem, extension) ?? named(basename(audio), extension)).find(
-    Boolean,
-  );
+  const found = SIDECAR_EXTENSIONS.map((extension) => named(stem, extension) ?? named(basename(audio), extension));
+  const name = found.find(Boolean);
   if (!name) return undefined;
   try {
     const path = join(dirname(audio), name);
@@ -42,14 +41,10 @@ export function isSidecar(path: string, siblings: Siblings): boolean {
   return siblings(hasAudioExtension(stem) ? stem : `${stem}.`).some(isItsAudio);
 }
 
-/** As one line. */
+/** Decodes a transcript and joins its lines into one. */
 export function transcriptOf(bytes: Buffer): string {
   const text = decodeText(bytes).trim();
-  return /[\r\n]/.test(text)
-    ? text
-        .split(/[\r\n]/)
-        .map((line) => line.trim())
-        .filter(Boolean)
-        .join(" ")
-    : text;
+  if (!/[\r\n]/.test(text)) return text;
+  const lines = text.split(/[\r\n]/).map((line) => line.trim());
+  return lines.filter(Boolean).join(" ");
 }

@@ -11,7 +11,7 @@ import { ScratchFile } from "./scratch-file.js";
 
 export const STDIN = "-";
 
-/** A corpus is listed several times, but standard input can be read once. */
+/** A copy of standard input, which can be read only once, while a corpus is listed several times. */
 let spooled: Promise<ScratchFile> | undefined;
 
 /** Each path is taken as if it were an audio file named on the command line. */
@@ -23,14 +23,8 @@ export async function* listStdin(options: ListingOptions): AsyncGenerator<Entry>
     for (const path of paths) {
       number++;
       if (path === undefined || path.length > MAX_PATH_LENGTH) {
-        const where = { file: "standard input", number };
-        yield badRow(
-          where,
-          DEFAULT_SPLIT,
-          undefined,
-          `The path is longer than ${MAX_PATH_LENGTH} characters`,
-          "Give one path a line.",
-        );
+        const problem = `The path is longer than ${MAX_PATH_LENGTH} characters`;
+        yield badRow({ file: "standard input", number }, DEFAULT_SPLIT, undefined, problem, "Give one path a line.");
       } else if (path !== "") {
         const id = withoutExtension(options.ids === "path" ? normalize(path) : basename(path));
         yield { id, split: DEFAULT_SPLIT, source: rebased?.locate(path) ?? path };
@@ -45,25 +39,20 @@ async function spool(): Promise<ScratchFile> {
     for await (const chunk of process.stdin) await file.append(typeof chunk === "string" ? Buffer.from(chunk) : chunk);
   } catch (cause) {
     if (cause instanceof SpeechError) throw cause;
-    throw new SpeechError(
-      "NO_INPUT",
-      `Standard input can't be read (${messageOf(cause)}). Pipe a list of paths to it.`,
-      { cause },
-    );
+    const problem = `Standard input can't be read (${messageOf(cause)}).`;
+    throw new SpeechError("NO_INPUT", `${problem} Pipe a list of paths to it.`, { cause });
   }
   return file;
 }
 
-/** Undefined stands for one that is too long. */
+/** Yields the paths in batches, with undefined for a line that is too long. */
 async function* readPaths(file: string): AsyncGenerator<(string | undefined)[]> {
   let pending: string | undefined;
   let last = (raw: string) => raw;
   for await (const { raw, decode } of readText(file)) {
     if (pending === undefined && /^(RIFF....WAVE|fLaC\0|OggS\0|ID3.\0)/s.test(raw)) {
-      throw new SpeechError(
-        "NO_INPUT",
-        "Standard input holds audio, not a list of paths. Save the audio to a file, and name that.",
-      );
+      const cure = "Save the audio to a file, and name that.";
+      throw new SpeechError("NO_INPUT", `Standard input holds audio, not a list of paths. ${cure}`);
     }
     if (pending === undefined && !raw.includes("\0")) break;
     const pieces = ((pending ?? "") + raw).split("\0");

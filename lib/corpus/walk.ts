@@ -5,32 +5,30 @@ import { messageOf, SpeechError } from "../core/index.js";
 
 const MOST_SIBLINGS = 1024;
 
-/** A file, or else something that could not be looked into. */
+/** A file that the walk found, or a folder or link that it could not read. */
 export interface Found {
-  /** From the root, with forward slashes. Empty for the root itself. */
+  /** The path from the root, with forward slashes. Empty for the root itself. */
   relative: string;
   error?: SpeechError;
   /** Whether this is, or might have been, a folder. */
   opaque?: boolean;
-  /** Of a file: the names in its folder that start so. */
+  /** Lists the names in this file's folder that begin with `start`. Only files have it. */
   siblings?(start: string): string[];
 }
 
 export interface WalkOptions {
   /** Whether to enter a folder, given its relative path. */
   enter(relative: string): boolean;
-  /** Told of hidden files and folders, and of links back to a folder that is being walked. */
+  /** Called for hidden files and folders, and for links back to a folder that is being walked. */
   onSkipped(relative: string): void;
 }
 
-/**
- * A path as one character per byte. Such strings sort in the order of their bytes, and keep names that are not UTF-8.
- */
+/** A path with one character per byte. Such strings sort in byte order, and keep names that are not UTF-8. */
 type RawPath = string;
 
 const bytesOf = (raw: RawPath) => Buffer.from(raw, "latin1");
 
-/** Such text is its own raw form. To spare the conversion matters in a corpus of millions. */
+/** ASCII text is its own raw form. Skipping the conversion matters in a corpus of millions of files. */
 const isAscii = (text: string) => !/[^\0-\x7f]/.test(text);
 
 const rawOf = (text: string): RawPath => (isAscii(text) ? text : Buffer.from(text).toString("latin1"));
@@ -72,13 +70,10 @@ export function walk(root: string, options: WalkOptions): AsyncGenerator<Found> 
       const path = textOf(name.endsWith("/") ? raw.slice(0, -1) : raw);
       if (name.startsWith(".")) options.onSkipped(path);
       else if (contents.brokenLinks.has(name)) yield { relative: path, opaque: true, error: brokenLink(root, path) };
-      else if (!name.endsWith("/"))
-        yield {
-          relative: path,
-          siblings,
-          error: isAscii(raw) || isUtf8(bytesOf(raw)) ? undefined : badName(root, path),
-        };
-      else if (options.enter(path)) yield* visit(raw);
+      else if (!name.endsWith("/")) {
+        const error = isAscii(raw) || isUtf8(bytesOf(raw)) ? undefined : badName(root, path);
+        yield { relative: path, siblings, error };
+      } else if (options.enter(path)) yield* visit(raw);
     }
     ancestors.delete(identity);
   }
@@ -86,7 +81,7 @@ export function walk(root: string, options: WalkOptions): AsyncGenerator<Found> 
   return visit("");
 }
 
-/** Those of the sorted `names` that begin with `start`, or the first few if there are many. */
+/** Finds the sorted `names` that begin with `start`, up to `MOST_SIBLINGS` of them. */
 function namesFrom(names: RawPath[], start: RawPath): RawPath[] {
   let low = 0;
   for (let high = names.length; low < high; ) {

@@ -13,7 +13,7 @@ import { parseRecord } from "./manifests/json.js";
 import { splitByName } from "./manifests/split-name.js";
 import { SIDECAR_EXTENSIONS, transcriptOf } from "./sidecars.js";
 
-/** Leads a key in the table of labels. */
+/** Key prefixes that tell transcripts from JSON in the table of labels. */
 const [TEXT, JSON_FIELDS] = ["t", "j"];
 
 export function hasTarExtension(path: string): boolean {
@@ -40,9 +40,8 @@ export async function* listTar(path: string, options: ListingOptions): AsyncGene
     if (await isGzipped(path)) throw new Error("it is compressed; unpack it with gunzip");
     file = await open(path);
     const { size } = status;
-    const labels = options.detail
-      ? undefined
-      : new Lookup(readLabels(new TarReader(file, size)), { keepsAnswers: true });
+    const labelReader = options.detail ? undefined : new TarReader(file, size);
+    const labels = labelReader && new Lookup(readLabels(labelReader), { keepsAnswers: true });
     const describe = labels && describer(labels, options);
     try {
       for await (const members of new TarReader(file, size).members()) {
@@ -52,12 +51,10 @@ export async function* listTar(path: string, options: ListingOptions): AsyncGene
           const key = withoutExtension(plainName(member));
           const id = options.ids === "path" ? `${withoutExtension(whole.id)}/${key}` : key;
           const entry: Entry = { id, split, source: { path, offset: member.offset, length: member.length } };
-          if (member.kind === "link")
-            entry.error = refusal(
-              path,
-              `holds ${member.name} as a link`,
-              "Write it again with `tar --dereference --hard-dereference`.",
-            );
+          if (member.kind === "link") {
+            const cure = "Write it again with `tar --dereference --hard-dereference`.";
+            entry.error = refusal(path, `holds ${member.name} as a link`, cure);
+          }
           await describe?.(entry, key);
           yield entry;
         }
@@ -68,7 +65,7 @@ export async function* listTar(path: string, options: ListingOptions): AsyncGene
     if (!found)
       yield { ...whole, error: refusal(path, "holds no audio", "Its members need extensions such as .wav or .flac.") };
   } catch (cause) {
-    // Such as a full disk for the labels, which is no fault of this file.
+    // The temporary file for the labels can't be written, as on a full disk. That is not this tar file's fault.
     if (cause instanceof SpeechError && cause.code === "OUTPUT_FAILED") throw cause;
     yield { ...whole, error: explain(path, cause) };
   } finally {
@@ -80,7 +77,7 @@ function describer(labels: Lookup, options: ListingOptions): (entry: Entry, key:
   let names = "";
   let columns = findColumns([]);
   return async (entry, key) => {
-    // To WebDataset itself, the key of a.clean.wav is a.
+    // WebDataset itself ends a key at the first dot, so a.clean.wav may have its labels under a.
     const dot = key.indexOf(".", key.lastIndexOf("/") + 1);
     const short = dot < 0 ? undefined : key.slice(0, dot);
     const text = (await labels.get(TEXT + key)) ?? (short && (await labels.get(TEXT + short)));
@@ -91,11 +88,9 @@ function describer(labels: Lookup, options: ListingOptions): (entry: Entry, key:
     const own = Object.keys(fields);
     if (own.join() !== names) [names, columns] = [own.join(), findColumns(own)];
     const values = Object.values(fields);
-    const [said, speaker, duration] = [
-      nameOf(values[columns.text]),
-      nameOf(values[columns.speaker]),
-      values[columns.duration],
-    ];
+    const said = nameOf(values[columns.text]);
+    const speaker = nameOf(values[columns.speaker]);
+    const duration = values[columns.duration];
     if (said) entry.text ??= said;
     if (speaker) entry.speaker = speaker;
     if (options.durations && typeof duration === "number" && duration > 0) entry.statedDuration = duration;
@@ -113,15 +108,13 @@ async function* readLabels(reader: TarReader): AsyncGenerator<Pair[]> {
         if (!extension || member.kind !== "file" || !isVisible(member) || member.length > MAX_LINE_LENGTH) continue;
         const bytes = await reader.read(member.offset, member.length);
         if (bytes.length < member.length) continue;
-        pairs.push([
-          (extension === ".json" ? JSON_FIELDS : TEXT) + name.slice(0, -extension.length),
-          transcriptOf(bytes),
-        ]);
+        const prefix = extension === ".json" ? JSON_FIELDS : TEXT;
+        pairs.push([prefix + name.slice(0, -extension.length), transcriptOf(bytes)]);
       }
       yield pairs;
     }
   } catch (error) {
-    // The listing gets there too, after the audio that comes before the damage.
+    // The listing reports the damage itself, after yielding the audio that comes before it.
     if (!(error instanceof DamagedTar)) throw error;
   }
 }
@@ -130,7 +123,7 @@ function plainName({ name }: Member): string {
   return name.startsWith("./") ? name.slice(2) : name;
 }
 
-/** macOS adds ._a.wav beside a.wav. */
+/** Whether a member is a file or link that is not hidden. macOS adds a hidden ._a.wav beside a.wav. */
 function isVisible({ name, kind }: Member): boolean {
   return kind !== "other" && name[name.lastIndexOf("/") + 1] !== ".";
 }
@@ -138,10 +131,8 @@ function isVisible({ name, kind }: Member): boolean {
 function explain(path: string, cause: unknown): SpeechError {
   if (!(cause instanceof DamagedTar))
     return new SpeechError("AUDIO_UNREADABLE", `${path}: The tar file can't be read (${messageOf(cause)}).`, { cause });
-  return new SpeechError(
-    "AUDIO_DAMAGED",
-    `${path}: The tar file ${cause.message}, so members may be missing. Copy or download it again.`,
-  );
+  const problem = `The tar file ${cause.message}, so members may be missing.`;
+  return new SpeechError("AUDIO_DAMAGED", `${path}: ${problem} Copy or download it again.`);
 }
 
 function refusal(path: string, problem: string, cure: string): SpeechError {

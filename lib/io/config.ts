@@ -2,12 +2,7 @@ import { type JsonObject, quote, type SpeechError } from "../core/index.js";
 import { LIMITS } from "./limits.js";
 import { invalid } from "./problems.js";
 
-interface Range {
-  min?: number;
-  max?: number;
-}
-
-/** Typed access to the settings in a file. A field that is absent or null takes the fallback, and must be there if there is none. */
+/** Typed access to a file's settings. An absent or null field takes the fallback, or is an error if there is none. */
 export class Config {
   constructor(
     readonly path: string,
@@ -35,7 +30,7 @@ export class Config {
     return value;
   }
 
-  integer(field: string, fallback?: number, { min = 1, max = LIMITS.size }: Range = {}): number {
+  integer(field: string, fallback?: number, { min = 1, max = LIMITS.size } = {}): number {
     const value = this.lookUp(field) ?? fallback;
     if (!isWhole(value, min, max)) throw this.#wrong(field, value, `a whole number from ${min} to ${max}`);
     return value;
@@ -55,7 +50,7 @@ export class Config {
     return value;
   }
 
-  /** A norm's epsilon. */
+  /** Reads the epsilon of a normalisation layer, which must be at least 0 and below 1. */
   epsilon(field: string, fallback: number): number {
     const value = this.lookUp(field) ?? fallback;
     if (typeof value !== "number" || !(value >= 0 && value < 1))
@@ -71,17 +66,11 @@ export class Config {
     return this.#list(field, fallback, maxLength, "numbers", (item) => item > 0 && item <= LIMITS.size);
   }
 
-  #list(
-    field: string,
-    fallback: number[],
-    maxLength: number,
-    items: string,
-    fits: (item: number) => boolean,
-  ): number[] {
+  #list(field: string, fallback: number[], maxLength: number, noun: string, fits: (item: number) => boolean): number[] {
     const value = this.lookUp(field) ?? fallback;
     const isSized = Array.isArray(value) && value.length >= 1 && value.length <= maxLength;
     if (isSized && value.every((item) => typeof item === "number" && fits(item))) return value;
-    throw this.#wrong(field, value, `a list of 1 to ${maxLength} ${items} above 0`);
+    throw this.#wrong(field, value, `a list of 1 to ${maxLength} ${noun} above 0`);
   }
 
   #wrong(field: string, value: unknown, expected: string): SpeechError {
@@ -94,7 +83,7 @@ function isWhole(value: unknown, min: number, max: number): value is number {
   return typeof value === "number" && Number.isInteger(value) && value >= min && value <= max;
 }
 
-/** One level deep, because a pickled value may contain itself. */
+/** Shows a value in a message. It goes only one level deep, because a pickled value may contain itself. */
 function describe(value: unknown, nested = false): string {
   if (typeof value === "string") return quote(value);
   if (typeof value !== "object" || value === null) return String(value);

@@ -44,41 +44,34 @@ export async function openContainer(path: string): Promise<Container> {
     const archive = TorchZip.of(zip);
     return archive.isTorchScript ? { kind: "torchscript", archive } : { kind: "torch", root: await archive.load() };
   }
-  // Before the one-byte marks below, since it starts with a length, which can look like any of them.
+  // Check safetensors before the short signatures below: it starts with a length, which can look like any of them.
   if (head.startsWith("\0\0\0\0{", 4)) return { kind: "safetensors", weights: await readSafetensors(file) };
   if (head.startsWith(NPY_MAGIC)) return { kind: "npy", array: await readNpy(file) };
   if (head.startsWith(PICKLE_START)) {
     const isLegacy = bytes.subarray(0, 32).includes(LEGACY_MAGIC);
-    return isLegacy
-      ? { kind: "torch", root: await loadTorchLegacy(file) }
-      : { kind: "pickle", pickled: await loadJoblib(file) };
+    if (isLegacy) return { kind: "torch", root: await loadTorchLegacy(file) };
+    return { kind: "pickle", pickled: await loadJoblib(file) };
   }
   if (head.startsWith(GZIP_START) || isZlib(bytes))
     return { kind: "pickle", pickled: await loadCompressedJoblib(file) };
 
   const [compressor] = OTHER_COMPRESSORS.find(([, start]) => head.startsWith(start)) ?? [];
   if (compressor) {
-    throw unsupported(
-      path,
-      `data compressed with ${compressor}`,
-      "Unpack it, or save it again with zlib, gzip or neither",
-    );
+    const cure = "Unpack it, or save it again with zlib, gzip or neither";
+    throw unsupported(path, `data compressed with ${compressor}`, cure);
   }
   await refuseFailedDownload(file);
   const known = "PyTorch, TorchScript, safetensors, joblib, pickle of protocol 2 or later, .npy";
   throw invalid(path, `is in none of the formats that speechtok reads (${known})`, "Check that it is the right file");
 }
 
-/** Throws if a file is one of the things that commonly arrive in place of the one that was wanted. */
+/** Throws if a file is what a failed download often leaves: an empty file, a git-lfs pointer or a web page. */
 export async function refuseFailedDownload(file: ByteSource): Promise<void> {
   if (file.size === 0) throw damaged(file.path, "it is empty");
   const text = (await file.head(HEAD_BYTES)).toString("utf8").trimStart();
   if (text.startsWith("version https://git-lfs")) {
-    throw invalid(
-      file.path,
-      "is a git-lfs pointer, not the file that it stands for",
-      "Run `git lfs pull` in its repository",
-    );
+    const cure = "Run `git lfs pull` in its repository";
+    throw invalid(file.path, "is a git-lfs pointer, not the file that it stands for", cure);
   }
   if (/^<(!doctype html|html|head|\?xml)/i.test(text)) {
     const cure = "Google Drive and others send a confirmation or error page to scripts: download the file in a browser";

@@ -12,7 +12,7 @@ export const LIMITS = {
   zipDirectoryBytes: 16 * MIB,
   /** One deflated zip member, or a compressed joblib file, once inflated. */
   inflatedBytes: 512 * MIB,
-  /** All the deflated members that are read from one zip. */
+  /** The total for all the deflated members that are read from one zip. */
   inflatedTotalBytes: 16 * 1024 * MIB,
   safetensorsHeaderBytes: 16 * MIB,
   npyHeaderBytes: 65_536,

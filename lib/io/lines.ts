@@ -1,4 +1,4 @@
-// Reads the text files that list a corpus, however they were saved, without holding them.
+// Streams the text files that list a corpus, whatever their encoding and line breaks.
 
 import { createReadStream } from "node:fs";
 import { open, stat } from "node:fs/promises";
@@ -7,7 +7,7 @@ import { createGunzip } from "node:zlib";
 import { messageOf, SpeechError, systemCodeOf } from "../core/index.js";
 import { type Encoding, encodingOf } from "./encoding.js";
 
-/** In bytes, or in characters for UTF-16. A path has at most 4,096. */
+/** The limit counts bytes, or characters for UTF-16. For comparison, a path has at most 4,096. */
 export const MAX_LINE_LENGTH = 1 << 20;
 
 const HEAD_LINES = 32;
@@ -15,9 +15,9 @@ const MOST_SNIFFED_LINES = 10_000;
 const CHUNK_BYTES = 64 << 10;
 
 export interface Line {
-  /** From 1, as an editor counts. */
+  /** Counted from 1, as in an editor. */
   number: number;
-  /** Without its line break. Empty if the line is too long. */
+  /** The line without its line break. Empty if the line is too long. */
   text: string;
   tooLong?: true;
 }
@@ -30,12 +30,12 @@ export function readLines(path: string, maxLength = MAX_LINE_LENGTH): AsyncGener
   return splitLines(readChunks(path), maxLength);
 }
 
-/** As `readLines`, many at a time, which is several times faster. */
+/** Like `readLines`, but yields many lines at a time, which is several times faster. */
 export function readLineBatches(path: string, maxLength = MAX_LINE_LENGTH): AsyncGenerator<Line[], void> {
   return splitLineBatches(readChunks(path), maxLength);
 }
 
-/** As `readLines`, of any bytes. */
+/** Like `readLines`, but for any stream of bytes. */
 export async function* splitLines(
   chunks: AsyncIterable<Buffer>,
   maxLength = MAX_LINE_LENGTH,
@@ -43,7 +43,7 @@ export async function* splitLines(
   for await (const lines of splitLineBatches(chunks, maxLength)) yield* lines;
 }
 
-/** The first lines that are not blank, by which a format is known. None if the file is not text. */
+/** Returns the first lines that are not blank, for recognising a format. Empty if the file is not text. */
 export async function headLines(path: string): Promise<Line[]> {
   const head: Line[] = [];
   for await (const line of readLines(path)) {
@@ -54,7 +54,7 @@ export async function headLines(path: string): Promise<Line[]> {
   return head;
 }
 
-/** The file in pieces. In `raw`, ASCII characters stand for themselves; `decode` makes text of any whole part of it. */
+/** Yields a file in pieces. `raw` can be searched for ASCII characters, and `decode` turns a part of it into text. */
 export async function* readText(path: string): AsyncGenerator<{ raw: string; decode(raw: string): string }, void> {
   let encoding: Encoding | undefined;
   for await (const bytes of readChunks(path)) {
@@ -85,7 +85,7 @@ async function* splitLineBatches(chunks: AsyncIterable<Buffer>, maxLength: numbe
     for (let index = 0; index < pieces.length; index++) {
       if (!skipping) pending += pieces[index];
       if (pending.length > maxLength) {
-        // Told now, so that a caller who gives up does not wait for the line's end.
+        // Report it now, so that a caller who gives up does not wait for the line's end.
         lines.push({ number, text: "", tooLong: true });
         [pending, skipping] = ["", true];
       }
@@ -113,14 +113,14 @@ export async function isGzipped(path: string): Promise<boolean> {
 async function* readChunks(path: string): AsyncGenerator<Buffer, void> {
   const refusal = (message: string, cause?: unknown) => new SpeechError("NO_INPUT", `${path}: ${message}`, { cause });
   try {
-    // Before opening, because opening a pipe waits for its writer.
+    // Check the type before opening, because opening a pipe waits for its writer.
     const status = await stat(path);
     if (status.isDirectory()) throw refusal("This is a folder. Name the manifest in it.");
     if (!status.isFile())
       throw refusal("This is a pipe or device, which can't be read twice. Save it to a file first.");
     const gzipped = await isGzipped(path);
     const stream = createReadStream(path, { highWaterMark: CHUNK_BYTES });
-    // Errors reach the reader of the last stream.
+    // The callback can ignore errors, since they also reach whoever reads the last stream.
     yield* gzipped ? pipeline(stream, createGunzip({ chunkSize: CHUNK_BYTES }), () => {}) : stream;
   } catch (error) {
     if (error instanceof SpeechError) throw error;

@@ -35,7 +35,7 @@ export async function readNpy(file: ByteSource): Promise<StoredTensor> {
   return numpyTensor(descr, toAxes(path, sizes.map(Number)), fortranOrder, data);
 }
 
-/** Those of the named arrays that an .npz has. */
+/** Reads the named arrays from an .npz, and skips any that it lacks. */
 export async function readNpzArrays(zip: ZipArchive, names: string[]): Promise<Weights> {
   const arrays = new Map<string, StoredTensor>();
   for (const name of names) {

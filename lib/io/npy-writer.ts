@@ -1,6 +1,6 @@
 // NumPy's encoding of one array, shared by .npy and .npz. Tokens are int64 there, and features float32.
 
-/** What NumPy itself comes to for one or two dimensions, with room for the row count to grow in place. */
+/** NumPy's own header size for one or two dimensions. It leaves room for the row count to grow in place. */
 export const HEADER_BYTES = 128;
 const MAGIC_AND_VERSION = "\x93NUMPY\x01\x00";
 const BLOCK_ITEMS = 1 << 20;
@@ -29,7 +29,7 @@ export function* arrayBlocks(data: Int32Array | Float32Array | undefined): Gener
   }
 }
 
-/** Little-endian int64 as pairs of halves, which is many times quicker than by way of BigInt. */
+/** Converts to little-endian int64 as pairs of 32-bit halves, which is many times faster than using BigInt. */
 function widen(values: Int32Array): Int32Array {
   const halves = new Int32Array(values.length * 2);
   values.forEach((value, index) => {

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { usageError } from "../core/index.js";
 
-/** Models and results share extensions, so a slip could replace a model with its tokens. */
+/** Throws if the output is one of the inputs. Models and results share extensions, so a typo could destroy a model. */
 export function refuseOverwriting(out: string | undefined, inputs: readonly (string | undefined)[]): void {
   if (sameFileAmong(out, inputs) !== undefined) {
     throw usageError(`${out} is an input, and would be written over. Name another file.`);

@@ -12,7 +12,7 @@ export function tagOf(name: string): string | undefined {
   return /^\..*\.([0-9a-f]{16})-[0-9a-f]{16}\.partial(\.old)?$/s.exec(name)?.[1];
 }
 
-/** A file that is written under a temporary name and takes its own when whole. Calls must not overlap. */
+/** A file that is written under a temporary name, and renamed once it is complete. Calls must not overlap. */
 export class PendingFile {
   readonly #stopWatchingExit: () => void;
   readonly #buffer = Buffer.allocUnsafe(BUFFER_BYTES);
@@ -29,11 +29,11 @@ export class PendingFile {
   }
 
   /**
-   * Makes missing folders, and fails now if the file could not take its name later.
-   * @param tag - 16 hex digits in the temporary name, by which a later run knows what a killed one left.
+   * Creates missing folders, and fails now if `path` is something that the finished file could not replace.
+   * @param tag - 16 hex digits for the temporary name, by which a later run recognises what a killed run left behind.
    */
   static async create(path: string, tag?: string): Promise<PendingFile> {
-    // Hidden, and with an extension that no reader looks for. It is random, as process ids repeat across a cluster.
+    // The name is hidden, with an extension that no reader looks for. It is random, as pids repeat across a cluster.
     const name = `.${basename(path).slice(0, 48)}.${tag ? `${tag}-` : ""}${randomBytes(8).toString("hex")}.partial`;
     const temporaryPath = resolve(join(dirname(path), name));
     try {
@@ -68,7 +68,7 @@ export class PendingFile {
     else await this.#writeAt(position, bytes);
   }
 
-  /** Puts everything on the disk, where a lack of space may show only now. */
+  /** Flushes, syncs and closes the file. A full disk may show only at this point. */
   async seal(): Promise<void> {
     await this.#flush();
     try {
@@ -80,8 +80,8 @@ export class PendingFile {
   }
 
   /**
-   * Gives a sealed file and its sealed sidecars their names. An earlier file of this name leaves first and this one
-   * comes last, so whoever finds a data file finds its own sidecars, even after a kill. The renames are synchronous,
+   * Renames a sealed file and its sealed sidecars into place. The old file is moved away first and the new one arrives
+   * last, so a data file is never seen with the wrong sidecars, even after a kill. The renames are synchronous,
    * so that no signal handler can run between them.
    */
   async publish(sidecars: readonly PendingFile[] = []): Promise<void> {

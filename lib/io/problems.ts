@@ -17,9 +17,8 @@ export class FileError extends SpeechError {
 /** Makes a handler for `catch` that throws each `FileError` again with the code for its fault. */
 export function withCodes(codes: Record<Fault, ErrorCode>): (error: unknown) => never {
   return (error) => {
-    throw error instanceof FileError
-      ? new SpeechError(codes[error.fault], error.message, { cause: error.cause })
-      : error;
+    if (!(error instanceof FileError)) throw error;
+    throw new SpeechError(codes[error.fault], error.message, { cause: error.cause });
   };
 }
 

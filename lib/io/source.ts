@@ -9,7 +9,7 @@ export class ByteSource {
   private constructor(
     /** The absolute path of the file that the bytes came from. */
     readonly path: string,
-    /** Present when the bytes are not in that file as they are. */
+    /** The bytes themselves, if they are held in memory, as after decompression. */
     readonly memory: Buffer | undefined,
     /** Where the range starts, in the file or in `memory`. */
     readonly start: number,
@@ -28,7 +28,7 @@ export class ByteSource {
     return new ByteSource(path, bytes, 0, bytes.length);
   }
 
-  /** @param what - Names the range, should it not lie within this one. */
+  /** @param what - Names the range in the error that is thrown if it does not lie within this one. */
   slice(offset: number, length: number, what: string): ByteSource {
     if (!isCount(offset) || !isCount(length)) throw damaged(this.path, `${what} has an impossible place or size`);
     if (offset + length > this.size) {
@@ -40,7 +40,7 @@ export class ByteSource {
   async read(offset: number, length: number, what: string): Promise<Buffer> {
     const { start } = this.slice(offset, length, what);
     if (!this.memory) return readRange(this.path, start, length);
-    // A parser that reads window after window then gives the event loop a turn, as it does on a file.
+    // Give the event loop a turn, as a read from a file would, so that a long parse does not block it.
     await setImmediate();
     return this.memory.subarray(start, start + length);
   }

@@ -4,7 +4,7 @@
 import type { FileHandle } from "node:fs/promises";
 
 const BLOCK = 512;
-/** After a large member: enough for a transcript and the next header. */
+/** The read size after a large member. It is enough for a transcript and the next header. */
 const SHORT_READ = 4 << 10;
 /** Among small members, one read serves many headers. */
 const LONG_READ = 256 << 10;
@@ -13,7 +13,7 @@ const MAX_EXTENDED_HEADER = 1 << 20;
 export interface Member {
   name: string;
   kind: "file" | "link" | "other";
-  /** Of its data. */
+  /** Where the member's data starts in the file. */
   offset: number;
   length: number;
 }
@@ -42,7 +42,7 @@ export class TarReader {
   ) {}
 
   /**
-   * Yields, at a time, as many members as one read showed. The data of the last may lie past the file's end.
+   * Yields the members in batches, one for each read. The last member's data may run past the end of the file.
    * @throws {@link DamagedTar} after the last member that can be found.
    */
   async *members(): AsyncGenerator<Member[]> {
@@ -89,7 +89,7 @@ export class TarReader {
     }
   }
 
-  /** Gives fewer bytes where the file ends. They stay valid. */
+  /** Returns fewer bytes at the end of the file. Later reads do not overwrite the returned buffer. */
   async read(offset: number, length: number): Promise<Buffer> {
     const cached = this.#cached(offset, length);
     if (cached || offset >= this.size) return cached ?? Buffer.alloc(0);
@@ -101,9 +101,8 @@ export class TarReader {
 
   #cached(offset: number, length: number): Buffer | undefined {
     const start = offset - this.#windowStart;
-    return start >= 0 && start + length <= this.#window.length
-      ? this.#window.subarray(start, start + length)
-      : undefined;
+    const isInside = start >= 0 && start + length <= this.#window.length;
+    return isInside ? this.#window.subarray(start, start + length) : undefined;
   }
 }
 
@@ -119,7 +118,7 @@ function textAt(bytes: Buffer, offset: number, width: number): string {
   return bytes.toString("utf8", offset, end);
 }
 
-/** Octal, or base 256 after a first byte of 0x80. */
+/** Reads a numeric field, which is octal, or base 256 after a first byte of 0x80. */
 function numberAt(header: Buffer, offset: number, width: number): number {
   if (header[offset] === 0x80)
     return header.subarray(offset + 1, offset + width).reduce((sum, byte) => sum * 256 + byte, 0);

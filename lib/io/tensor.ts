@@ -24,9 +24,9 @@ export interface StoredTensor {
   dtype: string;
   shape: number[];
   strides: number[];
-  /** In elements, from the start of the storage. */
+  /** The number of elements from the start of the storage to the tensor. */
   offset: number;
-  /** Lazy, since finding or inflating the storage of a tensor that never runs would be wasted. */
+  /** Opens the storage on demand, so that no time goes into finding or inflating a tensor that is never used. */
   storage(): Promise<ByteSource>;
 }
 
@@ -39,7 +39,7 @@ export function under(prefix: string, weights: Weights): Weights {
   return new Map(scoped.map(([key, tensor]) => [key.slice(prefix.length), tensor]));
 }
 
-/** Checks that a shape or a list of strides from a file is one. */
+/** Checks that a value from a file is a valid shape or list of strides. */
 export function toAxes(path: string, value: unknown): number[] {
   if (!Array.isArray(value) || value.length > LIMITS.tensorAxes || !value.every(isCount)) {
     throw damaged(path, "a tensor has an impossible shape or strides");
@@ -47,7 +47,7 @@ export function toAxes(path: string, value: unknown): number[] {
   return [...value];
 }
 
-/** The reference that native code may trust: floating point, not empty, and wholly inside its storage. */
+/** Checks that a tensor is floating point, not empty and wholly inside its storage, so native code can trust it. */
 export async function locate(path: string, name: string, tensor: StoredTensor): Promise<TensorRef> {
   const { dtype, shape } = tensor;
   if (!isStoredType(dtype)) {

@@ -8,7 +8,7 @@ import type { ByteSource } from "./source.js";
 /** @param part - Names the JSON where it is only a part of the file. */
 export async function readJson(source: ByteSource, part = "JSON"): Promise<JsonObject> {
   const text = await readText(source, `bytes of ${part}`, LIMITS.jsonBytes);
-  // As text they parse, and still fail where a number is needed.
+  // Quote Python's bare NaN and Infinity. They then parse, but still fail wherever a number is needed.
   const mended = replaceNonFinite(text, (word) => `"${word}"`);
   return parseMapping(source.path, part, () => JSON.parse(mended));
 }
@@ -26,7 +26,7 @@ export async function readYaml(source: ByteSource): Promise<JsonObject> {
   });
 }
 
-/** The library catches its own stack overflow, but V8 aborts the process if that falls on the compiling of a pattern. */
+/** Refuses deep nesting. The library catches a stack overflow, but V8 aborts if one happens while compiling a regex. */
 export function requireShallowYaml(text: string): void {
   const parser = new Parser();
   for (const lexeme of new Lexer().lex(text)) {

@@ -42,7 +42,7 @@ export class ZipArchive {
     return contents;
   }
 
-  /** As `openVerified`, for one of very many members: nothing is kept. */
+  /** Like `openVerified`, but caches nothing and resets the total of inflated bytes. It suits a zip of many members. */
   async openOnce(name: string): Promise<ByteSource> {
     const contents = await this.openVerified(name);
     this.#opened.delete(name);
@@ -50,7 +50,7 @@ export class ZipArchive {
     return contents;
   }
 
-  /** As `open`, and checks the CRC, which means reading it all: for descriptions, not for weights. */
+  /** Like `open`, but also checks the CRC. That reads the whole member, so use it for metadata and not for weights. */
   async openVerified(name: string): Promise<ByteSource> {
     const contents = await this.open(name);
     if (this.#member(name).method === STORED) await this.#verify(name, contents);
@@ -122,14 +122,13 @@ async function readDirectory(file: ByteSource): Promise<Map<string, Member>> {
       });
     }
   } catch (error) {
-    throw error instanceof FileError
-      ? error
-      : damaged(file.path, `its zip directory is malformed (${messageOf(error)})`);
+    if (error instanceof FileError) throw error;
+    throw damaged(file.path, `its zip directory is malformed (${messageOf(error)})`);
   }
   return members;
 }
 
-/** Where the archive ends. PyTorch and NumPy take a file with stray bytes after that, and yauzl would not. */
+/** Finds where the archive ends. PyTorch and NumPy accept stray bytes after that point, but yauzl would not. */
 async function endOf(file: ByteSource): Promise<number> {
   const start = Math.max(0, file.size - END.bytes - END.longestComment);
   const tail = await file.read(start, file.size - start, "its end");
@@ -138,25 +137,19 @@ async function endOf(file: ByteSource): Promise<number> {
   return start + at + END.bytes + tail.readUInt16LE(at + 20);
 }
 
-/** yauzl makes two small reads for each member. They are served from one large read. */
+type ReadCallback = (error: Error | null, read?: number) => void;
+
+/** Makes yauzl's `read` function. yauzl makes two small reads for each member, so serve them from one large read. */
 function readingAhead(file: ByteSource) {
   let [window, start]: [Buffer, number] = [Buffer.alloc(0), 0];
   const copy = async (target: Buffer, offset: number, length: number, position: number) => {
     if (position < start || position + length > start + window.length) {
-      window = await file.read(
-        position,
-        Math.max(length, Math.min(READ_AHEAD_BYTES, file.size - position)),
-        "its zip directory",
-      );
+      const ahead = Math.min(READ_AHEAD_BYTES, file.size - position);
+      window = await file.read(position, Math.max(length, ahead), "its zip directory");
       start = position;
     }
     return window.copy(target, offset, position - start, position - start + length);
   };
-  return (
-    target: Buffer,
-    offset: number,
-    length: number,
-    position: number,
-    done: (error: Error | null, read?: number) => void,
-  ) => void copy(target, offset, length, position).then((read) => done(null, read), done);
+  return (target: Buffer, offset: number, length: number, position: number, done: ReadCallback) =>
+    void copy(target, offset, length, position).then((read) => done(null, read), done);
 }

@@ -1,19 +1,14 @@
 import { crc32 } from "node:zlib";
+import type { PendingFile } from "./pending-file.js";
 
 /** In a field of 16 or 32 bits, the largest number means that the true one is in a ZIP64 record. */
 const MAX_16 = 0xffff;
 const MAX_32 = 0xffffffff;
 const ZIP64_VERSION = 45;
 const MADE_ON_UNIX = 3 << 8;
-/** 1 January 1980 for every member, so that equal results are equal files. */
+/** Every member is dated 1 January 1980, so that equal results give identical files. */
 const DOS_DATE = (1 << 5) | 1;
 const UNIX_FILE_MODE = 0o100644;
-
-export interface ZipTarget {
-  readonly size: number;
-  append(bytes: Uint8Array): Promise<void>;
-  overwrite(position: number, bytes: Uint8Array): Promise<void>;
-}
 
 /**
  * Streams an uncompressed zip of any size. Zip libraries keep an object of some hundred bytes per member until the
@@ -25,7 +20,7 @@ export class ZipWriter {
 
   /** Names must be ASCII. */
   constructor(
-    private readonly file: ZipTarget,
+    private readonly file: Pick<PendingFile, "size" | "append" | "overwrite">,
     private readonly nameOf: (index: number) => string,
   ) {}
 

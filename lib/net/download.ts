@@ -29,8 +29,8 @@ export interface DownloadOptions extends RequestOptions {
 }
 
 /**
- * Makes sure that `destination` exists. It appears by rename, whole and checked; what an interrupted call has fetched
- * stays beside it for the next. Of several callers, in any processes, one downloads and the rest wait.
+ * Downloads to `destination` unless it exists. The file is checked and then renamed into place, and an interrupted
+ * download is resumed by the next call. Of several callers, in any processes, one downloads and the rest wait.
  * @throws {@link SpeechError} `DOWNLOAD_FAILED` or `ABORTED`.
  */
 export async function download(url: string, destination: string, options: DownloadOptions = {}): Promise<void> {
@@ -49,7 +49,7 @@ export async function download(url: string, destination: string, options: Downlo
 
 class Transfer {
   readonly #partial: string;
-  /** Holds the server's name for the version of the file that the partial one is a part of. */
+  /** This file holds the ETag or date of the version that the partial file belongs to. */
   readonly #validatorFile: string;
   #mostBytes = 0;
 
@@ -65,7 +65,7 @@ class Transfer {
   async attempt(advanced: () => void): Promise<void> {
     const { checksum } = this.options;
     const validator = await readFile(this.#validatorFile, "utf8").catch(() => "");
-    // With neither checksum nor validator, nothing would reveal a join of two versions.
+    // Resume only with a checksum or a validator. Otherwise parts of two versions could be joined unnoticed.
     const kept = checksum || validator ? ((await stat(this.#partial).catch(() => undefined))?.size ?? 0) : 0;
     const headers = { ...this.options.headers };
     if (kept > 0) headers.range = `bytes=${kept}-`;
@@ -73,7 +73,7 @@ class Transfer {
     try {
       await get(this.url, { ...this.options, headers }, (reply) => this.#receive(reply, kept, advanced));
     } catch (error) {
-      // 416: nothing lies beyond what we have. It may be the whole file, which only a checksum can tell.
+      // 416 means that there are no bytes after the ones we have. Only a checksum can tell if the file is complete.
       if (kept === 0 || statusOf(error) !== 416) throw error;
       if (!checksum) return this.#startOver(advanced);
     }
@@ -136,7 +136,7 @@ class Transfer {
   }
 }
 
-/** Starts reading at once, and gives what has arrived before any error. A stream that fails would drop that. */
+/** Starts reading at once, and yields all that arrived before an error. A failed stream would drop its buffer. */
 function chunksOf(body: Readable): AsyncIterable<Buffer> {
   const arrived = new PassThrough({ highWaterMark: READ_AHEAD_BYTES });
   let failure: Error | undefined;
@@ -154,18 +154,12 @@ function chunksOf(body: Readable): AsyncIterable<Buffer> {
 
 function validatorOf(reply: Reply): string {
   const etag = reply.header("etag");
-  // If-Range takes no weak tag.
+  // If-Range does not accept a weak ETag.
   return etag && !etag.startsWith("W/") ? etag : (reply.header("last-modified") ?? "");
 }
 
-export interface Part {
-  bytes: Uint8Array;
-  /** Where the redirects ended. */
-  url: URL;
-}
-
 /**
- * A part of a file, with retries. Undefined if the server does not serve parts.
+ * Fetches a range of a file, with retries. `url` is where the redirects ended. Undefined if ranges are not served.
  * @throws {@link SpeechError} `DOWNLOAD_FAILED` or `ABORTED`.
  */
 export function getRange(
@@ -173,7 +167,7 @@ export function getRange(
   offset: number,
   length: number,
   options: RequestOptions,
-): Promise<Part | undefined> {
+): Promise<{ bytes: Uint8Array; url: URL } | undefined> {
   const headers = { ...options.headers, range: `bytes=${offset}-${offset + length - 1}` };
   const read = async (reply: Reply) => {
     if (reply.status !== 206 || extentOf(reply).position !== offset) return undefined;

@@ -5,9 +5,9 @@ import type { Dispatcher } from "undici";
 import { isJsonObject, messageOf, parseJson, printable, SpeechError } from "../core/index.js";
 
 export interface RequestOptions {
-  /** The `Authorization` header, for the first origin alone. A user and password in the URL serve the same way. */
+  /** The `Authorization` header, sent only to the first origin. A user and password in the URL are treated alike. */
   authorization?: string;
-  /** Other origins that get it too, as long as no redirect has led anywhere else. */
+  /** Other origins that also get the header, unless a redirect has already passed through an untrusted one. */
   trustedOrigins?: readonly string[];
   headers?: Record<string, string>;
   signal?: AbortSignal;
@@ -17,7 +17,7 @@ export interface RequestOptions {
   attempts?: number;
   /** The first pause between attempts; each later one is twice as long. */
   retryMs?: number;
-  /** Goes on past `attempts` until it has paused this long, and tells of those pauses. */
+  /** Keeps retrying after `attempts` until the pauses add up to `ms`, and reports the longer pauses to `onWait`. */
   patience?: { ms: number; onWait(message: string): void; onlyIfAnswered?: boolean };
   /** Used in place of `HTTP_PROXY` and `HTTPS_PROXY`. */
   proxy?: string;
@@ -33,7 +33,7 @@ export interface Reply {
   body: Dispatcher.ResponseData["body"];
 }
 
-/** An answer that is not the resource. */
+/** An HTTP answer with an error status. */
 export class StatusError extends Error {
   readonly status: number;
   /** What the server gave as the reason. */
@@ -46,7 +46,7 @@ export class StatusError extends Error {
     this.detail = detail;
     // The Hub counts requests in windows of five minutes, and tells in this header when the window ends.
     const windowEnd = reply.status === 429 ? /;\s*t\s*=\s*(\d+)/.exec(reply.header("ratelimit") ?? "")?.[1] : undefined;
-    // It is a number of seconds or a date.
+    // Retry-After is a number of seconds or a date.
     const retryAfter = reply.header("retry-after") ?? "";
     const askedMs = /^\s*[\d.]+\s*$/.test(retryAfter) ? 1000 * Number(retryAfter) : Date.parse(retryAfter) - Date.now();
     this.retryAfterMs = Math.max(askedMs || 0, 1000 * Math.min(Number(windowEnd ?? 0), 300));
@@ -58,7 +58,7 @@ export class FinalError extends Error {}
 
 const CONNECT_MS = 15_000;
 const LONGEST_OWN_PAUSE_MS = 60_000;
-/** A server that asks for a longer pause than this, or than the caller's patience, is not asked again. */
+/** Give up if a server asks for a pause that is longer than both this and the caller's patience. */
 const LONGEST_ASKED_PAUSE_MS = 300_000;
 const MOST_ERROR_BYTES = 4096;
 const MAX_REDIRECTS = 10;
@@ -113,7 +113,7 @@ export async function get<T>(address: string, options: RequestOptions, read: (re
   }
 }
 
-/** The Hub gives it in a header, or as `error` in a JSON body. */
+/** Reads the server's reason for an error. The Hub gives it in a header, or as `error` in a JSON body. */
 async function reasonOf({ header, body }: Reply): Promise<string | undefined> {
   const isShortJson =
     header("content-type")?.includes("json") && !(Number(header("content-length")) > MOST_ERROR_BYTES);
@@ -141,14 +141,14 @@ export function extentOf(reply: Reply): { position: number; total: number | unde
   return { position: Number(start), total: Number(total) || undefined };
 }
 
-/** A small document, with retries. */
+/** Fetches a small document, with retries. */
 export function getText(address: string, options: RequestOptions): Promise<Reply & { text: string }> {
   const read = async (reply: Reply) => ({ ...reply, text: await reply.body.text() });
   return withRetries(address, options, () => get(address, options, read));
 }
 
 /**
- * Repeats `attempt` while it fails in a way that may pass. An attempt that calls `advanced` starts the count again.
+ * Repeats `attempt` while its failures may be temporary. An attempt that calls `advanced` resets the count of failures.
  * @throws {@link SpeechError} `ABORTED`, or `DOWNLOAD_FAILED` with the last failure as its cause.
  */
 export async function withRetries<T>(
@@ -172,7 +172,7 @@ export async function withRetries<T>(
         (failures < attempts || pausedMs < patienceMs) && pauseMs <= Math.max(patienceMs, LONGEST_ASKED_PAUSE_MS);
       const failure = downloadFailure(address, error, signal);
       if (signal?.aborted || !goesOn || !mayPass(error)) throw failure;
-      // The first few pauses are too short to speak of.
+      // The first few pauses are too short to report.
       if (pauseMs >= 4 * retryMs)
         patience?.onWait(`${failure.message} Waiting ${Math.ceil(pauseMs / 1000)} s to try again.`);
       pausedMs += pauseMs;
@@ -217,7 +217,7 @@ export function basicAuthorization({ username, password }: URL): string | undefi
   return `Basic ${Buffer.from(bytes, "latin1").toString("base64")}`;
 }
 
-/** For messages: passwords and signed queries must not reach a log. */
+/** Removes the password and the signed query from an address, so that messages don't leak them into a log. */
 export function withoutSecrets(address: string): string {
   return address.replace(/^([\w+.-]+:\/\/)?[^/]*@/, "$1").replace(/[?#].*/, "");
 }
@@ -232,7 +232,7 @@ function codeOf(error: unknown): string {
   return String((error as NodeJS.ErrnoException | undefined)?.code ?? "");
 }
 
-/** undici heeds neither a time-out nor an abort while it waits for a connection, or for a proxy's tunnel. */
+/** Adds a time limit and an abort. undici heeds neither while it waits for a connection, or for a proxy's tunnel. */
 async function within<T>(limitMs: number, signal: AbortSignal | undefined, answer: Promise<T>): Promise<T> {
   const settled = new AbortController();
   const silence = sleep(limitMs, undefined, { signal: AbortSignal.any([settled.signal, signal ?? settled.signal]) });

@@ -10,11 +10,11 @@ import {
 } from "../setup/espeak-program.js";
 
 const IDLE_MS = 5000;
-/** Texts run in its forks, so the program itself dies only when it is killed. That is no fault of the text in hand. */
+/** Texts run in forks, so the main process dies only if it is killed. The text is not at fault, so it is retried. */
 const MAX_DEATHS = 2;
 
 interface Request {
-  /** Undefined for the wish to know that espeak-ng starts. */
+  /** Undefined for a request that only waits for espeak-ng to start. */
   chunks?: readonly string[];
   deaths: number;
   abandoned: boolean;
@@ -74,7 +74,7 @@ export class EspeakChild {
     this.#child = child as ChildProcessByStdio<Socket, Socket, null>;
     if (child.pid === undefined) return;
     child.on("close", (status, signal) => this.#child === child && this.#died(signal ?? `exit status ${status}`));
-    // A broken pipe is told by "close".
+    // Ignore a broken pipe, since the "close" event reports the failure.
     child.stdin.on("error", () => {});
     let pending = "";
     child.stdout.setEncoding("utf8").on("data", (data: string) => {

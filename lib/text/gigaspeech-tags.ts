@@ -10,23 +10,21 @@ const FORBIDDEN: ReadonlySet<string> = new Set(Object.values(STAND_INS));
 
 type TokensOf = (text: string) => Promise<string[]>;
 
-/** Each tag, after the phonemes of its stand-in. */
+/** Pairs of a stand-in's phonemes and the tag that it stands for. */
 export type Readings = (readonly [phonemes: string, tag: string])[];
 
-/** A word that would be taken for a tag. The script gives such a text no phonemes. */
+/** Finds a word that would be mistaken for a tag's stand-in. VoiceCraft's script gives such a text no phonemes. */
 export function forbiddenWord(text: string): string | undefined {
   return text.split(" ").find((word) => FORBIDDEN.has(word));
 }
 
-/** Tags are known only in upper case, so they stay as they are. */
+/** Lower-cases a text except for its tags, which are recognised only in upper case. */
 export function lowerCaseWords(text: string): string {
-  return text
-    .split(ANY_TAG)
-    .map((piece, index) => (index % 2 === 1 ? piece : piece.toLowerCase()))
-    .join("");
+  const pieces = text.split(ANY_TAG);
+  return pieces.map((piece, index) => (index % 2 === 1 ? piece : piece.toLowerCase())).join("");
 }
 
-/** The script has these written down. Asking serves other versions of espeak-ng too. */
+/** Asks espeak-ng for the stand-ins' phonemes. The script hard-codes them, but asking works with other versions too. */
 export function readStandIns(tokensOf: TokensOf): Promise<Readings> {
   const read = async ([tag, standIn]: [string, string]) => [(await tokensOf(standIn)).join(" "), tag] as const;
   return Promise.all(Object.entries(STAND_INS).map(read));

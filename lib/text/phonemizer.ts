@@ -7,7 +7,7 @@ import { EspeakChild } from "./espeak-child.js";
 import { forbiddenWord, type Readings, readStandIns, taggedTokens } from "./gigaspeech-tags.js";
 import { type Phonemized, tokensOf } from "./tokens.js";
 
-/** Enough that a child has work while the event loop is busy with something else. */
+/** How many texts are queued for each process, so that it has work while the event loop is busy. */
 const TEXTS_PER_CHILD = 16;
 
 export interface TextOptions {
@@ -33,7 +33,7 @@ export class Phonemizer {
     return this.#children[0].version();
   }
 
-  /** Rejects only for what is no fault of the text. */
+  /** A failure that the text causes is returned as `error`. Only other failures reject. */
   async phonemize(text: string, { gigaspeechTags, signal }: TextOptions): Promise<Phonemized> {
     if (text.length > MAX_LINE_LENGTH) return { tokens: [], error: textTooLong() };
     try {
@@ -76,7 +76,7 @@ export function textTooLong(): SpeechError {
   return new SpeechError("PHONEMES_FAILED", `The text is over the limit of ${limit} characters. Split it.`);
 }
 
-/** How many espeak-ng processes to run, unless the user says. */
+/** The number of espeak-ng processes to run, unless the user chooses one. */
 export function defaultWorkers(): number {
   return Math.min(defaultThreads(), 8);
 }

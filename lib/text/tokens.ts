@@ -10,12 +10,12 @@ const WORD_BREAK = "_";
 const PHONE_BREAK = "|";
 
 const SPACES = new RegExp(`[${SPACE}]`, "g");
-// The lookbehinds keep a long run of spaces from being tried once for each of them.
+// The lookbehinds keep the matching linear. Without them, a long run of spaces is scanned again from each space.
 const OUTER_SPACE = new RegExp(`^[${SPACE}]+|(?<![${SPACE}])[${SPACE}]+$`, "g");
 const MARK = new RegExp(`(?<![${SPACE}])([${SPACE}]*[${PUNCTUATION}][${SPACE}${PUNCTUATION}]*)`);
 const TOKEN = new RegExp(String.raw`[\p{L}\p{N}]+|[^${SPACE}${PHONE_BREAK}]`, "gu");
 
-/** What became of one text. */
+/** The result for one text. */
 export interface Phonemized {
   /** Phones and punctuation, with `_` between words. Empty if nothing is spoken, or there is an `error`. */
   tokens: string[];
@@ -23,12 +23,9 @@ export interface Phonemized {
   error?: SpeechError;
 }
 
-/** Gives one string for each chunk. */
-export type Transcribe = (chunks: string[]) => Promise<string[]>;
-
-/** Phones and punctuation, with `_` between words. */
-export async function tokensOf(text: string, transcribe: Transcribe): Promise<string[]> {
-  // Chunks and marks take turns. Only the first and the last chunk can be empty.
+/** Returns phones and punctuation, with `_` between words. `transcribe` gives espeak-ng's phonemes for each chunk. */
+export async function tokensOf(text: string, transcribe: (chunks: string[]) => Promise<string[]>): Promise<string[]> {
+  // Text chunks and punctuation marks alternate. Only the first and the last chunk can be empty.
   const pieces = trim(text).split(MARK);
   const isChunk = (piece: string, index: number) => index % 2 === 0 && piece !== "";
   const chunks = pieces.filter(isChunk).map((chunk) => chunk.replaceAll("\0", " "));
@@ -52,7 +49,7 @@ export async function tokensOf(text: string, transcribe: Transcribe): Promise<st
   return built.join("").match(TOKEN) ?? [];
 }
 
-/** espeak-ng has `_` between phones and a space between words. Stress is dropped. */
+/** Rewrites espeak-ng's separators (`_` between phones, a space between words) as ours, and drops stress marks. */
 function separate(ipa: string): string {
   const cleaned = trim(ipa).replaceAll("  ", " ").replace(/_+/g, "_").replaceAll("_ ", " ");
   return cleaned

@@ -14,9 +14,9 @@ const MAX_YAML_LENGTH = 16 << 20;
 export interface CardConfig {
   name: string;
   isDefault: boolean;
-  /** Where its patterns start. */
+  /** The folder that its patterns are relative to. */
   folder: string;
-  /** Absent where the names of the files must tell. */
+  /** Absent if the card lists no files. The splits then come from the file names. */
   splits?: { split: string; patterns: string[] }[];
 }
 
@@ -41,11 +41,8 @@ const configs = z.array(
  * @throws {@link SpeechError} `MANIFEST_INVALID` if it has `configs` that can't be understood.
  */
 export async function readCard(path: string, place = path): Promise<CardConfig[]> {
-  const invalid = (problem: string) =>
-    new SpeechError(
-      "MANIFEST_INVALID",
-      `${place}: ${problem}. Correct the card, or name the Parquet files themselves.`,
-    );
+  const cure = "Correct the card, or name the Parquet files themselves.";
+  const invalid = (problem: string) => new SpeechError("MANIFEST_INVALID", `${place}: ${problem}. ${cure}`);
   const yaml = await frontMatterOf(path);
   if (yaml.length > MAX_YAML_LENGTH) throw invalid(`The YAML is over the limit of ${MAX_YAML_LENGTH >> 20} MiB`);
   if (!/\bconfigs["']?\s*:/.test(yaml)) return [];
@@ -53,14 +50,14 @@ export async function readCard(path: string, place = path): Promise<CardConfig[]
   let listed: unknown;
   try {
     requireShallowYaml(yaml);
-    // The core schema, not PyYAML's: there `no` is false, and here it is Norwegian.
+    // Use YAML's core schema. PyYAML's would read `no`, the language code of Norwegian, as false.
     const document = parseDocument(yaml, { merge: true, uniqueKeys: false, stringKeys: true, logLevel: "error" });
     if (document.errors[0]) throw document.errors[0];
     listed = document.toJS({ maxAliasCount: 10_000 })?.configs ?? [];
   } catch (error) {
     throw invalid(`The YAML is malformed (${messageOf(error).split(/:?\n/)[0]})`);
   }
-  // Cards once listed bare names here.
+  // Older cards list only names here, which say nothing about files.
   if (Array.isArray(listed) && listed.every((config) => typeof config === "string")) return [];
   const { data, error } = configs.safeParse(listed);
   if (error)
@@ -73,7 +70,7 @@ export async function readCard(path: string, place = path): Promise<CardConfig[]
   }));
 }
 
-/** What lies between the first two `---` lines. It stops once that is over the limit. */
+/** Returns the text between the first two `---` lines. It stops reading once that is over the limit. */
 async function frontMatterOf(path: string): Promise<string> {
   let yaml: string | undefined;
   for await (const { text } of readLines(path)) {

@@ -8,16 +8,16 @@ import { listRows, openTable, type Table } from "../parquet/rows.js";
 import type { DataFile } from "./layout.js";
 import { PARTIAL } from "./split-names.js";
 
-/** The Parquet files of one config, wherever they lie. */
+/** The Parquet files of one config, on a disk or on the Hub. */
 export interface Dataset {
   /** The path or address that the user gave. */
   input: string;
   files: DataFile[];
   placeOf(path: string): string;
-  /** The name of a file in the ids of rows that have none, extension included. */
+  /** The file's name, with its extension. Rows without an id get one that is made from it. */
   nameOf(path: string): string;
   open(path: string): Promise<ParquetFile>;
-  /** Whether a table without audio is passed over, like any other file in a folder. Otherwise it is set aside. */
+  /** Whether a table without audio is skipped, like any other file in a folder. Otherwise it is listed as a failure. */
   skipsOtherTables?: boolean;
 }
 
@@ -51,7 +51,7 @@ export async function* listDataset(dataset: Dataset, options: ListingOptions): A
   }
 }
 
-/** A job on the start of a split would look like one on all of it, so the user must ask for that by name. */
+/** Refuses a split that the Hub has cut short, unless the user named it. The job would otherwise look complete. */
 function refusePartialSplits({ input, files }: Dataset, { splits, detail }: ListingOptions): void {
   const isNamed = (split: string) => splits?.has(split) || input.split("/").some((part) => part.startsWith(split));
   const isWanted = (split: string) => splits?.has(split.slice(PARTIAL.length)) ?? detail !== "splits";

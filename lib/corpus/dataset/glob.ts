@@ -2,7 +2,7 @@ type Token = "*" | "**" | "**/" | ((character: string) => boolean);
 
 /**
  * Matches paths as fsspec does for `datasets`: `*` and `?` stay within a name, `**` crosses folders, and `[a-c]` and
- * `[!a-c]` are sets. Not by a regular expression, which a pattern with many stars would keep busy for years.
+ * `[!a-c]` are sets. It avoids regular expressions, which could take years on a pattern with many stars.
  */
 export function globMatcher(pattern: string): (path: string) => boolean {
   const [prefix = ""] = pattern.split(/[*?[]/, 1);
@@ -10,7 +10,7 @@ export function globMatcher(pattern: string): (path: string) => boolean {
   return (path) => {
     if (!path.startsWith(prefix)) return false;
     const characters = [...path.slice(prefix.length)];
-    // Whether the tokens so far can match the first so many characters.
+    // reached[n] says whether the tokens so far can match the first n characters.
     let reached = [true, ...characters.map(() => false)];
     for (const token of tokens) reached = advance(reached, token, characters);
     return reached.at(-1) === true;

@@ -19,13 +19,6 @@ const ADDRESS = /^hf:\/\/datasets\/(\w[\w.-]*\/\w[\w.-]*)(?:@(refs\/(?:convert|p
 /** The branch on which the Hub keeps its own Parquet copy of a dataset. */
 const CONVERTED = "refs/convert/parquet";
 
-interface Address {
-  name: string;
-  revision: string;
-  /** A config, or a pattern of Parquet files. */
-  rest?: string;
-}
-
 export function isHubAddress(input: string): boolean {
   return input.startsWith("hf://");
 }
@@ -43,7 +36,8 @@ export async function* listHubDataset(
   yield* listDataset(dataset, options);
 }
 
-function parseAddress(input: string): Address | undefined {
+/** `rest` is what follows the name and the revision: a config, or a pattern of Parquet files. */
+function parseAddress(input: string): { name: string; revision: string; rest?: string } | undefined {
   const [, name, written = "main", rest] = ADDRESS.exec(input) ?? [];
   const revision = written === "~parquet" ? CONVERTED : percentDecode(written);
   if (!name || /--|\.\./.test(name) || !staysInside(revision)) return undefined;
@@ -70,10 +64,10 @@ async function openDataset(input: string, ledByName: boolean, options: ListingOp
   }
   const card = !named && hub.files.has(CARD_NAME) ? await readCard(await hub.fetch(CARD_NAME), placeOf(CARD_NAME)) : [];
   const advise = (config: string) => `Name one, as in ${placeOf(config)}.`;
-  const wish = named ? {} : { config: rest ?? options.config, strict: rest !== undefined };
+  const choice = named ? {} : { config: rest ?? options.config, strict: rest !== undefined };
   return {
     input,
-    files: chooseFiles({ place: root, rootName: "", paths, card, advise }, wish),
+    files: chooseFiles({ place: root, rootName: "", paths, card, advise }, choice),
     placeOf,
     nameOf: (path) => posix.join(ledByName ? posix.basename(name) : "", path),
     open: async (path) => openRemote(hub, name, path, placeOf(path)),
@@ -92,13 +86,12 @@ function openRemote(hub: HubDataset, name: string, path: string, place: string):
     const part = whole || hub.cached(path) ? undefined : await hub.fetchPart(path, offset, length);
     return part ?? (await fetch())(offset, length);
   };
-  // A stranger's rows never get a file of this machine opened: their paths are looked for in the dataset alone.
+  // Paths in rows are looked up only inside the dataset, so that a stranger's data can't open a local file.
   const locate = async (written: string, signal?: AbortSignal) => {
     const address = parseAddress(written);
     const inside = address?.name === name ? (address.rest ?? "") : written;
-    const found = [posix.join(posix.dirname(path), inside), posix.normalize(inside)].find((file) =>
-      hub.files.has(file),
-    );
+    const candidates = [posix.join(posix.dirname(path), inside), posix.normalize(inside)];
+    const found = candidates.find((file) => hub.files.has(file));
     if (found) return hub.fetch(found, signal);
     const message = `${place}: A row has no audio but the path ${written}, which is not a file of the dataset.`;
     throw new SpeechError("AUDIO_NOT_FOUND", `${message} Tell the dataset's owner.`);

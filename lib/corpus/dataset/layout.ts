@@ -9,7 +9,7 @@ import { placeByName, USUAL_SPLITS } from "./split-names.js";
 const MAX_NAMES_SHOWN = 200;
 
 export interface DataFile {
-  /** With forward slashes, from the dataset's root. */
+  /** The path from the dataset's root, with forward slashes. */
   path: string;
   split: string;
 }
@@ -25,7 +25,7 @@ export interface Contents {
   advise(name: string, file: string): string;
 }
 
-export interface Wish {
+export interface ConfigChoice {
   config?: string;
   /** Whether it is an error to name a config of a dataset that has none. */
   strict?: boolean;
@@ -38,7 +38,7 @@ interface Config {
 }
 
 /** @throws {@link SpeechError} `NO_INPUT` if the config does not exist, or if there are several and no default. */
-export function chooseFiles(contents: Contents, { config: wanted, strict }: Wish): DataFile[] {
+export function chooseFiles(contents: Contents, { config: wanted, strict }: ConfigChoice): DataFile[] {
   // A copy on a disk often has the files of only some of the card's configs.
   const carded = contents.card.map((config) => resolve(config, contents)).filter(({ files }) => files.length > 0);
   const configs = carded.length > 0 ? carded : infer(contents, wanted);
@@ -97,7 +97,7 @@ function isUnder(path: string, folder: string): boolean {
   return folder === "" || path.startsWith(`${folder}/`);
 }
 
-/** In the order of `datasets`: train, validation, test, then the rest by name. */
+/** Sorts files by split as `datasets` does: train, validation, test, then the rest by name. */
 function bySplit(files: DataFile[]): DataFile[] {
   const key = ({ split }: DataFile) => (USUAL_SPLITS.includes(split) ? `0${USUAL_SPLITS.indexOf(split)}` : `1${split}`);
   return files.toSorted((a, b) => Number(key(a) > key(b)) - Number(key(a) < key(b)));

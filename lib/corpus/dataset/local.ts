@@ -18,30 +18,22 @@ import { isDataFile, listDataset } from "./dataset.js";
 import { chooseFiles } from "./layout.js";
 import { placeByName } from "./split-names.js";
 
-/** After audio in so many of a folder's entries, the search for Parquet files ends: a large tree is not walked twice. */
+/** Stop looking for Parquet files once this many of a folder's entries hold audio, so a big tree isn't walked twice. */
 const AUDIO_ENOUGH = 64;
 
 export function listParquetFile(path: string, options: ListingOptions): AsyncIterable<Entry> {
   const folder = basename(dirname(resolve(path)));
   const { split } = placeByName(basename(path), folder);
-  // Files that are only numbered have namesakes in the other splits.
+  // Files such as 0000.parquet have the same name in every split, so their ids include the folder.
   const name = /^\d+\./.test(basename(path)) ? posix.join(folder, basename(path)) : basename(path);
   const nameOf = () => (options.ids === "path" ? normalize(path) : name);
-  return listDataset(
-    {
-      input: resolve(path),
-      files: [{ path, split }],
-      placeOf: () => path,
-      nameOf,
-      open: () => openLocal(path, options),
-    },
-    options,
-  );
+  const open = () => openLocal(path, options);
+  return listDataset({ input: resolve(path), files: [{ path, split }], placeOf: () => path, nameOf, open }, options);
 }
 
 /** Lists a folder's Parquet rows and audio files. With `ledByName`, ids that come from paths start with its name. */
 export async function* listAnyFolder(root: string, ledByName: boolean, options: ListingOptions): AsyncGenerator<Entry> {
-  // With nothing to tell apart, no file is opened before its turn, and so none that is another shard's.
+  // If there are only tables, all in one folder, don't open any to check its kind: it may belong to another shard.
   const plain = await onlyTablesIn(root);
   const kind = plain ? "audio" : await firstTableKind(root);
   if (!kind) return yield* listFolder(root, ledByName, options);
@@ -75,7 +67,7 @@ export async function* listAnyFolder(root: string, ledByName: boolean, options: 
 
 type TableKind = "audio" | "paths" | "damaged";
 
-/** Undefined for a sound table without audio. */
+/** Returns undefined for a valid table without audio. */
 async function kindOf(path: string): Promise<TableKind | undefined> {
   try {
     return namesFiles(await openTable(await openLocal(path))) ? "paths" : "audio";
@@ -96,7 +88,7 @@ async function firstTableKind(root: string): Promise<TableKind | undefined> {
   return kind;
 }
 
-/** The Parquet files, if they all lie in one folder and there is no audio or tar file. */
+/** Returns the Parquet files if there are several, all in one folder, and there is no audio or tar file. */
 async function onlyTablesIn(root: string): Promise<string[] | undefined> {
   const paths: string[] = [];
   for await (const { relative } of walk(root, { enter: () => true, onSkipped() {} })) {
@@ -107,7 +99,7 @@ async function onlyTablesIn(root: string): Promise<string[] | undefined> {
   return paths.length > 1 ? paths : undefined;
 }
 
-/** A folder of other tables, such as earlier results, is left out: it would pass for a config. */
+/** Lists the Parquet files. Folders of tables without audio, such as results, are left out: they look like configs. */
 async function tablesIn(root: string): Promise<string[]> {
   const paths: string[] = [];
   const audioFolders = new Set<string>();

@@ -12,22 +12,17 @@ export const USUAL_SPLITS = KEYWORDS.map(([split]) => split);
 /** The Hub converts only the first 5 GB of a large split, and puts this before its name. */
 export const PARTIAL = "partial-";
 
-export interface Placement {
-  split: string;
-  /** The folder that holds this split and its fellows. Undefined if the path names no split. */
-  home?: string;
-}
-
 /**
  * @param path - With forward slashes, from the dataset's root.
  * @param rootName - The name of that root, which may itself be one split's folder.
+ * @returns The split, and as `home` the folder that holds it and its siblings. No `home` if the path names no split.
  */
-export function placeByName(path: string, rootName: string): Placement {
+export function placeByName(path: string, rootName: string): { split: string; home?: string } {
   const folders = path.split("/");
   const name = folders.pop() ?? "";
   const sharded = /^(.+?)-\d{5}-of-\d{5}/.exec(name)?.[1];
   const inKeywordFolder = folders.some(splitByKeyword);
-  // What push_to_hub writes. In train/data-00000-of-00002.parquet, though, it is the folder that tells.
+  // push_to_hub writes data/SPLIT-00000-of-00002.parquet. But in train/data-00000-of-00002, the folder is the split.
   if (sharded && (folders.at(-1) === "data" || splitByKeyword(sharded))) {
     if (splitByKeyword(sharded) || !inKeywordFolder) return { split: sharded, home: folders.join("/") };
   }

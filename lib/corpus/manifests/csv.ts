@@ -6,20 +6,21 @@ import { type Line, MAX_LINE_LENGTH } from "../../io/lines.js";
 const MOST_LINES_IN_A_ROW = 64;
 
 export interface Dialect {
-  /** "\n" where there is one column. */
+  /** It is "\n" for a file with one column. */
   separator: string;
   /** Whether quotes enclose cells. Otherwise they are text. */
   quotes: boolean;
 }
 
 export interface Row {
-  /** Of its first line. */
+  /** The number of its first line. */
   number: number;
+  lineCount: number;
   cells: string[];
   problem?: string;
 }
 
-/** Cells are trimmed. Undefined if a quote is left open, and null if one that spans lines is closed amiss. */
+/** Returns trimmed cells, undefined if a quote is left open, or null if text follows a quote that spans lines. */
 export function splitCells(text: string, { separator, quotes }: Dialect): string[] | undefined | null {
   if (!quotes || !text.includes('"')) return text.split(separator).map((cell) => cell.trim());
   const cells: string[] = [];
@@ -30,17 +31,12 @@ export function splitCells(text: string, { separator, quotes }: Dialect): string
     if (close === undefined) return undefined;
     const next = text.indexOf(separator, close + 1);
     const end = next < 0 ? text.length : next;
-    if (close < start) cells.push(text.slice(start, end).trim());
-    else if (text.slice(close + 1, end).trim() === "")
-      cells.push(
-        text
-          .slice(open + 1, close)
-          .replaceAll('""', '"')
-          .trim(),
-      );
-    else if (text.slice(open, close).includes("\n")) return null;
-    // As in `"Hello" he said`, from a writer that does not quote.
-    else cells.push(text.slice(start, end).trim());
+    const startsQuoted = close >= start;
+    // Text may follow the quote, as in `"Hello" he said` from a writer that does not quote. The quotes are then text.
+    const enclosed = startsQuoted && text.slice(close + 1, end).trim() === "";
+    if (startsQuoted && !enclosed && text.slice(open, close).includes("\n")) return null;
+    const cell = enclosed ? text.slice(open + 1, close).replaceAll('""', '"') : text.slice(start, end);
+    cells.push(cell.trim());
     start = end + 1;
   }
   return cells;
@@ -64,10 +60,10 @@ export async function* splitRows(
     const rows: Row[] = [];
     let index = 0;
     while (index < lines.length) {
-      const found = rowAt(lines, index, dialect, final);
-      if (!found) break;
-      rows.push(found.row);
-      index += found.lineCount;
+      const row = rowAt(lines, index, dialect, final);
+      if (!row) break;
+      rows.push(row);
+      index += row.lineCount;
     }
     waiting = lines.slice(index);
     return rows;
@@ -76,15 +72,10 @@ export async function* splitRows(
   yield take(waiting, true);
 }
 
-/** Undefined if it takes more lines to tell. */
-function rowAt(
-  lines: Line[],
-  index: number,
-  dialect: Dialect,
-  final: boolean,
-): { row: Row; lineCount: number } | undefined {
+/** Parses the row that starts at `lines[index]`. Returns undefined if it needs lines that have not been read yet. */
+function rowAt(lines: Line[], index: number, dialect: Dialect, final: boolean): Row | undefined {
   const { number = 0, tooLong } = lines[index] ?? {};
-  const bad = (problem: string) => ({ row: { number, cells: [], problem }, lineCount: 1 });
+  const bad = (problem: string) => ({ number, lineCount: 1, cells: [], problem });
   if (tooLong) return bad(`The row is longer than ${MAX_LINE_LENGTH} characters`);
   let text = "";
   for (let count = 1; count <= MOST_LINES_IN_A_ROW && text.length <= MAX_LINE_LENGTH; count++) {
@@ -93,7 +84,7 @@ function rowAt(
     if (!line || line.tooLong) break;
     text = count === 1 ? line.text : `${text}\n${line.text}`;
     const cells = splitCells(text, dialect);
-    if (cells) return { row: { number, cells }, lineCount: count };
+    if (cells) return { number, lineCount: count, cells };
     if (cells === null) break;
   }
   return bad("A quote is opened and not closed");

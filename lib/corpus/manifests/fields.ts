@@ -10,7 +10,7 @@ import { setSegment } from "../segments/segment.js";
 import { badRow, problemOfPath, type Where } from "./problems.js";
 import { splitByName } from "./split-name.js";
 
-/** Best first, in lower case and without separators. */
+/** The names of each field in order of preference, in lower case and without separators. */
 const NAMES = {
   path: [
     ...["audiofilepath", "audiopath", "wavpath", "wavfilename", "audiofilename", "audiofile", "wavfile", "path"],
@@ -28,6 +28,8 @@ const NAMES = {
   /** Times that aren't in seconds. SpeechBrain's `start` and `stop` count samples. */
   otherTime: ["stop", "startms", "endms", "offsetms", "startsample", "endsample", "startframe", "endframe"],
 };
+const PATH_CURE = "Name an audio file there.";
+const TIMES_CURE = "Give start and end, or offset and duration, in seconds, as in 12.5.";
 
 /** The position of each field among a row's values, or -1. */
 export type Columns = Record<keyof typeof NAMES, number>;
@@ -36,7 +38,7 @@ export function findColumns(header: readonly string[]): Columns {
   const names = header.map((name) => name.toLowerCase().replace(/[\s_()[\]-]/g, ""));
   const find = (known: string[]) => known.map((name) => names.indexOf(name)).find((index) => index >= 0) ?? -1;
   const columns = Object.fromEntries(Object.entries(NAMES).map(([field, known]) => [field, find(known)])) as Columns;
-  // NeMo cuts by offset alone. Other times in its rows tell where audio that is cut already came from.
+  // NeMo cuts only by offset. Any other times in its rows say where an already cut clip came from.
   return names[columns.path] === "audiofilepath" ? { ...columns, start: -1, end: -1, otherTime: -1 } : columns;
 }
 
@@ -54,7 +56,7 @@ export class RowReader {
     this.#durations = options.durations;
   }
 
-  /** Undefined where each row names its own, since that of a row that can't be read may be any. */
+  /** The split of all the rows. Undefined if there is a split column, since an unreadable row could then be in any. */
   commonSplit(columns: Columns): string | undefined {
     return columns.split < 0 ? this.split : undefined;
   }
@@ -63,22 +65,16 @@ export class RowReader {
     const split = nameOf(cell(values, columns.split)) ?? this.split;
     const ownId = nameOf(cell(values, columns.id));
     const path = cell(values, columns.path) ?? "";
-    const problem = typeof path === "string" ? problemOfPath(path) : "The path is not a string";
-    if (problem || typeof path !== "string")
-      return badRow(where, split, ownId, problem ?? "", "Name an audio file there.");
+    const bad = (problem: string, cure: string) => badRow(where, split, ownId, problem, cure);
+    if (typeof path !== "string") return bad("The path is not a string", PATH_CURE);
+    const pathProblem = problemOfPath(path);
+    if (pathProblem) return bad(pathProblem, PATH_CURE);
 
     const duration = this.#seconds(cell(values, columns.duration));
     const cut = this.#cutOf(values, columns, duration);
-    const untimed = typeof cut === "string" ? cut : cut && problemOf(cut);
-    if (untimed || typeof cut === "string") {
-      return badRow(
-        where,
-        split,
-        ownId,
-        untimed ?? "",
-        "Give start and end, or offset and duration, in seconds, as in 12.5.",
-      );
-    }
+    if (typeof cut === "string") return bad(cut, TIMES_CURE);
+    const cutProblem = cut && problemOf(cut);
+    if (cutProblem) return bad(cutProblem, TIMES_CURE);
 
     const source = this.#paths.locate(path);
     const channel = channelOf(cell(values, columns.channel));
@@ -95,7 +91,7 @@ export class RowReader {
     return entry;
   }
 
-  /** A string is a problem. A duration alone describes the file, and cuts nothing. */
+  /** Returns the row's cut, or a string that says what is wrong. A duration alone describes the file, and is no cut. */
   #cutOf(values: readonly unknown[], columns: Columns, duration: number | undefined): Cut | string | undefined {
     const offset = this.#seconds(cell(values, columns.offset));
     if (offset !== undefined) return nemoCut(offset, duration === 0 ? undefined : duration);
@@ -110,14 +106,19 @@ export class RowReader {
     return cutBetween(start, end === -1 ? undefined : (end ?? start + (duration ?? 0)));
   }
 
-  /** NaN if it is no number. */
+  /** Returns NaN for a value that is not a number. */
   #seconds(value: unknown): number | undefined {
     if (typeof value === "number" || value === undefined) return value;
     return typeof value === "string" ? toNumber(this.#decimalComma ? value.replace(",", ".") : value) : Number.NaN;
   }
 }
 
-/** As `Number`, but only of decimals. */
+/** Reads a time from JSON. Returns NaN for a value that is not a number. */
+export function secondsOf(value: unknown): number {
+  return typeof value === "number" ? value : Number.NaN;
+}
+
+/** Like `Number`, but accepts only decimal notation. */
 export function toNumber(text: string): number {
   return /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : Number.NaN;
 }
@@ -132,7 +133,7 @@ function cell(values: readonly unknown[], index: number): unknown {
   return value === "" || value === null ? undefined : value;
 }
 
-/** Telephone corpora have A and B. Anything else under this name, such as a YouTube channel, is no choice of audio. */
+/** Reads a channel number, or A or B as in telephone corpora. Anything else, such as a YouTube channel, is ignored. */
 function channelOf(value: unknown): number | undefined {
   const name = nameOf(value);
   if (name === "A" || name === "B") return name === "A" ? 0 : 1;

@@ -8,13 +8,13 @@ import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "../listing.js";
 import { cutBetween, problemOf } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
-import { nameOf } from "./fields.js";
+import { nameOf, secondsOf } from "./fields.js";
 import { parseRecord, readItems } from "./json.js";
 import { badRow, problemOfPath, type Where } from "./problems.js";
 
 const AUDIOS = /"audios"\s*:\s*\[(?=\s*[{\]])/;
 const JSON_LINES = /^[^\r\n]*\}[ \t]*[\r\n]\s*\{/;
-/** Each holds those after it. */
+/** Each of these subsets contains the ones after it. */
 const NESTED = ["XL", "L", "M", "S", "XS"];
 const CURE = "Download the file again, or mend that entry.";
 
@@ -54,7 +54,7 @@ function readAudioRecord(audio: JsonObject | string): { path: string; segments: 
   return problemOfPath(path) ?? { path, segments };
 }
 
-/** Its subsets, largest first. If some are wanted, those alone, as the user spells them. */
+/** A segment's subsets, largest first. If it is in any wanted ones, returns only those, as the user spelt them. */
 function splitsOf({ subsets }: JsonObject, wanted: Map<string, string> | undefined): string[] {
   const listed: unknown[] = Array.isArray(subsets) ? subsets : [];
   const names = listed
@@ -69,11 +69,8 @@ function splitsOf({ subsets }: JsonObject, wanted: Map<string, string> | undefin
 function entryOf(segment: JsonObject, index: number, recording: Recording, split: string, where: Where): Entry {
   const { sid, begin_time, end_time, text_tn, text = text_tn, speaker } = segment;
   const id = nameOf(sid);
-  // GigaSpeech's own tools hand the times to Kaldi.
-  const cut = cutBetween(
-    typeof begin_time === "number" ? begin_time : Number.NaN,
-    typeof end_time === "number" ? end_time : Number.NaN,
-  );
+  // GigaSpeech's own tools hand the times to Kaldi, so they are rounded as Kaldi does.
+  const cut = cutBetween(secondsOf(begin_time), secondsOf(end_time));
   const problem = id ? problemOf(cut) : `Segment ${index + 1} has no sid`;
   if (problem || !id) return badRow(where, split, id ?? `${recording.place}:${index + 1}`, problem ?? "", CURE);
   const entry: Entry = { id, split, source: recording.place };

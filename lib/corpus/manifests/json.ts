@@ -9,7 +9,7 @@ const MAX_RECORD_LENGTH = 64 << 20;
 const SNIFFED_RECORDS = 32;
 
 const LIST = /^(\xef\xbb\xbf)?\s*\[(?=\s*[{\]])/;
-/** A few lines of something else may come first. */
+/** Recognises JSON Lines, even after up to three lines of something else. */
 const LINES = /^(\xef\xbb\xbf)?\s*([^\s{][^\r\n]*[\r\n]\s*){0,3}\{\s*"/;
 
 export interface JsonRecord extends Where {
@@ -22,7 +22,7 @@ export async function isJson(file: string): Promise<boolean> {
   return LIST.test(head) || LINES.test(head);
 }
 
-/** A string is the problem, as a sentence without its full stop. */
+/** Returns the object, or a string that says what is wrong, as a sentence without its full stop. */
 export function parseRecord({ text }: Pick<JsonRecord, "text">): JsonObject | string {
   if (text === undefined) return `The record is longer than ${MAX_RECORD_LENGTH} characters`;
   try {
@@ -34,7 +34,7 @@ export function parseRecord({ text }: Pick<JsonRecord, "text">): JsonObject | st
   }
 }
 
-/** The first record that is sound, by which a file's format is known. */
+/** Returns the first valid record, from which the file's format is recognised. */
 export async function firstRecord(file: string): Promise<JsonObject | undefined> {
   if (!(await isJson(file))) return undefined;
   let tried = 0;
@@ -90,7 +90,7 @@ class ItemScanner {
   #depth = 0;
   #inString = false;
   #escaped = false;
-  /** Undefined once it is too long. */
+  /** The text of the current item so far. Undefined once it is too long. */
   #pending: string | undefined = "";
 
   add(text: string): (string | undefined)[] {

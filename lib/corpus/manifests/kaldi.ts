@@ -24,21 +24,17 @@ const IN_ARCHIVE = /^(.+\.ark):(\d{1,15})$/s;
 const TOO_LONG = `The line is longer than ${MAX_LINE_LENGTH} characters`;
 
 export async function hasKaldiName(file: string): Promise<boolean> {
-  return (
-    extname(file).toLowerCase() === ".scp" ||
-    (basename(file) === SEGMENTS && existsSync(join(dirname(file), RECORDINGS)))
-  );
+  if (extname(file).toLowerCase() === ".scp") return true;
+  return basename(file) === SEGMENTS && existsSync(join(dirname(file), RECORDINGS));
 }
 
 export async function readsLikeKaldi(file: string): Promise<boolean> {
   const values = (await headLines(file)).map(({ text }) => pairOf(text)[1]);
-  return (
-    values.length > 0 &&
-    values.every((value) => value.endsWith("|") || hasAudioExtension(value) || IN_ARCHIVE.test(value))
-  );
+  const namesAudio = (value: string) => value.endsWith("|") || hasAudioExtension(value) || IN_ARCHIVE.test(value);
+  return values.length > 0 && values.every(namesAudio);
 }
 
-/** The manifest of a folder that is such a corpus. */
+/** Returns the folder's wav.scp, if it has one. */
 export async function kaldiIn(folder: string): Promise<string[]> {
   return [join(folder, RECORDINGS)].filter((file) => existsSync(file));
 }
@@ -57,10 +53,8 @@ export async function* listKaldi(input: string, options: ListingOptions): AsyncG
   const segments = beside(SEGMENTS);
   const recordings = table(segments && file, true);
   const [texts, speakers] = options.detail ? [] : [table(beside("text")), table(beside("utt2spk"))];
-  const durations =
-    options.durations && !options.detail
-      ? table(beside("utt2dur") ?? (segments ? undefined : beside("reco2dur")))
-      : undefined;
+  const durationsFile = () => beside("utt2dur") ?? (segments ? undefined : beside("reco2dur"));
+  const durations = options.durations && !options.detail ? table(durationsFile()) : undefined;
   const reader = new KaldiReader(file, split, options);
   try {
     for await (const lines of readLineBatches(segments ?? file)) {
@@ -92,7 +86,7 @@ class KaldiReader {
     this.#paths = new AudioPaths(dirname(file), options);
   }
 
-  /** A line of wav.scp. */
+  /** Reads a line of wav.scp. */
   whole({ number, text, tooLong }: Line): Entry {
     const where = { file: this.file, number };
     if (tooLong) return badRow(where, this.split, undefined, TOO_LONG, "Shorten it.");
@@ -100,15 +94,13 @@ class KaldiReader {
     return this.#entryOf(id, audio, where);
   }
 
-  /** A line of segments: id, recording, start, end or -1, and perhaps a channel. */
+  /** Reads a line of `segments`: id, recording, start, end or -1, and perhaps a channel. */
   async segment({ number, text, tooLong }: Line, file: string, recordings: Lookup): Promise<Entry> {
     const where = { file, number };
     const fields = text.trim().split(/\s+/);
     const [id = "", name = "", start = "", end = "", channel] = fields;
-    const bad = (
-      problem: string,
-      cure = "Write the line as an id, a recording's id, and its start and end in seconds.",
-    ) => badRow(where, this.split, id, problem, cure);
+    const usualCure = "Write the line as an id, a recording's id, and its start and end in seconds.";
+    const bad = (problem: string, cure = usualCure) => badRow(where, this.split, id, problem, cure);
     if (tooLong) return bad(TOO_LONG);
     if (fields.length < 4 || fields.length > 5) return bad(`The line has ${fields.length} fields, not 4 or 5`);
     if (channel !== undefined && !/^\d{1,4}$/.test(channel))
@@ -124,11 +116,8 @@ class KaldiReader {
     const entry = this.#entryOf(id, audio, where);
     if (entry.error) return entry;
     const { origin } = entry;
-    setSegment(
-      entry,
-      new Recording([{ source: entry.source, channels: channel === undefined ? undefined : [Number(channel)] }]),
-      cut,
-    );
+    const channels = channel === undefined ? undefined : [Number(channel)];
+    setSegment(entry, new Recording([{ source: entry.source, channels }]), cut);
     return origin ? Object.assign(entry, { origin }) : entry;
   }
 
@@ -142,14 +131,10 @@ class KaldiReader {
         : { id, split, source: source.place, error: commandRefusal(nameRow(where), command) };
     }
     const problem = problemOfPath(audio);
-    if (problem)
-      return badRow(
-        where,
-        split,
-        id,
-        problem,
-        `Write each line of ${basename(this.file)} as an id, a space and a path.`,
-      );
+    if (problem) {
+      const cure = `Write each line of ${basename(this.file)} as an id, a space and a path.`;
+      return badRow(where, split, id, problem, cure);
+    }
     const [, archive, offset] = IN_ARCHIVE.exec(audio) ?? [];
     if (archive === undefined) return { id, split, source: this.#paths.locate(audio) };
     const origin = this.#paths.locate(archive);
@@ -157,7 +142,7 @@ class KaldiReader {
   }
 }
 
-/** An archive does not say where an item ends, but a WAV header does. */
+/** A WAV file inside a Kaldi archive. Its length comes from its own header, since the archive does not give one. */
 function archivedWav(path: string, offset: number): DeferredAudio {
   const place = `${path}:${offset}`;
   return {
@@ -166,10 +151,8 @@ function archivedWav(path: string, offset: number): DeferredAudio {
       const { size, read } = await openBytes(path);
       const header = Buffer.from(offset + 8 <= size ? await read(offset, 8) : []);
       if (header.toString("latin1", 0, 4) === "RIFF") return { path, offset, length: 8 + header.readUInt32LE(4) };
-      throw new SpeechError(
-        "AUDIO_UNREADABLE",
-        `${place}: No WAV file starts there. Name audio, not features, in wav.scp.`,
-      );
+      const cure = "Name audio, not features, in wav.scp.";
+      throw new SpeechError("AUDIO_UNREADABLE", `${place}: No WAV file starts there. ${cure}`);
     },
   };
 }

@@ -11,21 +11,20 @@ import { Lookup, type Pair } from "../lookup.js";
 import { lhotseCut, problemOf } from "../segments/cut.js";
 import { Recording, type Track } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
-import { nameOf } from "./fields.js";
+import { nameOf, secondsOf } from "./fields.js";
 import { firstRecord, parseRecord, readRecords } from "./json.js";
 import { badFile, badRow, nameRow, problemOfPath, type Where } from "./problems.js";
 import { splitByName } from "./split-name.js";
 
 const EXTENSIONS = [".jsonl.gz", ".jsonl", ".json.gz", ".json"];
 const SIMPLE_CUTS: unknown[] = ["MonoCut", "MultiCut", "Cut", undefined];
-/** Less than a sample. A span that is all of its recording needs no cutting. */
+/** A span this close to its recording's length (less than a sample) is the whole recording, and needs no cutting. */
 const WHOLE_WITHIN_SECONDS = 1e-6;
 const MEND = "Write the manifest again with Lhotse.";
 const SAVE_AUDIO = "Write the audio to files with Lhotse's save_audios, and name the manifest that this gives.";
+const NAME_FILE_CUTS = "Name cuts whose recording is a file. Features and Shar archives are not read.";
 
-type Kind = "recordings" | "supervisions" | "cuts";
-
-export async function lhotseKind(file: string): Promise<Kind | undefined> {
+export async function lhotseKind(file: string): Promise<"recordings" | "supervisions" | "cuts" | undefined> {
   const first = await firstRecord(file).catch(() => undefined);
   if (!first || "audio_filepath" in first) return undefined;
   if (Array.isArray(first.supervisions) || isJsonObject(first.recording) || /Cut$/.test(nameOf(first.type) ?? ""))
@@ -34,7 +33,7 @@ export async function lhotseKind(file: string): Promise<Kind | undefined> {
   return "recording_id" in first && "start" in first ? "supervisions" : undefined;
 }
 
-/** The recordings of a supervisions file: those named like it, beside it; or else the only ones that were given. */
+/** Finds the recordings for a supervisions file: a file beside it with a matching name, or else the only one given. */
 export function recordingsFor(file: string, given: readonly string[] = []): string | undefined {
   const stem = basename(file).replace(/\.jsonl?(\.gz)?$/, "");
   const namesake = stem.replace(/supervision/, "recording");
@@ -45,13 +44,9 @@ export function recordingsFor(file: string, given: readonly string[] = []): stri
 
 /** The supervisions at the top of a folder that have their recordings beside them. */
 export async function lhotseIn(folder: string): Promise<string[]> {
-  const names = (await readdir(folder).catch(() => [])).filter((name) =>
-    /^[^.]*supervisions.*\.jsonl?(\.gz)?$/.test(name),
-  );
-  return names
-    .sort()
-    .map((name) => join(folder, name))
-    .filter((file) => recordingsFor(file));
+  const names = await readdir(folder).catch(() => []);
+  const supervisions = names.filter((name) => /^[^.]*supervisions.*\.jsonl?(\.gz)?$/.test(name)).sort();
+  return supervisions.map((name) => join(folder, name)).filter((file) => recordingsFor(file));
 }
 
 export async function* listLhotse(
@@ -62,15 +57,12 @@ export async function* listLhotse(
   const split = splitByName(file);
   if (options.splits?.has(split) === false) return;
   const kind = await lhotseKind(file);
-  if (kind === "supervisions" && !recordingsFile) {
-    throw badFile(
-      file,
-      "These are Lhotse supervisions, which don't say where their audio is",
-      "Name their recordings manifest too.",
-    );
+  let recordings: Lookup | undefined;
+  if (kind === "supervisions") {
+    const problem = "These are Lhotse supervisions, which don't say where their audio is";
+    if (!recordingsFile) throw badFile(file, problem, "Name their recordings manifest too.");
+    recordings = new Lookup(byId(recordingsFile), { keepsAnswers: true });
   }
-  const recordings =
-    kind === "supervisions" && recordingsFile ? new Lookup(byId(recordingsFile), { keepsAnswers: true }) : undefined;
   const reader = new LhotseReader(new AudioPaths(dirname(recordingsFile ?? file), options), split, options);
   try {
     for await (const records of readRecords(file)) {
@@ -82,15 +74,11 @@ export async function* listLhotse(
         } else if (recordings) {
           const name = nameOf(item.recording_id) ?? "";
           const text = await recordings.get(name);
-          yield text
-            ? reader.supervision(id, item, text, record)
-            : badRow(
-                record,
-                split,
-                id,
-                `The recording ${quote(name)} is not in ${recordingsFile}`,
-                "Add it there, or remove the supervision.",
-              );
+          if (text) yield reader.supervision(id, item, text, record);
+          else {
+            const problem = `The recording ${quote(name)} is not in ${recordingsFile}`;
+            yield badRow(record, split, id, problem, "Add it there, or remove the supervision.");
+          }
         } else yield kind === "cuts" ? reader.cut(id, item, record) : reader.entryOf(id, item, undefined, record);
       }
     }
@@ -132,21 +120,12 @@ class LhotseReader {
     const { type, recording, supervisions, channel } = item;
     if (!SIMPLE_CUTS.includes(type))
       return badRow(where, this.split, id, `A ${nameOf(type)} is not a part of one recording`, SAVE_AUDIO);
-    if (!isJsonObject(recording))
-      return badRow(
-        where,
-        this.split,
-        id,
-        "The cut has no recording",
-        "Name cuts whose recording is a file. Features and Shar archives are not read.",
-      );
-    return label(
-      this.entryOf(id, recording, item, where, channel),
-      Array.isArray(supervisions) ? supervisions.filter(isJsonObject) : [],
-    );
+    if (!isJsonObject(recording)) return badRow(where, this.split, id, "The cut has no recording", NAME_FILE_CUTS);
+    const entry = this.entryOf(id, recording, item, where, channel);
+    return label(entry, Array.isArray(supervisions) ? supervisions.filter(isJsonObject) : []);
   }
 
-  /** The recording, or the part of it that `span` gives by its start and duration. */
+  /** Makes the entry for a recording, or for the part of it that `span` gives by its start and duration. */
   entryOf(id: string, recording: JsonObject, span: JsonObject | undefined, where: Where, channel?: unknown): Entry {
     const split = this.split;
     const bad = (problem: string, cure = MEND) => badRow(where, split, id, problem, cure);
@@ -169,19 +148,14 @@ class LhotseReader {
       }
       const unusable = type === "file" && problemOfPath(source);
       if (unusable) return bad(unusable);
-      tracks.push({
-        source: type === "file" ? this.paths.locate(source) : commandAudio(source.trim(), this.options),
-        channels,
-        weight,
-      });
+      const audio = type === "file" ? this.paths.locate(source) : commandAudio(source.trim(), this.options);
+      tracks.push({ source: audio, channels, weight });
     }
     const [first] = tracks;
-    if (!first)
-      return bad(
-        channel === undefined
-          ? "The recording has no source"
-          : `The recording has no source for channel ${[channel].flat().map(nameOf)}`,
-      );
+    if (!first) {
+      const forChannel = channel === undefined ? "" : ` for channel ${[channel].flat().map(nameOf)}`;
+      return bad(`The recording has no source${forChannel}`);
+    }
 
     const entry: Entry = { id, split, source: first.source };
     const duration = secondsOf(recording.duration);
@@ -193,7 +167,7 @@ class LhotseReader {
   }
 }
 
-/** The sources that hold the wanted channels, and where in each those lie. None if a channel is nowhere. */
+/** Finds the sources that hold the wanted channels, and their positions in each. Empty if a channel is missing. */
 function sourcesOf({ sources }: JsonObject, channel: unknown) {
   const missing =
     channel === undefined || channel === null ? undefined : new Set(Array.isArray(channel) ? channel : [channel]);
@@ -209,20 +183,14 @@ function sourcesOf({ sources }: JsonObject, channel: unknown) {
   return missing?.size ? [] : found;
 }
 
-/** The texts in the order of time, and the speaker if there is only one. */
+/** Gives an entry its supervisions' texts, joined in order of time, and their speaker if they all have the same. */
 function label(entry: Entry, supervisions: JsonObject[]): Entry {
   const ordered =
     supervisions.length > 1 ? supervisions.toSorted((a, b) => secondsOf(a.start) - secondsOf(b.start)) : supervisions;
-  const text = ordered
-    .map(({ text }) => nameOf(text))
-    .filter(Boolean)
-    .join(" ");
+  const texts = ordered.map(({ text }) => nameOf(text));
+  const text = texts.filter(Boolean).join(" ");
   const speaker = nameOf(supervisions[0]?.speaker);
   if (text) entry.text = text;
   if (speaker && supervisions.every((other) => nameOf(other.speaker) === speaker)) entry.speaker = speaker;
   return entry;
-}
-
-function secondsOf(value: unknown): number {
-  return typeof value === "number" ? value : Number.NaN;
 }

@@ -12,17 +12,14 @@ import { splitByName } from "./split-name.js";
 const CURE = "Write the row as an id, a | and its text.";
 
 export async function isLjSpeech(file: string, options: ListingOptions): Promise<boolean> {
-  const ids = (await headLines(file))
-    .filter(({ text }) => text.includes("|"))
-    .map(({ text }) => cellsOf(text)[0] ?? "");
+  const rows = (await headLines(file)).filter(({ text }) => text.includes("|"));
+  const ids = rows.map(({ text }) => cellsOf(text)[0] ?? "");
   const root = options.audioRoot ?? dirname(file);
-  return ids.some(
-    (id) =>
-      /^LJ\d{3}-\d{4}$/.test(id) || [root, join(root, "wavs")].some((folder) => existsSync(join(folder, `${id}.wav`))),
-  );
+  const hasWav = (id: string) => [root, join(root, "wavs")].some((folder) => existsSync(join(folder, `${id}.wav`)));
+  return ids.some((id) => /^LJ\d{3}-\d{4}$/.test(id) || hasWav(id));
 }
 
-/** The manifest of a folder that is such a corpus. */
+/** Returns the folder's metadata.csv, if it has LJ Speech's format. */
 export async function ljSpeechIn(folder: string, options: ListingOptions): Promise<string[]> {
   const file = join(folder, "metadata.csv");
   return (await isLjSpeech(file, options).catch(() => false)) ? [file] : [];
@@ -53,7 +50,7 @@ export async function* listLjSpeech(file: string, options: ListingOptions): Asyn
   }
 }
 
-/** The original's quotes are text, and some are never closed. A writer that quotes every cell shows in the id. */
+/** Splits a row. Quotes are plain text, since the original leaves some unclosed, unless the id is quoted too. */
 function cellsOf(line: string): string[] {
   const cells = line.split("|").map((cell) => cell.trim());
   return cells[0]?.startsWith('"') ? cells.map((cell) => cell.replace(/^"(.*)"$/s, "$1").replaceAll('""', '"')) : cells;

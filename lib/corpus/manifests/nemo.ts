@@ -9,7 +9,7 @@ import { badFile, badRow } from "./problems.js";
 const CURE = 'Write one object a line, such as {"audio_filepath": "a.wav", "duration": 1.5, "text": "hello"}.';
 
 export async function* listNemo(file: string, options: ListingOptions): AsyncGenerator<Entry> {
-  // Otherwise each line of an indented file of some other kind would be reported.
+  // Fail once here. Otherwise every line of some other, indented JSON file would be reported as a bad row.
   if (!(await firstRecord(file))) throw badFile(file, "This JSON is not a manifest of a known kind", CURE);
   const reader = new RowReader(file, options);
   let keys: string[] = [];
@@ -26,14 +26,10 @@ export async function* listNemo(file: string, options: ListingOptions): AsyncGen
       if (own.length !== keys.length || own.some((key, index) => key !== keys[index]))
         [keys, columns] = [own, findColumns(own)];
       if (columns.path >= 0) yield reader.entryOf(Object.values(row), columns, record);
-      else
-        yield badRow(
-          record,
-          splitOfBadRow,
-          undefined,
-          `No audio_filepath is among its keys, ${quote(keys.join(", "))}`,
-          CURE,
-        );
+      else {
+        const problem = `No audio_filepath is among its keys, ${quote(keys.join(", "))}`;
+        yield badRow(record, splitOfBadRow, undefined, problem, CURE);
+      }
     }
   }
 }

@@ -2,13 +2,13 @@ import { basename } from "node:path";
 import { SpeechError } from "../../core/index.js";
 import type { Entry } from "../listing.js";
 
-/** Linux opens no longer one. */
+/** Linux can't open a longer path. */
 export const MAX_PATH_LENGTH = 4096;
 
-/** A row of a manifest. */
+/** The position of a row in a manifest. */
 export interface Where {
   file: string;
-  /** From 1. */
+  /** Counted from 1. */
   number: number;
   /** What the number counts, if not lines. */
   unit?: string;
@@ -18,7 +18,7 @@ export function nameRow({ file, number, unit = "line" }: Where): string {
   return `${file}, ${unit} ${number}`;
 }
 
-/** A row that can't be used keeps its place. `problem` and `cure` are sentences, the first without its full stop. */
+/** Makes a failed entry, so that a bad row keeps its position. `problem` is a sentence without its full stop. */
 export function badRow(
   where: Where,
   split: string | undefined,
@@ -30,7 +30,7 @@ export function badRow(
   return { id: id || `${basename(where.file)}:${where.number}`, split, source: nameRow(where), error };
 }
 
-/** For a file of which nothing more can be read. */
+/** Makes the error for a file of which nothing more can be read. */
 export function badFile(file: string, problem: string, cure: string): SpeechError {
   return new SpeechError("MANIFEST_INVALID", `${file}: ${problem}. ${cure}`);
 }

@@ -9,8 +9,8 @@ const FORMAT_WORDS = /[-_.](manifests?|cuts|recordings|supervisions|metadata|sha
 const PART_NUMBER = /([-_.]\d+-of-\d+|\.\d+|[-_]?\d{4,}(?<![-_.a-z](19|20)\d\d))$/;
 
 /**
- * The split that the name of a manifest or of a Kaldi folder shows: from a word such as "train" or "dev" on, without
- * words for the format and the number of a part. Failing that, the folder above may be such a word.
+ * Finds the split in the name of a manifest or a Kaldi folder. It runs from a word such as "train" or "dev" to the end,
+ * less any format words and part number. If the name has no such word, the parent folder's name may be one.
  */
 export function splitByName(path: string): string {
   const stem = basename(resolve(path)).replace(EXTENSIONS, "");

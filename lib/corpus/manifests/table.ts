@@ -47,33 +47,28 @@ export async function* listTable(file: string, options: ListingOptions): AsyncGe
     for (const { number, cells, problem } of rows) {
       const filled = cells.findLastIndex((cell) => cell !== "") + 1;
       if (problem) yield badRow({ file, number }, split, undefined, problem, cure);
-      // Files that were joined have their header again.
+      // Skip blank rows, and the repeated headers of files that were concatenated.
       else if (filled === 0 || names.every((name, index) => name === cells[index])) continue;
       else if (filled > names.length || (cells.length < names.length && lacksColumn(cells, columns))) {
-        yield badRow(
-          { file, number },
-          split,
-          undefined,
-          `The row has ${cells.length} cells, but the header has ${names.length}`,
-          cure,
-        );
+        const mismatch = `The row has ${cells.length} cells, but the header has ${names.length}`;
+        yield badRow({ file, number }, split, undefined, mismatch, cure);
       } else yield reader.entryOf(cells, columns, { file, number });
     }
   }
 }
 
-/** Editors trim the empty cells at the end of a line. That is harmless unless they would have chosen the audio. */
+/** Whether a short row lacks a cell that selects the audio. Others may be missing, as editors trim empty last cells. */
 function lacksColumn(cells: string[], { path, offset, start, end, channel }: Columns): boolean {
   return Math.max(path, offset, start, end, channel) >= cells.length;
 }
 
-/** Lines above the header are a title, unless they name audio. */
+/** Finds the header among the first lines. Lines above it are taken for a title, unless they name audio. */
 function findHeader(file: string, head: Line[]): Header | undefined {
   for (const [index, { number, text }] of head.entries()) {
     const below = head.slice(index + 1);
     for (const separator of [...SEPARATORS, "\n"]) {
       if (separator !== "\n" && !text.includes(separator)) continue;
-      // In a TSV quotes are text, as Common Voice needs. A writer that quotes every cell shows in the header.
+      // In a TSV, quotes are plain text, as Common Voice needs, unless the header itself starts with a quote.
       const dialect = { separator, quotes: separator !== "\t" || text.trimStart().startsWith('"') };
       const names = splitCells(text, dialect) ?? [];
       const columns = findColumns(names);
@@ -90,7 +85,7 @@ function findHeader(file: string, head: Line[]): Header | undefined {
   return undefined;
 }
 
-/** The root line of a fairseq manifest may be "audio" too. */
+/** Tells a one-column table from a fairseq manifest, whose root line may also be a word such as "audio". */
 function isSingleColumn(file: string, name: string, below: Line[]): boolean {
   if (below.some(({ text }) => text.trim().includes("\t"))) return false;
   return ![".", dirname(file)].some((folder) => existsSync(join(folder, name, below[0]?.text ?? "")));

@@ -10,7 +10,7 @@ export class AudioLoader {
   #last?: { chunk: Chunk; reader: ChunkReader };
   #queue: Promise<unknown> = Promise.resolve();
 
-  /** Null for a row without bytes. */
+  /** Returns null for a row without bytes. */
   load(chunk: Chunk, row: number, read: ReadBytes): Promise<Uint8Array | null> {
     const loaded = this.#queue.then(async () => {
       if (this.#last?.chunk !== chunk) this.#last = { chunk, reader: new ChunkReader(chunk, read) };

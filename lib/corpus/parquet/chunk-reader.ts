@@ -4,14 +4,14 @@ import type { ReadBytes } from "./file.js";
 import type { Chunk } from "./footer.js";
 import { decodePage, type PageHeader, readerOf } from "./page.js";
 
-/** Nearly every header fits the first size. One with statistics holds two whole values. */
+/** The sizes to try when reading a page header. Nearly all fit the first, but statistics hold two whole values. */
 const HEADER_SIZES = [1 << 8, 1 << 14, 1 << 24];
 
 interface Page {
   header: PageHeader;
   /** Where its body starts in the file. */
   body: number;
-  /** Kept when it is a failure too, so that a damaged page is decoded once and not for each of its rows. */
+  /** A failure is cached too, so that a damaged page is decoded once and not for each of its rows. */
   values?: Promise<DecodedArray>;
 }
 
@@ -35,7 +35,7 @@ export class ChunkReader {
     return value;
   }
 
-  /** Only for a chunk of our own writer, which encodes all of one either plainly or by its dictionary. */
+  /** Reads a whole chunk that our own writer made. Its pages must be all plain or all dictionary-encoded. */
   async allValues(): Promise<unknown[]> {
     const values: unknown[] = [];
     while (values.length < this.chunk.rows) {
@@ -46,7 +46,7 @@ export class ChunkReader {
       if (own.length < page.endRow - page.firstRow) throw new Error("a page lacks a value");
       for (let row = page.firstRow; row < page.endRow; row++) values.push(own[row - page.firstRow]);
       const nulls = page.header.data_page_header_v2?.num_nulls;
-      // No checksum covers the levels of such a page, but its header has counted them.
+      // No checksum covers the levels that mark the nulls, so check them against the count in the header.
       if (nulls !== values.slice(page.firstRow).filter((value) => value === null).length) {
         throw new Error("a page has a wrong count of nulls");
       }

@@ -1,4 +1,4 @@
-// Which columns hold what. No standard names them, so these are the names that public speech datasets use, best first.
+// Finds which columns hold what. There is no standard, so these are the names in public speech datasets, best first.
 
 import { type FileMetaData, parquetSchema, type SchemaTree } from "hyparquet";
 import { SpeechError } from "../../core/index.js";
@@ -26,7 +26,7 @@ export interface Columns {
   labels: Partial<Record<Label, Column>>;
 }
 
-/** A sound table that holds something other than audio. */
+/** Marks a valid table that holds something other than audio. */
 export class NoAudioColumn extends Error {}
 
 /** @throws {@link SpeechError} `AUDIO_UNREADABLE`, with a {@link NoAudioColumn} as its cause if there is none. */
@@ -43,7 +43,7 @@ export function findColumns(place: string, footer: FileMetaData): Columns {
   const path = (struct && pick(["path"], isText, struct)) ?? pick(AUDIO_PATH, isText);
   if (!bytes && !path) throw noAudio(place, root);
 
-  // The id of FLEURS is that of the sentence, which several speakers read.
+  // In FLEURS, which has lang_group_id, the id is that of the sentence. Several speakers read it, so it is not unique.
   const id = pick(["lang_group_id"], isName) ? undefined : pick(ID, isName);
   const labels = {
     id,
@@ -83,16 +83,14 @@ function noAudio(place: string, root: SchemaTree): SpeechError {
   const cure = 'Audio is read from a column of files, as `cast_column("audio", datasets.Audio())` makes it.';
   const other = names.find((name) => AUDIO.includes(name.toLowerCase()));
   if (other) {
-    return new SpeechError(
-      "AUDIO_UNREADABLE",
-      `${place}: The column "${other}" holds neither files nor paths. ${cure}`,
-    );
+    const problem = `The column "${other}" holds neither files nor paths.`;
+    return new SpeechError("AUDIO_UNREADABLE", `${place}: ${problem} ${cure}`);
   }
   const message = `${place}: None of the columns holds audio (${names.slice(0, 20).join(", ")}). ${cure}`;
   return new SpeechError("AUDIO_UNREADABLE", message, { cause: new NoAudioColumn() });
 }
 
-/** Beside an `array` of decoded samples, a `path` only tells where they once came from. */
+/** Whether a struct holds a file's bytes or path. A `path` beside an `array` of samples only gives their origin. */
 function isFileStruct({ element, children }: SchemaTree): boolean {
   const field = (name: string) => children.find((node) => node.element.name === name);
   const [bytes, path] = [field("bytes"), field("array") ? undefined : field("path")];

@@ -8,7 +8,7 @@ import { type CompressionCodec, snappyUncompress } from "hyparquet";
 const BLOCKING: ReadonlySet<CompressionCodec> = new Set(["SNAPPY", "ZSTD", "LZ4", "LZ4_RAW"]);
 const WORTH_A_THREAD_BYTES = 4 << 20;
 
-/** Gives exactly `length` bytes, or throws. It may take the input's buffer away. */
+/** Returns exactly `length` bytes, or throws. The input's buffer may be transferred to a worker, and so detached. */
 export async function decompress(codec: CompressionCodec, input: Uint8Array, length: number): Promise<Uint8Array> {
   const run = BLOCKING.has(codec) && length >= WORTH_A_THREAD_BYTES ? expandInThread : expand;
   const output = length === 0 ? new Uint8Array() : await run(codec, input, length);
@@ -20,7 +20,7 @@ async function expandInThread(codec: CompressionCodec, input: Uint8Array, length
   const worker = new Worker(new URL("./decompress-worker.js", import.meta.url), {
     workerData: { codec, input, length },
     transferList: [input.buffer as ArrayBuffer],
-    // The process's own flags, such as --input-type, may not suit a file.
+    // Don't inherit the process's flags: some, such as --input-type, fail when a file is run.
     execArgv: [],
   });
   const [output] = await once(worker, "message");

@@ -3,10 +3,10 @@ import { messageOf, SpeechError, systemCodeOf } from "../../core/index.js";
 
 const MAGIC = "PAR1";
 
-/** Gives exactly so many bytes, in an array of their own, or throws. */
+/** Reads exactly `length` bytes into a new array, or throws. */
 export type ReadBytes = (offset: number, length: number) => Promise<Uint8Array>;
 
-/** A Parquet file, on a disk or not yet. */
+/** A Parquet file, on a disk or still to be downloaded. */
 export interface ParquetFile {
   /** How messages name it. */
   place: string;
@@ -15,9 +15,9 @@ export interface ParquetFile {
   /** A hash of its content, if that is known without reading it. */
   digest?: string;
   size: number;
-  /** For the footer and the labels. It fetches no more than it is asked for. */
+  /** Reads the footer and the labels. It downloads only the bytes that it is asked for, if the server allows. */
   peek: ReadBytes;
-  /** For the audio. It fetches the whole file, if that is not here yet. */
+  /** Returns a reader for the audio. It first downloads the whole file, if need be. */
   fetch(signal?: AbortSignal): Promise<ReadBytes>;
   /** The local path of an audio file that a row names. */
   locate(path: string, signal?: AbortSignal): Promise<string>;
@@ -27,7 +27,7 @@ export function hasParquetExtension(path: string): boolean {
   return /\.parquet$/i.test(path);
 }
 
-/** The extension counts too, so that a file that lost its start is reported as what it was meant to be. */
+/** Checks the magic number or the extension, so that a file with a damaged start is reported as damaged Parquet. */
 export async function isParquet(path: string): Promise<boolean> {
   const { size, read } = await openBytes(path);
   return hasParquetExtension(path) || (size >= MAGIC.length && Buffer.from(MAGIC).equals(await read(0, MAGIC.length)));
@@ -68,7 +68,7 @@ export function requireInside(offset: number, length: number, size: number): voi
   if (!whole || offset < 0 || length < 0 || offset + length > size) throw new Error("a part of it is out of bounds");
 }
 
-/** Whatever the decoders throw means damage. */
+/** Reports anything that the decoders throw as damage to the file. A `SpeechError` is returned unchanged. */
 export function asDamage(place: string, cause: unknown): SpeechError {
   if (cause instanceof SpeechError) return cause;
   const message = `${place}: The Parquet data is damaged (${messageOf(cause)}). Download or write the file again.`;

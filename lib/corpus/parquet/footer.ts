@@ -2,10 +2,10 @@ import { type ColumnMetaData, type FileMetaData, parquetMetadata, type RowGroup,
 import { SpeechError } from "../../core/index.js";
 import { overLimit, type ParquetFile, requireInside } from "./file.js";
 
-/** The footer's length, then the magic number. */
+/** The file ends with the footer's length and the magic number. */
 const TRAILER_BYTES = 8;
 const MAX_FOOTER_BYTES = 256 << 20;
-/** pyarrow writes no more. */
+/** pyarrow never writes a larger row group. */
 const MAX_GROUP_ROWS = 64 << 20;
 const LFS_POINTER = "version https://git-lfs";
 
@@ -17,24 +17,19 @@ export interface Chunk {
   column: Column;
   meta: ColumnMetaData;
   rows: number;
-  /** Where it lies in the file. */
+  /** The chunk's byte range in the file. */
   start: number;
   end: number;
 }
 
-export async function readFooter({
-  place,
-  size,
-  peek,
-}: Pick<ParquetFile, "place" | "size" | "peek">): Promise<FileMetaData> {
+export async function readFooter(file: Pick<ParquetFile, "place" | "size" | "peek">): Promise<FileMetaData> {
+  const { place, size, peek } = file;
   const trailer = Buffer.from(size >= TRAILER_BYTES ? await peek(size - TRAILER_BYTES, TRAILER_BYTES) : []);
   if (trailer.toString("latin1", 4) !== "PAR1") {
     const head = Buffer.from(await peek(0, Math.min(size, LFS_POINTER.length))).toString("latin1");
     if (head !== LFS_POINTER) throw new Error("it has no footer, as when a download is cut short");
-    throw new SpeechError(
-      "AUDIO_UNREADABLE",
-      `${place}: This is a Git LFS pointer, not the data. Run \`git lfs pull\`.`,
-    );
+    const problem = "This is a Git LFS pointer, not the data.";
+    throw new SpeechError("AUDIO_UNREADABLE", `${place}: ${problem} Run \`git lfs pull\`.`);
   }
   const length = trailer.readUInt32LE(0) + TRAILER_BYTES;
   requireInside(size - length, length, size);

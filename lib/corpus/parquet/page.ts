@@ -51,7 +51,7 @@ export async function decodePage(
   return Array.from(definitionLevels, (level) => (level === present ? data[next++] : null));
 }
 
-/** hyparquet believes the counts in a page, and a garbled one would have it fill the heap. */
+/** Checks the counts in a page. hyparquet trusts them, so a garbled one would make it fill the heap. */
 function checkCounts(header: PageHeader, bytes: Uint8Array, maxLevel: number): void {
   const page = header.data_page_header ?? header.data_page_header_v2;
   if (!page) {
@@ -65,14 +65,14 @@ function checkCounts(header: PageHeader, bytes: Uint8Array, maxLevel: number): v
     offset = 4 + readerOf(bytes).view.getUint32(0, true);
     levels = bytes.subarray(4, offset);
   }
-  // Short of levels, hyparquet would take the values that follow for more of them.
+  // If there are too few levels, hyparquet would read the values that follow as levels.
   if (maxLevel > 0 && checkRuns(levels, 32 - Math.clz32(maxLevel), page.num_values) < page.num_values) {
     throw new Error("a page has fewer values than it declares");
   }
   if (page.encoding.endsWith("_DICTIONARY")) checkRuns(bytes.subarray(offset + 1), bytes[offset] ?? 0, page.num_values);
 }
 
-/** Walks the runs of Parquet's hybrid of run-length encoding and bit packing, and gives the values in them. */
+/** Walks the runs of Parquet's hybrid of run-length encoding and bit packing, and counts the values in them. */
 function checkRuns(bytes: Uint8Array, bitWidth: number, values: number): number {
   const reader = readerOf(bytes);
   let seen = 0;

@@ -9,7 +9,7 @@ import { asDamage, type ParquetFile } from "./file.js";
 import { type Chunk, chunkOf, readFooter } from "./footer.js";
 import { type Labels, openLabels } from "./labels.js";
 
-/** The most row groups whose labels are read at once. It starts at one, since many listings end in the first. */
+/** The most row groups whose labels are read at once. Batches grow from one, since many listings end in the first. */
 const MAX_GROUPS_AHEAD = 16;
 
 /** A Parquet file whose footer has been read. */
@@ -20,7 +20,7 @@ export interface Table {
 }
 
 export interface TableListing extends Pick<ListingOptions, "ids" | "detail"> {
-  /** Leads the ids of rows that have none. */
+  /** The prefix of the ids that are made for rows without one. */
   stem: string;
   split: string;
   loader: AudioLoader;
@@ -42,7 +42,7 @@ export function namesFiles({ columns: { bytes }, groups: [group] }: Table): bool
   return !bytes || (group !== undefined && chunkOf(group, bytes).meta.statistics?.null_count === group.num_rows);
 }
 
-/** One entry for each row, whatever is wrong with it. No audio is read. */
+/** Yields one entry for each row, even a damaged one. No audio is read. */
 export async function* listRows(table: Table, listing: TableListing): AsyncGenerator<Entry> {
   const { file, groups } = table;
   const { stem, split } = listing;
@@ -50,7 +50,7 @@ export async function* listRows(table: Table, listing: TableListing): AsyncGener
   for (let first = 0; first < groups.length; ) {
     const batch = groups.slice(first, first + Math.min(Math.max(first, 1), MAX_GROUPS_AHEAD));
     const opened = batch.map((group) => (listing.detail === "rows" ? undefined : openGroup(table, group)));
-    // Each failure is met below, in its turn.
+    // Avoid unhandled rejections. Each failure is reported below, when its group is awaited.
     for (const opening of opened) opening?.catch(() => {});
     for (const [index, group] of batch.entries()) {
       for (let row = 0; row < group.num_rows; row++, position++) {
@@ -81,7 +81,7 @@ function describe(labels: Labels, ids: ListingOptions["ids"]): Partial<Entry> {
   const id = ids === "name" ? idOf(labels) : undefined;
   const speaker = textOf(labels.speaker);
   const { text, begin, end } = labels;
-  // A float32 arrives widened, so this is the difference that Python takes.
+  // hyparquet widens float32 to float64, so the difference is the same as in Python.
   const statedDuration = typeof begin === "number" && typeof end === "number" ? end - begin : Number.NaN;
   return {
     ...(id && { id }),

@@ -5,7 +5,7 @@ import { SpeechError } from "../../core/index.js";
 /** Kaldi and Lhotse both allow a segment to end this far past its recording. */
 const MOST_OVERSHOOT_SECONDS = 0.5;
 
-/** In seconds. Without an end, it runs to that of the recording. */
+/** A stretch of a recording, in seconds. Without an `end`, it runs to the end of the recording. */
 export interface Cut {
   start: number;
   end?: number;
@@ -31,7 +31,7 @@ export function nemoCut(offset: number, duration?: number): Cut {
 function cutLasting(start: number, duration: number | undefined, whole: (samples: number) => number): Cut {
   return {
     start,
-    // To the nanosecond, so that 0.1 and 0.2 make 0.3.
+    // Round to the nanosecond, so that 0.1 and 0.2 make 0.3.
     end: duration === undefined ? undefined : Math.round((start + duration) * 1e9) / 1e9,
     samplesAt: (rate) => [whole(start * rate), duration && whole(start * rate) + whole(duration * rate)],
   };
@@ -41,9 +41,8 @@ function cutLasting(start: number, duration: number | undefined, whole: (samples
 export function problemOf({ start, end }: Cut): string | undefined {
   if (!Number.isFinite(start) || !Number.isFinite(end ?? 0)) return "The segment's times are not numbers of seconds";
   if (start < 0) return `The segment starts at ${start} s, before its recording`;
-  return end !== undefined && end <= start
-    ? `The segment ends at ${end} s, which is not after its start at ${start} s`
-    : undefined;
+  if (end === undefined || end > start) return undefined;
+  return `The segment ends at ${end} s, which is not after its start at ${start} s`;
 }
 
 /** @throws {@link SpeechError} `AUDIO_TOO_SHORT` if the segment lies outside a recording of `length` samples. */

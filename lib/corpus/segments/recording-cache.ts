@@ -3,25 +3,21 @@ import { KeyIndex } from "../key-index.js";
 import { ScratchFile } from "../scratch-file.js";
 import type { Recording } from "./recording.js";
 
-/** Beside the recording that is in use. */
+/** The memory for decoded recordings, not counting the one in use. */
 const MOST_HELD_BYTES = 64 << 20;
 const MOST_SPILLED_BYTES = 64 * 2 ** 30;
-/** What is counted for an error, so that those of a million missing files don't pile up. */
+/** The size that a cached error counts as, so that the errors of a million missing files don't pile up. */
 const ERROR_BYTES = 16 << 10;
 const SAMPLE_BYTES = Float32Array.BYTES_PER_ELEMENT;
-
-/** Lists the corpus once more, and gives the recording and the position of each segment. */
-export type Survey = () => AsyncIterable<[Recording, number]>;
 
 type Range = (length: number, sampleRate: number) => [first: number, end: number];
 
 /**
- * Has each recording decoded once for all its segments. The latest recordings stay in memory. An older one moves to a
- * temporary file if a later segment needs it, which a survey tells when memory first runs short.
+ * Decodes each recording once for all its segments. The latest recordings stay in memory. An older one moves to a
+ * temporary file if a later segment needs it. To know that, the corpus is listed again when memory first runs short.
  */
 export class RecordingCache {
-  readonly #survey?: Survey;
-  /** Least recently used first. */
+  /** The recordings in memory, least recently used first. */
   readonly #held = new Map<unknown, Samples | SpeechError>();
   readonly #spilled = new Map<unknown, { offset: number; length: number; sampleRate: number }>();
   #heldBytes = 0;
@@ -31,12 +27,10 @@ export class RecordingCache {
   #lastUses?: KeyIndex;
   #queue: Promise<unknown> = Promise.resolve();
 
-  /** Without a survey, any recording may be needed again. */
-  constructor(survey?: Survey) {
-    this.#survey = survey;
-  }
+  /** @param survey - Lists each segment's recording and position. Without it, any recording may be needed again. */
+  constructor(private readonly survey?: () => AsyncIterable<[Recording, number]>) {}
 
-  /** Gives a copy, since a view would keep its whole recording alive. */
+  /** Returns a copy of the samples in `range`, since a view would keep the whole recording alive. */
   read(recording: Recording, position: number, range: Range, signal?: AbortSignal): Promise<Samples> {
     const reading = this.#queue.then(async () => {
       const spilled = this.#spilled.get(recording.key);
@@ -50,19 +44,15 @@ export class RecordingCache {
       this.#held.delete(recording.key);
       this.#held.set(recording.key, held);
       if (held instanceof SpeechError) throw held;
-      return {
-        samples: held.samples.slice(...range(held.samples.length, held.sampleRate)),
-        sampleRate: held.sampleRate,
-      };
+      const { samples, sampleRate } = held;
+      return { samples: samples.slice(...range(samples.length, sampleRate)), sampleRate };
     });
-    this.#queue = reading.then(
-      () => {},
-      () => {},
-    );
+    const forget = () => {};
+    this.#queue = reading.then(forget, forget);
     return reading;
   }
 
-  /** Frees the disk now, which otherwise waits for garbage collection. */
+  /** Frees the temporary file now. Otherwise it stays until garbage collection. */
   release(): void {
     this.#file?.close();
     this.#file = undefined;
@@ -85,7 +75,7 @@ export class RecordingCache {
       if (this.#heldBytes <= MOST_HELD_BYTES) return;
       if (!(held instanceof SpeechError)) {
         const lastUse = await this.#lastUseOf(key, signal);
-        // Without room on the disk it is decoded again, which costs time alone.
+        // If the disk is full, the recording is decoded again later, which only costs time.
         if (lastUse > position) await this.#spill(key, held, lastUse).catch(() => {});
       }
       this.#held.delete(key);
@@ -94,10 +84,10 @@ export class RecordingCache {
   }
 
   async #lastUseOf(key: unknown, signal?: AbortSignal): Promise<number> {
-    if (!this.#survey) return Number.POSITIVE_INFINITY;
+    if (!this.survey) return Number.POSITIVE_INFINITY;
     if (!this.#lastUses) {
       const lastUses = new KeyIndex();
-      for await (const [recording, position] of this.#survey()) {
+      for await (const [recording, position] of this.survey()) {
         throwIfAborted(signal);
         lastUses.set(String(recording.key), position);
       }
@@ -107,7 +97,7 @@ export class RecordingCache {
   }
 
   async #spill(key: unknown, { samples, sampleRate }: Samples, lastUse: number): Promise<void> {
-    // A key that is no name is the caller's audio itself, which must not be kept alive.
+    // A key that is not a string is the caller's own audio, which the cache must not keep alive.
     if (typeof key !== "string") return;
     this.#file ??= new ScratchFile();
     const { size, freeBytes } = this.#file;

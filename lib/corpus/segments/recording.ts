@@ -3,7 +3,7 @@ import { readChannels } from "../../engine/audio.js";
 
 export interface Track {
   source: Audio;
-  /** Those to average, from 0. Without it, all. */
+  /** The channels to average, counted from 0. The default is all of them. */
   channels?: readonly number[];
   /** How many channels it stands for, where there are several tracks. */
   weight?: number;
@@ -12,9 +12,9 @@ export interface Track {
 /** What segments are cut from: a file, or the mean of several that hold a channel or more each. */
 export class Recording {
   readonly place: string;
-  /** Equal for recordings with the same samples. */
+  /** The cache key. Recordings with equal keys have the same samples. */
   readonly key: unknown;
-  /** The first file, if it is one. */
+  /** The path of the first track, if that is a file. */
   readonly origin?: string;
 
   constructor(private readonly tracks: readonly Track[]) {
@@ -26,17 +26,15 @@ export class Recording {
     this.origin = typeof source === "string" ? source : "path" in source ? source.path : undefined;
   }
 
-  /** At its own rate: toolkits cut first, and resample each segment by itself. */
+  /** Decodes at the original sample rate, because toolkits cut first and then resample each segment. */
   async decode(signal?: AbortSignal): Promise<Samples> {
     let mean: Samples = { samples: new Float32Array(), sampleRate: 0 };
     let total = 0;
     for (const { source, channels, weight = 1 } of this.tracks) {
       const next = await readChannels(source, channels, signal);
       if (total > 0 && next.sampleRate !== mean.sampleRate) {
-        throw new SpeechError(
-          "AUDIO_UNREADABLE",
-          `${this.place}: The channels differ in sample rate. Resample them to one.`,
-        );
+        const problem = "The channels differ in sample rate.";
+        throw new SpeechError("AUDIO_UNREADABLE", `${this.place}: ${problem} Resample them to one.`);
       }
       mean = total === 0 ? next : { ...mean, samples: mix(mean.samples, total, next.samples, weight) };
       total += weight;
@@ -45,7 +43,7 @@ export class Recording {
   }
 }
 
-/** Writes into the longer of the two. The shorter is taken to end in silence, as in Lhotse. */
+/** Writes the weighted mean into the longer array. The shorter one is padded with silence, as in Lhotse. */
 function mix(a: Float32Array, weightOfA: number, b: Float32Array, weightOfB: number): Float32Array {
   const out = a.length >= b.length ? a : b;
   for (let index = 0; index < out.length; index++) {

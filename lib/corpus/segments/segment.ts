@@ -12,25 +12,21 @@ import { RecordingCache } from "./recording-cache.js";
 
 /** Part of a recording: a stretch of time, some of its channels, or both. */
 export class Segment implements DeferredAudio {
-  readonly cut?: Cut;
   #cache?: RecordingCache;
   #position = 0;
 
   constructor(
     readonly recording: Recording,
-    cut?: Cut,
-  ) {
-    this.cut = cut;
-  }
+    readonly cut?: Cut,
+  ) {}
 
   get place(): string {
     const { recording, cut } = this;
-    return cut
-      ? `${recording.place}, from ${cut.start} ${cut.end === undefined ? "s" : `to ${cut.end} s`}`
-      : recording.place;
+    if (!cut) return recording.place;
+    return `${recording.place}, from ${cut.start} ${cut.end === undefined ? "s" : `to ${cut.end} s`}`;
   }
 
-  /** Has it decoded through the cache of a listing, in which it is at `position`. */
+  /** Makes this segment decode through a listing's shared cache. `position` is its position in that listing. */
   share(cache: RecordingCache, position: number): this {
     this.#cache = cache;
     this.#position = position;
@@ -43,7 +39,7 @@ export class Segment implements DeferredAudio {
   }
 }
 
-/** Makes a reader's entry that of a segment. */
+/** Points an entry at a segment of a recording, and fills in its origin and times. */
 export function setSegment(entry: Omit<Partial<Utterance>, "split">, recording: Recording, cut?: Cut): void {
   entry.source = new Segment(recording, cut);
   if (recording.origin !== undefined) entry.origin = recording.origin;

@@ -27,7 +27,7 @@ export class Cursor {
     this.#windowStart = this.position;
   }
 
-  /** A little-endian unsigned integer. One past 2^53 comes out inexact, and then fails every range check. */
+  /** Reads a little-endian unsigned integer. A value above 2^53 is inexact, and then fails every range check. */
   unsigned(width: 1 | 2 | 4 | 8): number {
     const at = this.#advance(width);
     return width === 8 ? Number(this.#window.readBigUInt64LE(at)) : this.#window.readUIntLE(at, width);

@@ -1,5 +1,5 @@
 /**
- * What a pickle is read into. None is null, numbers are numbers (or bigint past 2^53), lists, tuples and sets are arrays,
+ * What a pickle is read into. None is null, numbers are numbers (bigint past 2^53), lists, tuples and sets are arrays,
  * dicts are Maps (so that no key can reach a prototype), and bytes are a ByteSource. The rest is below.
  */
 

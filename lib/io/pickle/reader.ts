@@ -63,7 +63,7 @@ enum Op {
 const NEWEST_PROTOCOL = 5;
 const DICT_CLASSES = new Set(["collections.OrderedDict", "collections.defaultdict"]);
 
-/** Where a container keeps data outside the pickle proper. */
+/** Callbacks for formats that keep data outside the pickle itself. */
 export interface PickleHooks {
   /** Gives the value that a persistent id stands for. */
   persistent?(id: unknown): unknown;

@@ -1,6 +1,6 @@
 // Writes the few kinds of Python value that a k-means model and a checkpoint are made of.
 
-/** Opcodes, as they are to be written. */
+/** Opcodes that are written unchanged, mixed with values that are still to be encoded. */
 class Raw {
   constructor(readonly pieces: readonly (Uint8Array | Pickled)[]) {}
 }

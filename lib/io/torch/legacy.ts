@@ -10,8 +10,8 @@ export const LEGACY_MAGIC = Buffer.from("6cfc9c46f9206aa85019", "hex");
 const COUNT_BYTES = 8;
 
 /**
- * Reads what `torch.save` wrote before PyTorch 1.6: five pickles (magic number, version, system, the object, storage keys),
- * then each storage's element count and its little-endian elements.
+ * Reads what `torch.save` wrote before PyTorch 1.6: five pickles (magic number, version, system, the object, storage
+ * keys), then each storage's element count and its little-endian elements.
  */
 export async function loadTorchLegacy(file: ByteSource): Promise<unknown> {
   const storages = new Map<unknown, TorchStorage>();

@@ -32,7 +32,7 @@ export class TorchStorage {
   readonly dtype: string;
   readonly elements: number;
   readonly bytes: number;
-  /** In elements. Before PyTorch 0.4 a storage could be a view into another. */
+  /** The offset in elements. Before PyTorch 0.4 a storage could be a view into another. */
   readonly viewOffset: number;
 
   /** @param id - ("storage", class, key, device, element count), then the view in a legacy file. */

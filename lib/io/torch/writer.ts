@@ -5,7 +5,7 @@ import { ZipWriter } from "../zip-writer.js";
 
 export type AddTensor = (data: Float32Array, shape: number[], strides?: number[]) => Pickled;
 
-/** Writes what `torch.save` does, of plain data that `torch.load` takes with `weights_only`. */
+/** Writes the format of `torch.save`. The file has only plain data, so `torch.load` takes it with `weights_only`. */
 export function writeTorchFile(path: string, describe: (tensor: AddTensor) => Pickled): Promise<void> {
   const storages: [string, Uint8Array][] = [];
   const root = describe((data, shape, strides = rowMajorStrides(shape)) => {
@@ -13,15 +13,8 @@ export function writeTorchFile(path: string, describe: (tensor: AddTensor) => Pi
     storages.push([`data/${key}`, new Uint8Array(data.buffer, data.byteOffset, data.byteLength)]);
     const storage = persistent(tuple("storage", global("torch", "FloatStorage"), key, "cpu", data.length));
     const hooks = call(global("collections", "OrderedDict"));
-    return call(
-      global("torch._utils", "_rebuild_tensor_v2"),
-      storage,
-      0,
-      tuple(...shape),
-      tuple(...strides),
-      false,
-      hooks,
-    );
+    const rebuild = global("torch._utils", "_rebuild_tensor_v2");
+    return call(rebuild, storage, 0, tuple(...shape), tuple(...strides), false, hooks);
   });
   const members: [string, Uint8Array][] = [
     ["data.pkl", pickle(root, 2)],

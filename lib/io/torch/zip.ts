@@ -24,11 +24,8 @@ export class TorchZip {
       throw unsupported(file.path, "a torch.export program", "Use the original checkpoint or a TorchScript export");
     }
     if (names.some((name) => name.endsWith("/.data/extern_modules"))) {
-      throw unsupported(
-        file.path,
-        "a torch.package archive of Python code",
-        "Use the file of weights that was saved with it",
-      );
+      const cure = "Use the file of weights that was saved with it";
+      throw unsupported(file.path, "a torch.package archive of Python code", cure);
     }
     throw invalid(file.path, "is a zip archive, but not one that PyTorch wrote", "Unpack it and name the file inside");
   }

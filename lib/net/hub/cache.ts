@@ -29,7 +29,7 @@ export type RepoKind = "model" | "dataset";
 
 /** One repository's folder in the layout of Python's huggingface_hub, so that each finds what the other has fetched. */
 export class HubCache {
-  /** The cache that holds it. */
+  /** The root of the cache, which holds all repositories. */
   readonly folder: string;
   readonly #root: string;
 
@@ -50,7 +50,7 @@ export class HubCache {
     return join(this.#root, "trees", `${commit}.json`);
   }
 
-  /** Our own addition: a folder for the pieces that were read of a blob that has not been fetched. */
+  /** The folder for the ranges that were read of a blob before its download. huggingface_hub has no such folder. */
   parts(blobId: string): string {
     return join(this.#root, ".parts", blobId);
   }

@@ -7,7 +7,7 @@ import { getText, isAbort, type RequestOptions, serverMessageOf, statusOf, witho
 import { hubHome, isCommit, pathSetting, type RepoKind } from "./cache.js";
 import type { ListedFile } from "./tree.js";
 
-/** How long a cached repository waits to hear of a newer revision. */
+/** How long to wait for the Hub to name a newer revision, when a cached one can be used. */
 const CACHED_PATIENCE_MS = 3000;
 
 /** How long a corpus job waits for a Hub that is down, unless SPEECHTOK_HUB_WAIT_SECONDS says otherwise. */
@@ -15,10 +15,10 @@ const JOB_PATIENCE_SECONDS = 600;
 /** The Hub redirects between these, as it does for a renamed repository. Its storage hosts are not among them. */
 const HUB_ORIGINS = ["https://huggingface.co", "https://hf.co", "https://hub-ci.huggingface.co"];
 
-/** File names, with their checksums. The Hub hides those of a gated model from strangers. */
+/** Maps file names to checksums. The Hub hides the checksums of a gated model from users without access. */
 export type Listing = Map<string, Checksum | undefined>;
 
-/** As in huggingface_hub, the first of the two that is set decides. */
+/** Names the variable that decides offline mode. As in huggingface_hub, it is the first of these two that is set. */
 export function offlineVariable(): string {
   return process.env.HF_HUB_OFFLINE ? "HF_HUB_OFFLINE" : "TRANSFORMERS_OFFLINE";
 }
@@ -32,7 +32,7 @@ export class HubClient {
   readonly #endpoint = (process.env.HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, "");
   readonly #token = readToken();
   readonly #request: RequestOptions;
-  /** Where the Hub last sent us for a part of each file. Dropped once such an address has failed. */
+  /** The storage address that the Hub last redirected to for each file. The map is dropped once one of them fails. */
   #storage?: Map<string, string> = new Map();
 
   constructor(
@@ -51,7 +51,7 @@ export class HubClient {
     };
   }
 
-  /** With a `cached` commit to fall back on, it does not wait long. */
+  /** Asks which commit a revision names. Given a `cached` commit, it tries once, briefly, and falls back on that. */
   async newestCommit(revision: string, cached: string | undefined): Promise<string> {
     // Before the Hub has answered once, a failure more likely means that this machine can't reach it at all.
     const { patience } = this.#request;
@@ -108,10 +108,10 @@ export class HubClient {
     }
   }
 
-  /** Undefined if the server does not serve parts. */
+  /** Reads a range of a file. Returns undefined if the server does not serve ranges. */
   async readPart(commit: string, file: string, offset: number, length: number): Promise<Uint8Array | undefined> {
     const url = this.#fileUrl(commit, file);
-    // The Hub limits the rate of requests, and the storage that it redirects to is open to us for a while.
+    // The Hub limits the rate of requests, so reuse the signed storage address, which stays valid for a while.
     const signed = this.#storage?.get(url);
     if (signed) {
       const once = { ...this.#request, authorization: undefined, attempts: 1, patience: undefined };

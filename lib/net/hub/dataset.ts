@@ -8,9 +8,9 @@ import type { HubOptions } from "./models.js";
 import { checksumOfFile, formatTree, parseTree, type Tree, type TreeFile, toTree } from "./tree.js";
 
 export interface HubDatasetOptions extends HubOptions {
-  /** In place of `HF_HUB_CACHE`. */
+  /** The cache folder to use in place of `HF_HUB_CACHE`. */
   cacheFolder?: string;
-  /** Makes it wait out a Hub that is down for minutes, and is told of each wait. */
+  /** If given, requests keep retrying for minutes while the Hub is down, and this is called for each wait. */
   onWait?: (message: string) => void;
 }
 
@@ -46,11 +46,11 @@ export class HubDataset {
 
   /** The file's path, if the whole of it is in the cache. */
   cached(file: string): string | undefined {
-    const blob = this.#cache.blob(checksumOfFile(this.#entryOf(file)).hex);
+    const blob = this.#cache.blob(this.checksumOf(file));
     return [this.#cache.snapshot(this.#commit, file), blob].find((path) => existsSync(path));
   }
 
-  /** The path of the whole file, checked against its checksum. */
+  /** Downloads the whole file if need be, checks its checksum, and returns its path. */
   fetch(file: string, signal = this.options.signal): Promise<string> {
     return this.#caching(async () => {
       const path = this.#cache.snapshot(this.#commit, file);
@@ -72,12 +72,12 @@ export class HubDataset {
    */
   fetchPart(file: string, offset: number, length: number): Promise<Uint8Array | undefined> {
     return this.#caching(async () => {
-      const path = join(this.#cache.parts(checksumOfFile(this.#entryOf(file)).hex), `${offset}-${length}`);
+      const path = join(this.#cache.parts(this.checksumOf(file)), `${offset}-${length}`);
       const kept = length === 0 ? Buffer.alloc(0) : await readFile(path).catch(() => undefined);
       if (kept?.length === length) return new Uint8Array(kept);
       this.#requireNetwork(file);
       const bytes = await this.#client.readPart(this.#commit, file, offset, length);
-      // Another process may be clearing the parts away, having fetched the whole.
+      // Saving may fail if another process has fetched the whole file and is deleting the parts.
       if (bytes) await saveFile(path, bytes).catch(() => {});
       return bytes;
     });
@@ -114,7 +114,7 @@ export class HubDataset {
     return entry;
   }
 
-  /** @param snapshot - Files that something else has fetched. Without a listing, nothing tells if they are all. */
+  /** @param snapshot - A folder that another tool may have filled. Without a listing, it may be incomplete. */
   #requireNetwork(what: string, snapshot?: string): void {
     if (!isOffline()) return;
     const problem = `${what} of ${this.name} is not in ${this.#cache.folder}, and ${offlineVariable()} forbids fetching it.`;
@@ -122,7 +122,7 @@ export class HubDataset {
     throw new SpeechError("NO_INPUT", `${problem} Unset that once${otherwise}.`);
   }
 
-  /** A full or read-only disk must not be taken for damage to the data. */
+  /** Reports cache errors as `DOWNLOAD_FAILED`, so that a full or read-only disk is not taken for damaged data. */
   async #caching<T>(work: () => Promise<T>): Promise<T> {
     try {
       return await work();

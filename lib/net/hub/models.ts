@@ -10,7 +10,7 @@ export interface HubOptions {
   revision?: string;
   signal?: AbortSignal;
   onProgress?: DownloadProgress;
-  /** Is given the folder once the configs of a model are in it. It throws to spare the download of the weights. */
+  /** Called with the folder once a model's configs are in it. It can throw to prevent the download of the weights. */
   beforeWeights?(folder: string): Promise<void>;
 }
 
@@ -25,7 +25,7 @@ const CONFIG = "config.json";
 const PREPROCESSOR = "preprocessor_config.json";
 /** Where transformers 5 keeps the preprocessor's settings, for a model that was saved with a processor. */
 const PROCESSOR = "processor_config.json";
-/** Recorded as absent once a listing has shown it. One cached quantizer may otherwise be one of several. */
+/** A made-up name, recorded as absent once a listing shows only one quantizer. The cache alone can't prove that. */
 const SECOND_QUANTIZER = "a-second-quantizer";
 
 /** Whether `text` has the form `owner/model`. A mistyped `folder/model.pt` does not: it must not reach the network. */
@@ -40,7 +40,7 @@ export async function fetchHubModel(name: string, options: HubOptions = {}): Pro
   const commit = await model.obtain(
     (commit) => holdsModel(model.cache, commit),
     async (commit) => {
-      const listing = await model.list(commit, "");
+      const listing = await model.client.list(commit, "");
       await model.fetch(commit, CONFIG, listing);
       if (listing.has(PROCESSOR)) await model.fetch(commit, PROCESSOR, listing);
       if (listing.has(PREPROCESSOR)) await model.fetch(commit, PREPROCESSOR, listing);
@@ -61,7 +61,7 @@ export async function fetchHubFile(name: string, file: string, options: HubOptio
   const model = new HubModel(name, options);
   const commit = await model.obtain(
     (commit) => existsSync(model.cache.snapshot(commit, file)),
-    async (commit) => model.fetch(commit, file, await model.list(commit, posix.parse(file).dir)),
+    async (commit) => model.fetch(commit, file, await model.client.list(commit, posix.parse(file).dir)),
   );
   return model.cache.snapshot(commit, file);
 }
@@ -73,7 +73,7 @@ export async function fetchHubQuantizer(name: string, options: HubOptions = {}):
   const commit = await model.obtain(
     (commit) => model.cache.isKnownAbsent(commit, SECOND_QUANTIZER) && existsSync(model.cache.snapshot(commit)),
     async (commit) => {
-      const listing = await model.list(commit, "");
+      const listing = await model.client.list(commit, "");
       await model.fetch(commit, choose([...listing.keys()]), listing);
       await model.cache.recordAbsence(commit, SECOND_QUANTIZER);
     },
@@ -81,7 +81,7 @@ export async function fetchHubQuantizer(name: string, options: HubOptions = {}):
   return model.cache.snapshot(commit, choose(readdirSync(model.cache.snapshot(commit))));
 }
 
-/** Its path in the cache, with no request made. */
+/** Returns a file's path if it is in the cache. It makes no request. */
 export function cachedHubFile(name: string, file: string, revision: string): string | undefined {
   const cache = new HubCache(name);
   const commit = cache.commitOf(revision);
@@ -97,7 +97,7 @@ export function isHubModelCached(name: string, revision: string): boolean {
 function holdsModel(cache: HubCache, commit: string): boolean {
   const holds = (file: string) => existsSync(cache.snapshot(commit, file));
   const weights = WEIGHT_FILES.find(holds);
-  // The preprocessor decides normalisation, so one that merely was not fetched cannot be done without.
+  // The preprocessor decides normalisation, so it must be either cached or known not to exist.
   const knowsPreprocessor = holds(PREPROCESSOR) || cache.isKnownAbsent(commit, PREPROCESSOR);
   return holds(CONFIG) && knowsPreprocessor && !!weights && shardsOf(cache.snapshot(commit, weights)).every(holds);
 }
@@ -120,9 +120,9 @@ function shardsOf(weights: string): string[] {
 /** Decides between the cache and the network. */
 class HubModel {
   readonly cache: HubCache;
+  readonly client: HubClient;
   readonly #name: string;
   readonly #revision: string;
-  readonly #client: HubClient;
   readonly #onProgress: DownloadProgress | undefined;
 
   constructor(name: string, { revision = "main", signal, onProgress }: HubOptions) {
@@ -131,11 +131,11 @@ class HubModel {
     this.cache = new HubCache(name);
     this.#name = name;
     this.#revision = revision;
-    this.#client = new HubClient(name, signal);
+    this.client = new HubClient(name, signal);
     this.#onProgress = onProgress;
   }
 
-  /** The commit to use, its snapshot complete. */
+  /** Returns the commit to use, after calling `complete` to fetch its files if they are not all cached. */
   async obtain(isComplete: (commit: string) => boolean, complete: (commit: string) => Promise<void>): Promise<string> {
     const revision = this.#revision;
     const known = this.cache.commitOf(revision);
@@ -144,28 +144,22 @@ class HubModel {
     if (cached && (offline || isCommit(revision))) return cached;
     if (offline) {
       const problem = `${this.#name} at revision ${revision} is not wholly in ${hubCacheFolder()}`;
-      throw new SpeechError(
-        "MODEL_NOT_FOUND",
-        `${problem}, and ${offlineVariable()} forbids fetching it. Unset that once.`,
-      );
+      const refusal = `${offlineVariable()} forbids fetching it`;
+      throw new SpeechError("MODEL_NOT_FOUND", `${problem}, and ${refusal}. Unset that once.`);
     }
-    const commit = isCommit(revision) ? revision : await this.#client.newestCommit(revision, cached);
+    const commit = isCommit(revision) ? revision : await this.client.newestCommit(revision, cached);
     if (!isComplete(commit)) await complete(commit);
-    // Last, so that the revision keeps naming a whole snapshot if this one is interrupted.
+    // Record the commit last, so that after an interruption the revision still names a complete snapshot.
     await this.cache.recordCommit(revision, commit);
     return commit;
-  }
-
-  list(commit: string, folder: string): Promise<Listing> {
-    return this.#client.list(commit, folder);
   }
 
   async fetch(commit: string, file: string, listing: Listing): Promise<void> {
     if (existsSync(this.cache.snapshot(commit, file))) return;
     if (!listing.has(file)) throw this.lacks(file);
     const checksum = listing.get(file);
-    if (!checksum) throw this.#client.refusal();
-    await this.#client.download(commit, file, this.cache.blob(checksum.hex), checksum, this.#onProgress);
+    if (!checksum) throw this.client.refusal();
+    await this.client.download(commit, file, this.cache.blob(checksum.hex), checksum, this.#onProgress);
     await this.cache.link(commit, file, checksum.hex);
   }
 

@@ -4,14 +4,12 @@ import { z } from "zod";
 import type { Checksum } from "../../io/checksum.js";
 import { staysInside } from "./cache.js";
 
+/** Hashes name blobs in the cache, so they may hold only hex digits. */
+const hex = (digits: number) => z.string().regex(new RegExp(`^[\\da-f]{${digits}}$`));
 const treeFile = z.object({
   size: z.int().nonnegative(),
-  // These name blobs in the cache, so only hex digits will do.
-  blob_id: z.string().regex(/^[\da-f]{40}$/),
-  lfs_sha256: z
-    .string()
-    .regex(/^[\da-f]{64}$/)
-    .optional(),
+  blob_id: hex(40),
+  lfs_sha256: hex(64).optional(),
   lfs_size: z.int().optional(),
   xet_hash: z.string().optional(),
 });
@@ -29,7 +27,7 @@ export interface ListedFile {
   lfs?: { oid?: unknown; size?: unknown };
 }
 
-/** Undefined unless every file has a checksum. The Hub hides those of a gated repository from strangers. */
+/** Returns undefined unless every file has a checksum. The Hub hides them from users without access to a gated repo. */
 export function toTree(listed: ListedFile[]): Tree | undefined {
   const tree: Tree = new Map();
   for (const { path, size, oid, lfs, xetHash } of listed) {
