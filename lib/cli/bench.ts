@@ -35,11 +35,8 @@ async function bench(inputs: string[], { json, limit, profile, ...flags }: Bench
   const options = checkOptions(tokenizerOptions, flags);
   const speech = inputs.length > 0 ? listCorpus(inputs, { limit }) : bundledSpeech();
   if (!options.quiet) console.error("Measuring. Keep the machine free of other work.");
-  const figures = await runBenchmark(
-    speech,
-    { ...options, profiled: profile },
-    { download: options.quiet ? undefined : showDownloads(), warn: console.error },
-  );
+  const observer = { download: options.quiet ? undefined : showDownloads(), warn: console.error };
+  const figures = await runBenchmark(speech, { ...options, profiled: profile }, observer);
   console.log(json ? JSON.stringify(figures, null, 2) : describe(figures));
 }
 
@@ -47,29 +44,21 @@ function describe(figures: Benchmark): string {
   const { gflops, shareOfBestMatrixRate: share, weightBytes } = figures;
   const megabytes = (bytes: number) => `${Math.round(bytes / 1e6)} MB`;
   const best = `this machine's best ${figures.precision} matrix rate (${figures.bestMatrixGflops.toFixed(0)} GFLOP/s)`;
+  const processor = `${figures.cpu} (${figures.cpuInstructions}), ${counted(figures.threads, "thread")}`;
+  const cards = `${figures.device} (${[...new Set(figures.cards)].join(", ")})`;
+  const arithmetic =
+    gflops === null || share === null
+      ? "not known for TorchScript"
+      : `${gflops.toFixed(0)} GFLOP/s, ${(100 * share).toFixed(0)}% of ${best}`;
+  const weights = weightBytes ? `; the weights are ${megabytes(weightBytes)} in fp32` : "";
   const rows = [
     ["Model", `${figures.model}, ${figures.precision}`],
-    [
-      "Device",
-      figures.device === "cpu"
-        ? `${figures.cpu} (${figures.cpuInstructions}), ${counted(figures.threads, "thread")}`
-        : `${figures.device} (${[...new Set(figures.cards)].join(", ")})`,
-    ],
+    ["Device", figures.device === "cpu" ? processor : cards],
     ["Speech", `${counted(figures.utterances, "utterance")}, ${figures.audioSeconds.toFixed(1)} s`],
     ["Speed", `${figures.timesRealTime.toFixed(2)} times real time`],
-    [
-      "Arithmetic",
-      gflops === null || share === null
-        ? "not known for TorchScript"
-        : `${gflops.toFixed(0)} GFLOP/s, ${(100 * share).toFixed(0)}% of ${best}`,
-    ],
+    ["Arithmetic", arithmetic],
     ["Load time", `${figures.loadSeconds.toFixed(2)} s`],
-    [
-      "Peak memory",
-      megabytes(figures.peakMemoryBytes) +
-        (figures.cards ? " on the host" : "") +
-        (weightBytes ? `; the weights are ${megabytes(weightBytes)} in fp32` : ""),
-    ],
+    ["Peak memory", `${megabytes(figures.peakMemoryBytes)}${figures.cards ? " on the host" : ""}${weights}`],
     ...Object.entries(figures.stageSeconds ?? {}).map(([stage, seconds], index) => [
       index === 0 ? "Stages" : "",
       `${stage.padEnd(18)}${seconds.toFixed(2).padStart(7)} s${((100 * seconds) / figures.seconds).toFixed(1).padStart(6)}%`,

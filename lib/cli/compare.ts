@@ -10,6 +10,8 @@ Examples:
   speechtok compare tokens/ old/train.km
   speechtok compare exact/ fast/ --at-least 0.99`;
 
+type Flags = CompareOptions & { json?: boolean; atLeast?: number };
+
 export function addCompareCommand(program: Command): void {
   program
     .command("compare")
@@ -24,16 +26,10 @@ export function addCompareCommand(program: Command): void {
     .option("--at-least <share>", "exit with 1 if less agrees, or if an utterance is on one side only", fraction)
     .option("--json", "print the figures as JSON")
     .addHelpText("after", EXAMPLES)
-    .action(
-      async (
-        a: string,
-        b: string,
-        { json, atLeast, ...options }: CompareOptions & { json?: boolean; atLeast?: number },
-      ) => {
-        const found = await compareTokens(a, b, options);
-        await writeToStdout(json ? `${JSON.stringify(found, null, 2)}\n` : comparisonText(found));
-        const paired = found.onlyInA.count + found.onlyInB.count === 0;
-        if (atLeast !== undefined && (found.agreement < atLeast || !paired)) process.exitCode = EXIT.failed;
-      },
-    );
+    .action(async (a: string, b: string, { json, atLeast, ...options }: Flags) => {
+      const found = await compareTokens(a, b, options);
+      await writeToStdout(json ? `${JSON.stringify(found, null, 2)}\n` : comparisonText(found));
+      const paired = found.onlyInA.count + found.onlyInB.count === 0;
+      if (atLeast !== undefined && (found.agreement < atLeast || !paired)) process.exitCode = EXIT.failed;
+    });
 }

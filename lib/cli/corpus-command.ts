@@ -9,6 +9,9 @@ import { withRank } from "../tasks/cluster/rank.js";
 import { watchJob } from "./exit.js";
 import { JobDisplay } from "./job-display.js";
 
+export const INPUT_HELP =
+  "audio files, folders, manifests, tar and Parquet files, hf://datasets/OWNER/NAME[/CONFIG], or - for paths on stdin";
+
 export type CorpusFlags = TokenizerOptions & JobCorpusOptions & { out?: string; fairseq?: boolean };
 
 /** What `tokenize` and `features` both do with their flags. */
@@ -20,14 +23,11 @@ export async function runCorpusCommand(task: AudioTask, inputs: string[], flags:
   await recordIfSubmitted(job, await watchJob(display, () => runCorpusJob(job, display)));
 }
 
-export function corpusJobOf(task: AudioTask, inputs: string[], flags: CorpusFlags): CorpusJob {
-  const { out, fairseq, ...rest } = flags;
+export function corpusJobOf(task: AudioTask, inputs: string[], { out, fairseq, ...rest }: CorpusFlags): CorpusJob {
   return { task, inputs, ...corpusAndTokenizer(rest), out, fairseq };
 }
 
-export function corpusAndTokenizer(
-  flags: TokenizerOptions & JobCorpusOptions,
-): Pick<CorpusJob, "corpus" | "tokenizer"> {
+export function corpusAndTokenizer(flags: TokenizerOptions & JobCorpusOptions) {
   const { split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands, ...rest } = flags;
   const corpus = { split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands };
   return { corpus, tokenizer: checkOptions(tokenizerOptions, rest) };

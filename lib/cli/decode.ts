@@ -30,6 +30,6 @@ export function addDecodeCommand(program: Command): void {
 
 async function decode(input: string, { out, id, index, limit, ...flags }: DecodeFlags): Promise<void> {
   const tokenizer = checkOptions(tokenizerOptions, flags);
-  const display = new JobDisplay({ quiet: flags.quiet, bar: process.stderr.isTTY });
+  const display = new JobDisplay({ quiet: flags.quiet });
   await watchJob(display, () => runDecodeJob({ input, out, tokenizer, id, index, limit }, display));
 }

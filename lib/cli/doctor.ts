@@ -18,7 +18,7 @@ export function addDoctorCommand(program: Command): void {
         const { selfCheckFinding } = await import("./doctor-self-check.js");
         findings.splice(gpu + 1, 0, await selfCheckFinding());
       }
-      findings.push(...modelFindings());
+      findings.push({ name: "hub cache", status: "ok", found: hubCacheFolder() }, presetFinding());
       const problems = findings.filter(({ status }) => status === "problem").map(({ name }) => name);
       const ok = problems.length === 0;
       console.log(json ? JSON.stringify({ ok, findings }, null, 2) : findings.map(formatFinding).join("\n"));
@@ -29,10 +29,6 @@ export function addDoctorCommand(program: Command): void {
 function formatFinding({ name, status, found, cure }: Finding): string {
   const label = status.padEnd(9) + name.padEnd(15);
   return label + (cure ? `${found}\n${cure}` : found).replaceAll("\n", `\n${" ".repeat(label.length)}`);
-}
-
-function modelFindings(): Finding[] {
-  return [{ name: "hub cache", status: "ok", found: hubCacheFolder() }, presetFinding()];
 }
 
 function presetFinding(): Finding {

@@ -21,10 +21,8 @@ export function addExportCommand(program: Command): void {
     .option("--partial", "take what is done of an unfinished store")
     .addHelpText("after", EXAMPLES)
     .action(run);
-  addOptions(command, "quiet", "dedup", "bpe").option(
-    "--restore",
-    "undo the store's own --dedup and --bpe: a token for each frame",
-  );
+  addOptions(command, "quiet", "dedup", "bpe");
+  command.option("--restore", "undo the store's own --dedup and --bpe: a token for each frame");
 }
 
 async function run(store: string, { quiet, ...options }: ExportFlags): Promise<void> {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { type CorpusFlags, runCorpusCommand } from "./corpus-command.js";
+import { type CorpusFlags, INPUT_HELP, runCorpusCommand } from "./corpus-command.js";
 import { addCorpusFlags, addTokenizerFlags } from "./flags.js";
 
 const EXAMPLE = `
@@ -10,10 +10,7 @@ export function addFeaturesCommand(program: Command): void {
   const command = program
     .command("features")
     .description("write the output of one encoder layer")
-    .argument(
-      "<input...>",
-      "audio files, folders, manifests, tar and Parquet files, hf://datasets/OWNER/NAME[/CONFIG], or - for paths on stdin",
-    )
+    .argument("<input...>", INPUT_HELP)
     .requiredOption(
       "--out <path>",
       "a folder for a store; or .npz, .parquet, or .npy with its .len, which may hold {split} and {shard}",

@@ -63,29 +63,17 @@ function optionOf(name: OptionName, flag = flagOf(name)): Option {
 }
 
 export function addEncoderFlags(command: Command): Command {
-  addOptions(
-    command.optionsGroup("Model:"),
-    "model",
-    "encoder",
-    "layer",
-    "whisperRoot",
-    "stats",
-    "maxChunk",
-    "chunkOverlap",
-  );
+  command.optionsGroup("Model:");
+  addOptions(command, "model", "encoder", "layer", "whisperRoot", "stats", "maxChunk", "chunkOverlap");
   // The original scripts spell it like this.
   const underscored = optionOf("whisperRoot", "--whisper_root").hideHelp();
   return command.addOption(Object.assign(underscored, { attributeName: () => "whisperRoot" }));
 }
 
 export function addRunFlags(command: Command, { precision = true, heading = "Run:" } = {}): Command {
-  return addOptions(
-    command.optionsGroup(heading),
-    "device",
-    ...(precision ? (["precision"] as const) : []),
-    "threads",
-    "quiet",
-  );
+  addOptions(command.optionsGroup(heading), "device");
+  if (precision) addOptions(command, "precision");
+  return addOptions(command, "threads", "quiet");
 }
 
 export function addTokenizerFlags(command: Command): Command {
@@ -108,9 +96,8 @@ export function warnOfRepeatedFlags(command: Command): void {
       const earlier = latest.get(option.attributeName());
       latest.set(option.attributeName(), value);
       if (earlier === undefined) return;
-      console.error(
-        printable(`Warning: ${option.long} is given twice, as ${earlier} and then ${value}. The last is used.`),
-      );
+      const problem = `${option.long} is given twice, as ${earlier} and then ${value}.`;
+      console.error(printable(`Warning: ${problem} The last is used.`));
     });
   }
   for (const inner of command.commands) warnOfRepeatedFlags(inner);

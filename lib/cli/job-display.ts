@@ -25,7 +25,7 @@ export class JobDisplay implements JobObserver {
   #timer: NodeJS.Timeout | undefined;
   #kept: Promise<boolean> | undefined;
 
-  constructor({ quiet = false, bar, style = PLAIN }: { quiet?: boolean; bar: boolean; style?: LineStyle }) {
+  constructor({ quiet = false, bar = process.stderr.isTTY, style = PLAIN } = {}) {
     this.#style = style;
     this.#quiet = quiet;
     this.#bar = bar && !quiet;

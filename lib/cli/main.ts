@@ -1,16 +1,21 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, CommanderError } from "commander";
-import { PACKAGE_ROOT, SpeechError } from "../core/index.js";
+import { PACKAGE_ROOT, SpeechError, systemCodeOf } from "../core/index.js";
 import { addBenchCommand } from "./bench.js";
 import { addCompareCommand } from "./compare.js";
 import { addDecodeCommand } from "./decode.js";
 import { addDoctorCommand } from "./doctor.js";
-import { addDropIns } from "./drop-ins/index.js";
+import { addDumpFeatureCommand } from "./drop-ins/dump-feature.js";
+import { addDumpKmLabelCommand } from "./drop-ins/dump-km-label.js";
+import { addFairseqDumpCommands } from "./drop-ins/fairseq-dumps.js";
+import { addLearnKmeansCommand } from "./drop-ins/learn-kmeans.js";
+import { addRepcodecCommand } from "./drop-ins/repcodec.js";
 import { EXIT } from "./exit.js";
 import { addExportCommand } from "./export.js";
 import { addFeaturesCommand } from "./features.js";
 import { warnOfRepeatedFlags } from "./flags.js";
+import { addManifestCommand } from "./manifest.js";
 import { addModelsCommand } from "./models.js";
 import { addPhonemizeCommand } from "./phonemize.js";
 import { addReportCommand } from "./report.js";
@@ -41,7 +46,13 @@ export function createProgram(): Command {
   addBenchCommand(program);
   addSetupCommand(program);
   addDoctorCommand(program);
-  addDropIns(program);
+  program.commandsGroup("In place of fairseq's and RepCodec's scripts:");
+  addManifestCommand(program);
+  addFairseqDumpCommands(program);
+  addLearnKmeansCommand(program);
+  addDumpKmLabelCommand(program);
+  addDumpFeatureCommand(program);
+  addRepcodecCommand(program);
   warnOfRepeatedFlags(program);
   program.addHelpText("after", "\nExamples:\n  speechtok tokenize hello.flac\n  speechtok tokenize --help");
   return program;
@@ -69,8 +80,7 @@ function report(error: unknown): number {
     return EXIT.failed;
   }
   // The reader of a pipe, such as `head`, has all that it wants.
-  if (error.code === "OUTPUT_FAILED" && (error.cause as NodeJS.ErrnoException | undefined)?.code === "EPIPE")
-    return EXIT.done;
+  if (error.code === "OUTPUT_FAILED" && systemCodeOf(error.cause) === "EPIPE") return EXIT.done;
   console.error(`speechtok: ${error.message}`);
   return error.code === "INVALID_ARGUMENT" ? EXIT.usage : EXIT.failed;
 }

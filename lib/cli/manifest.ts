@@ -25,9 +25,8 @@ export function addManifestCommand(program: Command): void {
 async function writeManifests(job: ManifestJob): Promise<void> {
   exitCleanlyOnSignals();
   const print = (line: string) => console.error(printable(line));
-  const { files, setAside } = await runManifestJob(job, (error) => print(`Set aside ${error.message}`)).catch(
-    rethrowWith({ "--out": "--dest" }),
-  );
+  const onSetAside = (error: Error) => print(`Set aside ${error.message}`);
+  const { files, setAside } = await runManifestJob(job, onSetAside).catch(rethrowWith({ "--out": "--dest" }));
   const written = files.map(({ path, rows }) => `${path} (${counted(rows, "row")})`);
   print(`Wrote ${written.join(" and ")}.${setAside > 0 ? ` ${setAside} set aside.` : ""}`);
   process.exitCode = setAside > 0 ? EXIT.someSetAside : EXIT.done;

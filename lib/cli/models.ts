@@ -4,6 +4,8 @@ import { addPresetFiles } from "../recipes/preset-add.js";
 import { DEFAULT_PRESET, isPresetReady, listPresets, presetFiles, requirePreset } from "../recipes/presets.js";
 import { showDownloads } from "./download-progress.js";
 
+const ADD_EXAMPLE = "\nExample:\n  speechtok models add data2vec_large_l18 vox_pretrained.pt data2vec_large_l18.pkl";
+
 export function addModelsCommand(program: Command): void {
   const models = program
     .command("models")
@@ -22,10 +24,7 @@ export function addModelsCommand(program: Command): void {
     .description("copy files that you fetched yourself into the cache, as a preset's")
     .argument("<name>", "a preset")
     .argument("<file...>", "any of its files, in any order")
-    .addHelpText(
-      "after",
-      "\nExample:\n  speechtok models add data2vec_large_l18 vox_pretrained.pt data2vec_large_l18.pkl",
-    )
+    .addHelpText("after", ADD_EXAMPLE)
     .action(add);
 }
 
@@ -42,9 +41,8 @@ function list({ json }: { json?: boolean }): void {
     [...new Set(partsOf(preset).map(({ part }) => part.licence))].join(" + "),
     preset.description,
   ]);
-  console.log(
-    json ? JSON.stringify(presets, null, 2) : table([["NAME", "READY", "LAYER", "LICENCE", "MODEL"], ...rows]),
-  );
+  const heading = ["NAME", "READY", "LAYER", "LICENCE", "MODEL"];
+  console.log(json ? JSON.stringify(presets, null, 2) : table([heading, ...rows]));
 }
 
 async function pull(name: string): Promise<void> {

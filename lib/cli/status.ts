@@ -24,48 +24,36 @@ export function addStatusCommand(program: Command): void {
     });
 }
 
-function asJson({ store, index, finished, done, failed, dropped, missing, leftOver, shards }: Survey) {
+function countsOf({ done, failed, dropped, missing }: Survey | Survey["shards"][number]) {
+  return { done, failed, dropped, missing };
+}
+
+function asJson(survey: Survey) {
+  const { store, index, finished, leftOver, shards } = survey;
   return {
     holds: store.layout.kind,
     fingerprint: store.recipe.fingerprint,
     finished,
-    ...{ done, failed, dropped, missing, leftOver },
+    ...countsOf(survey),
+    leftOver,
     damagedParts: index.damaged,
-    shards: shards.map(({ shard, state, done, failed, dropped, missing }) => ({
-      shard,
-      state,
-      done,
-      failed,
-      dropped,
-      missing,
-    })),
+    shards: shards.map((each) => ({ shard: each.shard, state: each.state, ...countsOf(each) })),
   };
 }
 
 function asText({ store, index, finished, done, failed, dropped, missing, leftOver, shards }: Survey): string {
   const state = finished ? "finished" : shards.some((shard) => shard.state === "running") ? "running" : "unfinished";
-  const table = [
-    ["shard", "state", "done", "failed", "missing"],
-    ...shards.map((each) => [
-      `${each.shard}/${shards.length}`,
-      each.state,
-      each.done,
-      each.failed,
-      each.missing ?? "?",
-    ]),
-  ];
+  const row = (...cells: (string | number)[]) => cells.map((cell) => `${cell}`.padEnd(13)).join("");
+  const shardRow = ({ shard, state, done, failed, missing }: Survey["shards"][number]) =>
+    row(`${shard}/${shards.length}`, state, done, failed, missing ?? "?");
+  const table = [row("shard", "state", "done", "failed", "missing"), ...shards.map(shardRow)];
   const lines = [
     `${store.path}: ${state}; ${store.layout.kind} of recipe ${store.recipe.fingerprint.slice(0, 12)}`,
     `${done} done, ${failed} failed, ${missing ?? "an unknown number"} missing${dropped > 0 ? `, ${dropped} dropped` : ""}`,
     failed > 0 && `The causes are in ${join(store.path, FAILURES)}. Running the job again tries those anew.`,
     leftOver > 0 && `It also keeps ${counted(leftOver, "utterance")} that the latest run did not list.`,
     ...index.damaged.map((name) => `${name} is damaged. Running the job again does its rows anew.`),
-    ...(shards.length > 1 ? table : []).map((cells) =>
-      cells
-        .map((cell) => `${cell}`.padEnd(13))
-        .join("")
-        .trimEnd(),
-    ),
+    ...(shards.length > 1 ? table.map((line) => line.trimEnd()) : []),
   ];
   return lines.filter(Boolean).join("\n");
 }

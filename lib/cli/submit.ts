@@ -2,7 +2,7 @@ import { Command, type ParseOptionsResult } from "commander";
 import { usageError } from "../core/index.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
 import { corpusWork } from "../tasks/cluster/corpus-work.js";
-import { rehearse, submit, type Work } from "../tasks/cluster/submission.js";
+import { dryRunScript, submit, type Work } from "../tasks/cluster/submission.js";
 import { corpusJobOf } from "./corpus-command.js";
 import { EXIT } from "./exit.js";
 import { addFeaturesCommand } from "./features.js";
@@ -57,7 +57,7 @@ export function addSubmitCommand(program: Command): void {
       const work = workOf(command.inner, count, program);
       const submission = { ...flags, count, work, command: command.inner, options: command.args };
       const display = new JobDisplay({ bar: false });
-      if (dryRun) await writeToStdout(await rehearse(submission, display));
+      if (dryRun) await writeToStdout(await dryRunScript(submission, display));
       else if (await submit(submission, display)) {
         display.warn("Some inputs were set aside. The tasks' logs name them, and --all tries them again.");
         process.exitCode = EXIT.someSetAside;

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { type CorpusFlags, runCorpusCommand } from "./corpus-command.js";
+import { type CorpusFlags, INPUT_HELP, runCorpusCommand } from "./corpus-command.js";
 import { addCorpusFlags, addOptions, addTokenizerFlags } from "./flags.js";
 
 const EXAMPLES = `
@@ -14,10 +14,7 @@ export function addTokenizeCommand(program: Command): void {
   const command = program
     .command("tokenize")
     .description("turn speech into discrete tokens")
-    .argument(
-      "<input...>",
-      "audio files, folders, manifests, tar and Parquet files, hf://datasets/OWNER/NAME[/CONFIG], or - for paths on stdin",
-    )
+    .argument("<input...>", INPUT_HELP)
     .option(
       "--out <path>",
       "a folder for a store; or .npz, .npy, .jsonl, .km, .parquet or .bin, which may hold {split} and {shard} (default: JSON Lines on stdout)",

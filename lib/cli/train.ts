@@ -103,7 +103,7 @@ function addDataFlags(command: Command, defaults: { hours: number; seed: number 
 }
 
 function runKMeans(inputs: string[], { clusters, passes, memory, json, ...flags }: KMeansFlags): Promise<void> {
-  const display = displayFor(flags);
+  const display = new JobDisplay({ quiet: flags.quiet });
   const plan = { clusters, passes, memoryBytes: memory ?? DEFAULT_MEMORY_BYTES, seed: flags.seed, out: flags.out };
   return runTraining(inputs, flags, display, async (data, hardware) => {
     const outcome = await trainKMeans(data, plan, hardware, display);
@@ -114,7 +114,7 @@ function runKMeans(inputs: string[], { clusters, passes, memory, json, ...flags 
 async function runRepCodec(inputs: string[], all: RepCodecFlags): Promise<void> {
   const { config, codebookSize, codebooks, channels, steps, batchSize, batchLength, learningRate, ...rest } = all;
   const { init, kmeansStart, reviveCodes, saveEvery, logEvery, json, ...flags } = rest;
-  const display = displayFor(flags);
+  const display = new JobDisplay({ quiet: flags.quiet });
   const schedule = await readSchedule(all, display.warn);
   if (init !== undefined && !existsSync(init))
     throw new SpeechError("MODEL_NOT_FOUND", `${init} does not exist. Check --init.`);
@@ -145,8 +145,4 @@ async function runTraining(
       process.exitCode = data.setAside > 0 ? EXIT.someSetAside : EXIT.done;
     }),
   );
-}
-
-function displayFor({ quiet }: { quiet?: boolean }): JobDisplay {
-  return new JobDisplay({ quiet, bar: process.stderr.isTTY });
 }

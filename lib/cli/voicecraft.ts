@@ -73,7 +73,7 @@ export function addVoicecraftCommand(program: Command): void {
 }
 
 async function prepare(flags: Flags, command: Command): Promise<void> {
-  const display = new JobDisplay({ quiet: flags.quiet, bar: process.stderr.isTTY });
+  const display = new JobDisplay({ quiet: flags.quiet });
   let outcome: VoicecraftOutcome | undefined;
   const job = jobOf(await withRank(flags), command);
   await watchJob(display, async () => {

@@ -1,7 +1,7 @@
-import { readFileSync } from "node:fs";
 import { rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { PACKAGE_ROOT } from "../core/index.js";
+import { PACKAGE_ROOT, parseJson } from "../core/index.js";
+import { readOrEmpty } from "./files.js";
 
 /** What set-up was told and keeps to, as absolute paths. They belong to this installation, as its build does. */
 export interface Choices {
@@ -12,11 +12,7 @@ export interface Choices {
 const FILE = join(PACKAGE_ROOT, "build/setup-choices.json");
 
 export function recallChoices(): Choices {
-  try {
-    return JSON.parse(readFileSync(FILE, "utf8"));
-  } catch {
-    return {};
-  }
+  return parseJson(readOrEmpty(FILE)) ?? {};
 }
 
 /** The caller holds the build's lock. */

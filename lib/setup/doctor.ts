@@ -22,10 +22,10 @@ export function diagnose(): Finding[] {
   const { libtorch, finding: libtorchFinding } = examineLibtorch(choices);
   const { probe, problem } = probeAddon();
   // What only a build needs is no problem once the addon runs.
-  const lack = probe ? "note" : "problem";
+  const statusIfMissing = probe ? "note" : "problem";
   return [
-    platformFinding(lack),
-    ...toolchainFindings(choices, lack),
+    platformFinding(statusIfMissing),
+    ...toolchainFindings(choices, statusIfMissing),
     libtorchFinding,
     probe ? addonFinding(probe, libtorch, choices) : { name: "addon", status: "problem", found: problem },
     gpuFinding(probe, libtorch),
@@ -59,14 +59,14 @@ export function gpuFinding(probe: Probe | undefined, libtorch: Libtorch | undefi
   return { name, status: "problem", found, cure: `${cure}\n\`--device cpu\` does without the GPU.` };
 }
 
-function platformFinding(lack: Finding["status"]): Finding {
+function platformFinding(statusIfMissing: Finding["status"]): Finding {
   const platform = thisPlatform();
   const cure = platformProblem(platform);
   const found = `${platform.os} ${platform.arch}, Node ${process.versions.node}`;
-  return { name: "platform", status: cure ? lack : "ok", found, cure };
+  return { name: "platform", status: cure ? statusIfMissing : "ok", found, cure };
 }
 
-function toolchainFindings({ prefix }: Choices, lack: Finding["status"]): Finding[] {
+function toolchainFindings({ prefix }: Choices, statusIfMissing: Finding["status"]): Finding[] {
   const { found } = chooseToolchain(prefix);
   const missing = missingFrom(found);
   return (Object.keys(NEEDS) as Need[]).map((name) => {
@@ -74,7 +74,7 @@ function toolchainFindings({ prefix }: Choices, lack: Finding["status"]): Findin
     if (path) return { name, status: "ok", found: path };
     // One command installs them all, so it is given once.
     const cure = name === missing.at(-1) ? howToInstall(missing) : undefined;
-    return { name, status: lack, found: `missing: ${NEEDS[name]}`, cure };
+    return { name, status: statusIfMissing, found: `missing: ${NEEDS[name]}`, cure };
   });
 }
 
@@ -99,12 +99,8 @@ function addonFinding(probe: Probe, libtorch: Libtorch | undefined, { prefix }: 
   const found = `loads: libtorch ${torchVersion}, ${kernels}, libsndfile ${sndfileVersion}, soxr ${soxrVersion}`;
   const stale = libtorch && existsSync(ADDON_FILE) && !isBuilt(buildStamp(libtorch, prefix));
   if (!stale) return { name: "addon", status: "ok", found };
-  return {
-    name: "addon",
-    status: "note",
-    found,
-    cure: `Its sources have changed since set-up built it, or libtorch has moved. ${RUN_SETUP}`,
-  };
+  const cure = `Its sources have changed since set-up built it, or libtorch has moved. ${RUN_SETUP}`;
+  return { name: "addon", status: "note", found, cure };
 }
 
 function ffmpegFinding(): Finding {

@@ -1,5 +1,6 @@
-import { accessSync, constants, existsSync, readdirSync, readFileSync } from "node:fs";
+import { constants, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { mayAccess, readOrEmpty } from "./files.js";
 import { findPrograms, outputOf } from "./programs.js";
 
 export interface Card {
@@ -32,7 +33,7 @@ export function inJobWithoutGpu(env = process.env): boolean {
 /** Such as `580.65.06`. */
 export function gpuDriverVersion(): string | undefined {
   // WSL has no such file.
-  const text = readOrEmpty("/proc/driver/nvidia/version") || askNvidiaSmi("driver_version").join();
+  const text = readOrEmpty("/proc/driver/nvidia/version", "latin1") || askNvidiaSmi("driver_version").join();
   return /\b\d{3,}\.\d+(\.\d+)?\b/.exec(text)?.[0];
 }
 
@@ -53,35 +54,17 @@ function askNvidiaSmi(fields: string): string[] {
 
 function hasDeviceNode(root: string): boolean {
   const devices = join(root, "dev");
+  if (!existsSync(devices)) return false;
   // WSL shows every GPU as dxg.
-  return (
-    existsSync(devices) &&
-    readdirSync(devices).some((name) => /^(nvidia\d+|dxg)$/.test(name) && mayUse(join(devices, name)))
-  );
-}
-
-/** A cgroup leaves the device files of other jobs' cards in sight, and forbids their use. */
-function mayUse(path: string): boolean {
-  try {
-    accessSync(path, constants.R_OK | constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
+  const nodes = readdirSync(devices).filter((name) => /^(nvidia\d+|dxg)$/.test(name));
+  // Under a cgroup, the device files of other jobs' cards are still listed, but can't be used.
+  return nodes.some((name) => mayAccess(join(devices, name), constants.R_OK | constants.W_OK));
 }
 
 function hasDriverLibrary(root: string): boolean {
   const folders = [...(process.env.LD_LIBRARY_PATH?.split(":").filter(Boolean) ?? []), ...SYSTEM_FOLDERS];
   return (
     folders.some((folder) => existsSync(join(root, folder, DRIVER_LIBRARY))) ||
-    readOrEmpty(join(root, "etc/ld.so.cache")).includes(DRIVER_LIBRARY)
+    readOrEmpty(join(root, "etc/ld.so.cache"), "latin1").includes(DRIVER_LIBRARY)
   );
-}
-
-function readOrEmpty(path: string): string {
-  try {
-    return readFileSync(path, "latin1");
-  } catch {
-    return "";
-  }
 }

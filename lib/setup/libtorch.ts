@@ -51,8 +51,7 @@ function hasLibrary(folder: string, name: string): boolean {
 function versionOf(folder: string): string | undefined {
   const headers = VERSION_HEADERS.map((header) => join(folder, header)).filter((header) => existsSync(header));
   const text = headers.map((header) => readFileSync(header, "utf8")).join("\n");
-  const numbers = ["MAJOR", "MINOR", "PATCH"].map(
-    (part) => RegExp(`#define TORCH_VERSION_${part} (\\d+)`).exec(text)?.[1],
-  );
+  const numberOf = (part: string) => RegExp(`#define TORCH_VERSION_${part} (\\d+)`).exec(text)?.[1];
+  const numbers = ["MAJOR", "MINOR", "PATCH"].map(numberOf);
   return numbers.every(Boolean) ? numbers.join(".") : undefined;
 }

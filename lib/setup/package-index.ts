@@ -20,9 +20,9 @@ export async function obtainWheel(
   const destination = join(folder, wheel.file);
   for (const place of [folder, ...pip.findLinks]) {
     const path = join(place.startsWith("file:") ? fileURLToPath(place) : place, wheel.file);
-    if (existsSync(path) && (await hashFile(path, "sha256")) === wheel.sha256) return path;
-    if (existsSync(path))
-      throw new SpeechError("DOWNLOAD_FAILED", `${path} does not have the pinned SHA-256. Remove it.`);
+    if (!existsSync(path)) continue;
+    if ((await hashFile(path, "sha256")) === wheel.sha256) return path;
+    throw new SpeechError("DOWNLOAD_FAILED", `${path} does not have the pinned SHA-256. Remove it.`);
   }
   const request = { proxy: pip.proxy, caFile: pip.caFile, stallMs: Math.max(pip.timeoutSeconds ?? 0, 60) * 1000 };
   const problems = pip.indexes.length === 0 ? ["pip is set to use no index."] : [];

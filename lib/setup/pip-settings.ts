@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { readOrEmpty } from "./files.js";
 
 export interface PipSettings {
   /** In the order to ask them; none under `no-index`. */
@@ -52,7 +52,8 @@ function readIni(path: string): Map<string, Map<string, string>> {
   const sections = new Map<string, Map<string, string>>();
   let section = new Map<string, string>();
   let last: { key: string; indent: number } | undefined;
-  for (const line of linesOf(path)) {
+  // Like pip, skip a file that can't be read.
+  for (const line of readOrEmpty(path).split("\n")) {
     const text = line.trim();
     if (text === "" || /^[#;]/.test(text)) continue;
     const indent = line.search(/\S/);
@@ -70,15 +71,6 @@ function readIni(path: string): Map<string, Map<string, string>> {
     }
   }
   return sections;
-}
-
-function linesOf(path: string): string[] {
-  try {
-    return readFileSync(path, "utf8").split("\n");
-  } catch {
-    // pip passes over a file that it cannot read, too.
-    return [];
-  }
 }
 
 function normalKey(key: string): string {

@@ -21,7 +21,5 @@ execFileSync(findToolchain(prefix).cmake ?? "cmake", install, { stdio: ["ignore"
 
 // The addon holds code from these two's headers, and their licences must go with it.
 copyFileSync(pinnedTorchLicence(), join(PREBUILT_FOLDER, "LICENSE-PyTorch"));
-copyFileSync(
-  createRequire(import.meta.url).resolve("node-addon-api/LICENSE.md"),
-  join(PREBUILT_FOLDER, "LICENSE-node-addon-api"),
-);
+const addonApiLicence = createRequire(import.meta.url).resolve("node-addon-api/LICENSE.md");
+copyFileSync(addonApiLicence, join(PREBUILT_FOLDER, "LICENSE-node-addon-api"));

@@ -33,10 +33,6 @@ export function probeAddon(): ProbeOutcome {
   });
   if (status === 0 && output[3]) return JSON.parse(output[3]);
   const ending = error?.message ?? signal ?? `exit status ${status}`;
-  const lines = [
-    `Loading the addon ended its process (${ending}).`,
-    output?.[2]?.trim(),
-    "Run `speechtok setup --reset`.",
-  ];
-  return { problem: lines.filter(Boolean).join("\n") };
+  const problem = `Loading the addon ended its process (${ending}).`;
+  return { problem: [problem, output?.[2]?.trim(), "Run `speechtok setup --reset`."].filter(Boolean).join("\n") };
 }

@@ -1,6 +1,7 @@
 import { spawn, spawnSync } from "node:child_process";
-import { accessSync, constants, statSync } from "node:fs";
+import { constants, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
+import { mayAccess } from "./files.js";
 
 /** Every executable of these names on `PATH`, then in `moreFolders`. A name may be a path. */
 export function findPrograms(names: string[], moreFolders: string[] = []): string[] {
@@ -31,10 +32,5 @@ export function runVisibly([program = "", ...args]: string[], env = process.env)
 }
 
 function isExecutable(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+  return mayAccess(path, constants.X_OK) && statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 }

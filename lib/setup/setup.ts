@@ -47,7 +47,7 @@ export async function setUp(options: SetupOptions): Promise<void> {
     if (unfit) throw new SpeechError("SETUP_FAILED", unfit);
     const work = async () => {
       if (isCurrent()) say(NOTHING_TO_DO);
-      else await provide(choices, parts, options);
+      else await provideByBuilding(choices, parts, options);
       // Last and by itself, so that a system without this package still gets the rest.
       if (lacksEspeak()) await provideEspeak(options.yes ?? false);
     };
@@ -66,11 +66,8 @@ function wantsCuda({ cuda = false }: SetupOptions): boolean {
   const misfit = pinnedMisfit(installedCards(), gpuDriverVersion());
   if (!misfit) return true;
   say(misfit);
-  say(
-    cuda
-      ? "Set-up goes on with it, since --cuda may be meant for other machines."
-      : "Set-up goes on for the CPU alone.",
-  );
+  if (cuda) say("Set-up goes on with it, since --cuda may be meant for other machines.");
+  else say("Set-up goes on for the CPU alone.");
   return cuda;
 }
 
@@ -91,7 +88,7 @@ async function providePrebuilt(choices: Choices, parts: WheelPart[], options: Se
   return true;
 }
 
-async function provide(choices: Choices, parts: WheelPart[], options: SetupOptions): Promise<void> {
+async function provideByBuilding(choices: Choices, parts: WheelPart[], options: SetupOptions): Promise<void> {
   const { yes = false, reset = false, onProgress } = options;
   // Before the download, so that whoever has to answer or to fetch an administrator learns it at once.
   const { prefix, toolchain } = await ensureToolchain(choices.prefix, yes);

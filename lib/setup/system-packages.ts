@@ -1,15 +1,7 @@
 import { SpeechError } from "../core/index.js";
 import { findPrograms, outputOf, runVisibly } from "./programs.js";
 import { canAsk, confirm, say } from "./terminal.js";
-import {
-  chooseToolchain,
-  findToolchain,
-  isComplete,
-  missingFrom,
-  NEEDS,
-  type Need,
-  type Toolchain,
-} from "./toolchain.js";
+import { chooseToolchain, findToolchain, isComplete, missingFrom, NEEDS, type Need } from "./toolchain.js";
 
 interface PackageManager {
   program: string;
@@ -19,7 +11,7 @@ interface PackageManager {
 }
 
 /** Something to install. */
-interface Wish {
+interface Requirement {
   /** Who needs it, as the start of a sentence. */
   reason: string;
   what: string;
@@ -27,31 +19,24 @@ interface Wish {
 }
 
 /** Its package has this name everywhere. */
-const ESPEAK: Wish = { reason: "Phonemes need", what: "espeak-ng", packages: () => ["espeak-ng"] };
+const ESPEAK: Requirement = { reason: "Phonemes need", what: "espeak-ng", packages: () => ["espeak-ng"] };
 
+const DEB = {
+  compiler: "g++",
+  builder: "ninja-build",
+  cmake: "cmake",
+  sndfile: "libsndfile1-dev",
+  soxr: "libsoxr-dev",
+};
 const RPM = { compiler: "gcc-c++", builder: "make", cmake: "cmake", sndfile: "libsndfile-devel", soxr: "soxr-devel" };
+const ARCH = { compiler: "gcc", builder: "ninja", cmake: "cmake", sndfile: "libsndfile", soxr: "libsoxr" };
 
 const MANAGERS: PackageManager[] = [
-  {
-    program: "apt-get",
-    refresh: ["update"],
-    install: ["install", "-y"],
-    packages: {
-      compiler: "g++",
-      builder: "ninja-build",
-      cmake: "cmake",
-      sndfile: "libsndfile1-dev",
-      soxr: "libsoxr-dev",
-    },
-  },
+  { program: "apt-get", refresh: ["update"], install: ["install", "-y"], packages: DEB },
   { program: "dnf", install: ["install", "-y"], packages: RPM },
   { program: "yum", install: ["install", "-y"], packages: RPM },
   { program: "zypper", install: ["--non-interactive", "install"], packages: RPM },
-  {
-    program: "pacman",
-    install: ["-S", "--needed", "--noconfirm"],
-    packages: { compiler: "gcc", builder: "ninja", cmake: "cmake", sndfile: "libsndfile", soxr: "libsoxr" },
-  },
+  { program: "pacman", install: ["-S", "--needed", "--noconfirm"], packages: ARCH },
 ];
 
 /** GCC 12, as a later one would need a newer libstdc++ than Node loads on many systems. */
@@ -65,7 +50,7 @@ export async function ensureToolchain(chosenPrefix: string | undefined, yes: boo
   const { prefix, found } = chooseToolchain(chosenPrefix);
   if (isComplete(found)) return { prefix, toolchain: found };
   const obstacle = await install(forBuild(missingFrom(found)), yes);
-  const toolchain: Partial<Toolchain> = findToolchain(prefix);
+  const toolchain = findToolchain(prefix);
   if (isComplete(toolchain)) return { prefix, toolchain };
   const missing = missingFrom(toolchain);
   const reason = obstacle ?? "The system's packages did not provide that.";
@@ -99,31 +84,31 @@ export function howToInstallEspeak(): string {
   return [...withRoot(ESPEAK), rootless].join("\n");
 }
 
-function forBuild(missing: Need[]): Wish {
+function forBuild(missing: Need[]): Requirement {
   const packages = (manager: PackageManager) => missing.map((need) => manager.packages[need]);
   return { reason: "The build needs", what: describe(missing), packages };
 }
 
-function withRoot(wish: Wish): string[] {
+function withRoot(wanted: Requirement): string[] {
   const manager = findManager();
-  return manager ? ["To install:", `  ${commandLine(manager, wish)}`] : [];
+  return manager ? ["To install:", `  ${commandLine(manager, wanted)}`] : [];
 }
 
 /** Resolves to what stood in the way, if anything. */
-async function install(wish: Wish, yes: boolean): Promise<string | undefined> {
+async function install(wanted: Requirement, yes: boolean): Promise<string | undefined> {
   const manager = findManager();
   if (!manager) return "No package manager that set-up knows is here.";
   if (!yes && !canAsk()) return "There is no terminal to ask on; --yes installs without asking.";
-  if (!yes && !(await confirm(`${wish.reason} ${wish.what}.\nRun \`${commandLine(manager, wish)}\`?`))) {
+  if (!yes && !(await confirm(`${wanted.reason} ${wanted.what}.\nRun \`${commandLine(manager, wanted)}\`?`))) {
     return "Nothing was installed.";
   }
   const asRoot = await becomeRoot({ mayAskPassword: !yes });
   if (!asRoot) return "Installing takes root, which set-up does not have.";
-  say(`Installing ${wish.what}`);
+  say(`Installing ${wanted.what}`);
   const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
   // One dead repository fails the refresh, though the packages may well be had.
   if (manager.refresh) await runVisibly([...asRoot, manager.program, ...manager.refresh], env);
-  const ending = await runVisibly([...asRoot, ...installCommand(manager, wish)], env);
+  const ending = await runVisibly([...asRoot, ...installCommand(manager, wanted)], env);
   return ending === "succeeded" ? undefined : `${manager.program} failed.`;
 }
 
@@ -136,13 +121,16 @@ async function becomeRoot({ mayAskPassword }: { mayAskPassword: boolean }): Prom
   return outputOf(sudo, ["-n", "true"]) === undefined ? undefined : [sudo, "-n"];
 }
 
-function commandLine(manager: PackageManager, wish: Wish): string {
-  const commands = [...(manager.refresh ? [[manager.program, ...manager.refresh]] : []), installCommand(manager, wish)];
+function commandLine(manager: PackageManager, wanted: Requirement): string {
+  const commands = [
+    ...(manager.refresh ? [[manager.program, ...manager.refresh]] : []),
+    installCommand(manager, wanted),
+  ];
   return commands.map((words) => [...(isRoot() ? [] : ["sudo"]), ...words].join(" ")).join(" && ");
 }
 
-function installCommand(manager: PackageManager, wish: Wish): string[] {
-  return [manager.program, ...manager.install, ...wish.packages(manager)];
+function installCommand(manager: PackageManager, wanted: Requirement): string[] {
+  return [manager.program, ...manager.install, ...wanted.packages(manager)];
 }
 
 function findManager(): PackageManager | undefined {

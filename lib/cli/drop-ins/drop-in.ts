@@ -13,7 +13,7 @@ import { EXTRAS, pythonInt } from "./argparse.js";
 
 export type Extras = Pick<TokenizerOptions, "device" | "precision" | "threads" | "quiet">;
 
-export interface Voice {
+export interface OriginalScript {
   /** The original's name in its log. */
   logger: string;
   /** The original's last line, which scripts look for. */
@@ -25,6 +25,8 @@ export function addExtras(command: Command): Command {
   return addRunFlags(command, { heading: EXTRAS });
 }
 
+export const LAYER_HELP = "the block whose output is taken, from 1, or final for the model's output";
+
 export function layerArgument(text: string): ReturnType<typeof layerFlag> {
   return layerFlag(/\d/.test(text) ? String(pythonInt(text)) : text);
 }
@@ -35,7 +37,7 @@ export function shardOf(rank: number, nshard: number): Shard {
 }
 
 export async function runDropIn<Kind extends Task>(
-  { logger, lastWords, names }: Voice,
+  { logger, lastWords, names }: OriginalScript,
   { device, precision, threads, quiet = false }: Extras,
   plan: (extras: Extras, log: JobDisplay) => Job<Kind> | Promise<Job<Kind>>,
 ): Promise<void> {
@@ -66,7 +68,7 @@ export function pythonLog(logger: string, quiet: boolean, names: FlagNames = {})
     if (level === "WARNING" && (least ?? INFO) > WARNING) return undefined;
     return [localTime(), level, logger, level === "WARNING" ? reword(message, names) : message].join(" | ");
   };
-  const display = new JobDisplay({ quiet: quiet || (least ?? INFO) > INFO, bar: process.stderr.isTTY, style });
+  const display = new JobDisplay({ quiet: quiet || (least ?? INFO) > INFO, style });
   if (least === undefined)
     display.warn(`LOGLEVEL is ${asked}, not DEBUG, INFO, WARNING, ERROR or CRITICAL. Using INFO.`);
   return display;

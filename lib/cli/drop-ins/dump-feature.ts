@@ -3,7 +3,7 @@ import { type ModelOptions, SpeechError, usageError } from "../../core/index.js"
 import type { EncoderSpec } from "../../engine/spec.js";
 import { DEFAULT_MAX_CHUNK } from "../../recipes/resolve.js";
 import { addArgparseCommand, intFrom } from "./argparse.js";
-import { addExtras, type Extras, layerArgument, runDropIn, shardOf } from "./drop-in.js";
+import { addExtras, type Extras, LAYER_HELP, layerArgument, runDropIn, shardOf } from "./drop-in.js";
 import { dumpJob } from "./jobs.js";
 
 /** The script's types of model, and the flag by which each is named. One that goes by name is never cut into chunks. */
@@ -25,7 +25,7 @@ interface Flags extends Extras {
   use_cpu?: boolean;
 }
 
-const VOICE = {
+const ORIGINAL = {
   logger: "dump_feature",
   lastWords: "finished successfully",
   names: { "--max-chunk": "--max_chunk", "--out": "--feat_dir" },
@@ -41,11 +41,7 @@ export function addDumpFeatureCommand(program: Command): void {
     .option("--ckpt_path <file>", "the encoder, for hubert and data2vec")
     .option("--whisper_root <folder>", "where Whisper models are kept once fetched")
     .option("--whisper_name <name>", "the encoder, for whisper: a name such as large-v2, or a file")
-    .requiredOption(
-      "--layer <n>",
-      "the block whose output is taken, from 1, or final for the model's output",
-      layerArgument,
-    )
+    .requiredOption("--layer <n>", LAYER_HELP, layerArgument)
     .requiredOption("--feat_dir <folder>", "gets {rank}_{nshard}.npy and .len")
     .option("--nshard <n>", "the number of shards", intFrom(1), 1)
     .option("--rank <i>", "this shard, from 0", intFrom(0), 0)
@@ -69,7 +65,7 @@ function dump(flags: Flags): Promise<void> {
     model: modelOf(flags),
     out: `${flags.feat_dir}/${flags.rank}_${flags.nshard}.npy`,
   };
-  return runDropIn(VOICE, flags, (extras, log) => {
+  return runDropIn(ORIGINAL, flags, (extras, log) => {
     const checkEncoder = (encoder: EncoderSpec) => checkType(encoder, flags.model_type, log.warn);
     return dumpJob({ ...request, checkEncoder }, extras, log);
   });

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { ModelOptions } from "../../core/index.js";
 import { DEFAULT_MAX_CHUNK } from "../../recipes/resolve.js";
 import { addArgparseCommand, intFrom } from "./argparse.js";
-import { addExtras, type Extras, layerArgument, runDropIn, shardOf } from "./drop-in.js";
+import { addExtras, type Extras, LAYER_HELP, layerArgument, runDropIn, shardOf } from "./drop-in.js";
 import { dumpJob } from "./jobs.js";
 
 type Arguments = [
@@ -21,20 +21,18 @@ const NAMES = { "--encoder": "ckpt_path", "--layer": "layer", "--max-chunk": "--
 /** The two scripts differ only in how they call the model, and here the checkpoint decides that. */
 export function addFairseqDumpCommands(program: Command): void {
   for (const script of ["dump_hubert_feature", "dump_w2v2_feature"]) {
-    const command = addArgparseCommand(program, script.replaceAll("_", "-"))
+    const name = script.replaceAll("_", "-");
+    const command = addArgparseCommand(program, name)
       .description(`write one shard's features, as fairseq's ${script}.py`)
       .argument("<tsv_dir>", "the folder of the manifest")
       .argument("<split>", "the manifest's name, without .tsv")
       .argument("<ckpt_path>", "the encoder")
-      .argument("<layer>", "the block whose output is taken, from 1, or final for the model's output", layerArgument)
+      .argument("<layer>", LAYER_HELP, layerArgument)
       .argument("<nshard>", "the number of shards", intFrom(1))
       .argument("<rank>", "this shard, from 0", intFrom(0))
       .argument("<feat_dir>", "gets {split}_{rank}_{nshard}.npy and .len")
       .option("--max_chunk <samples>", "encode in chunks of this size; 0 for whole", intFrom(0), DEFAULT_MAX_CHUNK)
-      .addHelpText(
-        "after",
-        `\nExample:\n  speechtok ${script.replaceAll("_", "-")} data/ train checkpoint.pt 9 8 0 features/`,
-      )
+      .addHelpText("after", `\nExample:\n  speechtok ${name} data/ train checkpoint.pt 9 8 0 features/`)
       .action((...args: Arguments) => dump(script, ...args));
     addExtras(command);
   }
@@ -47,6 +45,6 @@ function dump(logger: string, ...[tsvDir, split, encoder, layer, nshard, rank, f
     model: { encoder, layer, maxChunk: flags.max_chunk },
     out: `${featDir}/${split}_${rank}_${nshard}.npy`,
   };
-  const voice = { logger, lastWords: "finished successfully", names: NAMES };
-  return runDropIn(voice, flags, (extras, log) => dumpJob(request, extras, log));
+  const original = { logger, lastWords: "finished successfully", names: NAMES };
+  return runDropIn(original, flags, (extras, log) => dumpJob(request, extras, log));
 }

@@ -58,10 +58,8 @@ export function dumpJob(dump: Dump, extras: Extras, log: JobDisplay): Job<"featu
     list: () => openManifest(manifest, shard),
     run: extras,
     async model(onProgress) {
-      const model = await resolveModel(
-        { ...options, precision: extras.precision, device: extras.device },
-        { onProgress },
-      );
+      const { precision, device } = extras;
+      const model = await resolveModel({ ...options, precision, device }, { onProgress });
       dump.checkEncoder?.(model.encoder);
       const what = `layer ${options.layer} of ${options.encoder}, max_chunk = ${model.maxChunk}`;
       log.inform(`Dumping ${what}, for rank ${shard.index} of ${shard.count} of ${manifest}.`);

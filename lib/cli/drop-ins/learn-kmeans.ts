@@ -37,11 +37,8 @@ export function addLearnKmeansCommand(program: Command): void {
     .addHelpText("after", "\nExample:\n  speechtok learn-kmeans features/ train 8 km500.bin 500 --percent 0.1")
     .action(learn);
   for (const flag of WITHOUT_EFFECT) command.option(`${flag} <value>`, "has no effect");
-  addRunFlags(command, { precision: false, heading: EXTRAS }).option(
-    "--memory <size>",
-    "the most that the fit may take (default: 2G)",
-    byteSize,
-  );
+  addRunFlags(command, { precision: false, heading: EXTRAS });
+  command.option("--memory <size>", "the most that the fit may take (default: 2G)", byteSize);
 }
 
 function share(text: string): number {
@@ -54,19 +51,16 @@ async function learn(featDir: string, split: string, nshard: number, out: string
   const log = pythonLog("learn_kmeans", quiet);
   const hardware = await trainingHardware(checkOptions(tokenizerOptions, { device, threads }));
   const stems = indicesBelow(nshard).map((rank) => `${featDir}/${split}_${rank}_${nshard}`);
-  refuseOverwriting(
-    out,
-    stems.flatMap((stem) => [`${stem}.npy`, `${stem}.len`]),
-  );
+  const inputs = stems.flatMap((stem) => [`${stem}.npy`, `${stem}.len`]);
+  refuseOverwriting(out, inputs);
   await requireWritable(out);
   const frames = new FrameSet();
   const random = pythonRandom(BigInt(seed));
   for (const stem of stems) await addShard(frames, stem, percent, random);
   const data = { frames, trainingLengths: frames.lengths, origin: originOf(undefined), setAside: 0 };
   const plan = { clusters, passes, memoryBytes: memory, seed, out };
-  const { inertia } = await untilSignal(log, () => trainKMeans(data, plan, hardware, log)).finally(() =>
-    frames.close(),
-  );
+  const train = () => trainKMeans(data, plan, hardware, log);
+  const { inertia } = await untilSignal(log, train).finally(() => frames.close());
   // In the original's spelling, for those who search their logs for it.
   log.inform(`total intertia: ${inertia.toFixed(5)}`);
   log.inform("finished successfully");

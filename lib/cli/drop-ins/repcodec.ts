@@ -15,7 +15,7 @@ interface Flags extends Extras {
   out_dir: string;
 }
 
-const VOICE = {
+const ORIGINAL = {
   logger: "repcodec",
   lastWords: "Tokenize successfully!",
   names: { "--quantizer-config": "--model_config_path", "--out": "--out_dir" },
@@ -41,8 +41,8 @@ export function addRepcodecCommand(program: Command): void {
 }
 
 function tokenize(inDir: string, flags: Flags): Promise<void> {
-  return runDropIn(VOICE, flags, async (extras, log) => {
-    const features = await named(await openDumpedFeatures(stems(inDir, flags.n_shard)), flags.tsv_path);
+  return runDropIn(ORIGINAL, flags, async (extras, log) => {
+    const features = await withManifestIds(await openDumpedFeatures(stems(inDir, flags.n_shard)), flags.tsv_path);
     const format = repcodecTokens(await manifestRoot(flags.tsv_path));
     const model = { quantizer: flags.model, quantizerConfig: flags.model_config_path };
     return labelJob({ features, ...model, out: `${flags.out_dir}/tokens`, format }, extras, log);
@@ -54,7 +54,7 @@ function* stems(folder: string, shards: number): Generator<string> {
 }
 
 /** Gives each utterance the name of the manifest's row in its place. */
-async function named(features: DumpedFeatures, path: string): Promise<DumpedFeatures> {
+async function withManifestIds(features: DumpedFeatures, path: string): Promise<DumpedFeatures> {
   let rows = 0;
   for await (const _ of openManifest(path)) rows++;
   if (rows !== features.count) {

@@ -73,12 +73,9 @@ export async function runBenchmark(
   // Replicas on the CPU share it. Further GPUs are taken to be like the first.
   const best = measured.value * (first === "cpu" ? 1 : 1 + others.length);
   const rate = Number.isNaN(operations) ? undefined : operations / timing.seconds;
+  const parts = [`${model.encoder.path} to layer ${model.encoder.layer}`, !model.codec && model.quantizer?.path];
   return {
-    model:
-      model.preset ??
-      [`${model.encoder.path} to layer ${model.encoder.layer}`, !model.codec && model.quantizer?.path]
-        .filter(Boolean)
-        .join(" + "),
+    model: model.preset ?? parts.filter(Boolean).join(" + "),
     cpu: cpus()[0]?.model ?? "unknown",
     cpuInstructions: binding().cpuInstructions(),
     device,

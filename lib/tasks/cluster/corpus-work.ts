@@ -24,9 +24,7 @@ import type { Work } from "./submission.js";
 /** @throws {@link SpeechError} `INVALID_ARGUMENT` if the job's output can't take shards. */
 export function corpusWork(job: CorpusJob, count: number): Work {
   const { out, task, fairseq } = job;
-  if (out === undefined) {
-    throw usageError(`A submitted job needs --out: a store, or a file name with ${SHARD}.`);
-  }
+  if (out === undefined) throw usageError(`A submitted job needs --out: a store, or a file name with ${SHARD}.`);
   checkSelection(job.inputs, job.corpus);
   checkOutput(out, kindOf(task), 0, fairseq);
   return namesStore(out) ? storeWork(job, out, count) : fileWork(job, out, count);
@@ -92,8 +90,8 @@ function recordsOf(out: string): string {
 
 /** Release 0.1.0 recorded a shard in a file named by its number, with the job's key and the exit status. */
 async function olderRecord(folder: string, shard: number, key: string): Promise<{ setAside: number } | undefined> {
-  const [its, status] = (await readFile(join(folder, `${shard}`), "utf8").catch(() => "")).trim().split(" ");
-  return its === key ? { setAside: Number(status === "3") } : undefined;
+  const [recordedKey, status] = (await readFile(join(folder, `${shard}`), "utf8").catch(() => "")).trim().split(" ");
+  return recordedKey === key ? { setAside: Number(status === "3") } : undefined;
 }
 
 async function checkedModel(job: CorpusJob, observer: JobObserver) {

@@ -29,10 +29,8 @@ export function rankFrom(env: Variables): Rank {
   const spansStep = workers !== undefined && numberIn(env, "LOCAL_WORLD_SIZE") !== workers.count;
   const levels = [arrayRank(env), spansStep ? undefined : step, workers].filter((level) => level !== undefined);
   if (levels.length === 0) {
-    throw refuse(
-      "This is no task of a Slurm array (SLURM_ARRAY_TASK_ID), of srun (SLURM_PROCID) or of torchrun (RANK, WORLD_SIZE)",
-      "Start it with one of those, or give --shard I/N",
-    );
+    const launchers = "a Slurm array (SLURM_ARRAY_TASK_ID), of srun (SLURM_PROCID) or of torchrun (RANK, WORLD_SIZE)";
+    throw refuse(`This is no task of ${launchers}`, "Start it with one of those, or give --shard I/N");
   }
   return levels.reduce((outer, inner) => ({
     index: outer.index * inner.count + inner.index,
@@ -75,10 +73,8 @@ function idsWithGaps(env: Variables, [min, id, max]: [number, number, number], c
   const listed = job === undefined ? undefined : outputOf("squeue", flags);
   const ids = [...new Set(listed?.match(/\d+/g))].map(Number).sort((a, b) => a - b);
   if (ids.length === count) return ids;
-  throw refuse(
-    `The array has gaps, and squeue names ${ids.length} of its ${count} tasks, so this one's place is unknown`,
-    'Use a plain range, or give --shard "$SLURM_ARRAY_TASK_ID/N"',
-  );
+  const problem = `The array has gaps, and squeue names ${ids.length} of its ${count} tasks, so this one's place is unknown`;
+  throw refuse(problem, 'Use a plain range, or give --shard "$SLURM_ARRAY_TASK_ID/N"');
 }
 
 function pairIn(env: Variables, indexName: string, countName: string, localName: string): Rank {

@@ -27,7 +27,7 @@ export interface Submission extends Omit<ArrayJob, "shards" | "recordAs"> {
 type Observer = JobObserver & { inform(message: string): void };
 
 /** The script that `submit` would queue now, if any. It needs no Slurm, corpus or model. */
-export async function rehearse(submission: Submission, observer: Observer): Promise<string> {
+export async function dryRunScript(submission: Submission, observer: Observer): Promise<string> {
   checkOptions(submission);
   const { work, count, all } = submission;
   const shards = all ? indicesBelow(count) : await work.unfinished();

@@ -33,24 +33,18 @@ export async function openAlignments(paths: readonly string[], tier?: string): P
     if (!stats)
       throw new SpeechError("ALIGNMENTS_INVALID", `${path} does not exist. Check the path after --alignments.`);
     const textGrid = (file: string) => async () => ({ intervals: await readTextGrid(file, tier) });
-    const head = stats.isDirectory() ? [] : (await headLines(path)).filter(({ text }) => !text.startsWith(";;"));
     if (stats.isDirectory()) {
       for await (const { relative } of walk(path, { enter: () => true, onSkipped() {} })) {
         if (/\.textgrid$/i.test(relative)) named.set(withExtension(relative, ""), textGrid(join(path, relative)));
       }
-    } else if (head[0]?.text.includes("ooTextFile")) named.set(basename(path, extname(path)), textGrid(path));
-    else if (
-      /\.ctm(\.gz)?$/i.test(path) ||
-      (head.length > 0 && head.every(({ text }) => /\.\d/.test(CTM_LINE.exec(text)?.[3] ?? "")))
-    ) {
-      await readCtm(path, named);
-    } else
-      await readFrameLabels(
-        path,
-        head.some(({ text }) => text.trim().includes("\t")),
-        named,
-        unnamed,
-      );
+      continue;
+    }
+    const head = (await headLines(path)).map(({ text }) => text).filter((text) => !text.startsWith(";;"));
+    const looksLikeCtm = head.length > 0 && head.every((text) => /\.\d/.test(CTM_LINE.exec(text)?.[3] ?? ""));
+    const hasIds = head.some((text) => text.trim().includes("\t"));
+    if (head[0]?.includes("ooTextFile")) named.set(basename(path, extname(path)), textGrid(path));
+    else if (/\.ctm(\.gz)?$/i.test(path) || looksLikeCtm) await readCtm(path, named);
+    else await readFrameLabels(path, hasIds, named, unnamed);
   }
   if (named.size + unnamed.length === 0) {
     const cure = "Give a folder of TextGrids, a CTM, or a file with a line of labels for each utterance.";
@@ -83,12 +77,7 @@ async function readCtm(path: string, named: Map<string, Loader>): Promise<void> 
 }
 
 /** Labels have commas or spaces between them. A line may lead with an id and a tab. */
-async function readFrameLabels(
-  path: string,
-  hasIds: boolean,
-  named: Map<string, Loader>,
-  unnamed: Loader[],
-): Promise<void> {
+async function readFrameLabels(path: string, hasIds: boolean, named: Map<string, Loader>, unnamed: Loader[]) {
   let blanks = 0;
   for await (const { number, text, tooLong } of readLines(path, MOST_LINE_LENGTH)) {
     const tab = hasIds ? text.indexOf("\t") : -1;
@@ -101,12 +90,11 @@ async function readFrameLabels(
       throw new SpeechError("ALIGNMENTS_INVALID", `${path}, line ${number}, ${problem}. Correct it.`);
     }
     const loader = async () => ({ labels: text.slice(tab + 1).match(/[^\s,"]+/g) ?? [] });
-    const id = text
-      .slice(0, Math.max(0, tab))
-      .trim()
-      .replace(/^"(.*)"$/, "$1");
-    if (hasIds) named.set(hasAudioExtension(id) ? withExtension(id, "") : id, loader);
-    else {
+    if (hasIds) {
+      const field = text.slice(0, tab).trim();
+      const id = field.replace(/^"(.*)"$/, "$1");
+      named.set(hasAudioExtension(id) ? withExtension(id, "") : id, loader);
+    } else {
       // A blank line keeps an utterance's place, unless nothing follows it.
       for (; blanks > 0; blanks--) unnamed.push(async () => ({ labels: [] }));
       unnamed.push(loader);

@@ -42,7 +42,7 @@ export interface Comparison {
   worst: Disagreement[];
 }
 
-interface Held {
+interface Tokenized {
   id: string;
   codes: Codes & { coded?: true };
 }
@@ -54,9 +54,10 @@ export async function compareTokens(pathA: string, pathB: string, options: Compa
   await findBpe(b, a);
   const by = options.by ?? ((await hasIds(a)) && (await hasIds(b)) ? "id" : "position");
   const tally = new Tally(options.worst);
-  const [listA, listB] = [keyed(a, by, options.split), keyed(b, by, options.split)];
-  const [waitingA, waitingB] = [new Map<string, Held>(), new Map<string, Held>()];
-  const meet = (key: string) => {
+  const [waitingA, waitingB] = [new Map<string, Tokenized>(), new Map<string, Tokenized>()];
+  const sideA = { list: keyed(a, by, options.split), waiting: waitingA };
+  const sideB = { list: keyed(b, by, options.split), waiting: waitingB };
+  const compareIfPaired = (key: string) => {
     const [one, other] = [waitingA.get(key), waitingB.get(key)];
     if (!one || !other) return;
     if (one.codes.coded !== other.codes.coded) {
@@ -69,30 +70,25 @@ export async function compareTokens(pathA: string, pathB: string, options: Compa
   };
   for (let more = true; more; ) {
     more = false;
-    for (const [list, waiting] of [
-      [listA, waitingA],
-      [listB, waitingB],
-    ] as const) {
+    for (const { list, waiting } of [sideA, sideB]) {
       const { value } = await list.next();
       if (!value) continue;
       more = true;
       // A second use of an id waits under a key that no id has.
       const key = waiting.has(value.key) ? `\0${waiting.size}` : value.key;
       waiting.set(key, value);
-      meet(key);
+      compareIfPaired(key);
     }
   }
   if (by === "id") {
     for (const waiting of [waitingA, waitingB]) keyByName(waiting);
-    for (const key of [...waitingA.keys()]) meet(key);
+    for (const key of [...waitingA.keys()]) compareIfPaired(key);
   }
   const figures = tally.figures();
   if (figures.utterances === 0) {
     if (waitingA.size === 0 || waitingB.size === 0) {
-      throw new SpeechError(
-        "NO_INPUT",
-        `${waitingA.size === 0 ? pathA : pathB} holds no tokens. Check it, and any --split.`,
-      );
+      const empty = waitingA.size === 0 ? pathA : pathB;
+      throw new SpeechError("NO_INPUT", `${empty} holds no tokens. Check it, and any --split.`);
     }
     const cure = by === "id" ? "If they are in the same order, give --by position." : "Check both.";
     throw new SpeechError("NO_INPUT", `${pathA} and ${pathB} have no utterance in common. ${cure}`);
@@ -119,7 +115,7 @@ async function* keyed(
   source: TokenSource,
   by: "id" | "position",
   splits?: string[],
-): AsyncGenerator<Held & { key: string }, void> {
+): AsyncGenerator<Tokenized & { key: string }, void> {
   let position = -1;
   for await (const entry of source.entries()) {
     if (entry.split !== undefined && splits?.includes(entry.split) === false) continue;
@@ -132,7 +128,7 @@ async function* keyed(
 }
 
 /** Undoes dedup and BPE. The ids of a BPE that is not at hand stay `coded`. */
-async function framesOf(entry: TokenEntry, { reduction, recipe }: TokenSource): Promise<Held["codes"]> {
+async function framesOf(entry: TokenEntry, { reduction, recipe }: TokenSource): Promise<Tokenized["codes"]> {
   const { tokens, shape, runLengths } = await entry.read();
   const data = Int32Array.from(tokens);
   if (!reduction?.bpe) {
@@ -144,7 +140,7 @@ async function framesOf(entry: TokenEntry, { reduction, recipe }: TokenSource): 
 }
 
 /** One side's ids may lead with folders that the other's lack. Names that repeat are left as they were. */
-function keyByName(waiting: Map<string, Held>): void {
+function keyByName(waiting: Map<string, Tokenized>): void {
   const uses = new Map<string, number>();
   for (const key of waiting.keys()) uses.set(basename(key), (uses.get(basename(key)) ?? 0) + 1);
   for (const [key, held] of [...waiting]) {
@@ -154,7 +150,7 @@ function keyByName(waiting: Map<string, Held>): void {
   }
 }
 
-function leftovers(waiting: Map<string, Held>): Comparison["onlyInA"] {
+function leftovers(waiting: Map<string, Tokenized>): Comparison["onlyInA"] {
   return { count: waiting.size, ids: Array.from(waiting.values(), ({ id }) => id).slice(0, NAMED_LEFTOVERS) };
 }
 
@@ -168,7 +164,7 @@ class Tally {
     this.#worst = new Worst(worst, ({ agreement }) => -agreement);
   }
 
-  add(a: Held, b: Held): void {
+  add(a: Tokenized, b: Tokenized): void {
     const [[booksA, framesA], [booksB, framesB]] = [a.codes.shape, b.codes.shape];
     const [books, frames] = [Math.max(booksA, booksB), Math.max(framesA, framesB)];
     const shared = Math.min(framesA, framesB);

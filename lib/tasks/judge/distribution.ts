@@ -7,6 +7,16 @@ export interface Spread {
   histogram: [value: number, count: number][];
 }
 
+/** The first value at which the running total of a histogram's counts reaches `count`. */
+export function valueAtCount(histogram: Spread["histogram"], count: number): number | undefined {
+  let seen = 0;
+  for (const [value, times] of histogram) {
+    seen += times;
+    if (seen >= count) return value;
+  }
+  return undefined;
+}
+
 /** Counts values in steps, so that its size does not grow with their number. The median is to the step below. */
 export class Distribution {
   readonly #counts = new Map<number, number>();
@@ -34,12 +44,7 @@ export class Distribution {
     const histogram = [...this.#counts]
       .sort(([a], [b]) => a - b)
       .map(([step, times]): [number, number] => [step / this.stepsPerUnit, times]);
-    let seen = 0;
-    const [middle = 0] =
-      histogram.find(([, times]) => {
-        seen += times;
-        return 2 * seen >= count;
-      }) ?? [];
+    const middle = valueAtCount(histogram, count / 2) ?? 0;
     return { mean: sum / count, min, median: Math.max(min, middle), max, histogram };
   }
 }

@@ -90,10 +90,8 @@ export class PhoneCounts {
     if (!counts) {
       if ((this.byPhone.size + 1) * codebooks * codes > MOST_CELLS) {
         const problem = `The alignments have over ${this.byPhone.size} different labels.`;
-        throw new SpeechError(
-          "ALIGNMENTS_INVALID",
-          `${problem} Check that they are phones; --tier names another tier.`,
-        );
+        const cure = "Check that they are phones; --tier names another tier.";
+        throw new SpeechError("ALIGNMENTS_INVALID", `${problem} ${cure}`);
       }
       counts = new Float64Array(codebooks * codes);
       this.byPhone.set(phone, counts);

@@ -1,7 +1,7 @@
 // The report as one page. It has no script and loads nothing.
 
 import { sumOf } from "../../core/index.js";
-import type { Spread } from "./distribution.js";
+import { type Spread, valueAtCount } from "./distribution.js";
 import { html, type Markup } from "./markup.js";
 import type { Report } from "./report.js";
 import { percent, summaryOf } from "./report-text.js";
@@ -40,6 +40,8 @@ export function reportPage(report: Report): string {
     code,
     percent(clusterPurity),
   ]);
+  const failuresTitle = failed > failures.first.length ? `The first of ${failed} failures` : "Failures";
+  const causes = failures.first.map(({ id, message }) => [id, message]);
   return html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -58,21 +60,15 @@ ${histogram("Durations", "seconds", report.durations, [0.1, 0.5, 1, 2, 10, 60, 6
 </div>
 ${section("The longest runs of one code", ["Utterance", "Seconds", "Code", "Transcript"], runs)}
 ${section("The commonest labels", ["Label", "Share", "Commonest code", "Cluster purity"], labels ?? [])}
-${section(
-  failed > failures.first.length ? `The first of ${failed} failures` : "Failures",
-  ["Utterance", "Cause"],
-  failures.first.map(({ id, message }) => [id, message]),
-)}
+${section(failuresTitle, ["Utterance", "Cause"], causes)}
 </html>
 `.text;
 }
 
 function section(title: string, columns: string[], rows: (string | number | undefined)[][]): Markup | false {
+  if (rows.length === 0) return false;
   const body = rows.map((cells) => html`<tr>${cells.map((cell) => html`<td>${cell}`)}`);
-  return (
-    rows.length > 0 &&
-    html`<h2>${title}</h2><table><tr>${columns.map((name) => html`<th scope="col">${name}`)}${body}</table>`
-  );
+  return html`<h2>${title}</h2><table><tr>${columns.map((name) => html`<th scope="col">${name}`)}${body}</table>`;
 }
 
 function usagePlot(title: string, counts: number[]): Markup {
@@ -86,20 +82,10 @@ function usagePlot(title: string, counts: number[]): Markup {
 }
 
 /** The last bar takes in the longest hundredth, which would otherwise squeeze the rest. */
-function histogram(
-  title: string,
-  unit: string,
-  { histogram: counts, max }: Spread,
-  steps: number[],
-  first: number,
-): Markup {
+function histogram(title: string, unit: string, spread: Spread, steps: number[], first: number): Markup {
+  const { histogram: counts, max } = spread;
   const total = sumOf(counts.map(([, count]) => count)) || 1;
-  let seen = 0;
-  const [most = first] =
-    counts.find(([, count]) => {
-      seen += count;
-      return seen >= 0.99 * total;
-    }) ?? [];
+  const most = valueAtCount(counts, 0.99 * total) ?? first;
   const end = Math.max(most, Math.min(max, 10));
   const step = steps.find((size) => end / size <= 40) ?? end / 40;
   const barOf = (value: number) => Math.floor((Math.min(value, end) - first) / step + 1e-9);

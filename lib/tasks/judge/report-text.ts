@@ -27,42 +27,29 @@ export function summaryOf(report: Report): Rows {
   if (report.dropped > 0) rows.splice(3, 0, ["Dropped", `${whole(report.dropped)}, for their duration`]);
   for (const [book, { used, perplexity, pnmi, phonePurity = 0, clusterPurity = 0 }] of codebooks.entries()) {
     const name = codebooks.length > 1 ? `Codebook ${book}` : "Code usage";
-    rows.push([
-      name,
-      `${used} of ${codebookSize} codes (${percent(used / codebookSize)}), perplexity ${perplexity.toFixed(1)}`,
-    ]);
-    if (pnmi === undefined) continue;
-    rows.push([
-      "",
-      `PNMI ${pnmi.toFixed(4)}, phone purity ${phonePurity.toFixed(4)}, cluster purity ${clusterPurity.toFixed(4)}`,
-    ]);
+    const usage = `${used} of ${codebookSize} codes (${percent(used / codebookSize)})`;
+    rows.push([name, `${usage}, perplexity ${perplexity.toFixed(1)}`]);
+    const purities = `phone purity ${phonePurity.toFixed(4)}, cluster purity ${clusterPurity.toFixed(4)}`;
+    if (pnmi !== undefined) rows.push(["", `PNMI ${pnmi.toFixed(4)}, ${purities}`]);
   }
-  if (phones)
-    rows.push([
-      "Alignments",
-      `${utterances(phones.utterances)}, ${whole(phones.frames)} frames, ${phones.labels} labels`,
-    ]);
+  const aligned = phones && `${utterances(phones.utterances)}, ${whole(phones.frames)} frames, ${phones.labels} labels`;
+  if (aligned) rows.push(["Alignments", aligned]);
   return rows;
 }
 
 export function reportText(report: Report): string {
   const warnings = report.warnings.map((warning): Rows[number] => ["Warning", warning]);
-  return table([
-    ["Store", `${report.store}, recipe ${report.fingerprint.slice(0, 12)}`],
-    ...summaryOf(report),
-    ...warnings,
-  ]);
+  const store = `${report.store}, recipe ${report.fingerprint.slice(0, 12)}`;
+  return table([["Store", store], ...summaryOf(report), ...warnings]);
 }
 
 export function comparisonText(found: Comparison): string {
   const { agreementByCodebook: byCodebook, recipeDifferences, unequalLengths } = found;
   const lengths = unequalLengths > 0 ? `, ${whole(unequalLengths)} of unequal length` : "";
+  const matched = `${whole(found.utterances)} matched by ${found.by}`;
   const rows: Rows = [
     ["Agreement", `${percent(found.agreement, 3)}: ${whole(found.equalTokens)} of ${whole(found.tokens)} tokens`],
-    [
-      "Utterances",
-      `${whole(found.utterances)} matched by ${found.by}, ${whole(found.identicalUtterances)} identical${lengths}`,
-    ],
+    ["Utterances", `${matched}, ${whole(found.identicalUtterances)} identical${lengths}`],
   ];
   if (byCodebook.length > 1) rows.push(["By codebook", byCodebook.map((share) => percent(share, 2)).join(", ")]);
   for (const [name, { count, ids }] of Object.entries({ "Only in A": found.onlyInA, "Only in B": found.onlyInB })) {
@@ -70,11 +57,8 @@ export function comparisonText(found: Comparison): string {
   }
   if (recipeDifferences.length > 0) rows.push(["Recipes", recipeDifferences.slice(0, 5).join("; ")]);
   for (const [place, { id, agreement, frames, firstDifference }] of found.worst.entries()) {
-    const length = [...new Set(frames)].join(" against ");
-    rows.push([
-      place === 0 ? "Worst" : "",
-      `${percent(agreement).padStart(5)}  ${id} (${length} frames, first at ${firstDifference})`,
-    ]);
+    const detail = `${[...new Set(frames)].join(" against ")} frames, first at ${firstDifference}`;
+    rows.push([place === 0 ? "Worst" : "", `${percent(agreement).padStart(5)}  ${id} (${detail})`]);
   }
   return table(rows);
 }

@@ -141,9 +141,8 @@ function collapseOf({ used, perplexity, counts }: CodebookFigures, name: string)
   const dominated = frames >= 50 && counts.length > 2 && counts.some((count) => count > 0.75 * frames);
   if (!dominated && perplexity >= 0.1 * reachable && used >= 0.25 * reachable) return [];
   const cure = "Check the encoder, the layer and the audio; train on more speech, or RepCodec with --revive-codes.";
-  return [
-    `${name} has collapsed: ${used} of ${counts.length} codes are used, with a perplexity of ${perplexity.toFixed(1)}. ${cure}`,
-  ];
+  const usage = `${used} of ${counts.length} codes are used, with a perplexity of ${perplexity.toFixed(1)}`;
+  return [`${name} has collapsed: ${usage}. ${cure}`];
 }
 
 type Shape = ConstructorParameters<typeof PhoneCounts>[0];

@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { quote, SpeechError } from "../../core/index.js";
+import { quote, SpeechError, systemCodeOf } from "../../core/index.js";
 import { decodeText } from "../../io/encoding.js";
 
 const MOST_BYTES = 256 << 20;
@@ -20,10 +20,8 @@ export async function readTextGrid(path: string, wanted?: string): Promise<Inter
     new SpeechError("ALIGNMENTS_INVALID", `${path} ${cause}. ${cure}.`);
   if (((await stat(path).catch(() => undefined))?.size ?? 0) > MOST_BYTES)
     throw refuse(`is over ${MOST_BYTES >> 20} MB`);
-  const text = decodeText(
-    await readFile(path).catch((error) => Promise.reject(refuse(`can't be read (${error.code})`, "Check it"))),
-  );
-  const values = valuesIn(text);
+  const unreadable = (error: unknown) => Promise.reject(refuse(`can't be read (${systemCodeOf(error)})`, "Check it"));
+  const values = valuesIn(decodeText(await readFile(path).catch(unreadable)));
   const take = <Type>(type: string): Type => {
     const { value } = values.next();
     if (typeof value !== type) throw refuse("is cut short, or is not a TextGrid");
@@ -50,10 +48,8 @@ export async function readTextGrid(path: string, wanted?: string): Promise<Inter
       : tiers.find(({ name }) => name === wanted);
   if (tier) return tier.intervals;
   const names = tiers.slice(0, 10).map(({ name }) => quote(name));
-  throw refuse(
-    `has no tier ${wanted === undefined ? "of phones" : quote(wanted)}`,
-    `Give --tier one of: ${names.join(", ")}`,
-  );
+  const problem = `has no tier ${wanted === undefined ? "of phones" : quote(wanted)}`;
+  throw refuse(problem, `Give --tier one of: ${names.join(", ")}`);
 }
 
 /** To Praat, a file is its numbers and quoted texts. All else is comment, and so is a line after "!". */

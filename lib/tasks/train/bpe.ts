@@ -12,6 +12,8 @@ const MOST_TOKENS = 20e6;
 export const MOST_CODES = 2 ** 17;
 const CODED = "has been through a BPE already. Undo that with `speechtok export --restore`";
 
+const tokensIn = (utterances: Int32Array[]) => utterances.reduce((sum, { length }) => sum + length, 0);
+
 export interface BpePlan {
   inputs: string[];
   vocabSize: number;
@@ -51,17 +53,15 @@ export async function trainBpeFile(plan: BpePlan, observer: Pick<TrainingObserve
   await writeWhole(out, [bpeText({ bpe, notes: { dedup, quantizer: [...quantizers][0] } })]);
   if (bpe.size < vocabSize) observer.warn(`No pair occurs twice after ${bpe.size} ids. For more, give more tokens.`);
   const probe = utterances.slice(0, 1000);
-  const total = (lists: Int32Array[]) => lists.reduce((sum, { length }) => sum + length, 0);
-  const ratio = total(probe) / total(probe.map((tokens) => bpe.encode(tokens)));
-  observer.inform(
-    `${bpe.size} ids, each for ${ratio.toFixed(2)} tokens. Use it with ${dedup ? "--dedup " : ""}--bpe ${out}`,
-  );
+  const ratio = tokensIn(probe) / tokensIn(probe.map((tokens) => bpe.encode(tokens)));
+  const flags = `${dedup ? "--dedup " : ""}--bpe ${out}`;
+  observer.inform(`${bpe.size} ids, each for ${ratio.toFixed(2)} tokens. Use it with ${flags}`);
 }
 
 /** Whenever there are too many tokens, every other utterance is let go, so the sample stays even. */
-async function gather(sources: TokenSource[], asked: boolean) {
+async function gather(sources: TokenSource[], mergesRuns: boolean) {
   let utterances: Int32Array[] = [];
-  let [dedup, every, place, held] = [asked, 1, 0, 0];
+  let [dedup, every, place, held] = [mergesRuns, 1, 0, 0];
   const seen = new Set<number>();
   for (const { path, recipe, entries } of sources) {
     const refuse = (problem: string) => new SpeechError("TOKENS_INVALID", `${path} ${problem}.`);
@@ -72,7 +72,7 @@ async function gather(sources: TokenSource[], asked: boolean) {
       if (runLengths && runLengths.length !== tokens.length) throw refuse(CODED);
       if (shape[0] > 1)
         throw refuse(`has ${shape[0]} codebooks, and a BPE takes one. For a codec, tokenize with --codebooks 1`);
-      const data = asked ? mergeRuns(tokens).data : Int32Array.from(tokens);
+      const data = mergesRuns ? mergeRuns(tokens).data : Int32Array.from(tokens);
       for (const code of data) seen.add(code);
       if (data.some((code) => code < 0 || code >= MOST_CODES)) throw refuse(`has codes outside 0 to ${MOST_CODES - 1}`);
       dedup ||= runLengths !== undefined;
@@ -81,7 +81,7 @@ async function gather(sources: TokenSource[], asked: boolean) {
       held += data.length;
       while (held > MOST_TOKENS && utterances.length > 1) {
         utterances = utterances.filter((_, index) => index % 2 === 0);
-        held = utterances.reduce((sum, { length }) => sum + length, 0);
+        held = tokensIn(utterances);
         every *= 2;
       }
     }

@@ -29,10 +29,8 @@ export async function dumpsIn(input: string, splits: readonly string[] = []): Pr
   if (!names[0] || !(await isDump(join(input, names[0])))) return [];
   const wanted = names.filter((name) => splits.length === 0 || splits.includes(name.replace(/(_\d+_\d+)?\.npy$/, "")));
   if (wanted.length > 0) return wanted.map((name) => join(input, name));
-  throw new SpeechError(
-    "NO_INPUT",
-    `${input} has no features of ${splits.join(" or ")}, but has ${names[0]}. Check --split.`,
-  );
+  const problem = `${input} has no features of ${splits.join(" or ")}, but has ${names[0]}.`;
+  throw new SpeechError("NO_INPUT", `${problem} Check --split.`);
 }
 
 async function isDump(path: string): Promise<boolean> {
@@ -47,11 +45,7 @@ async function isDump(path: string): Promise<boolean> {
 }
 
 /** Resolves to the recipe that it came with. */
-export async function addDump(
-  frames: FrameSet,
-  path: string,
-  splits: readonly string[] = [],
-): Promise<Recipe | undefined> {
+export async function addDump(frames: FrameSet, path: string, splits: string[] = []): Promise<Recipe | undefined> {
   if (isStore(path)) return addStore(frames, path, splits);
   if (extname(path).toLowerCase() === ".npz") {
     const zip = await ZipArchive.read(await ByteSource.ofFile(path));

@@ -53,10 +53,8 @@ export class FrameSet {
   async #copy(path: string, frames: Float32Array): Promise<void> {
     // The trainer would find these too, but could name only the copy.
     if (!Number.isFinite(frames.reduce((sum, value) => sum + value, 0))) {
-      throw new SpeechError(
-        "FEATURES_INVALID",
-        `${path} holds NaN or infinite values. Dump the features again, in fp32.`,
-      );
+      const problem = `${path} holds NaN or infinite values.`;
+      throw new SpeechError("FEATURES_INVALID", `${problem} Dump the features again, in fp32.`);
     }
     this.#scratch ??= new ScratchFile();
     const byteOffset = await this.#scratch.append(new Uint8Array(frames.buffer, frames.byteOffset, frames.byteLength));

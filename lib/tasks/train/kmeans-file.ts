@@ -53,10 +53,8 @@ export function writeKMeans(path: string, { data, clusters, inertia, passes }: C
 
 /** Under NumPy 1's name for the module, which NumPy 2 also knows. */
 function float32Array(values: Uint8Array, shape: number[]): Pickled {
-  const dtype = withState(
-    call(global("numpy", "dtype"), "f4", false, true),
-    tuple(3, "<", null, null, null, -1, -1, 0),
-  );
+  const littleEndian = tuple(3, "<", null, null, null, -1, -1, 0);
+  const dtype = withState(call(global("numpy", "dtype"), "f4", false, true), littleEndian);
   const rebuild = global("numpy.core.multiarray", "_reconstruct");
   const empty = call(rebuild, global("numpy", "ndarray"), tuple(0), bytes(Buffer.from("b")));
   return withState(empty, tuple(1, tuple(...shape), dtype, false, bytes(values)));

@@ -36,10 +36,8 @@ export async function trainKMeans(
   const { clusters, seed, out } = plan;
   const rows = sumOf(data.trainingLengths);
   if (rows < clusters) {
-    throw new SpeechError(
-      "NO_INPUT",
-      `${clusters} clusters need at least as many frames, and there are ${rows}. Give more speech.`,
-    );
+    const problem = `${clusters} clusters need at least as many frames, and there are ${rows}.`;
+    throw new SpeechError("NO_INPUT", `${problem} Give more speech.`);
   }
   const settings = { clusters, rows, seed, passes: plan.passes, memoryBytes: plan.memoryBytes - PROCESS_BYTES };
   const start = { family: "kmeans", path: out, settings, tensors: {}, warnings: [] };
@@ -54,9 +52,8 @@ export async function trainKMeans(
     let passes = 1;
     for (let logged = 0; !numberOf(pass, "done"); passes++) {
       if (performance.now() > logged + LOG_INTERVAL_MS) {
-        observer.inform(
-          `Pass ${passes}: inertia ${numberOf(pass, "inertia").toPrecision(6)} on ${numberOf(pass, "rows")} frames.`,
-        );
+        const inertia = numberOf(pass, "inertia").toPrecision(6);
+        observer.inform(`Pass ${passes}: inertia ${inertia} on ${numberOf(pass, "rows")} frames.`);
         logged = performance.now();
       }
       pass = await trainer.call("step");
@@ -65,9 +62,8 @@ export async function trainKMeans(
     const usage = usageOf(valuesOf(pass, "counts"));
     const centres = valuesOf(await trainer.call("state"), "centres");
     await writeKMeans(out, { data: centres, clusters, inertia: inertia * rows, passes }, data.origin);
-    observer.inform(
-      `Inertia ${inertia.toPrecision(6)} after ${passes} passes, ${describeUsage(usage, clusters)}. Wrote ${out}`,
-    );
+    const summary = `Inertia ${inertia.toPrecision(6)} after ${passes} passes, ${describeUsage(usage, clusters)}.`;
+    observer.inform(`${summary} Wrote ${out}`);
     if (usage.used < clusters) {
       observer.warn(`${clusters - usage.used} centres have no frames: the speech may be too little, or much the same.`);
     }

@@ -148,14 +148,7 @@ export function networkFor({ path, model, decisive }: Schedule, flags: RepCodecF
   if (sizes.includes(0) || sumOf(sizes) > MOST_PARAMETERS) {
     throw invalid(path, `gives an empty layer, or over ${MOST_PARAMETERS / 1e6} million parameters`, "Check its sizes");
   }
-  const { dilations, codes } = layout;
-  const settings = {
-    strides,
-    dilations,
-    decoderStrides,
-    decoderDilations: decoder.dilations,
-    codes,
-    codebooks: layout.codebooks,
-  };
+  const [{ dilations, codes }, decoderDilations] = [layout, decoder.dilations];
+  const settings = { strides, dilations, decoderStrides, decoderDilations, codes, codebooks: layout.codebooks };
   return { modelParams, layout, settings, parameters, codebooks, stride };
 }

@@ -65,13 +65,7 @@ function trainerState({ parameters }: Network, state: Tensors, steps: number, sc
   };
 }
 
-export interface SavedRepCodec {
-  steps: number;
-  notes?: JsonObject;
-  tensors(network: Network, withMoments: boolean): Promise<Record<string, TensorRef>>;
-}
-
-export async function readRepCodec(given: string): Promise<SavedRepCodec> {
+export async function readRepCodec(given: string) {
   const path = resolve(given);
   const container = await openContainer(path);
   const root = container.kind === "torch" ? container.root : undefined;
@@ -80,7 +74,7 @@ export async function readRepCodec(given: string): Promise<SavedRepCodec> {
   return {
     steps: Number(member(root, "steps") ?? 0),
     notes: pickledNotes(path, root),
-    async tensors({ parameters, codebooks }, withMoments) {
+    async tensors({ parameters, codebooks }: Network, withMoments: boolean): Promise<Record<string, TensorRef>> {
       const weights = new Map(model);
       const slots = [...parameters, ...codebooks];
       const optimizer = membersOf(member(member(member(root, "optimizer"), "repcodec"), "state"));

@@ -74,16 +74,14 @@ async function startOf({ out, init }: RepCodecPlan, network: Network, training: 
     return { steps: 0, tensors: init === undefined ? {} : await (await readRepCodec(init)).tensors(network, false) };
   }
   const saved = await readRepCodec(path);
-  const its = isJsonObject(saved.notes?.training) ? saved.notes.training : {};
-  const changed = Object.keys(training).filter((name) => its[name] !== training[name]);
+  const before = isJsonObject(saved.notes?.training) ? saved.notes.training : {};
+  const changed = Object.keys(training).filter((name) => before[name] !== training[name]);
   const describe = (name: string) =>
-    typeof its[name] === "string" ? name : `${name} (${its[name]}, now ${training[name]})`;
+    typeof before[name] === "string" ? name : `${name} (${before[name]}, now ${training[name]})`;
   const cure = "To start anew, delete it or choose another --out.";
   if (changed.length > 0) {
-    throw new SpeechError(
-      "MODEL_MISMATCH",
-      `${path} is of a run that differs in: ${changed.map(describe).join(", ")}. ${cure}`,
-    );
+    const problem = `${path} is of a run that differs in: ${changed.map(describe).join(", ")}.`;
+    throw new SpeechError("MODEL_MISMATCH", `${problem} ${cure}`);
   }
   if (!(saved.steps <= lastStep)) {
     throw usageError(`${path} is at step ${saved.steps}, past --steps ${lastStep}. ${cure}`);
@@ -91,7 +89,7 @@ async function startOf({ out, init }: RepCodecPlan, network: Network, training: 
   return { steps: saved.steps, tensors: await saved.tensors(network, true) };
 }
 
-interface Parts {
+interface RunParts {
   data: TrainingData;
   plan: RepCodecPlan;
   schedule: Schedule;
@@ -110,7 +108,7 @@ class Run {
   #stopping = false;
 
   constructor(
-    private readonly parts: Parts,
+    private readonly parts: RunParts,
     private steps: number,
   ) {
     this.#log = new StepLog(parts.network.layout.codebooks, parts.network.layout.codes);
@@ -173,13 +171,10 @@ class Run {
     const figures = this.#log.take(this.steps);
     const seconds = (performance.now() - this.#loggedAt) / 1000 / (this.steps - this.#loggedStep);
     [this.#loggedAt, this.#loggedStep] = [performance.now(), this.steps];
-    const [loss, error, commitment] = [figures.loss, figures.reconstruction, figures.commitment].map((value) =>
-      value.toPrecision(5),
-    );
+    const shown = (name: "loss" | "reconstruction" | "commitment") => `${name} ${figures[name].toPrecision(5)}`;
+    const loss = `${shown("loss")} (${shown("reconstruction")}, ${shown("commitment")})`;
     const usage = figures.codebooks.map((each) => describeUsage(each, network.layout.codes)).join("; ");
-    observer.inform(
-      `Step ${this.steps}/${schedule.steps}: loss ${loss} (reconstruction ${error}, commitment ${commitment}), ${usage}, ${seconds.toPrecision(2)} s a step.`,
-    );
+    observer.inform(`Step ${this.steps}/${schedule.steps}: ${loss}, ${usage}, ${seconds.toPrecision(2)} s a step.`);
     const fewest = Math.min(...figures.codebooks.map(({ perplexity }) => perplexity));
     if (this.steps === schedule.steps && fewest < 0.1 * network.layout.codes) {
       const cure = this.parts.plan.reviveCodes ? "Train for longer" : "Train for longer, or anew with --revive-codes";

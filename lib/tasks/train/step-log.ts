@@ -2,6 +2,8 @@ import type { Tensors } from "../../engine/binding.js";
 import { numberOf, valuesOf } from "../../engine/trainer.js";
 import { type Usage, usageOf } from "../../tokens/usage.js";
 
+const LOSSES = ["loss", "reconstruction", "commitment"] as const;
+
 /** Means over some steps. The two parts of the loss are without their weights. */
 export interface StepFigures {
   step: number;
@@ -27,25 +29,19 @@ export class StepLog {
 
   add(result: Tensors): void {
     this.#steps++;
-    for (const name of ["loss", "reconstruction", "commitment"] as const) this.#sums[name] += numberOf(result, name);
+    for (const name of LOSSES) this.#sums[name] += numberOf(result, name);
     for (const [code, count] of valuesOf(result, "counts").entries())
       this.#counts[code] = (this.#counts[code] ?? 0) + count;
   }
 
   take(step: number): StepFigures {
-    const { loss, reconstruction, commitment } = this.#sums;
-    const steps = this.#steps;
+    const means = { ...this.#sums };
+    for (const name of LOSSES) means[name] /= this.#steps;
     const codebooks = Array.from({ length: this.codebooks }, (_, stage) =>
       usageOf(this.#counts.subarray(stage * this.codes, (stage + 1) * this.codes)),
     );
     [this.#steps, this.#sums] = [0, { loss: 0, reconstruction: 0, commitment: 0 }];
     this.#counts.fill(0);
-    return {
-      step,
-      loss: loss / steps,
-      reconstruction: reconstruction / steps,
-      commitment: commitment / steps,
-      codebooks,
-    };
+    return { step, ...means, codebooks };
   }
 }

@@ -64,9 +64,9 @@ export async function withTrainingData<Outcome>(
 class Gatherer {
   readonly frames = new FrameSet();
   readonly folder: string;
-  #known?: { recipe: Recipe; of: string; address?: string };
-  #named?: Recipe;
-  #namedWidth?: number;
+  #source?: { recipe: Recipe; of: string; address?: string };
+  #recipe?: Recipe;
+  #encoderWidth?: number;
   #setAside = 0;
 
   constructor(
@@ -81,24 +81,23 @@ class Gatherer {
     const absent = valid.find((input) => !input.startsWith("hf://") && !existsSync(input));
     if (absent !== undefined)
       throw new SpeechError("NO_INPUT", `${absent} does not exist. Check the path after --valid.`);
-    if (tokenizer.model ?? tokenizer.encoder ?? tokenizer.layer) await this.#namedRecipe();
+    if (tokenizer.model ?? tokenizer.encoder ?? tokenizer.layer) await this.#encoderRecipe();
     await this.#add(inputs, corpus, hours);
     const trainingLengths = [...this.frames.lengths];
     if (trainingLengths.length === 0) {
       throw new SpeechError("NO_INPUT", `There are no frames to train on in ${inputs[0]}. Check the inputs.`);
     }
-    if ((this.#namedWidth ?? this.frames.width) !== this.frames.width) {
-      const problem = `${inputs[0]} has frames of width ${this.frames.width}, but ${this.#known?.of} gives ${this.#namedWidth}.`;
+    if ((this.#encoderWidth ?? this.frames.width) !== this.frames.width) {
+      const problem = `${inputs[0]} has frames of width ${this.frames.width}, but ${this.#source?.of} gives ${this.#encoderWidth}.`;
       throw new SpeechError("MODEL_MISMATCH", `${problem} Name the encoder that made them.`);
     }
     await this.#add(valid, { ...corpus, split: undefined, limit: undefined }, MOST_VALID_HOURS);
-    if (!this.#known) {
+    if (!this.#source) {
+      const problem = "These features do not say which encoder and layer made them";
       const cure = "To record them, give --encoder and --layer.";
-      this.observer.warn(
-        `These features do not say which encoder and layer made them, so --model will not take the result. ${cure}`,
-      );
+      this.observer.warn(`${problem}, so --model will not take the result. ${cure}`);
     }
-    const origin = originOf(this.#known?.recipe, this.#known?.address);
+    const origin = originOf(this.#source?.recipe, this.#source?.address);
     return { frames: this.frames, trainingLengths, origin, setAside: this.#setAside };
   }
 
@@ -109,36 +108,35 @@ class Gatherer {
       const dumps = await dumpsIn(input, splits);
       if (dumps.length === 0) audio.push(input);
       else if ((corpus.limit ?? corpus.minDuration ?? corpus.maxDuration) !== undefined) {
-        this.observer.warn(
-          `${input} holds features, which are used whole: --limit and the durations select audio only.`,
-        );
+        const reason = "--limit and the durations select audio only";
+        this.observer.warn(`${input} holds features, which are used whole: ${reason}.`);
       }
       for (const dump of dumps) {
         const recipe = await addDump(this.frames, dump, splits);
-        if (recipe) this.#note(recipe, dump, (await recall(recipe.fingerprint)).encoder);
+        if (recipe) this.#requireSameFeatures(recipe, dump, (await recall(recipe.fingerprint)).encoder);
       }
     }
     if (audio.length > 0) await this.#encode(audio, corpus, hours);
   }
 
-  async #namedRecipe(): Promise<Recipe> {
-    if (this.#named) return this.#named;
+  async #encoderRecipe(): Promise<Recipe> {
+    if (this.#recipe) return this.#recipe;
     const model = await resolveModel(this.request.tokenizer, { only: "encoder", onProgress: this.observer.download });
     if (model.codec) {
       throw usageError(`${model.encoder.path} is a codec, with codebooks of its own. Name an encoder.`);
     }
-    this.#named = await recipeOf(model);
-    this.#namedWidth = model.encoder.width;
-    await remember(this.#named.fingerprint, model.modelPaths);
-    this.#note(this.#named, model.encoder.path, model.modelPaths.encoder);
-    return this.#named;
+    this.#recipe = await recipeOf(model);
+    this.#encoderWidth = model.encoder.width;
+    await remember(this.#recipe.fingerprint, model.modelPaths);
+    this.#requireSameFeatures(this.#recipe, model.encoder.path, model.modelPaths.encoder);
+    return this.#recipe;
   }
 
-  #note(recipe: Recipe, of: string, address: string | undefined): void {
-    this.#known ??= { recipe, of, address };
-    const differences = featureDifferences(this.#known.recipe, recipe, ["for the first", "for the second"]);
+  #requireSameFeatures(recipe: Recipe, of: string, address: string | undefined): void {
+    this.#source ??= { recipe, of, address };
+    const differences = featureDifferences(this.#source.recipe, recipe, ["for the first", "for the second"]);
     if (differences.length === 0) return;
-    const problem = `${this.#known.of} and ${of} are not of the same features: ${differences.slice(0, 3).join("; ")}.`;
+    const problem = `${this.#source.of} and ${of} are not of the same features: ${differences.slice(0, 3).join("; ")}.`;
     throw new SpeechError("MODEL_MISMATCH", `${problem} Train on one encoder and layer.`);
   }
 
@@ -151,7 +149,7 @@ class Gatherer {
     const from = (all: AsyncIterable<Utterance>) => sampleOf(all, hours / whole, seed);
 
     // The name says what is in the file, so a later run knows whether it may use it.
-    const content = createHash("sha256").update((await this.#namedRecipe()).fingerprint);
+    const content = createHash("sha256").update((await this.#encoderRecipe()).fingerprint);
     const stamper = new Stamper();
     let count = 0;
     for await (const utterance of from(listing)) {

@@ -81,7 +81,7 @@ export async function requireAlike(tree: Tree, now: MadeWith, warn: Warn, busy =
 }
 
 /** Notes in the tree what its files are made with. */
-export function recordMaking(tree: Tree, now: MadeWith): Promise<void> {
+export function recordMadeWith(tree: Tree, now: MadeWith): Promise<void> {
   return writeWhole(join(tree.root, MADE_WITH), [`${JSON.stringify({ version: VERSION, ...now }, null, 2)}\n`]);
 }
 

@@ -11,7 +11,7 @@ import { remember } from "../../recipes/model-paths.js";
 import { recipeOf } from "../../recipes/recipe.js";
 import { resolveModel } from "../../recipes/resolve.js";
 import { Phonemizer } from "../../text/phonemizer.js";
-import { lockTree, type MadeWith, recordMaking, requireAlike } from "./claim.js";
+import { lockTree, type MadeWith, recordMadeWith, requireAlike } from "./claim.js";
 import { type EntryWriter, Ledger } from "./ledger.js";
 import { Preparation } from "./preparation.js";
 import { type ReportOptions, statistics, warnings } from "./report.js";
@@ -20,7 +20,7 @@ import { Tree } from "./tree.js";
 import { Vocabulary } from "./vocabulary.js";
 
 /** Shards take turns at the tree's lock as they start and end. A longer wait has another cause. */
-const TURN_MS = 30_000;
+const USUAL_WAIT_MS = 30_000;
 
 /** What the user says of the model, under the script's names. */
 export interface Rates {
@@ -115,21 +115,21 @@ async function runWhole(run: Run, lock?: () => Promise<() => Promise<void>>): Pr
 async function runShard(run: Run, { index, count }: Shard): Promise<VoicecraftOutcome> {
   const { request, observer, tree } = run;
   const shards = shardsOf(request, count);
-  const inTurn = async <Result>(work: () => Promise<Result>) => {
-    const unlock = await lockTree(tree, observer.warn, TURN_MS);
+  const withTreeLock = async <Result>(work: () => Promise<Result>) => {
+    const unlock = await lockTree(tree, observer.warn, USUAL_WAIT_MS);
     return work().finally(unlock);
   };
   let unlock: (() => Promise<void>) | undefined;
   const corpus = { ...run.corpus, shard: `${index}/${count}` };
   const { outcome, frameRate } = await makeFiles(run, corpus, async (madeWith) => {
     unlock = await shards.lock(index, observer.warn);
-    return inTurn(async () => {
+    return withTreeLock(async () => {
       await claim(run, madeWith);
       return shards.begin(index);
     });
   }).finally(() => unlock?.());
 
-  return inTurn(async () => {
+  return withTreeLock(async () => {
     const awaited = await shards.unfinished();
     if (awaited.length > 0) return { ...outcome, awaited };
     const key = mergeKeyOf(request, count);
@@ -139,15 +139,14 @@ async function runShard(run: Run, { index, count }: Shard): Promise<VoicecraftOu
     try {
       const { total, contested } = await shards.replay(ledger);
       if (total !== (await countCorpus([request.dataset], run.corpus))) {
-        observer.warn(
-          `${request.dataset} has changed since some shards ran. The manifests wait until those run again.`,
-        );
+        const problem = `${request.dataset} has changed since some shards ran.`;
+        observer.warn(`${problem} The manifests wait until those run again.`);
         return outcome;
       }
       if (contested.length > 0) {
         observer.warn(`Ids that more than one shard has: ${contested.length}. Going over the corpus to settle them.`);
         for (const name of contested) await tree.remove(name);
-        const whole = await runWhole({ ...run, vocabulary: run.vocabulary.unused() });
+        const whole = await runWhole({ ...run, vocabulary: run.vocabulary.freshCopy() });
         await noteMerge(tree, { key, total, anySetAside: whole.tally.setAside > 0 });
         return whole;
       }
@@ -194,7 +193,7 @@ async function makeFiles<Kind extends EntryWriter>(
 
 async function claim({ request, observer, tree }: Run, madeWith: MadeWith): Promise<void> {
   await requireAlike(tree, madeWith, observer.warn, await othersAtWork(tree, request.shard));
-  await recordMaking(tree, madeWith);
+  await recordMadeWith(tree, madeWith);
 }
 
 function isPartial({ corpus }: Run): boolean {

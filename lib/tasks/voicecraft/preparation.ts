@@ -124,10 +124,9 @@ export class Preparation implements Sink {
   }
 
   #settle(seconds: number | undefined, frames: number | undefined): Plan["settled"] {
-    const lenCap = this.lenCap;
-    if (seconds !== undefined) return outsideLimits(seconds, lenCap) ?? frames;
+    if (seconds !== undefined) return outsideLimits(seconds, this.lenCap) ?? frames;
     // Frames are rounded, so at the limit only the samples tell.
-    const limit = framesIn(lenCap, this.#frameRate);
+    const limit = framesIn(this.lenCap, this.#frameRate);
     if (frames === undefined || frames === limit) return undefined;
     return frames < limit ? frames : "tooLong";
   }

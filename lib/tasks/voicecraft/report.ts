@@ -76,19 +76,15 @@ export function statistics(findings: Findings, frameRate: number, { lenCap }: Re
     `manifests: ${rows.train} train, ${rows.validation} validation, ${rows.test} test`,
     ...(brief > 0 ? [`listed, but under the trainer's ${TRAINER_MIN_SECONDS} s: ${brief}`] : []),
     ...(kept > 0 ? [`files kept from an earlier run: ${kept}`] : []),
-    ...(Object.keys(reasons) as Reason[])
-      .filter((reason) => leftOut.has(reason))
-      .map((reason) => `left out: ${leftOut.get(reason)} ${reasons[reason]}`),
+    ...REASONS.filter((key) => leftOut.has(key)).map((key) => `left out: ${leftOut.get(key)} ${reasons[key]}`),
   ];
 }
 
 export function warnings(findings: Findings, { vocab, validFraction }: ReportOptions): string[] {
   const { vocabulary, rows, hasValidation, mistimed, wouldShrink, renumbered } = findings;
   if (wouldShrink) {
-    const cure = "Run once without --split and --limit to list everything; finished files are kept.";
-    return [
-      `${wouldShrink} lists more than this run took, so the manifests and vocab.txt were left as they were. ${cure}`,
-    ];
+    const problem = `${wouldShrink} lists more than this run took, so the manifests and vocab.txt were left as they were.`;
+    return [`${problem} Run once without --split and --limit to list everything; finished files are kept.`];
   }
   const added = vocabulary.added().map(([token, id]) => `${token} (${id})`);
   const size = (vocabulary.entries().at(-1)?.[1] ?? 0) + 1;

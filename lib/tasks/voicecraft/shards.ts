@@ -63,7 +63,7 @@ export class Shards {
   async unfinished(): Promise<number[]> {
     const left: number[] = [];
     for (const [index, entries] of (await this.#records()).entries())
-      if (!(await this.#stands(entries))) left.push(index);
+      if (!(await this.#isFinished(entries))) left.push(index);
     return left;
   }
 
@@ -86,7 +86,7 @@ export class Shards {
   }
 
   /** Whether a shard finished, and its files have not been removed since to make them with another model. */
-  async #stands(entries: AsyncIterable<Entry>): Promise<boolean> {
+  async #isFinished(entries: AsyncIterable<Entry>): Promise<boolean> {
     try {
       for await (const { name, frames, phonemes } of entries) {
         if (typeof frames === "number" && typeof phonemes === "number") return this.tree.has(name);

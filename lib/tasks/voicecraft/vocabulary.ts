@@ -35,7 +35,7 @@ export class Vocabulary {
   }
 
   /** As it was before anything was added. */
-  unused(): Vocabulary {
+  freshCopy(): Vocabulary {
     const vocabulary = new Vocabulary();
     for (const [token, id] of this.#kept) vocabulary.#kept.set(token, id);
     vocabulary.#firstFreeId = this.#firstFreeId;
