@@ -13,7 +13,7 @@ const STAMP = ".sources";
 const ENTRY = "cli/main.js";
 
 export async function bootstrap() {
-  // As a dependency, our packages are the host project's business.
+  // When speechtok is installed as a dependency, the host project manages its packages.
   const isClone = existsSync(join(ROOT, "package-lock.json")) && !ROOT.split(sep).includes("node_modules");
   const needsPackages = () => isClone && !packagesMatchLockfile();
   const needsCompiling = () =>
@@ -22,7 +22,7 @@ export async function bootstrap() {
   const work = async () => {
     if (needsPackages()) await npm("Installing npm packages", ROOT, ["ci", "--include=dev"]);
     if (!needsCompiling()) return;
-    // A dependency's code was checked where it was written, and the host's tree lacks its packages' typings.
+    // As a dependency, skip type checks: the code was checked before, and the host project lacks the typings.
     await (isClone ? compile(ROOT, []) : compile(await installCompiler(), ["--noCheck"]));
   };
   await withLock(join(ROOT, "build/bootstrap.lock"), work, {
@@ -44,7 +44,7 @@ function sourceStamp() {
   return hashSources(ROOT, ["lib", "tsconfig.json", "package-lock.json"]);
 }
 
-/** An install from a git URL arrives with neither dist/ nor TypeScript, which then gets a folder of its own. */
+/** An install from a git URL has neither dist/ nor TypeScript, so TypeScript is installed in a folder of its own. */
 async function installCompiler() {
   const folder = join(ROOT, "build/compiler");
   const { devDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
@@ -59,7 +59,7 @@ async function installCompiler() {
   return folder;
 }
 
-/** Compiles aside and then moves file by file, so that dist/ stays usable through a failure or an interruption. */
+/** Compiles elsewhere and then moves each file, so that dist/ stays usable after a failure or an interruption. */
 async function compile(compilerHome, flags) {
   const stamp = sourceStamp();
   const modules = join(compilerHome, "node_modules");
@@ -93,7 +93,7 @@ function npm(title, folder, args) {
   return runStep(title, "npm", [...args, ...flags], folder);
 }
 
-/** All output goes to stderr: stdout may be on its way to a file of tokens. */
+/** Runs a program with all its output on stderr, because stdout may be redirected to a file of tokens. */
 function runStep(title, program, args, cwd) {
   console.error(title);
   return new Promise((resolve, reject) => {

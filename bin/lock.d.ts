@@ -2,7 +2,7 @@ export interface LockOptions {
   signal?: AbortSignal;
   /** Called once, if someone else holds the lock. */
   onWait?: () => void;
-  /** How long an owner may give no sign of life. The default outlasts NFS's attribute cache. */
+  /** How long an owner may leave its file untouched before it counts as dead. The default outlasts NFS's caching. */
   silenceMs?: number;
 }
 

@@ -33,7 +33,7 @@ export async function withLock(path, work, { signal, onWait, silenceMs = 90_000 
   } finally {
     clearInterval(heartbeat);
     await rm(ownerFile, { force: true });
-    // Fails when the next owner has already moved in.
+    // This fails harmlessly if the next owner has already taken the lock.
     await rmdir(path).catch(() => {});
   }
 }
@@ -52,7 +52,7 @@ async function take(path, owner) {
   }
 }
 
-/** Evicts a dead owner on the way. Silence is timed on our own clock, as machines disagree about the time. */
+/** Also evicts a dead owner. Its silence is timed on our own clock, because machines disagree about the time. */
 async function hasLiveOwner(path, lastSigns, silenceMs) {
   const [owner] = (await readdir(path).catch(ignoreAbsence)) ?? [];
   const status = owner && (await stat(join(path, owner)).catch(ignoreAbsence));
@@ -80,7 +80,7 @@ function processSpace() {
   return createHash("sha256").update(thisHost().replace(" pid:", "pid:")).digest("hex").slice(0, 16);
 }
 
-/** Names the set of processes whose ids mean the same as ours. Containers may share a host name and not their ids. */
+/** Identifies the host and its PID namespace, since containers may share a host name but not their process ids. */
 export function thisHost() {
   try {
     return `${hostname()} ${readlinkSync("/proc/self/ns/pid")}`;

@@ -21,7 +21,7 @@ async function loadMain() {
   }
 }
 
-/** The little that can be told without the compiled doctor, in its format. */
+/** Prints the few findings that are known without the compiled `doctor`, in the same format. */
 function diagnose(lack) {
   const findings = [
     { name: "platform", status: "ok", found: `${process.platform} ${process.arch}, Node ${process.versions.node}` },

@@ -17,7 +17,7 @@ export type CorpusFlags = TokenizerOptions & JobCorpusOptions & { out?: string; 
 /** What `tokenize` and `features` both do with their flags. */
 export async function runCorpusCommand(task: AudioTask, inputs: string[], flags: CorpusFlags): Promise<void> {
   const job = corpusJobOf(task, inputs, await withRank(flags));
-  // A bar would be torn by results that reach the same terminal, as they may through a pipe.
+  // Results printed to the same terminal, even through a pipe, would garble the progress bar.
   const bar = process.stderr.isTTY && (job.out !== undefined || fstatSync(process.stdout.fd).isFile());
   const display = new JobDisplay({ quiet: flags.quiet, bar });
   await recordIfSubmitted(job, await watchJob(display, () => runCorpusJob(job, display)));

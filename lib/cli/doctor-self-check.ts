@@ -6,7 +6,7 @@ import type { Finding } from "../setup/finding.js";
 import { randomModel } from "../tasks/bench/random-model.js";
 
 const PRECISIONS: Precision[] = ["fp32", "fp16"];
-/** A second block would run the same ops again. */
+/** One block is enough, since a second would run the same ops again. */
 const BLOCKS = 1;
 
 /** Runs the check that precedes a job on every GPU, with a model of random weights, which needs no download. */

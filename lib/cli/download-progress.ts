@@ -5,7 +5,7 @@ const LOG_INTERVAL_MS = 10_000;
 const REDRAW_INTERVAL_MS = 100;
 const BAR_STYLE = { barsize: 20, barGlue: "", barCompleteString: "=".repeat(20), barIncompleteString: "-".repeat(20) };
 const ERASE_PREVIOUS_LINE = "\x1b[1A\x1b[2K";
-/** Smaller files arrive before anyone could read about them. */
+/** Smaller files finish too quickly for their progress to be worth showing. */
 const WORTH_SHOWING_BYTES = 1e6;
 
 /** Shows downloads on stderr: a bar on a terminal, a line now and then in a log. */

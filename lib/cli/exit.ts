@@ -4,9 +4,9 @@ import type { JobDisplay } from "./job-display.js";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, someSetAside: 3 } as const;
 
-/** Schedulers warn of a time limit with the last two. Left to Node, SIGUSR1 would open its debugger. */
+/** Schedulers warn of a time limit with SIGUSR1 or SIGUSR2. If unhandled, SIGUSR1 would start Node's debugger. */
 const SIGNALS = ["SIGHUP", "SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2"] as const;
-/** A wrapper such as npm or srun passes on a signal that the process has had already. */
+/** Signals within this time of the first are ignored, since npm or srun may forward one that we already got. */
 const ECHO_MS = 1000;
 
 /**
@@ -35,12 +35,12 @@ export async function watchJob(display: JobDisplay, run: () => Promise<JobOutcom
   return tally;
 }
 
-/** Lets a signal save the work and end the process. */
+/** Runs `run`. If a signal arrives meanwhile, the finished work is saved and the process exits. */
 export function untilSignal<Outcome>(display: JobDisplay, run: () => Promise<Outcome>): Promise<Outcome> {
   exitCleanlyOnSignals(() => display.interrupt());
   return run().finally(async () => {
     display.stop();
-    // The signal decides how the process ends, whatever becomes of a job whose sink has been closed under it.
+    // After a signal, never settle: its handler sets the exit status, even if the job fails on its closed sink.
     if (display.signal.aborted) await new Promise(() => {});
   });
 }

@@ -31,7 +31,7 @@ export function positiveNumber(text: string): number {
   throw new InvalidArgumentError("It must be a number above 0, such as 2.5 or 1e-4.");
 }
 
-/** K, M, G and T are powers of 1,024, as to Slurm and Docker, unless a B follows at once. A bare number is refused if tiny. */
+/** Parses a size of 1 MB or more. K, M, G and T are powers of 1,024, as in Slurm and Docker; KB, MB etc. of 1,000. */
 export function byteSize(text: string): number {
   const [, amount, prefix = "", suffix = ""] = /^\s*(\d+\.?\d*|\.\d+)\s*([kmgt]?)(i?b?)\s*$/i.exec(text) ?? [];
   const size =

@@ -8,7 +8,7 @@ const LOG_INTERVAL_MS = 15_000;
 const BAR_WIDTH = 16;
 const CLEAR_LINE = "\r\x1b[K";
 
-/** Words a line for the log, or leaves it out. */
+/** Formats a line for the log, or returns undefined to leave it out. */
 export type LineStyle = (level: "INFO" | "WARNING" | "ERROR", message: string) => string | undefined;
 
 const PLAIN: LineStyle = (level, message) => (level === "WARNING" ? `Warning: ${message}` : message);
@@ -32,7 +32,7 @@ export class JobDisplay implements JobObserver {
     const showDownload = showDownloads();
     let announced = "";
     const download: DownloadProgress = (file, doneBytes, totalBytes) => {
-      // Beside the job's bar, another would tear it and erase its messages.
+      // While the job's bar is shown, a download bar would garble it and erase its messages.
       if (!this.#timer || !this.#bar) return showDownload(file, doneBytes, totalBytes);
       if (file !== announced) this.inform(`Downloading ${file}`);
       announced = file;

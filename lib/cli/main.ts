@@ -29,7 +29,7 @@ import { addVoicecraftCommand } from "./voicecraft.js";
 export function createProgram(): Command {
   const { description, version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8"));
   const program = new Command("speechtok").description(description).version(version).exitOverride();
-  // With their arguments, the drop-ins would leave no room for the descriptions.
+  // List commands by name only, because the drop-ins' arguments would leave no room for the descriptions.
   program.configureHelp({ subcommandTerm: (command) => command.name() });
   addTokenizeCommand(program);
   addFeaturesCommand(program);
@@ -79,7 +79,7 @@ function report(error: unknown): number {
     console.error("speechtok: an unexpected error, which is a bug:", error);
     return EXIT.failed;
   }
-  // The reader of a pipe, such as `head`, has all that it wants.
+  // A broken pipe is no failure: its reader, such as `head`, has read all that it wants.
   if (error.code === "OUTPUT_FAILED" && systemCodeOf(error.cause) === "EPIPE") return EXIT.done;
   console.error(`speechtok: ${error.message}`);
   return error.code === "INVALID_ARGUMENT" ? EXIT.usage : EXIT.failed;

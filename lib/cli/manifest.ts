@@ -32,7 +32,7 @@ async function writeManifests(job: ManifestJob): Promise<void> {
   process.exitCode = setAside > 0 ? EXIT.someSetAside : EXIT.done;
 }
 
-/** Of any size, as in Python. */
+/** Parses an integer of any size, as Python does. */
 function integer(text: string): bigint {
   if (!/^[-+]?\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
   return BigInt(text);

@@ -43,7 +43,7 @@ export function addPhonemizeCommand(program: Command): void {
     });
 }
 
-/** 0, which to PyTorch's loader means no extra process, is the least that espeak-ng can have: one. */
+/** Parses a number of workers. 0 means no extra process to PyTorch's loader, but espeak-ng needs one, so it gives 1. */
 export function workerCount(text: string): number {
   return Math.max(1, intFrom(0, MAX_WORKERS)(text));
 }

@@ -11,7 +11,7 @@ import { JobDisplay } from "./job-display.js";
 import { addTokenizeCommand } from "./tokenize.js";
 import { addVoicecraftCommand, voicecraftWorkOf } from "./voicecraft.js";
 
-/** Slurm's default is 1,001 tasks in an array. */
+/** This is well above Slurm's default limit of 1,001 tasks in an array. */
 const MAX_SHARDS = 100_000;
 
 const EXAMPLE = `
@@ -29,7 +29,7 @@ interface Flags {
   dryRun?: boolean;
 }
 
-/** Commander would not tell which of the remaining words came before --. */
+/** Splits the arguments at --, because commander does not say which of the leftover words came before it. */
 class SubmitCommand extends Command {
   inner: string[] = [];
 

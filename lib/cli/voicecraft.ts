@@ -85,7 +85,7 @@ async function prepare(flags: Flags, command: Command): Promise<void> {
   if (outcome?.statistics && !flags.quiet) await writeToStdout(`${outcome.statistics.join("\n")}\n`);
 }
 
-/** @param command - `voicecraft`, once it has read its arguments. */
+/** @param command - The `voicecraft` command, after it has parsed its arguments. */
 export function voicecraftWorkOf(command: Command, count: number): Work {
   const work = voicecraftWork(jobOf({ ...command.opts<Flags>(), shard: undefined }, command), count);
   return { ...work, check: (observer) => work.check(observer).catch(rethrowWith(NAMES)) };

@@ -17,19 +17,19 @@ const ESPEAK_PROGRAM = join(BUILT_FOLDER, "speechtok-espeak");
 /** An installed package lacks the C++ checks, and is built without them. */
 const SOURCES = ["native", "test/native", "CMakeLists.txt"];
 const STAMP_FILE = join(BUILD_FOLDER, "setup-stamp");
-/** Left behind by a build that was killed. */
+/** This file exists during a build, so finding it beforehand means that the last build was killed. */
 const UNDER_WAY_FILE = join(BUILD_FOLDER, "setup-under-way");
-/** What the compiler may take for one file that includes much of torch. */
+/** The memory that the compiler may need for one file that includes much of torch. */
 const BYTES_PER_JOB = 2e9;
 
-/** Names everything that decides the build's result. */
+/** A string that changes with the sources, libtorch or the prefix, and so tells when to build again. */
 export function buildStamp({ folder, version }: Libtorch, prefix: string | undefined): string {
   return JSON.stringify([hashSources(PACKAGE_ROOT, SOURCES), folder, version, prefix]);
 }
 
 export function isBuilt(stamp: string): boolean {
   const present = [ADDON_FILE, ESPEAK_PROGRAM, STAMP_FILE].every((file) => existsSync(file));
-  // A library that has gone since must bring set-up back to the system's packages.
+  // If a linked library has been removed since, report not built, so that set-up checks the system packages again.
   return present && readFileSync(STAMP_FILE, "utf8") === stamp && !outputOf("ldd", [ADDON_FILE])?.includes("not found");
 }
 
@@ -58,7 +58,7 @@ export async function build({ libtorch, toolchain, prefix, afresh }: BuildPlan):
   say(`Building the addon with ${toolchain.compiler}, ${jobs} at a time. A first build takes a few minutes.`);
 
   await rm(STAMP_FILE, { force: true });
-  // CMake would keep to the libraries, generator and source folder that it saw first. The objects stay good.
+  // CMake's cache would pin the libraries, generator and source folder that it saw first. Object files stay valid.
   await rm(join(BUILD_FOLDER, "CMakeCache.txt"), { force: true });
   // make, unlike ninja, takes a half-written file for a finished one.
   if (afresh || (!usesNinja && existsSync(UNDER_WAY_FILE))) {
@@ -69,7 +69,7 @@ export async function build({ libtorch, toolchain, prefix, afresh }: BuildPlan):
   const cmakeJs = [
     ...["--directory", PACKAGE_ROOT, "--out", BUILD_FOLDER, "--cmake-path", toolchain.cmake, "--log-level", "error"],
     ...["--generator", usesNinja ? "Ninja" : "Unix Makefiles", `--CDCMAKE_MAKE_PROGRAM=${toolchain.builder}`],
-    // Told only one of the two, cmake-js insists on a g++ or clang++ on PATH.
+    // Unless it is given both --cxx and --cc, cmake-js insists on a g++ or clang++ on PATH.
     ...["--cxx", toolchain.compiler, "--cc", process.env.CC || "cc"],
     `--CDSPEECHTOK_TORCH_DIR=${libtorch.folder}`,
     `--CDCMAKE_PREFIX_PATH=${libraryPrefixes(prefix).join(";")}`,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { PACKAGE_ROOT, parseJson } from "../core/index.js";
 import { readOrEmpty } from "./files.js";
 
-/** What set-up was told and keeps to, as absolute paths. They belong to this installation, as its build does. */
+/** The absolute paths given to set-up, which it remembers. Like the build, they belong to this installation. */
 export interface Choices {
   libtorch?: string;
   prefix?: string;
@@ -15,7 +15,7 @@ export function recallChoices(): Choices {
   return parseJson(readOrEmpty(FILE)) ?? {};
 }
 
-/** The caller holds the build's lock. */
+/** The caller must hold the build's lock. */
 export async function rememberChoices(choices: Choices): Promise<void> {
   await writeFile(`${FILE}.partial`, JSON.stringify(choices));
   await rename(`${FILE}.partial`, FILE);

@@ -21,7 +21,7 @@ export function diagnose(): Finding[] {
   const choices = recallChoices();
   const { libtorch, finding: libtorchFinding } = examineLibtorch(choices);
   const { probe, problem } = probeAddon();
-  // What only a build needs is no problem once the addon runs.
+  // Once the addon loads, a missing build tool is only worth a note.
   const statusIfMissing = probe ? "note" : "problem";
   return [
     platformFinding(statusIfMissing),

@@ -9,7 +9,7 @@ import { libraryPrefixes } from "./toolchain.js";
 
 export const espeakProgram = (): string => nativeFile("speechtok-espeak");
 export const DEFAULT_LANGUAGE = "en-us";
-/** For one clause, which takes about a millisecond. */
+/** The time limit for one clause, which normally takes about a millisecond. */
 const PATIENCE_MS = 10_000;
 const SONAME = "libespeak-ng.so.1";
 
@@ -33,7 +33,7 @@ export function decodeReply(reply: string, language: string): Reply {
   return status === "OK" ? { lines } : { error: explain(status, lines.join(" "), language) };
 }
 
-/** An active conda environment comes last, lest switching environments change the phonemes. */
+/** The libraries to try. An active conda environment is last, so that switching it does not change the phonemes. */
 function libraries(): string[] {
   const { SPEECHTOK_ESPEAK_LIBRARY: named, CONDA_PREFIX: conda } = process.env;
   if (named) return [named];

@@ -9,7 +9,7 @@ import { say } from "./terminal.js";
 /** The version that the phonemes are tested with. */
 const TESTED = "1.51";
 
-/** Whether the system's package would help. */
+/** Whether espeak-ng is missing in a way that installing the system's package would fix. */
 export function lacksEspeak(): boolean {
   return !process.env.SPEECHTOK_ESPEAK_LIBRARY && probeEspeak()?.error?.code === "SETUP_REQUIRED";
 }

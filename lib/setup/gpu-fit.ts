@@ -14,7 +14,7 @@ const OLDER_BUILD = {
 };
 
 /**
- * Gives the cause and the cure, or undefined where the pinned libtorch suits the newest card or too little is known.
+ * Says why the pinned libtorch can't use the newest card, and what to do. Undefined if it can or too little is known.
  * @param driver - Such as `535.104.05`.
  */
 export function pinnedMisfit(cards: readonly Card[], driver: string | undefined): string | undefined {

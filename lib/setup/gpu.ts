@@ -10,7 +10,7 @@ export interface Card {
 }
 
 const DRIVER_LIBRARY = "libcuda.so.1";
-/** Searched by the loader, though a container's ld.so.cache may predate the driver that was mounted into it. */
+/** The loader always searches these. A container's ld.so.cache may be older than the driver mounted into it. */
 const SYSTEM_FOLDERS = ["/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/lib"];
 
 /**
@@ -30,14 +30,14 @@ export function inJobWithoutGpu(env = process.env): boolean {
   return Boolean(env.SLURM_JOB_ID) && grants.every((grant) => !grant || grant === "NoDevFiles");
 }
 
-/** Such as `580.65.06`. */
+/** The NVIDIA driver's version, such as `580.65.06`. */
 export function gpuDriverVersion(): string | undefined {
-  // WSL has no such file.
+  // WSL lacks this file, so nvidia-smi is the fallback.
   const text = readOrEmpty("/proc/driver/nvidia/version", "latin1") || askNvidiaSmi("driver_version").join();
   return /\b\d{3,}\.\d+(\.\d+)?\b/.exec(text)?.[0];
 }
 
-/** The machine's cards, for set-up, which has no addon to ask yet. */
+/** Lists the cards through nvidia-smi, because set-up has no addon to ask yet. */
 export function installedCards(): Card[] {
   return askNvidiaSmi("compute_cap,name").flatMap((line) => {
     const [, capability, name] = /^(\d+\.\d+), (.+)$/.exec(line) ?? [];
@@ -45,7 +45,7 @@ export function installedCards(): Card[] {
   });
 }
 
-/** Gives a line for each card. */
+/** Returns one line for each card, or none if nvidia-smi is missing or fails. */
 function askNvidiaSmi(fields: string): string[] {
   const [program] = findPrograms(["nvidia-smi"]);
   const output = program && outputOf(program, [`--query-gpu=${fields}`, "--format=csv,noheader"]);

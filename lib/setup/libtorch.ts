@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { SpeechError, usageError } from "../core/index.js";
 
 export interface Libtorch {
-  /** Holds lib/ and include/. */
+  /** The folder that holds lib/ and include/. */
   folder: string;
   version: string;
   hasCuda: boolean;

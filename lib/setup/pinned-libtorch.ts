@@ -78,7 +78,7 @@ async function installWheel(wheel: Wheel, parts: WheelPart[], onProgress?: Downl
   await rm(join(downloads, wheel.file), { force: true });
 }
 
-/** Written once a part is whole. It lists the libraries' sizes, to notice one that was lost or cut since. */
+/** A receipt is written once a part is unpacked. It lists the libraries' sizes, to detect a lost or truncated one. */
 function receiptOf(part: WheelPart): string {
   return join(wheelRoot(), "receipts", `${part.name}.json`);
 }

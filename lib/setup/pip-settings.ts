@@ -3,16 +3,16 @@ import { join } from "node:path";
 import { readOrEmpty } from "./files.js";
 
 export interface PipSettings {
-  /** In the order to ask them; none under `no-index`. */
+  /** The package indexes, in the order to try them. The list is empty if `no-index` is set. */
   indexes: string[];
-  /** Where wheels may lie already. */
+  /** Folders that may already hold the wheels. */
   findLinks: string[];
   proxy?: string;
   caFile?: string;
   timeoutSeconds?: number;
 }
 
-/** In rising precedence. */
+/** Later sections override earlier ones. */
 const SECTIONS = ["global", "install", "download"];
 
 /** What `pip download` would take from its configuration files and the environment. */
@@ -33,7 +33,7 @@ export function readPipSettings(env = process.env): PipSettings {
   };
 }
 
-/** In rising precedence. */
+/** Lists pip's configuration files. Later ones override earlier ones. */
 function configFiles(env: NodeJS.ProcessEnv): string[] {
   if (env.PIP_CONFIG_FILE === "/dev/null") return [];
   const home = env.HOME || homedir();

@@ -13,7 +13,7 @@ export function thisPlatform(): Platform {
   return { os: process.platform, arch: process.arch, glibc: report.header.glibcVersionRuntime };
 }
 
-/** Why the pinned libtorch does not serve a platform, and what may; undefined where it does. */
+/** Says why the pinned libtorch does not run on a platform, and what to try instead. Undefined if it does run. */
 export function platformProblem({ os, arch, glibc }: Platform): string | undefined {
   if (os !== "linux") return `speechtok builds on Linux alone, and this is ${os}. Use WSL 2 or a Linux x64 container.`;
   if (arch === "x64" && glibc && isAtLeast(glibc, MIN_GLIBC)) return undefined;

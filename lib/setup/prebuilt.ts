@@ -11,7 +11,7 @@ export const PREBUILT_FOLDER = join(PACKAGE_ROOT, "prebuilds", `${process.platfo
 const ADDON = "speechtok.node";
 const AUDIO_LIBRARIES = ["libsndfile.so.1", "libsoxr.so.0"];
 
-/** As for node-gyp-build, an addon that was built here comes first. */
+/** An addon that was built here takes precedence over the prebuilt one, as it does in node-gyp-build. */
 export function usesPrebuilt(): boolean {
   return !existsSync(join(BUILT_FOLDER, ADDON)) && existsSync(join(PREBUILT_FOLDER, ADDON));
 }
@@ -20,7 +20,7 @@ export function nativeFile(name: string): string {
   return join(usesPrebuilt() ? PREBUILT_FOLDER : BUILT_FOLDER, name);
 }
 
-/** Opens what the prebuilt addon needs and would not find. @throws The dynamic linker's complaint. */
+/** Loads the libraries that the prebuilt addon can't find by itself. @throws The dynamic linker's error. */
 export function openLibraries({ prefix }: Choices): void {
   const loader = { exports: {} as { open(path: string): void } };
   process.dlopen(loader, join(PREBUILT_FOLDER, "speechtok-loader.so"));
@@ -31,7 +31,7 @@ export function openLibraries({ prefix }: Choices): void {
   loader.exports.open(join(pinnedTorchFolder(), "lib/libtorch_cpu.so"));
 }
 
-/** Whether a complaint about the addon is cured by the system's audio packages. */
+/** Whether the addon failed to load because libsndfile or soxr is missing. */
 export function lacksAudioLibrary(problem: string): boolean {
   return AUDIO_LIBRARIES.some((name) => problem.includes(`needs ${name}`));
 }

@@ -19,7 +19,7 @@ const install = ["--install", BUILD_FOLDER, "--prefix", PREBUILT_FOLDER];
 // npm prints the archive's name on stdout, and scripts read it there.
 execFileSync(findToolchain(prefix).cmake ?? "cmake", install, { stdio: ["ignore", 2, 2] });
 
-// The addon holds code from these two's headers, and their licences must go with it.
+// The addon contains code from the headers of PyTorch and node-addon-api, so their licences must ship with it.
 copyFileSync(pinnedTorchLicence(), join(PREBUILT_FOLDER, "LICENSE-PyTorch"));
 const addonApiLicence = createRequire(import.meta.url).resolve("node-addon-api/LICENSE.md");
 copyFileSync(addonApiLicence, join(PREBUILT_FOLDER, "LICENSE-node-addon-api"));

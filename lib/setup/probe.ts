@@ -11,9 +11,9 @@ export interface Probe {
   soxrVersion: string;
   /** Whether libtorch's CUDA library loads, which needs no card. */
   cudaLoaded: boolean;
-  /** The GPUs on which a kernel ran. */
+  /** The number of GPUs on which a test kernel ran. */
   cudaDevices: number;
-  /** Empty, or why that library did not load or a GPU could not be used. */
+  /** Why the CUDA library did not load or a GPU could not be used. It is empty if nothing went wrong. */
   cudaProblem: string;
   /** The cards that the driver lists, unless it could not say. */
   gpus?: Card[];
@@ -28,7 +28,7 @@ export function probeAddon(): ProbeOutcome {
     encoding: "utf8",
     timeout: 120_000,
     killSignal: "SIGKILL",
-    // The answer has a pipe of its own, since libraries print what they like.
+    // The answer comes on descriptor 3, because libraries may print anything on stdout and stderr.
     stdio: ["ignore", "ignore", "pipe", "pipe"],
   });
   if (status === 0 && output[3]) return JSON.parse(output[3]);

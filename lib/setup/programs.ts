@@ -20,7 +20,7 @@ export type Ending = "succeeded" | "failed" | "killed";
 
 /**
  * Runs a command with no input and all its output on our stderr. The output passes through this process, so that
- * if we are killed the command dies at its next line rather than working on beside the next set-up.
+ * if we are killed, the command dies at its next write and does not keep running during the next set-up.
  */
 export function runVisibly([program = "", ...args]: string[], env = process.env): Promise<Ending> {
   const child = spawn(program, args, { env, stdio: ["ignore", "pipe", "pipe"] });

@@ -22,7 +22,7 @@ export interface SetupOptions extends Choices {
   yes?: boolean;
   /** Fetch the CUDA libraries though no GPU is visible. */
   cuda?: boolean;
-  /** Forget earlier choices and objects. */
+  /** Forget the remembered choices, and discard the object files of earlier builds. */
   reset?: boolean;
   onProgress?: DownloadProgress;
 }
@@ -48,7 +48,7 @@ export async function setUp(options: SetupOptions): Promise<void> {
     const work = async () => {
       if (isCurrent()) say(NOTHING_TO_DO);
       else await provideByBuilding(choices, parts, options);
-      // Last and by itself, so that a system without this package still gets the rest.
+      // espeak-ng is installed last and separately, so that a system without that package still gets the rest.
       if (lacksEspeak()) await provideEspeak(options.yes ?? false);
     };
     await withLock(LOCK, work, { onWait });
@@ -60,7 +60,7 @@ export async function setUp(options: SetupOptions): Promise<void> {
   }
 }
 
-/** Tells of a GPU that the pinned libtorch can't use, before its 2 GB of CUDA libraries are fetched in vain. */
+/** Whether to fetch the 2 GB of CUDA libraries. It first says so if the pinned libtorch can't use this GPU. */
 function wantsCuda({ cuda = false }: SetupOptions): boolean {
   if (!gpuDriverPresent()) return cuda;
   const misfit = pinnedMisfit(installedCards(), gpuDriverVersion());
@@ -71,11 +71,11 @@ function wantsCuda({ cuda = false }: SetupOptions): boolean {
   return cuda;
 }
 
-/** Writes to the cache alone, unless a prefix is given. Resolves to false if the addon has to be built after all. */
+/** Sets up the prebuilt addon, writing only to the cache unless --prefix is given. False means it must be built. */
 async function providePrebuilt(choices: Choices, parts: WheelPart[], options: SetupOptions): Promise<boolean> {
   const { yes = false, onProgress } = options;
   if (options.prefix) await withLock(LOCK, () => rememberChoices(choices), { onWait });
-  // Before the download, as for a build.
+  // Install system packages before the long download, so that any question comes at once.
   if (lacksAudioLibrary(probeAddon().problem ?? "")) await installAudioLibraries(yes);
   await installParts(parts, onProgress);
   const { probe, problem } = probeAddon();
@@ -90,12 +90,12 @@ async function providePrebuilt(choices: Choices, parts: WheelPart[], options: Se
 
 async function provideByBuilding(choices: Choices, parts: WheelPart[], options: SetupOptions): Promise<void> {
   const { yes = false, reset = false, onProgress } = options;
-  // Before the download, so that whoever has to answer or to fetch an administrator learns it at once.
+  // Do this before the long download, so that the user learns at once if an answer or an administrator is needed.
   const { prefix, toolchain } = await ensureToolchain(choices.prefix, yes);
   await rememberChoices({ ...choices, prefix });
   await installParts(parts, onProgress);
   const libtorch = libtorchOf(choices);
-  // Taken first: an edit during the build must count as not built.
+  // Take the stamp before building, so that a source edited during the build counts as not built.
   const stamp = buildStamp(libtorch, prefix);
   if (reset || !isBuilt(stamp)) await build({ libtorch, toolchain, prefix, afresh: reset });
   const { probe, problem } = probeAddon();
@@ -108,7 +108,7 @@ function libtorchOf(choices: Choices): Libtorch {
   return inspectLibtorch(choices.libtorch ?? pinnedTorchFolder());
 }
 
-/** What was given now, else what was given before. */
+/** Takes each choice from the options, or else from what an earlier set-up remembered. */
 function settleChoices(options: SetupOptions): Choices {
   const remembered = options.reset ? {} : recallChoices();
   for (const name of ["libtorch", "prefix"] as const) {

@@ -10,7 +10,6 @@ interface PackageManager {
   packages: Record<Need, string>;
 }
 
-/** Something to install. */
 interface Requirement {
   /** Who needs it, as the start of a sentence. */
   reason: string;
@@ -18,7 +17,7 @@ interface Requirement {
   packages(manager: PackageManager): string[];
 }
 
-/** Its package has this name everywhere. */
+/** Every package manager uses the same name for espeak-ng. */
 const ESPEAK: Requirement = { reason: "Phonemes need", what: "espeak-ng", packages: () => ["espeak-ng"] };
 
 const DEB = {
@@ -39,7 +38,7 @@ const MANAGERS: PackageManager[] = [
   { program: "pacman", install: ["-S", "--needed", "--noconfirm"], packages: ARCH },
 ];
 
-/** GCC 12, as a later one would need a newer libstdc++ than Node loads on many systems. */
+/** GCC is pinned to 12, because a later one needs a newer libstdc++ than Node loads on many systems. */
 const CONDA = { compiler: "gxx=12", builder: "ninja", cmake: "cmake", sndfile: "libsndfile", soxr: "soxr" };
 
 /**
@@ -57,7 +56,7 @@ export async function ensureToolchain(chosenPrefix: string | undefined, yes: boo
   throw new SpeechError("SETUP_FAILED", `The build needs ${describe(missing)}. ${reason}\n${howToInstall(missing)}`);
 }
 
-/** For the prebuilt addon, which needs no tools. @throws {@link SpeechError} `SETUP_FAILED` */
+/** Installs the libraries that the prebuilt addon needs. @throws {@link SpeechError} `SETUP_FAILED` */
 export async function installAudioLibraries(yes: boolean): Promise<void> {
   const needs: Need[] = ["sndfile", "soxr"];
   const obstacle = await install({ ...forBuild(needs), reason: "The addon needs", what: "libsndfile and soxr" }, yes);
@@ -74,7 +73,7 @@ export function howToInstall(missing: Need[]): string {
   return [...withRoot(forBuild(missing)), ...rootless].join("\n");
 }
 
-/** Resolves to what stood in the way, if anything. */
+/** Resolves to the reason that it could not be installed, or to undefined on success. */
 export function installEspeak(yes: boolean): Promise<string | undefined> {
   return install(ESPEAK, yes);
 }
@@ -94,7 +93,7 @@ function withRoot(wanted: Requirement): string[] {
   return manager ? ["To install:", `  ${commandLine(manager, wanted)}`] : [];
 }
 
-/** Resolves to what stood in the way, if anything. */
+/** Resolves to the reason that it could not be installed, or to undefined on success. */
 async function install(wanted: Requirement, yes: boolean): Promise<string | undefined> {
   const manager = findManager();
   if (!manager) return "No package manager that set-up knows is here.";
@@ -106,13 +105,13 @@ async function install(wanted: Requirement, yes: boolean): Promise<string | unde
   if (!asRoot) return "Installing takes root, which set-up does not have.";
   say(`Installing ${wanted.what}`);
   const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
-  // One dead repository fails the refresh, though the packages may well be had.
+  // A failed refresh is ignored: one dead repository causes it, and the packages may still be available.
   if (manager.refresh) await runVisibly([...asRoot, manager.program, ...manager.refresh], env);
   const ending = await runVisibly([...asRoot, ...installCommand(manager, wanted)], env);
   return ending === "succeeded" ? undefined : `${manager.program} failed.`;
 }
 
-/** The words that run a command as root. A password is asked only of someone who has just answered a question. */
+/** The prefix that runs a command as root, if any. sudo may ask for a password only if the user has just confirmed. */
 async function becomeRoot({ mayAskPassword }: { mayAskPassword: boolean }): Promise<string[] | undefined> {
   if (isRoot()) return [];
   const [sudo] = findPrograms(["sudo"]);
@@ -122,10 +121,8 @@ async function becomeRoot({ mayAskPassword }: { mayAskPassword: boolean }): Prom
 }
 
 function commandLine(manager: PackageManager, wanted: Requirement): string {
-  const commands = [
-    ...(manager.refresh ? [[manager.program, ...manager.refresh]] : []),
-    installCommand(manager, wanted),
-  ];
+  const refresh = manager.refresh ? [[manager.program, ...manager.refresh]] : [];
+  const commands = [...refresh, installCommand(manager, wanted)];
   return commands.map((words) => [...(isRoot() ? [] : ["sudo"]), ...words].join(" ")).join(" && ");
 }
 

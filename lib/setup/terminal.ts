@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 
-/** Set-up talks on stderr alone: stdout may be on its way to a file of tokens. */
+/** Prints to stderr, because stdout may be redirected to a file of tokens. */
 export function say(line: string): void {
   process.stderr.write(`${line}\n`);
 }
@@ -9,7 +9,7 @@ export function canAsk(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
 }
 
-/** The end of input, and Ctrl-C, mean no. */
+/** Asks a yes-or-no question. The end of input and Ctrl-C both mean no. */
 export function confirm(question: string): Promise<boolean> {
   const prompt = createInterface({ input: process.stdin, output: process.stderr });
   return new Promise((resolve) => {

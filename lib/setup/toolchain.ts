@@ -50,7 +50,7 @@ export function isComplete(found: Partial<Toolchain>): found is Toolchain {
   return missingFrom(found).length === 0;
 }
 
-/** Falls back on the active conda environment only where it helps, lest switching environments change the build. */
+/** Uses the active conda environment only to supply what is missing, so switching it rarely changes the build. */
 export function chooseToolchain(prefix: string | undefined): { prefix?: string; found: Partial<Toolchain> } {
   const found = findToolchain(prefix);
   const conda = process.env.CONDA_PREFIX;

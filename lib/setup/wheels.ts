@@ -6,14 +6,14 @@ export interface Wheel {
 
 export const TORCH_VERSION = "2.14.1";
 
-/** Its Python tag does not matter, as nothing that uses Python is unpacked. */
+/** The wheel's Python version does not matter, because nothing that uses Python is unpacked. */
 export const TORCH_WHEEL: Wheel = {
   file: "torch-2.14.1-cp311-cp311-manylinux_2_28_x86_64.whl",
   bytes: 554581699,
   sha256: "305a61f61f35f128579f299c5bd33d475f6a01c6307336139632e30856c4854d",
 };
 
-/** libtorch_cpu.so links these, GPU or not. */
+/** libtorch_cpu.so links against these, so they are needed even without a GPU. */
 export const RUNTIME_WHEELS: Wheel[] = [
   {
     file: "nvidia_cuda_cupti-13.0.85-py3-none-manylinux_2_25_x86_64.whl",

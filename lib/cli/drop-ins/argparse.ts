@@ -1,4 +1,4 @@
-// The habits of Python's argparse that a script may lean on, and that commander lacks.
+// Behaviour of Python's argparse that a user's script may rely on, and that commander lacks.
 
 import { Command, InvalidArgumentError, type ParseOptionsResult } from "commander";
 
@@ -11,7 +11,7 @@ class ArgparseCommand extends Command {
     return super.parseOptions(args.map((arg, index) => (index < end ? this.#spellOut(arg) : arg)));
   }
 
-  /** The start of a flag stands for it. Extras take no part, or they would make a start ambiguous that was not. */
+  /** Expands an abbreviated flag. Our extra flags are ignored, so they can't make a valid abbreviation ambiguous. */
   #spellOut(arg: string): string {
     const start = /^--[^=]+/.exec(arg)?.[0];
     if (start === undefined || this.options.some(({ long }) => long === start)) return arg;

@@ -14,7 +14,7 @@ import { EXTRAS, pythonInt } from "./argparse.js";
 export type Extras = Pick<TokenizerOptions, "device" | "precision" | "threads" | "quiet">;
 
 export interface OriginalScript {
-  /** The original's name in its log. */
+  /** The logger name that the original script prints. */
   logger: string;
   /** The original's last line, which scripts look for. */
   lastWords: string;

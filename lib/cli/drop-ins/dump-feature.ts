@@ -6,7 +6,7 @@ import { addArgparseCommand, intFrom } from "./argparse.js";
 import { addExtras, type Extras, LAYER_HELP, layerArgument, runDropIn, shardOf } from "./drop-in.js";
 import { dumpJob } from "./jobs.js";
 
-/** The script's types of model, and the flag by which each is named. One that goes by name is never cut into chunks. */
+/** The script's model types, and the flag that names the model for each. Whisper's input is never cut into chunks. */
 const MODEL_TYPES = { data2vec: "ckpt_path", hubert: "ckpt_path", whisper: "whisper_name" } as const;
 
 type ModelType = keyof typeof MODEL_TYPES;
@@ -80,7 +80,7 @@ function modelOf({ model_type: type, layer, ...flags }: Flags): ModelOptions {
     : { encoder, layer, maxChunk: flags.max_chunk };
 }
 
-/** Another of the three types means a wrong flag or a wrong file. For an encoder of none of them, no flag is right. */
+/** Throws for an encoder of the wrong type. One that fits no --model_type only warns, unless whisper was asked. */
 function checkType({ path, family, lineage }: EncoderSpec, asked: ModelType, warn: (message: string) => void): void {
   const found = lineage ?? family;
   if (found === asked) return;

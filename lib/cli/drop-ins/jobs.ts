@@ -23,7 +23,7 @@ export interface Labelling {
   format: Writer;
 }
 
-/** Dumped features, through a quantizer, into one file. */
+/** A job that quantizes dumped features and writes the tokens to one file. */
 export function labelJob(labelling: Labelling, extras: Extras, log: JobDisplay): Job<"quantize"> {
   const { features, out, format } = labelling;
   return {
@@ -46,11 +46,11 @@ export interface Dump {
   model: ModelOptions;
   /** Throws if this is not the kind of encoder that was asked for. */
   checkEncoder?(encoder: EncoderSpec): void;
-  /** The .npy. Its .len goes beside it. */
+  /** The path of the .npy. Its .len is written beside it. */
   out: string;
 }
 
-/** One shard of a manifest, through an encoder, into a .npy and its .len. */
+/** A job that encodes one shard of a manifest and writes the features to a .npy and its .len. */
 export function dumpJob(dump: Dump, extras: Extras, log: JobDisplay): Job<"features"> {
   const { manifest, shard, model: options } = dump;
   return {

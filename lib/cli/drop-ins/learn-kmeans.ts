@@ -15,7 +15,7 @@ import { addRunFlags, byteSize } from "../flags.js";
 import { addArgparseCommand, EXTRAS, intFrom } from "./argparse.js";
 import { type Extras, pythonLog } from "./drop-in.js";
 
-/** They tune MiniBatchKMeans, which is not the method here. */
+/** These flags tune scikit-learn's MiniBatchKMeans, which is not used here. */
 const WITHOUT_EFFECT = ["--batch_size", "--tol", "--max_no_improvement", "--n_init", "--reassignment_ratio"];
 
 const MOST_SHARDS = 1e6;
@@ -61,7 +61,7 @@ async function learn(featDir: string, split: string, nshard: number, out: string
   const plan = { clusters, passes, memoryBytes: memory, seed, out };
   const train = () => trainKMeans(data, plan, hardware, log);
   const { inertia } = await untilSignal(log, train).finally(() => frames.close());
-  // In the original's spelling, for those who search their logs for it.
+  // The misspelling is fairseq's. It is kept for those who search their logs for it.
   log.inform(`total intertia: ${inertia.toFixed(5)}`);
   log.inform("finished successfully");
 }

@@ -53,7 +53,7 @@ function* stems(folder: string, shards: number): Generator<string> {
   for (let rank = 0; rank < shards; rank++) yield `${folder}/${rank}_${shards}`;
 }
 
-/** Gives each utterance the name of the manifest's row in its place. */
+/** Gives each utterance the id of the manifest row at the same position. */
 async function withManifestIds(features: DumpedFeatures, path: string): Promise<DumpedFeatures> {
   let rows = 0;
   for await (const _ of openManifest(path)) rows++;

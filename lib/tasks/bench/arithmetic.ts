@@ -23,7 +23,7 @@ export function operationsFor({ encoder, quantizer, maxChunk }: Model, samples: 
   return 2 * (sumOf(costs.map((cost) => cost.multiplyAdds)) + quantizing);
 }
 
-/** The float32 bytes of the tensors that run. */
+/** The size in bytes, as float32, of the tensors that the model uses. */
 export function weightBytes({ encoder, quantizer }: Model): number {
   const tensors = [...Object.values(encoder.tensors), ...Object.values(quantizer?.tensors ?? {})];
   return 4 * sumOf(tensors.map(({ shape }) => productOf(shape)));

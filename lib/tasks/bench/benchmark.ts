@@ -12,7 +12,7 @@ import { compareOnGpu, type GpuComparison } from "./gpu-comparison.js";
 import { randomModel } from "./random-model.js";
 import { secondsSince, type Timing, time } from "./timing.js";
 
-/** Figures of arithmetic are null for TorchScript, which does not show its layers. A GPU adds its comparison. */
+/** The GFLOP figures are null for TorchScript, whose layers can't be inspected. Only a GPU run has the comparison. */
 export interface Benchmark extends Partial<GpuComparison> {
   model: string;
   cpu: string;
@@ -31,9 +31,9 @@ export interface Benchmark extends Partial<GpuComparison> {
   shareOfBestMatrixRate: number | null;
   loadSeconds: number;
   weightBytes: number;
-  /** Of the process, not of a GPU. */
+  /** The peak memory of this process. GPU memory is not included. */
   peakMemoryBytes: number;
-  /** Only when profiled. The mean over the replicas, so that they add up to `seconds`. */
+  /** The time in each stage, if profiled. It is averaged over the replicas, so that the stages add up to `seconds`. */
   stageSeconds?: Record<string, number>;
 }
 
@@ -70,7 +70,7 @@ export async function runBenchmark(
 
   const measured = await binding().matrixRate(first, threads, model.precision);
   if (measured.error) throw toSpeechError(measured.error);
-  // Replicas on the CPU share it. Further GPUs are taken to be like the first.
+  // Replicas on the CPU share one processor. With several GPUs, each is assumed to be as fast as the first.
   const best = measured.value * (first === "cpu" ? 1 : 1 + others.length);
   const rate = Number.isNaN(operations) ? undefined : operations / timing.seconds;
   const parts = [`${model.encoder.path} to layer ${model.encoder.layer}`, !model.codec && model.quantizer?.path];
@@ -100,7 +100,7 @@ async function listOf(speech: AsyncIterable<Utterance>): Promise<Utterance[]> {
   return utterances;
 }
 
-/** Not getrusage, whose figure starts at the size of the parent process. */
+/** Reads /proc, because the peak that getrusage reports starts at the size of the parent process. */
 function peakMemory(): number {
   return 1024 * Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"))?.[1]);
 }

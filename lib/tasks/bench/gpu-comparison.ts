@@ -1,4 +1,4 @@
-// Every precision of a GPU beside the reference loop, so that one command tells all about a card.
+// Times every precision that a GPU supports against the reference loop, so that one command describes a card fully.
 
 import { type Precision, sumOf, type Utterance } from "../../core/index.js";
 import { cardOf } from "../../engine/hardware.js";
@@ -10,18 +10,18 @@ import { batched, oneAtATime, type Timing, time } from "./timing.js";
 export interface GpuComparison {
   /** The names that the driver gives the cards. */
   cards: string[];
-  /** Plain fp32 on the first card, an utterance at a time. */
+  /** The baseline: plain fp32 on the first card, one utterance at a time. */
   referenceLoop: { timesRealTime: number };
   precisions: {
     precision: Precision;
     timesRealTime: number;
     timesReferenceLoop: number;
-    /** The share of tokens that are the reference loop's. Null for a model without a quantizer. */
+    /** The share of tokens that equal the reference loop's. Null for a model without a quantizer. */
     agreement: number | null;
   }[];
 }
 
-/** @param measured - The timing of `model` as it is, which is not taken again. */
+/** @param measured - The existing timing of `model` in its own precision, which is reused where possible. */
 export async function compareOnGpu(
   model: Model,
   speech: Utterance[],

@@ -15,7 +15,7 @@ const STAGGER = 97;
 
 /**
  * data2vec large to layer 18 with its RepCodec, at full size. Speed does not depend on the weights' values, so every
- * tensor is read from one 17 MB pool of noise. The engine still makes its own gigabyte of them.
+ * tensor is read from one 17 MB pool of noise. The engine still copies them into a gigabyte of its own.
  */
 export function randomModel(maxChunk = DEFAULT_MAX_CHUNK, layer = LAYER): Model {
   const pool = new NoisePool();

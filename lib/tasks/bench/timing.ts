@@ -6,9 +6,9 @@ import { type AudioTask, processAll } from "../../jobs/pipeline.js";
 import type { Model } from "../../recipes/recipe.js";
 import { operationsFor } from "./arithmetic.js";
 
-/** A GPU would finish two minutes of speech before its batches were full, so it gets passes for this long. */
+/** A GPU would finish two minutes of speech before its batches filled, so the speech is repeated for this long. */
 const LEAST_GPU_SECONDS = 2;
-/** Beside a first pass this long, the loading of kernels and the first allocations no longer show. */
+/** If the first pass takes this long, loading kernels and first allocations are a negligible part of it. */
 const SECONDS_THAT_NEED_NO_WARM_UP = 20;
 
 /** The figures of one pass over the speech. */
@@ -16,17 +16,17 @@ export interface Timing {
   utterances: number;
   audioSeconds: number;
   seconds: number;
-  /** NaN where the model does not show its layers. */
+  /** The number of floating-point operations, or NaN if the model's layers can't be inspected. */
   operations: number;
   stageSeconds: Record<string, number>;
-  /** For each utterance, where the speech was given as a list. */
+  /** Each utterance's tokens. They are kept only if the speech was given as an array. */
   tokens: Int32Array[];
 }
 
 type Speech = AsyncIterable<Utterance> | Utterance[];
 type Loop = (engine: Engine, task: AudioTask, speech: AsyncIterable<Utterance>) => AsyncIterable<Result<AudioTask>>;
 
-/** As a job runs. */
+/** Processes the speech in batches, as a job does. */
 export const batched: Loop = async function* (engine, task, speech) {
   for await (const { result, error } of processAll(engine, task, speech)) {
     if (!result) throw error;
@@ -34,7 +34,7 @@ export const batched: Loop = async function* (engine, task, speech) {
   }
 };
 
-/** As the original scripts run. */
+/** Processes one utterance at a time, as the original scripts do. */
 export const oneAtATime: Loop = async function* (engine, task, speech) {
   for await (const utterance of speech) yield* batched(engine, task, repeated([utterance], 1));
 };
@@ -78,7 +78,7 @@ function taskOf(model: Model): AudioTask {
   return model.quantizer ? "tokenize" : "features";
 }
 
-/** Longest first, and then the rest of the time: waiting for audio, and the steps between the stages. */
+/** The seconds in each stage, longest first. `other` is the rest: waiting for audio, and work between stages. */
 function stagesSince(before: Record<string, number>, engine: Engine, seconds: number, passes: number) {
   const runs = passes * engine.traits.device.split(",").length;
   const stages = Object.entries(engine.stageSeconds)
@@ -91,7 +91,7 @@ export function secondsSince(start: number): number {
   return (performance.now() - start) / 1000;
 }
 
-/** Spread like LibriSpeech's, since attention costs more in longer utterances. 120 s in all. */
+/** These lengths vary like LibriSpeech's, since attention costs more in longer utterances. They total 120 s. */
 const SECONDS = [14.2, 3.1, 12.6, 6.4, 15.7, 9.3, 2.2, 13.5, 4.8, 15.1, 11.4, 11.7];
 
 /** Utterances made by repeating the bundled clip. */

@@ -47,7 +47,7 @@ function storeWork(job: CorpusJob, out: string, count: number): Work {
   };
 }
 
-/** A file does not tell of which job it is a shard, nor how that ended. So each task records its run beside it. */
+/** An output file does not say which job wrote it or how that ended, so each task records its run beside it. */
 function fileWork(job: CorpusJob, out: string, count: number): Work {
   const { device, threads, quiet, ...model } = job.tokenizer;
   const key = hash("sha256", JSON.stringify([process.cwd(), { ...job, tokenizer: model }, count])).slice(0, 16);
@@ -81,7 +81,7 @@ export async function recordIfSubmitted({ out, corpus }: CorpusJob, { setAside }
   await (await RunLog.replace(folder, shard, key)).save({ finished: true, setAside });
 }
 
-/** A hidden folder in the last one that all the job's files share. */
+/** The hidden folder for the run records. It is in the deepest folder that all the job's files share. */
 function recordsOf(out: string): string {
   const path = resolve(out);
   const parent = dirname(`${path.slice(0, path.search(/\{(split|shard)\}/))}_`);
@@ -95,7 +95,7 @@ async function olderRecord(folder: string, shard: number, key: string): Promise<
 }
 
 async function checkedModel(job: CorpusJob, observer: JobObserver) {
-  // A task would only set such an input aside.
+  // Fail now for a missing input, because a task would only set it aside.
   const absent = job.inputs.find((input) => !input.startsWith("hf://") && !existsSync(input));
   if (absent !== undefined) throw new SpeechError("NO_INPUT", `${absent} does not exist. Check the path.`);
   for await (const _ of listCorpus(job.inputs, { ...job.corpus, onDownload: observer.download })) break;
@@ -104,7 +104,7 @@ async function checkedModel(job: CorpusJob, observer: JobObserver) {
   return model;
 }
 
-/** Whether there is a file of this name, for any split. */
+/** Whether `path` exists, with any split's name in place of {split}. */
 async function hasFile(path: string): Promise<boolean> {
   const at = path.indexOf(SPLIT);
   if (at < 0) return existsSync(path);

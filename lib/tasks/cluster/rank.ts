@@ -25,7 +25,7 @@ export async function withRank<Flags extends { shard?: string; device?: string }
 /** Launchers nest: each task of an array may start srun's tasks, and each of those torchrun's. */
 export function rankFrom(env: Variables): Rank {
   const [step, workers] = [stepRank(env), torchrunRank(env)];
-  // One torchrun that spans machines counts srun's tasks already. So do RANK and WORLD_SIZE set by hand.
+  // A torchrun that spans machines already counts srun's tasks, as do RANK and WORLD_SIZE when set by hand.
   const spansStep = workers !== undefined && numberIn(env, "LOCAL_WORLD_SIZE") !== workers.count;
   const levels = [arrayRank(env), spansStep ? undefined : step, workers].filter((level) => level !== undefined);
   if (levels.length === 0) {
@@ -40,7 +40,7 @@ export function rankFrom(env: Variables): Rank {
 }
 
 function torchrunRank(env: Variables): Rank | undefined {
-  // Alone, the name RANK may mean anything.
+  // Without WORLD_SIZE, a variable named RANK could mean anything.
   return env.WORLD_SIZE ? pairIn(env, "RANK", "WORLD_SIZE", "LOCAL_RANK") : undefined;
 }
 
@@ -65,7 +65,7 @@ function arrayRank(env: Variables): Rank | undefined {
   throw refuse(`SLURM_ARRAY_TASK_ID is ${id}, which is not one of ${count} tasks from ${min} in steps of ${step}`);
 }
 
-/** The variables don't list the tasks of an array such as 1,4,9,16. Slurm does, until it forgets one that has ended. */
+/** Finds the task ids of an array such as 1,4,9,16. Only squeue lists them, until Slurm forgets a finished task. */
 function idsWithGaps(env: Variables, [min, id, max]: [number, number, number], count: number): number[] {
   if (count <= 3) return count === 3 ? [min, id === max ? Number.NaN : id, max] : [min, max];
   const job = numberIn(env, "SLURM_ARRAY_JOB_ID");
@@ -73,8 +73,9 @@ function idsWithGaps(env: Variables, [min, id, max]: [number, number, number], c
   const listed = job === undefined ? undefined : outputOf("squeue", flags);
   const ids = [...new Set(listed?.match(/\d+/g))].map(Number).sort((a, b) => a - b);
   if (ids.length === count) return ids;
-  const problem = `The array has gaps, and squeue names ${ids.length} of its ${count} tasks, so this one's place is unknown`;
-  throw refuse(problem, 'Use a plain range, or give --shard "$SLURM_ARRAY_TASK_ID/N"');
+  const problem = `The array has gaps, and squeue names ${ids.length} of its ${count} tasks`;
+  const cure = 'Use a plain range, or give --shard "$SLURM_ARRAY_TASK_ID/N"';
+  throw refuse(`${problem}, so this one's place is unknown`, cure);
 }
 
 function pairIn(env: Variables, indexName: string, countName: string, localName: string): Rank {

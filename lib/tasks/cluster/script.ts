@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { PACKAGE_ROOT, SpeechError, shellWord, usageError } from "../../core/index.js";
 
-/** Those that end a shell unless it traps them. With --signal=B:, Slurm sends the chosen one to the shell alone. */
+/** Signals that end a shell unless it traps them. With --signal=B:, Slurm signals only the shell. */
 const SIGNALS = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM XCPU";
 
 /** Tells a task the key of its job. */
@@ -13,10 +13,10 @@ export interface ArrayJob {
   /** speechtok's arguments, without --shard. */
   command: string[];
   count: number;
-  /** Those of the `count` that are to run, in ascending order. Each is its task's number. */
+  /** The indices of the shards to run, in ascending order. Each is also its task's id in the array. */
   shards: number[];
   maxParallel?: number;
-  /** For sbatch, as the user gave them. */
+  /** The options for sbatch, as the user gave them. */
   options: string[];
   /** For a job whose output keeps no record of its own: the key under which each task records that it finished. */
   recordAs?: string;
@@ -48,7 +48,7 @@ export function scriptOf({ command, count, shards, maxParallel, options, recordA
   return `${lines.join("\n")}\n`;
 }
 
-/** As --array takes them: 0-2,5. */
+/** Formats shard indices as --array takes them, such as 0-2,5. */
 export function rangesOf(shards: readonly number[]): string {
   const ranges: [first: number, last: number][] = [];
   for (const shard of shards) {
@@ -60,8 +60,8 @@ export function rangesOf(shards: readonly number[]): string {
 }
 
 /**
- * Each option with its value, if that is a word of its own.
- * @throws {@link SpeechError} `INVALID_ARGUMENT` for a word that sbatch would take for a script to run in place of ours.
+ * Pairs each option with its value, where the value is a separate word.
+ * @throws {@link SpeechError} `INVALID_ARGUMENT` for a stray word, which sbatch would run in place of our script.
  */
 export function groupOptions(words: readonly string[]): [flag: string, value?: string][] {
   const groups: [string, string?][] = [];
@@ -77,7 +77,7 @@ export function groupOptions(words: readonly string[]): [flag: string, value?: s
   return groups;
 }
 
-/** A directive is one line. sbatch also gets the options as arguments, which are exact and count for more. */
+/** A directive must fit on one line. sbatch also gets the exact options as arguments, which override directives. */
 function directiveOf([flag, value]: [string, string?]): string {
   const quoted = (text: string) =>
     /^[\w%+,./:=@-]+$/.test(text) ? text : `"${text.replace(/["\\]/g, "\\$&").replace(/[\r\n]/g, " ")}"`;

@@ -6,14 +6,14 @@ import type { JobObserver } from "../../jobs/job.js";
 import { findPrograms } from "../../setup/programs.js";
 import { type ArrayJob, groupOptions, rangesOf, scriptOf } from "./script.js";
 
-/** A command that can be divided. */
+/** A command that can be divided into shards. */
 export interface Work extends Pick<ArrayJob, "recordAs"> {
-  /** Throws what every task would, short of loading the model. It fetches the model, as a node may have no network. */
+  /** Makes every task's checks without loading the model. It downloads the model, as a node may have no network. */
   check(observer: JobObserver): Promise<void>;
   unfinished(): Promise<number[]>;
-  /** Asked when no shard is unfinished. */
+  /** Whether any input was set aside. It is called only once all shards have finished. */
   anySetAside(): Promise<boolean>;
-  /** Whether the corpus has another length than the one that was finished. */
+  /** Whether the number of utterances in the corpus has changed since the shards finished. */
   outgrown?(): Promise<boolean>;
 }
 
@@ -59,7 +59,7 @@ export async function submit(submission: Submission, observer: Observer): Promis
       const cure = "Their logs say why. The same command submits them again.";
       throw new SpeechError("SUBMIT_FAILED", `These of the ${count} shards did not finish: ${rangesOf(left)}. ${cure}`);
     }
-    // A shard that had finished before looks so still if its new run failed at its start.
+    // A shard that finished earlier still looks finished if its new run failed at once, so check sbatch's status too.
     if (!succeeded) throw new SpeechError("SUBMIT_FAILED", "Slurm reports a task that failed. Its log says why.");
     if (wait) observer.inform("Every shard has finished.");
   }
@@ -67,7 +67,7 @@ export async function submit(submission: Submission, observer: Observer): Promis
 }
 
 function checkOptions({ options }: Submission): void {
-  // sbatch takes the start of a long option for it.
+  // sbatch accepts abbreviated long options, so the prefixes of --array and --wrap are refused too.
   const taken = groupOptions(options).find(([flag]) => /^(-a|--(ar(r|ra|ray)?|wr(a|ap)?)(=|$))/.test(flag));
   if (!taken) return;
   const cure = "Leave it out. --shards sets the array, and --max-parallel how many of its tasks run at once.";
@@ -91,7 +91,7 @@ function findSbatch(): string {
  * @throws {@link SpeechError} `SUBMIT_FAILED` if it queued nothing.
  */
 async function sbatch(program: string, script: string, options: readonly string[]): Promise<boolean> {
-  // That variable would count for more than the script's own --array.
+  // SBATCH_ARRAY_INX would override the script's own --array.
   const env = { ...process.env, SBATCH_ARRAY_INX: undefined };
   const child = spawn(program, options, { env, stdio: ["pipe", "pipe", "inherit"] });
   let queued = false;
@@ -99,7 +99,7 @@ async function sbatch(program: string, script: string, options: readonly string[
     queued = true;
   });
   child.stdout.pipe(process.stdout, { end: false });
-  // It leaves without reading if an option is wrong.
+  // If an option is wrong, sbatch exits without reading the script, so ignore the broken pipe.
   child.stdin.on("error", () => {}).end(script);
   const [status] = await once(child, "close");
   if (status === 0 || queued) return status === 0;

@@ -18,7 +18,7 @@ export function voicecraftWork(job: VoicecraftJob, count: number): Work {
     check: (observer) => checkVoicecraftJob(job, observer),
     async unfinished() {
       const left = await shardsOf(job, count).unfinished();
-      // Without a merge, it is not known which shard's record stood in its way.
+      // If all shards finished but were not merged, any of their records could be the cause, so all run again.
       return left.length > 0 || (await merge())?.key === mergeKeyOf(job, count) ? left : indicesBelow(count);
     },
     anySetAside: async () => (await merge())?.anySetAside === true,

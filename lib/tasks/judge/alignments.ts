@@ -9,7 +9,7 @@ import { headLines, readLines } from "../../io/lines.js";
 import { statIfPresent } from "../../io/source.js";
 import { type Interval, readTextGrid } from "./textgrid.js";
 
-/** Ten hours of labels at 100 a second. */
+/** This is enough for ten hours of labels at 100 a second. */
 const MOST_LINE_LENGTH = 50_000_000;
 const CTM_LINE = /^\s*(\S+)\s+\S+\s+(\d*\.?\d+(?:e[-+]?\d+)?)\s+(\d*\.?\d+(?:e[-+]?\d+)?)\s+(\S+)(\s+\S+){0,3}\s*$/i;
 
@@ -18,9 +18,9 @@ export type Alignment = { intervals: Interval[] } | { labels: string[] };
 type Loader = () => Promise<Alignment>;
 
 export interface Alignments {
-  /** @param position - In the store's listing, for a file that has no ids. */
+  /** @param position - The utterance's index in the store, which is used for alignments that have no ids. */
   find(id: string, position: number): Promise<Alignment> | undefined;
-  /** Set for such a file. */
+  /** The number of alignments without an id, if there are any. */
   unnamedCount?: number;
 }
 
@@ -50,7 +50,7 @@ export async function openAlignments(paths: readonly string[], tier?: string): P
     const cure = "Give a folder of TextGrids, a CTM, or a file with a line of labels for each utterance.";
     throw new SpeechError("ALIGNMENTS_INVALID", `There are no alignments in ${paths.join(", ")}. ${cure}`);
   }
-  // An id may lead with folders on one side alone. A name that repeats stands for nothing.
+  // Only one side's ids may include folders, so also match by base name. An ambiguous base name matches nothing.
   const byName = new Map<string, Loader | undefined>();
   for (const [id, loader] of named) byName.set(basename(id), byName.has(basename(id)) ? undefined : loader);
   return {

@@ -11,7 +11,7 @@ import { Worst } from "./worst.js";
 const NAMED_LEFTOVERS = 10;
 
 export interface CompareOptions {
-  /** Default: `id`, unless a side has none. */
+  /** How to pair utterances. The default is `id`, unless one side has no ids. */
   by?: "id" | "position";
   split?: string[];
   worst: number;
@@ -27,11 +27,11 @@ export interface Disagreement {
 
 export interface Comparison {
   by: "id" | "position";
-  /** Those that both sides have. */
+  /** The number of utterances that both sides have. */
   utterances: number;
   identicalUtterances: number;
   unequalLengths: number;
-  /** Of the longer side of each utterance: what the other lacks counts as different. */
+  /** Counts the longer side of each utterance, so tokens that the shorter side lacks count as different. */
   tokens: number;
   equalTokens: number;
   agreement: number;
@@ -47,7 +47,7 @@ interface Tokenized {
   codes: Codes & { coded?: true };
 }
 
-/** Holds two results against each other, frame by frame. In the same order, they are read side by side. */
+/** Compares two results frame by frame. Both are read in step, so little is held in memory if their order agrees. */
 export async function compareTokens(pathA: string, pathB: string, options: CompareOptions): Promise<Comparison> {
   const [a, b] = [await openTokens(pathA), await openTokens(pathB)];
   await findBpe(a, b);
@@ -74,7 +74,7 @@ export async function compareTokens(pathA: string, pathB: string, options: Compa
       const { value } = await list.next();
       if (!value) continue;
       more = true;
-      // A second use of an id waits under a key that no id has.
+      // A repeated id is stored under a key that no real id can have.
       const key = waiting.has(value.key) ? `\0${waiting.size}` : value.key;
       waiting.set(key, value);
       compareIfPaired(key);
@@ -97,7 +97,7 @@ export async function compareTokens(pathA: string, pathB: string, options: Compa
   return { by, ...figures, onlyInA: leftovers(waitingA), onlyInB: leftovers(waitingB), recipeDifferences: differences };
 }
 
-/** A file does not hold its BPE, but the other side or this machine's cache may know it. */
+/** A token file does not contain its BPE, so look for it on the other side or in this machine's cache. */
 async function findBpe(source: TokenSource, other: TokenSource): Promise<void> {
   const { recipe, path } = source;
   if (!recipe?.bpe || source.reduction) return;
@@ -127,7 +127,7 @@ async function* keyed(
   }
 }
 
-/** Undoes dedup and BPE. The ids of a BPE that is not at hand stay `coded`. */
+/** Undoes dedup and BPE. If the BPE is not available, its ids are returned as they are and marked `coded`. */
 async function framesOf(entry: TokenEntry, { reduction, recipe }: TokenSource): Promise<Tokenized["codes"]> {
   const { tokens, shape, runLengths } = await entry.read();
   const data = Int32Array.from(tokens);
@@ -139,7 +139,7 @@ async function framesOf(entry: TokenEntry, { reduction, recipe }: TokenSource): 
   return { tokens: frames, shape: [1, frames.length] };
 }
 
-/** One side's ids may lead with folders that the other's lack. Names that repeat are left as they were. */
+/** Strips the folders from the keys, since only one side's ids may have them. Ambiguous names keep their key. */
 function keyByName(waiting: Map<string, Tokenized>): void {
   const uses = new Map<string, number>();
   for (const key of waiting.keys()) uses.set(basename(key), (uses.get(basename(key)) ?? 0) + 1);

@@ -3,7 +3,7 @@ export interface Spread {
   min: number;
   median: number;
   max: number;
-  /** Each value that occurs, rising, with its count. */
+  /** Each value that occurs, in ascending order, with its count. */
   histogram: [value: number, count: number][];
 }
 
@@ -17,7 +17,7 @@ export function valueAtCount(histogram: Spread["histogram"], count: number): num
   return undefined;
 }
 
-/** Counts values in steps, so that its size does not grow with their number. The median is to the step below. */
+/** Counts values in bins, so memory does not grow with their number. The median is rounded down to its bin. */
 export class Distribution {
   readonly #counts = new Map<number, number>();
   #total = { count: 0, sum: 0, min: Number.POSITIVE_INFINITY, max: 0 };

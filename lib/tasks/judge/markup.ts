@@ -7,7 +7,7 @@ export type { Markup };
 
 type Content = Markup | string | number | undefined | false | readonly Content[];
 
-/** A template in which every value is text, unless it is itself the result of one. */
+/** A template tag that escapes every value, except those that `html` itself produced. */
 export function html(fixed: TemplateStringsArray, ...values: Content[]): Markup {
   return new Markup(fixed.map((piece, index) => piece + render(values[index])).join(""));
 }

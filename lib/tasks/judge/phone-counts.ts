@@ -8,7 +8,7 @@ const SLACK = { frames: 4, share: 0.02 };
 const STRESSED_VOWEL = /^(A[AEHOWXY]|E[HRY]|I[HXY]|O[WY]|U[HW])[012]/;
 
 export interface LabelOptions {
-  /** Labels a second. Default: the whole multiple or fraction of the frame rate that fits each utterance. */
+  /** Labels per second. By default, each utterance gets the whole multiple or fraction of the frame rate that fits. */
   labelRate?: number;
   stripStress?: boolean;
 }
@@ -23,10 +23,10 @@ export interface PhoneQuality {
   clusterPurity: number;
 }
 
-/** How often each phone falls together with each code. */
+/** Counts how often each phone occurs together with each code. */
 export class PhoneCounts {
   pairs = 0;
-  /** For each phone, `[codebooks, codes]`. */
+  /** The counts for each phone, with the shape `[codebooks, codes]`. */
   readonly byPhone = new Map<string, Float64Array>();
 
   constructor(
@@ -34,14 +34,14 @@ export class PhoneCounts {
     private readonly options: LabelOptions,
   ) {}
 
-  /** Returns false, and counts nothing, if the alignment is of another length. @param tokens - `[codebooks, frames]` */
+  /** Counts `tokens`, of shape `[codebooks, frames]`. Returns false instead if the alignment's length does not fit. */
   add(tokens: Int32Array, alignment: Alignment): boolean {
     const { codebooks, frameRate } = this.shape;
     const frames = tokens.length / codebooks;
     const slack = Math.max(SLACK.frames, SLACK.share * frames);
     if ("intervals" in alignment) {
       if (alignment.intervals.some(({ end }) => end * frameRate > frames + slack)) return false;
-      // A frame has the label of its middle. The nudge settles a middle that lies on a boundary, whatever the rounding.
+      // A frame takes the label at its midpoint. The 1e-6 keeps rounding from deciding a midpoint on a boundary.
       const frameAt = (seconds: number) => Math.max(0, Math.min(frames, Math.ceil(seconds * frameRate - 0.5 - 1e-6)));
       for (const { start, end, label } of alignment.intervals) {
         for (let frame = frameAt(start); frame < frameAt(end); frame++) this.#count(label, tokens, frame);
@@ -53,7 +53,7 @@ export class PhoneCounts {
     const guess = ratio >= 1 ? Math.round(ratio) : 1 / Math.round(1 / ratio);
     const perFrame = this.options.labelRate === undefined ? guess : this.options.labelRate / frameRate;
     if (!(Math.abs(labels.length / perFrame - frames) <= slack)) return false;
-    // As in fairseq, the slower of the two is repeated.
+    // As in fairseq, whichever of labels and frames has the lower rate is repeated to match the other.
     const perStep = Math.max(1, perFrame);
     for (let step = 0; step < frames * perStep; step++) {
       const label = labels[Math.floor((step * perFrame) / perStep + 1e-9)];

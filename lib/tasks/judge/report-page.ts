@@ -81,7 +81,7 @@ function usagePlot(title: string, counts: number[]): Markup {
   return barPlot(`${title}: a code's share of the frames`, "codes, commonest first", shares, (bar) => 1 + bar * each);
 }
 
-/** The last bar takes in the longest hundredth, which would otherwise squeeze the rest. */
+/** The last bar also holds the longest 1% of values, which would otherwise squeeze the other bars together. */
 function histogram(title: string, unit: string, spread: Spread, steps: number[], first: number): Markup {
   const { histogram: counts, max } = spread;
   const total = sumOf(counts.map(([, count]) => count)) || 1;

@@ -20,22 +20,22 @@ export interface ReportOptions extends LabelOptions {
 }
 
 export interface CodebookFigures extends Usage, Partial<PhoneQuality> {
-  /** The frames of each code. */
+  /** The number of frames that have each code. */
   counts: number[];
 }
 
 export interface PhoneFigures extends PhoneQuality {
   utterances: number;
-  /** Pairs of a label and a token. */
+  /** The number of label and token pairs that were counted. */
   frames: number;
   labels: number;
-  /** Utterances that were left out. */
+  /** This and `wrongLength` count the utterances that were left out. */
   unaligned: number;
   wrongLength: number;
   commonest: { label: string; share: number; code: number; clusterPurity: number }[];
 }
 
-/** Codes, runs and phones are counted by frame, with any dedup and BPE undone. Of several codebooks, the first speaks for all. */
+/** Codes, runs and phones are counted by frame, with dedup and BPE undone. Single figures are of the first codebook. */
 export interface Report extends Usage {
   store: string;
   fingerprint: string;
@@ -45,18 +45,18 @@ export interface Report extends Usage {
   dropped: number;
   hours: number;
   frameRate: number;
-  /** As stored, over all codebooks. */
+  /** The number of tokens as they are stored, over all codebooks. */
   tokens: number;
   tokensPerSecond: number;
-  /** Of the stored tokens at a fixed length each, in bits a second. Run lengths are not counted. */
+  /** Bits per second if every stored token takes the same number of bits. Run lengths are not counted. */
   bitrate: number;
-  /** Of the frames, if each code took only the bits that its frequency calls for. */
+  /** Bits per second if the frames were entropy coded, so that frequent codes take fewer bits. */
   entropyBitrate: number;
   codebookSize: number;
   collapsed: boolean;
   codebooks: CodebookFigures[];
   runLengths: Spread;
-  /** In seconds. */
+  /** The utterances' durations, in seconds. */
   durations: Spread;
   longestRuns: { id: string; text?: string; code: number; seconds: number }[];
   failures: { byCode: Record<string, number>; first: { id: string; code: string; message: string }[] };
@@ -134,7 +134,7 @@ export async function reportOn(path: string, options: ReportOptions): Promise<Re
   };
 }
 
-/** Little speech can't use many codes, so the bar is set by the frames too. */
+/** Warns if too few codes are in use. A small corpus can't use many, so the threshold also depends on its size. */
 function collapseOf({ used, perplexity, counts }: CodebookFigures, name: string): string[] {
   const frames = sumOf(counts);
   const reachable = Math.min(counts.length, frames / 10);

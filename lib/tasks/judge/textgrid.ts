@@ -4,7 +4,7 @@ import { decodeText } from "../../io/encoding.js";
 
 const MOST_BYTES = 256 << 20;
 
-/** In seconds. */
+/** A labelled stretch of time, in seconds. */
 export interface Interval {
   start: number;
   end: number;
@@ -12,8 +12,8 @@ export interface Interval {
 }
 
 /**
- * Reads one interval tier of a Praat TextGrid, long or short.
- * @param wanted - Its name. Default: the first with "phone" in its name, or the only one.
+ * Reads one interval tier of a Praat TextGrid, in the long or the short text format.
+ * @param wanted - The tier's name. The default is the first tier with "phon" in its name, or the only tier.
  */
 export async function readTextGrid(path: string, wanted?: string): Promise<Interval[]> {
   const refuse = (cause: string, cure = "Save it from Praat as a text file") =>
@@ -52,7 +52,7 @@ export async function readTextGrid(path: string, wanted?: string): Promise<Inter
   throw refuse(problem, `Give --tier one of: ${names.join(", ")}`);
 }
 
-/** To Praat, a file is its numbers and quoted texts. All else is comment, and so is a line after "!". */
+/** Yields the numbers and quoted strings. Like Praat, it ignores all else, and the rest of a line after "!". */
 function* valuesIn(text: string): Generator<string | number, void> {
   const token = /"|![^\r\n]*|[^\s"=]+/g;
   for (let found = token.exec(text); found; found = token.exec(text)) {

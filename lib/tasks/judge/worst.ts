@@ -1,4 +1,4 @@
-/** Keeps the few worst of many, worst first. Of equals, the earlier stays ahead. */
+/** Keeps the `most` worst items offered, worst first. In a tie, the earlier item comes first. */
 export class Worst<Item> {
   readonly items: Item[] = [];
 

@@ -7,7 +7,7 @@ import { trainBpe } from "../../tokens/bpe-training.js";
 import { mergeRuns } from "../../tokens/reduction.js";
 import type { TrainingObserver } from "./training-data.js";
 
-/** Over a hundred hours at 50 tokens a second, and about 1 GB of memory. */
+/** This many tokens are over a hundred hours at 50 a second, and take about 1 GB of memory. */
 const MOST_TOKENS = 20e6;
 export const MOST_CODES = 2 ** 17;
 const CODED = "has been through a BPE already. Undo that with `speechtok export --restore`";
@@ -58,7 +58,7 @@ export async function trainBpeFile(plan: BpePlan, observer: Pick<TrainingObserve
   observer.inform(`${bpe.size} ids, each for ${ratio.toFixed(2)} tokens. Use it with ${flags}`);
 }
 
-/** Whenever there are too many tokens, every other utterance is let go, so the sample stays even. */
+/** Reads the tokens. Whenever there are too many, every second utterance is dropped, so the sample stays even. */
 async function gather(sources: TokenSource[], mergesRuns: boolean) {
   let utterances: Int32Array[] = [];
   let [dedup, every, place, held] = [mergesRuns, 1, 0, 0];
@@ -89,7 +89,7 @@ async function gather(sources: TokenSource[], mergesRuns: boolean) {
   return { utterances, dedup, seen, every };
 }
 
-/** Where lower codes are missing from the tokens, the last few may be too. */
+/** Guesses the codebook's size. If some lower codes never occur, the highest may not either, so it rounds up. */
 function likelyCodebookSize(least: number, used: number): number {
   const usual = [2 ** Math.ceil(Math.log2(least)), Math.ceil(least / 50) * 50].filter((size) => size <= 1.1 * least);
   return used === least || usual.length === 0 ? least : Math.max(...usual);

@@ -2,7 +2,7 @@ import { isBadInput, SpeechError, type Utterance } from "../../core/index.js";
 import { pythonRandom } from "../../core/python-random.js";
 import { durationOf } from "../../engine/audio.js";
 
-/** So many utterances are all measured. After them, ever fewer are, each standing for those passed over. */
+/** The first this many utterances are all measured. Later ones are sampled ever more rarely, and weighted to match. */
 const MEASURED = 200;
 
 /** Estimates the length of a corpus from the headers of a few of its utterances. */
@@ -18,7 +18,7 @@ export async function estimateHours(listing: AsyncIterable<Utterance>): Promise<
   return seconds / 3600;
 }
 
-/** Takes each utterance with this chance, and the same ones each time. It never takes none. */
+/** Keeps each utterance with probability `share`, repeatably. The first is always kept, so that there is one. */
 export async function* sampleOf(
   listing: AsyncIterable<Utterance>,
   share: number,

@@ -1,11 +1,11 @@
 import { pythonRandom } from "../../core/python-random.js";
 
 /**
- * An endless order of crops. As in the original, an epoch takes one crop from each utterance that is long enough, in
- * random order. Any place in it follows from the seed alone, so a run can go on from any step.
+ * An endless sequence of crops. As in RepCodec, an epoch takes one crop from each utterance that is long enough, in
+ * random order. The sequence depends only on the seed, so a run can resume at any step.
  */
 export class Crops {
-  /** The first row of each such utterance, and the number of rows at which a crop of it may start. */
+  /** For each utterance that is long enough: its first row, and the number of rows at which a crop may start. */
   readonly #utterances: [first: number, starts: number][] = [];
   #epoch = { number: -1, crops: [] as number[] };
 
@@ -25,7 +25,7 @@ export class Crops {
     return this.#utterances.length;
   }
 
-  /** The first rows of `count` crops, from this place in the order. */
+  /** Returns the first row of each of `count` crops, starting at position `place` in the sequence. */
   take(place: number, count: number): number[] {
     return Array.from({ length: count }, (_, index) => {
       const number = Math.floor((place + index) / this.perEpoch);

@@ -1,4 +1,4 @@
-// Features that exist already: fairseq's and RepCodec's dumps, and whatever `speechtok features` writes but Parquet.
+// Reads existing features: fairseq's and RepCodec's dumps, and any output of `speechtok features` except Parquet.
 
 import { existsSync } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
@@ -15,12 +15,12 @@ import { requireFinished } from "../../store/export.js";
 import { isStore, readRows, readStore, surveyStore } from "../../store/index.js";
 import type { FrameSet } from "./frame-set.js";
 
-/** A .npy of no more columns, and with no .len, is taken for audio. */
+/** A .npy with at most this many columns, and no .len beside it, is treated as audio. */
 const MOST_CHANNELS = 8;
 
 /**
- * The files and stores of features that an input names. None if it is audio.
- * @param splits - In a folder of fairseq's, only the files of these.
+ * Lists the feature files or the store that an input names. The list is empty if the input is audio.
+ * @param splits - If the input is a folder of fairseq's dumps, only the files of these splits are listed.
  */
 export async function dumpsIn(input: string, splits: readonly string[] = []): Promise<string[]> {
   if (isStore(input) || (await isDump(input))) return [input];
@@ -37,14 +37,14 @@ async function isDump(path: string): Promise<boolean> {
   const extension = extname(path).toLowerCase();
   if (extension !== ".npy") return extension === ".npz";
   if (existsSync(withExtension(path, ".len"))) return true;
-  // One that is missing or damaged is better told of as features than as audio.
+  // A missing or damaged file counts as features, because the error message is then more useful.
   return FrameFile.open(path).then(
     ({ width }) => width > MOST_CHANNELS,
     (error: SpeechError) => !/has the shape|holds/.test(error.message),
   );
 }
 
-/** Resolves to the recipe that it came with. */
+/** Adds a dump's frames to `frames`. Resolves to the recipe stored with the dump, if there is one. */
 export async function addDump(frames: FrameSet, path: string, splits: string[] = []): Promise<Recipe | undefined> {
   if (isStore(path)) return addStore(frames, path, splits);
   if (extname(path).toLowerCase() === ".npz") {

@@ -5,9 +5,9 @@ import type { TrainerOptions } from "../../engine/binding.js";
 
 const COPY_ROWS = 2048;
 
-/** Utterances of features, end to end, as places in files. What is not float32 there is copied to a scratch file. */
+/** The training frames, kept as byte ranges of files. Frames not stored as float32 are copied to a scratch file. */
 export class FrameSet {
-  /** Of each utterance. */
+  /** The number of frames in each utterance. */
   readonly lengths: number[] = [];
   readonly #files = new Map<string, number>();
   readonly #stretches: [file: number, byteOffset: number, rows: number][] = [];
@@ -51,7 +51,7 @@ export class FrameSet {
   }
 
   async #copy(path: string, frames: Float32Array): Promise<void> {
-    // The trainer would find these too, but could name only the copy.
+    // The trainer checks this too, but its message would name the scratch file instead of the user's.
     if (!Number.isFinite(frames.reduce((sum, value) => sum + value, 0))) {
       const problem = `${path} holds NaN or infinite values.`;
       throw new SpeechError("FEATURES_INVALID", `${problem} Dump the features again, in fp32.`);

@@ -3,7 +3,7 @@ import { numberOf, type Trainer, valuesOf } from "../../engine/trainer.js";
 import { type Usage, usageOf } from "../../tokens/usage.js";
 import type { TrainingData } from "./training-data.js";
 
-/** A longer utterance is judged in pieces, which changes only the few frames at each cut. */
+/** Longer utterances are evaluated in pieces of this size. That affects only the few frames at each cut. */
 const PIECE_FRAMES = 4096;
 
 export interface HeldOut extends Usage {
@@ -12,7 +12,7 @@ export interface HeldOut extends Usage {
   error: number;
 }
 
-/** Undefined if nothing was held out. The usage is the first codebook's. */
+/** Evaluates the model on the held-out utterances, if there are any. Usage is counted for the first codebook. */
 export async function judgeHeldOut(
   trainer: Trainer,
   { frames: { lengths, width }, trainingLengths }: TrainingData,

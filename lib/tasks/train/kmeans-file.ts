@@ -15,18 +15,18 @@ import {
 } from "../../io/pickle/writer.js";
 import type { Origin } from "../../recipes/origin.js";
 
-/** The version whose attributes these are. Any other loads the file with its usual warning. */
+/** The scikit-learn version whose attributes we write. Other versions load the file with their usual warning. */
 const SCIKIT_LEARN = "1.9.1";
 
 export interface Centres {
   data: Float32Array;
   clusters: number;
-  /** Summed over the frames. */
+  /** The squared distance of each frame from its centre, summed over all frames. */
   inertia: number;
   passes: number;
 }
 
-/** A .npy gets the centres. Any other name gets a MiniBatchKMeans, as `joblib.load` reads fairseq's. */
+/** Writes only the centres to a .npy. Otherwise it pickles a MiniBatchKMeans, which loads like fairseq's models. */
 export function writeKMeans(path: string, { data, clusters, inertia, passes }: Centres, origin: Origin): Promise<void> {
   const width = data.length / clusters;
   const values = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
@@ -35,7 +35,7 @@ export function writeKMeans(path: string, { data, clusters, inertia, passes }: C
     return writeWhole(path, [arrayHeader("features", [clusters, width]), values, NOTES_KEY + notes]);
   }
   const estimator = withState(instance(global("sklearn.cluster", "MiniBatchKMeans")), {
-    // fairseq's arguments, which `repr` and `clone` look for.
+    // These are the constructor arguments that fairseq passes. scikit-learn's `repr` and `clone` need them.
     ...{ n_clusters: clusters, init: "k-means++", max_iter: 100, tol: float(0), n_init: 20, verbose: 0 },
     ...{ random_state: null, max_no_improvement: 100, batch_size: 10_000, compute_labels: false },
     ...{ init_size: null, reassignment_ratio: float(0) },
@@ -51,7 +51,7 @@ export function writeKMeans(path: string, { data, clusters, inertia, passes }: C
   return writeWhole(path, [pickle(estimator, 3)]);
 }
 
-/** Under NumPy 1's name for the module, which NumPy 2 also knows. */
+/** Pickles an array. It uses NumPy 1's module name, which NumPy 2 also accepts. */
 function float32Array(values: Uint8Array, shape: number[]): Pickled {
   const littleEndian = tuple(3, "<", null, null, null, -1, -1, 0);
   const dtype = withState(call(global("numpy", "dtype"), "f4", false, true), littleEndian);

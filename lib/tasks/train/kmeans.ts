@@ -5,14 +5,14 @@ import { describeHeldOut, describeUsage, type HeldOut, judgeHeldOut } from "./he
 import { writeKMeans } from "./kmeans-file.js";
 import type { TrainingData, TrainingObserver } from "./training-data.js";
 
-/** Node and libtorch, with room to spare. */
+/** The memory that Node and libtorch take by themselves, with a margin. */
 const PROCESS_BYTES = 280e6;
 export const DEFAULT_MEMORY_BYTES = 2 ** 31;
 const LOG_INTERVAL_MS = 5000;
 
 export interface KMeansPlan {
   clusters: number;
-  /** The most over each sample. */
+  /** The maximum number of passes over each sample of the frames. */
   passes: number;
   memoryBytes: number;
   seed: number;

@@ -1,4 +1,4 @@
-// RepCodec's training config. Whatever it and the flags leave unsaid is as in the original's example.
+// Reads RepCodec's training config. What neither it nor a flag sets is taken from RepCodec's example config.
 
 import { isJsonObject, type JsonObject, productOf, quote, SpeechError, sumOf, usageError } from "../../core/index.js";
 import { MODEL_LIMITS } from "../../families/common/refusals.js";
@@ -13,7 +13,7 @@ import {
 import { Config } from "../../io/config.js";
 import { invalid, unsupported } from "../../io/problems.js";
 
-/** Five times the largest release. */
+/** This is five times the size of the largest released model. */
 const MOST_PARAMETERS = 5e8;
 const MOST_BATCH_FRAMES = 2 ** 22;
 const STEPS = { max: 2 ** 31 - 1 };
@@ -21,7 +21,7 @@ const KNOWN = new Set([
   ...["repr_reconstruct_loss_params", "lambda_vq_loss", "lambda_repr_reconstruct_loss", "batch_size", "batch_length"],
   ...["model_optimizer_type", "model_optimizer_params", "model_scheduler_type", "model_scheduler_params", "grad_norm"],
   ...["train_max_steps", "save_interval_steps", "eval_interval_steps", "log_interval_steps"],
-  // These have no bearing on the result here.
+  // These are accepted without a warning, but do not affect the result here.
   ...["data", "pin_memory", "num_workers"],
 ]);
 
@@ -47,11 +47,11 @@ export interface Network {
   settings: Record<string, number | number[]>;
   parameters: Slot[];
   codebooks: Slot[];
-  /** Frames for each token. */
+  /** How many frames make one token. */
   stride: number;
 }
 
-/** All that does not depend on the features. `decisive` is what a run that goes on from a checkpoint must keep. */
+/** Reads the settings that do not depend on the features. Those in `decisive` must not change when a run resumes. */
 export async function readSchedule(flags: RepCodecFlags, warn: (message: string) => void) {
   const path = flags.config ?? "The default config";
   const { model, training } =
@@ -79,7 +79,7 @@ export async function readSchedule(flags: RepCodecFlags, warn: (message: string)
   const optimizer = section("model_optimizer_params", ["lr", "betas", "eps", "weight_decay"]);
   const scheduler = section("model_scheduler_params", ["step_size", "gamma"]).config;
   const loss = section("repr_reconstruct_loss_params", ["loss_type"]).config;
-  // Within a section that is given, the original falls back on PyTorch's defaults.
+  // If the config has this section but omits a field, RepCodec uses PyTorch's default for it.
   const [rate, usualBetas] = config.has("model_optimizer_params") ? [1e-3, [0.9, 0.999]] : [1e-4, [0.5, 0.9]];
   const { betas = usualBetas } = optimizer.values;
   if (!Array.isArray(betas) || betas.length !== 2) throw invalid(path, "has betas that are not a pair", "Correct them");
@@ -114,7 +114,7 @@ export async function readSchedule(flags: RepCodecFlags, warn: (message: string)
   };
 }
 
-/** @param done - The steps before this one. */
+/** The learning rate after `done` steps. */
 export function rateAt({ decisive: { rate, rateFactor, rateSteps } }: Schedule, done: number): number {
   return rate * rateFactor ** Math.floor(done / rateSteps);
 }

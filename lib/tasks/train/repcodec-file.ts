@@ -25,7 +25,7 @@ export interface Progress {
   notes: JsonObject;
 }
 
-/** @param schedule - With it, the optimiser's state is written too. */
+/** Writes a checkpoint. If `schedule` is given, the optimiser's state is included so that training can resume. */
 export function writeRepCodec(
   path: string,
   network: Network,

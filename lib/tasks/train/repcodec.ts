@@ -152,7 +152,7 @@ class Run {
     const startCrops = Math.ceil((START_FRAMES_PER_CODE * network.layout.codes * network.stride) / cropFrames);
     const result = await trainer.call("step", {
       number: this.steps + 1,
-      // The generator takes 32 bits.
+      // The random number generator takes a 32-bit seed.
       seed: (Math.imul(plan.seed, 0x9e3779b1) + this.steps + 1) >>> 0,
       rate: rateAt(schedule, this.steps),
       crops: crops.take(this.steps * batchSize, batchSize),

@@ -4,13 +4,13 @@ import { type Usage, usageOf } from "../../tokens/usage.js";
 
 const LOSSES = ["loss", "reconstruction", "commitment"] as const;
 
-/** Means over some steps. The two parts of the loss are without their weights. */
+/** Losses averaged over several steps. `reconstruction` and `commitment` are not multiplied by their weights. */
 export interface StepFigures {
   step: number;
   loss: number;
   reconstruction: number;
   commitment: number;
-  /** Over all those steps' frames. */
+  /** The usage of each codebook, over all the frames of those steps. */
   codebooks: Usage[];
 }
 

@@ -27,11 +27,11 @@ export interface TrainingObserver extends JobObserver {
 
 export interface DataRequest {
   inputs: string[];
-  /** Held out: the result is judged on these. */
+  /** The held-out inputs, on which the result is evaluated. */
   valid?: string[];
   corpus: JobCorpusOptions;
   tokenizer: TokenizerOptions;
-  /** Of a longer corpus of audio, a sample of about this length is taken. */
+  /** If there is more audio than this, a random sample of about this length is used. */
   hours: number;
   seed: number;
   out: string;
@@ -45,7 +45,7 @@ export interface TrainingData {
   setAside: number;
 }
 
-/** Runs `train` on the inputs' features. Those of audio lie beside `out` until it has succeeded, so none is made twice. */
+/** Runs `train` on the inputs' features. Those made from audio stay beside `out` until it succeeds, for a rerun. */
 export async function withTrainingData<Outcome>(
   request: DataRequest,
   observer: TrainingObserver,
@@ -88,7 +88,8 @@ class Gatherer {
       throw new SpeechError("NO_INPUT", `There are no frames to train on in ${inputs[0]}. Check the inputs.`);
     }
     if ((this.#encoderWidth ?? this.frames.width) !== this.frames.width) {
-      const problem = `${inputs[0]} has frames of width ${this.frames.width}, but ${this.#source?.of} gives ${this.#encoderWidth}.`;
+      const encoder = `${this.#source?.of} gives ${this.#encoderWidth}`;
+      const problem = `${inputs[0]} has frames of width ${this.frames.width}, but ${encoder}.`;
       throw new SpeechError("MODEL_MISMATCH", `${problem} Name the encoder that made them.`);
     }
     await this.#add(valid, { ...corpus, split: undefined, limit: undefined }, MOST_VALID_HOURS);
@@ -148,7 +149,7 @@ class Gatherer {
       this.observer.inform(`Taking about ${hours} of some ${whole.toPrecision(3)} hours, at random. See --hours.`);
     const from = (all: AsyncIterable<Utterance>) => sampleOf(all, hours / whole, seed);
 
-    // The name says what is in the file, so a later run knows whether it may use it.
+    // The file is named by a hash of the recipe and the utterances, so a later run can tell whether to reuse it.
     const content = createHash("sha256").update((await this.#encoderRecipe()).fingerprint);
     const stamper = new Stamper();
     let count = 0;

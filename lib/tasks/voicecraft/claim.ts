@@ -1,5 +1,5 @@
-// A rerun trusts the files that it finds. So one run at a time has the tree, or one shard of it, and all must make their
-// files alike.
+// A rerun trusts the files that it finds. So only one run at a time may write the tree, or a given shard of it, and
+// every run must use the same model and phoneme settings.
 
 import { readdir, readFile, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -23,7 +23,7 @@ const madeWithSchema = z.object({
 
 export type MadeWith = z.output<typeof madeWithSchema>;
 
-/** Resolves to the function that lets go. */
+/** Takes the lock at `path`. Resolves to the function that releases it. */
 export function lock(path: string, onWait: () => void): Promise<() => Promise<void>> {
   return new Promise((resolve, reject) => {
     const hold = () =>
@@ -38,8 +38,8 @@ export function lock(path: string, onWait: () => void): Promise<() => Promise<vo
 }
 
 /**
- * Waits for any other run on this tree, and clears what a killed one left. Resolves to the function that lets go.
- * @param quietMs - How long to wait before saying so.
+ * Locks the tree, and removes the partial files of a killed run. Resolves to the function that unlocks it.
+ * @param quietMs - How long to wait for another run before warning about it.
  */
 export async function lockTree({ root }: Tree, warn: Warn, quietMs = 0): Promise<() => Promise<void>> {
   let timer: NodeJS.Timeout | undefined;
@@ -51,8 +51,8 @@ export async function lockTree({ root }: Tree, warn: Warn, quietMs = 0): Promise
 }
 
 /**
- * Throws if the tree holds files that were made otherwise.
- * @param busy - Whether a shard is at work, whose files may be yet to come.
+ * Throws if the tree holds files that were made with another model or other phoneme settings.
+ * @param busy - Whether another shard is running. It counts even if it has not written any files yet.
  */
 export async function requireAlike(tree: Tree, now: MadeWith, warn: Warn, busy = false): Promise<void> {
   const path = join(tree.root, MADE_WITH);
@@ -80,7 +80,6 @@ export async function requireAlike(tree: Tree, now: MadeWith, warn: Warn, busy =
   }
 }
 
-/** Notes in the tree what its files are made with. */
 export function recordMadeWith(tree: Tree, now: MadeWith): Promise<void> {
   return writeWhole(join(tree.root, MADE_WITH), [`${JSON.stringify({ version: VERSION, ...now }, null, 2)}\n`]);
 }

@@ -7,7 +7,7 @@ export function outsideLimits(seconds: number, lenCap: number): "tooShort" | "to
   return seconds > lenCap ? "tooLong" : undefined;
 }
 
-/** Rounds as Python does, a tie to the even number: 0.25 s at 50 frames a second is 12 frames. */
+/** Rounds a tie to the even number, as Python does: 0.25 s at 50 frames a second is 12 frames. */
 export function framesIn(seconds: number, frameRate: number): number {
   const exact = seconds * frameRate;
   const rounded = Math.round(exact);

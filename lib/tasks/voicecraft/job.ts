@@ -19,10 +19,10 @@ import { forgetMerge, noteMerge, othersAtWork, readMerge, Shards } from "./shard
 import { Tree } from "./tree.js";
 import { Vocabulary } from "./vocabulary.js";
 
-/** Shards take turns at the tree's lock as they start and end. A longer wait has another cause. */
+/** Shards briefly lock the tree as they start and end, so only a wait longer than this is worth a warning. */
 const USUAL_WAIT_MS = 30_000;
 
-/** What the user says of the model, under the script's names. */
+/** The model's rates as the user stated them, under the flag names of VoiceCraft's script. */
 export interface Rates {
   model_sr?: number;
   downsample_rate?: number;
@@ -44,13 +44,12 @@ export interface VoicecraftJob extends ReportOptions {
 }
 
 export interface VoicecraftOutcome extends JobOutcome {
-  /** Of the whole corpus. A shard has them only if it merged. */
+  /** The statistics of the whole corpus. Among shards, only the one that merged has them. */
   statistics?: string[];
   /** The shards that the merge still waits for. */
   awaited?: number[];
 }
 
-/** What all the steps of a run share. */
 interface Run {
   request: VoicecraftJob;
   observer: JobObserver;
@@ -67,7 +66,7 @@ export async function runVoicecraftJob(request: VoicecraftJob, observer: JobObse
   return request.shard ? runShard(run, request.shard) : runWhole(run, () => lockTree(run.tree, observer.warn));
 }
 
-/** Throws what a run would, short of loading the model. */
+/** Makes the checks that a run would make, without loading the model. */
 export async function checkVoicecraftJob(request: VoicecraftJob, observer: JobObserver): Promise<void> {
   const { tree, phonemes } = await startRun(request, observer);
   const model = await resolveModel(request.tokenizer, { onProgress: observer.download });
@@ -80,7 +79,7 @@ export function shardsOf({ root, dataset, corpus, language, lowercase, lenCap }:
   return new Shards(new Tree(root), count, hash("sha256", JSON.stringify(key)));
 }
 
-/** Differs for any two jobs whose merges would. */
+/** A key that differs between any two jobs whose merged results would differ. */
 export function mergeKeyOf(request: VoicecraftJob, count: number): string {
   const { validFraction, vocab } = request;
   return hash("sha256", JSON.stringify([shardsOf(request, count).key, count, validFraction, vocab && resolve(vocab)]));
@@ -99,7 +98,7 @@ async function startRun(request: VoicecraftJob, observer: JobObserver): Promise<
   return { request, observer, corpus, tree: new Tree(request.root), vocabulary, phonemizer, phonemes };
 }
 
-/** @param lock - Absent if the caller holds the tree. */
+/** Processes the whole corpus. `lock` is omitted if the caller already holds the tree's lock. */
 async function runWhole(run: Run, lock?: () => Promise<() => Promise<void>>): Promise<VoicecraftOutcome> {
   let unlock: (() => Promise<void>) | undefined;
   const { outcome, writer, frameRate } = await makeFiles(run, run.corpus, async (madeWith, frameRate) => {
@@ -111,7 +110,7 @@ async function runWhole(run: Run, lock?: () => Promise<() => Promise<void>>): Pr
   return { ...outcome, statistics: report(run, writer, frameRate) };
 }
 
-/** Whichever shard finds all the others finished merges. */
+/** Processes one shard. The shard that finds all the others finished also merges their records. */
 async function runShard(run: Run, { index, count }: Shard): Promise<VoicecraftOutcome> {
   const { request, observer, tree } = run;
   const shards = shardsOf(request, count);
@@ -218,7 +217,7 @@ async function chooseCorpus({ dataset, corpus, configIsGuess }: VoicecraftJob): 
   }
 }
 
-/** Without this look, a corpus of audio alone would be encoded to its end for three empty manifests. */
+/** Checks for a transcript. Otherwise a corpus with none would be fully encoded, only to give empty manifests. */
 async function withTranscripts(dataset: string, corpus: JobCorpusOptions): Promise<JobCorpusOptions> {
   let failure: SpeechError | undefined;
   for await (const { text, error } of listCorpus(dataset, corpus)) {

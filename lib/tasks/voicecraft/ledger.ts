@@ -1,4 +1,4 @@
-// What is made of the whole corpus: the manifests, the vocabulary and the statistics.
+// Builds the outputs that cover the whole corpus: the manifests, the vocabulary and the statistics.
 
 import { join } from "node:path";
 import { PendingFile } from "../../io/pending-file.js";
@@ -10,11 +10,11 @@ import { Vocabulary } from "./vocabulary.js";
 export interface Entry {
   name: string;
   split: Split;
-  /** Those of its file of codes, or why it has none. */
+  /** The number of frames in its file of codes, or why it has no such file. */
   frames: number | Reason;
-  /** The number of its tokens, or why it has none. It is absent for a duplicate id. */
+  /** The number of its phoneme tokens, or why it has none. It is absent for a duplicate id. */
   phonemes?: number | Reason;
-  /** Those of its tokens that are new to this run. */
+  /** The phoneme tokens that this run first saw in this utterance. */
   tokens?: string[];
   /** How many of its two files an earlier run had finished. */
   kept?: number;

@@ -1,4 +1,4 @@
-// The three lists that the trainer reads: an unused column, the id and the number of frames.
+// The three manifests that the trainer reads. Each row has an unused column, the id and the number of frames.
 
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
@@ -20,7 +20,7 @@ export class Manifests {
   readonly rows: Record<Split, number> = { train: 0, validation: 0, test: 0 };
   readonly #folder: string;
   readonly #files = new Map<Split, PendingFile>();
-  /** A number for each row of train, which follows from its name alone. The lowest go to validation if need be. */
+  /** A hash of the name of each training row. If a validation split is needed, the lowest hashes go to it. */
   readonly #draws: number[] = [];
 
   constructor(
@@ -68,7 +68,7 @@ export class Manifests {
     return undefined;
   }
 
-  /** Does all that can fail for lack of space. A split without rows gets an empty file. */
+  /** Finishes writing, so that `publish` can't fail for lack of space. A split without rows gets an empty file. */
   async seal(): Promise<void> {
     for (const split of SPLITS) await (await this.#fileOf(split)).seal();
   }

@@ -23,7 +23,7 @@ interface Tools {
   observer: { warn(message: string): void; setAside(id: string, error: SpeechError): void };
 }
 
-/** Tokens that are in their file, or why there are none. */
+/** The tokens in an utterance's phoneme file, or the reason that it has no such file. */
 type Phonemes = { tokens: string[]; kept?: true } | { reason: Reason; error?: SpeechError };
 
 /** What is known of an utterance when it is admitted. Its ticket carries this through the pipeline. */
@@ -33,7 +33,7 @@ interface Plan {
   /** The frames in the file of codes, if an earlier run finished it. */
   frames?: number;
   mistimed?: true;
-  /** Set if it need not go to the codec. It is the frames in its file, or the reason that it gets no file. */
+  /** Set if the codec can be skipped: the number of frames in the existing file, or why the utterance gets no file. */
   settled?: number | Reason;
   /** Undefined for a duplicate id. */
   phonemes?: Promise<Phonemes>;
@@ -61,9 +61,9 @@ export class Preparation implements Sink {
 
   async admit({ id, text, source, statedDuration, error }: Candidate): Promise<Ticket> {
     const name = nameOf(id);
-    // The corpus lets a sound row take the id of a bad one. Here that is refused, since a bad row still gets phonemes.
+    // The corpus lets a good row reuse a bad row's id. That is refused here, since a bad row still gets phonemes.
     const owner = this.#seen.claim(id, placeOf(source) ?? id);
-    // The corpus also finds the ids that an earlier shard has.
+    // An id that an earlier shard has is detected by the corpus, and arrives here as an error.
     if (owner !== undefined || error?.code === "DUPLICATE_ID") {
       const instead = { error: error ?? duplicate(id, owner ?? id) };
       return { instead, write: (row) => this.#write({ name, settled: "setAside" }, row) };
@@ -116,7 +116,7 @@ export class Preparation implements Sink {
     return [this.tools.tree.root];
   }
 
-  /** The files of single utterances stay, for the next run to keep. */
+  /** Keeps the files of individual utterances, so that the next run can reuse them. */
   async discard(): Promise<void> {
     this.#stop.abort();
     await Promise.allSettled([...this.#writes, ...this.#phonemizing]);
@@ -125,7 +125,7 @@ export class Preparation implements Sink {
 
   #settle(seconds: number | undefined, frames: number | undefined): Plan["settled"] {
     if (seconds !== undefined) return outsideLimits(seconds, this.lenCap) ?? frames;
-    // Frames are rounded, so at the limit only the samples tell.
+    // Frame counts are rounded, so exactly at the limit only the audio can tell whether it is too long.
     const limit = framesIn(this.lenCap, this.#frameRate);
     if (frames === undefined || frames === limit) return undefined;
     return frames < limit ? frames : "tooLong";
@@ -170,7 +170,7 @@ export class Preparation implements Sink {
   }
 }
 
-/** Keeps a failure from ending the process before its turn comes. */
+/** Keeps a rejection from counting as unhandled, and ending the process, before the promise is awaited. */
 function awaitedLater<Value>(promise: Promise<Value>): Promise<Value> {
   promise.catch(() => {});
   return promise;

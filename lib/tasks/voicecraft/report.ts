@@ -1,4 +1,4 @@
-// What a run tells at its end. The statistics have the script's wording, for those who search their logs for it.
+// The report at the end of a run. The statistics are worded as in VoiceCraft's script, as people search logs for them.
 
 import { MIN_SECONDS } from "./durations.js";
 import type { Split } from "./manifests.js";
@@ -6,7 +6,7 @@ import type { Vocabulary } from "./vocabulary.js";
 
 /** The trainer's default `text_vocab_size`, which is also its id for padding. */
 const TRAINER_VOCABULARY = 100;
-/** The trainer drops what is shorter. */
+/** The trainer drops utterances shorter than this. */
 export const TRAINER_MIN_SECONDS = 2;
 export const TIME_SLACK_SECONDS = 0.1;
 
@@ -21,15 +21,15 @@ export interface Findings {
   rows: Record<Split, number>;
   /** An utterance may have one reason for its codes and another for its phonemes. */
   leftOut: Map<Reason, number>;
-  /** Files that an earlier run had finished. */
+  /** The number of files that an earlier run had finished. */
   kept: number;
-  /** Rows of the manifests that the trainer will drop. */
+  /** The number of manifest rows that the trainer will drop as too short. */
   brief: number;
-  /** Utterances whose audio does not last as long as their times say. */
+  /** The number of utterances whose audio is not as long as their stated times say. */
   mistimed: number;
   /** Whether the corpus has a validation split of its own. */
   hasValidation: boolean;
-  /** A manifest that this run, on a part of the corpus, would have cut down. Nothing was replaced then. */
+  /** The manifest that this partial run would have shortened. If it is set, no manifest or vocabulary was replaced. */
   wouldShrink?: string;
   /** Whether vocab.txt gave some token another id before. */
   renumbered?: boolean;
@@ -83,8 +83,9 @@ export function statistics(findings: Findings, frameRate: number, { lenCap }: Re
 export function warnings(findings: Findings, { vocab, validFraction }: ReportOptions): string[] {
   const { vocabulary, rows, hasValidation, mistimed, wouldShrink, renumbered } = findings;
   if (wouldShrink) {
-    const problem = `${wouldShrink} lists more than this run took, so the manifests and vocab.txt were left as they were.`;
-    return [`${problem} Run once without --split and --limit to list everything; finished files are kept.`];
+    const problem = `${wouldShrink} lists more than this run took`;
+    const cure = "Run once without --split and --limit to list everything; finished files are kept.";
+    return [`${problem}, so the manifests and vocab.txt were left as they were. ${cure}`];
   }
   const added = vocabulary.added().map(([token, id]) => `${token} (${id})`);
   const size = (vocabulary.entries().at(-1)?.[1] ?? 0) + 1;
@@ -119,7 +120,7 @@ export class Lengths {
     this.#times.set(length, (this.#times.get(length) ?? 0) + 1);
   }
 
-  /** Between the two nearest, as `numpy.quantile`. */
+  /** Interpolates between the two nearest lengths, as `numpy.quantile` does. */
   quantile(share: number): number {
     const position = (this.count - 1) * share;
     const [below, above] = [this.at(Math.floor(position)), this.at(Math.ceil(position))];

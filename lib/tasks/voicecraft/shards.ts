@@ -31,7 +31,7 @@ const entrySchema = z.object({
   mistimed: z.boolean().optional(),
 });
 
-/** The records of one division of one corpus. */
+/** The records of all the shards of one corpus, for one number of shards. */
 export class Shards {
   /** @param key - Differs for any two jobs that would give an utterance different entries. */
   constructor(
@@ -40,7 +40,7 @@ export class Shards {
     readonly key: string,
   ) {}
 
-  /** Waits for any other run of this shard. Resolves to the function that lets go. */
+  /** Locks one shard, waiting for any other run of it to end. Resolves to the function that unlocks it. */
   lock(index: number, warn: (message: string) => void): Promise<() => Promise<void>> {
     const waiting = () => warn(`Another run is writing shard ${index} of ${this.tree.root}. Waiting for it to end.`);
     return lock(join(folderOf(this.tree), `${this.#stem(index)}.lock`), waiting);
@@ -69,7 +69,7 @@ export class Shards {
 
   /**
    * Gives every entry to the writer, in the corpus's order.
-   * @returns Their number, and the names for which more than one shard wrote files.
+   * @returns The number of entries, and the names for which more than one shard wrote files.
    */
   async replay(writer: EntryWriter): Promise<{ total: number; contested: string[] }> {
     const seen = new SeenIds();
@@ -98,7 +98,7 @@ export class Shards {
     }
   }
 
-  /** The entries of each shard. Those of a shard that has not finished throw when they are read. */
+  /** Returns each shard's entries. Reading those of an unfinished shard throws. */
   async #records(): Promise<AsyncIterable<Entry>[]> {
     const runs = await finishedRuns(folderOf(this.tree), this.count, this.key);
     return runs.map((run, index) => this.#entries(run, index));

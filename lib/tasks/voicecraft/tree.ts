@@ -10,9 +10,9 @@ import { CODES } from "../../formats/voicecraft-codes.js";
 import { outputFailure } from "../../io/write-failure.js";
 
 export const PHONEMES = "phonemes";
-/** Most file systems allow 255, and ".txt" takes four. */
+/** Most file systems allow 255 bytes in a name, and ".txt" takes four. */
 const MAX_NAME_BYTES = 251;
-/** Room for a hash, even if each takes four bytes. */
+/** A longer name is cut to this many characters. That leaves room for a hash even at four bytes a character. */
 const KEPT_CHARACTERS = 52;
 
 type Folder = typeof PHONEMES | typeof CODES;
@@ -49,7 +49,7 @@ export class Tree {
     for (const folder of [PHONEMES, CODES]) await rm(join(this.root, folder, `${name}.txt`), { force: true });
   }
 
-  /** Undefined unless the file is there and whole: the script, or a power cut, may have left one that is not. */
+  /** Undefined if the file is missing or incomplete, as VoiceCraft's script or a power cut may leave it. */
   async finishedPhonemes(name: string): Promise<string[] | undefined> {
     const tokens = (await this.#read(PHONEMES, name)).split(" ");
     return tokens.every((token) => /^[^\s\0]+$/.test(token)) ? tokens : undefined;
@@ -71,14 +71,14 @@ export class Tree {
   }
 
   async #read(folder: Folder, name: string): Promise<string> {
-    // If it can't be read for another reason than absence, writing it says why.
+    // Any read error counts as a missing file. If something else is wrong, the write that follows reports it.
     const content = await readFile(join(this.root, folder, `${name}.txt`), "utf8").catch(() => "");
     return content.trim();
   }
 
   /**
-   * There are millions of these files, so none waits for the disk as a `PendingFile` does. The temporary name follows
-   * from the final one: what a kill leaves behind is used up by the next run.
+   * There are millions of these files, so they are not synced to disk as a `PendingFile` is. The temporary name is
+   * derived from the final one, so the next run overwrites whatever a killed run left behind.
    */
   async #write(folder: Folder, name: string, content: string): Promise<void> {
     const path = join(this.root, folder, `${name}.txt`);
@@ -87,7 +87,7 @@ export class Tree {
       await writeFile(temporary, content);
       await rename(temporary, path);
     } catch (error) {
-      // Another shard has this id too, and moved the file first. The merge makes it anew.
+      // Another shard has this id too, and renamed the temporary file first. The merge will rewrite the file.
       if (systemCodeOf(error) === "ENOENT" && existsSync(path)) return;
       await Promise.allSettled([rm(temporary)]);
       throw outputFailure(path, error);

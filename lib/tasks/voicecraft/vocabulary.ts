@@ -27,14 +27,14 @@ export class Vocabulary {
       if (token && vocabulary.#kept.has(token)) throw refuse(`, line ${number}: The token ${token} comes twice`);
       ids.add(id);
       vocabulary.#firstFreeId = Math.max(vocabulary.#firstFreeId, id + 1);
-      // The script gives an id to the empty token, on a line that stops the trainer. The id stays unused.
+      // VoiceCraft's script gives the empty token an id, on a line that breaks the trainer. We leave that id unused.
       if (token) vocabulary.#kept.set(token, id);
     }
     if (vocabulary.#kept.size === 0) throw refuse(" holds no token");
     return vocabulary;
   }
 
-  /** As it was before anything was added. */
+  /** Returns a copy with only the pretrained ids, without the tokens that were added since. */
   freshCopy(): Vocabulary {
     const vocabulary = new Vocabulary();
     for (const [token, id] of this.#kept) vocabulary.#kept.set(token, id);
@@ -53,12 +53,12 @@ export class Vocabulary {
     return tokens.map((token, index) => [token, this.#firstFreeId + index]);
   }
 
-  /** In order of id. */
+  /** Returns all the tokens, sorted by id. */
   entries(): [token: string, id: number][] {
     return [...this.#kept, ...this.added()].sort(([, a], [, b]) => a - b);
   }
 
-  /** Whether every token that both have has one id in both. */
+  /** Whether the tokens that the two vocabularies share have the same ids in both. */
   agreesWith(other: Vocabulary): boolean {
     const ids = new Map(other.entries());
     return this.entries().every(([token, id]) => (ids.get(token) ?? id) === id);
