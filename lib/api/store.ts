@@ -33,9 +33,8 @@ async function* results(path: string, { partial, signal }: OpenStoreOptions): As
   const survey = await surveyStore(store);
   if (!partial) requireFinished(survey, "{ partial: true }");
   let ordinal = -1;
-  for await (const { id, split, start, end, text, speaker, data, runLengths, duration = 0, error } of readRows(
-    survey,
-  )) {
+  for await (const row of readRows(survey)) {
+    const { id, split, start, end, text, speaker, data, runLengths, duration = 0, error } = row;
     throwIfAborted(signal);
     const given = Object.entries({ start, end, text, speaker }).filter(([, value]) => value !== undefined);
     const labels = { id, split, ordinal: ++ordinal, ...Object.fromEntries(given) };

@@ -74,6 +74,8 @@ export interface Tokenizer {
   close(): Promise<void>;
 }
 
+type TokenResult = Result<"tokenize" | "quantize">;
+
 /** Frees the model of a tokenizer that was dropped without `close`. */
 const dropped = new FinalizationRegistry<Engine>((engine) => void engine.close());
 
@@ -84,9 +86,8 @@ const dropped = new FinalizationRegistry<Engine>((engine) => void engine.close()
  */
 export async function loadTokenizer(options?: TokenizerOptions): Promise<Tokenizer> {
   const checked = checkOptions(tokenizerOptions, options);
-  const { engine, model, threads } = await openEngine(checked, () =>
-    resolveModel(checked, { signal: checked.signal }),
-  ).catch(rethrowForApi);
+  const describe = () => resolveModel(checked, { signal: checked.signal });
+  const { engine, model, threads } = await openEngine(checked, describe).catch(rethrowForApi);
   for (const warning of checked.quiet ? [] : [...model.warnings, ...engine.warnings]) {
     process.emitWarning(reword(warning, OPTION_NAMES), "SpeechWarning");
   }
@@ -99,14 +100,7 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
   const { device, sampleRate, codebookSize, hop, stride, width } = lease.engine.traits;
   const frameRate = sampleRate / (hop * stride);
   const run: Engine["run"] = (...call) => lease.engine.run(...call).catch(rethrowForApi);
-  const toTokens = ({
-    data,
-    rows,
-    columns,
-    frames = columns,
-    runLengths,
-    vectors,
-  }: Result<"tokenize" | "quantize">): Tokens => ({
+  const toTokens = ({ data, rows, columns, frames = columns, runLengths, vectors }: TokenResult): Tokens => ({
     tokens: data,
     shape: [rows, columns],
     frameRate,
@@ -129,10 +123,8 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
       return toTokens(await run("quantize", checkFeatures(features, width), ...tokenCall(options)));
     },
     async decode(tokens, options) {
-      return {
-        samples: await lease.decoder.decode(checkTokens(tokens), signalOf(options)).catch(rethrowForApi),
-        sampleRate,
-      };
+      const samples = await lease.decoder.decode(checkTokens(tokens), signalOf(options)).catch(rethrowForApi);
+      return { samples, sampleRate };
     },
     async *tokenizeAll(inputs, options) {
       const processed = processAll(lease.engine, "tokenize", toUtterances(inputs), ...tokenCall(options));
@@ -169,11 +161,8 @@ function checkFeatures(features: Features, width: number): Float32Array {
   const { data, shape } = features ?? {};
   const fits = types.isFloat32Array(data) && Array.isArray(shape) && shape.length === 2;
   if (!fits || !shape.every(Number.isInteger) || data.length === 0 || shape[0] * shape[1] !== data.length) {
-    throw invalidArgument(
-      "The features",
-      "{ data: Float32Array, shape: [frames, width] } of a frame or more",
-      features,
-    );
+    const expected = "{ data: Float32Array, shape: [frames, width] } of a frame or more";
+    throw invalidArgument("The features", expected, features);
   }
   if (shape[1] !== width) {
     const cure = "Use the encoder that it was trained on, and lay features out as [frames, width].";

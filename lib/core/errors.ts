@@ -64,3 +64,8 @@ export function messageOf(error: unknown): string {
 export function isBadInput(error: SpeechError): boolean {
   return error.code.startsWith("AUDIO_");
 }
+
+/** The error for a stored file whose format version is later than any that this release reads. */
+export function newerFormatError(code: ErrorCode, path: string): SpeechError {
+  return new SpeechError(code, `${path} was written by a newer speechtok. Upgrade to use it.`);
+}

@@ -36,11 +36,8 @@ async function decode(
 ): Promise<Samples> {
   const source = isDeferred(given) ? await given.load(signal) : given;
   throwIfAborted(signal);
-  return settle(
-    binding().readAudio(source, { sampleRate, channels, maxDuration }),
-    placeOf(source) ?? placeOf(given),
-    signal,
-  );
+  const call = binding().readAudio(source, { sampleRate, channels, maxDuration });
+  return settle(call, placeOf(source) ?? placeOf(given), signal);
 }
 
 async function settle<Value>(

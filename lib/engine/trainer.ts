@@ -26,10 +26,8 @@ export class Trainer {
   async call(method: Parameters<NativeTrainer["call"]>[0], settings: Record<string, Setting> = {}): Promise<Tensors> {
     const outcome = await this.#native.call(method, settings);
     if (outcome.error?.code === "OUT_OF_MEMORY") {
-      throw new SpeechError(
-        "OUT_OF_MEMORY",
-        "The device ran out of memory. Free some, choose another --device, or lower --memory for k-means or --batch-size for RepCodec.",
-      );
+      const cure = "Free some, choose another --device, or lower --memory for k-means or --batch-size for RepCodec.";
+      throw new SpeechError("OUT_OF_MEMORY", `The device ran out of memory. ${cure}`);
     }
     if (outcome.error) throw toSpeechError(outcome.error);
     return outcome.value;

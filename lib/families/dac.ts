@@ -102,11 +102,8 @@ async function read({ path, root, model }: Checkpoint, wanted: Wanted): Promise<
   const [width] = quantizing.sizesOfNormed(`${stageKey(0)}.out_proj`);
   const takeStages = (selection: Selection, count: number) => {
     for (const index of indicesBelow(count)) {
-      const keys = {
-        codebook: codebookKey(index),
-        narrow: `${stageKey(index)}.in_proj`,
-        widen: `${stageKey(index)}.out_proj`,
-      };
+      const stage = stageKey(index);
+      const keys = { codebook: codebookKey(index), narrow: `${stage}.in_proj`, widen: `${stage}.out_proj` };
       const [, codeWidth] = selection.sizesOf(keys.codebook);
       takeProjectedStage(selection, index, keys, { codes: codebookSize, codeWidth, width });
     }
@@ -157,9 +154,8 @@ function takeNetwork(selection: Selection, side: Side, keys: Keys, latentWidth: 
     takeSnake(name, snake);
     const next = encodes ? 2 * width : Math.floor(width / 2);
     // The weights of a transposed convolution are [in, out, kernel].
-    selection.takeNormedLayer(name, conv, encodes ? [next, width, 2 * stride] : [width, next, 2 * stride], {
-      outputs: [next],
-    });
+    const shape = encodes ? [next, width, 2 * stride] : [width, next, 2 * stride];
+    selection.takeNormedLayer(name, conv, shape, { outputs: [next] });
     width = next;
     if (!encodes) takeUnits(stage);
     return stride;
@@ -172,11 +168,8 @@ function takeNetwork(selection: Selection, side: Side, keys: Keys, latentWidth: 
 
 function checkStrides(selection: Selection, config: Config, side: Side, strides: number[]): void {
   if (strides.length === 0 || strides.includes(1)) {
-    throw unsupported(
-      selection.path,
-      `a DAC whose ${side} has the strides [${strides.join(", ")}]`,
-      "Each must be 2 or more",
-    );
+    const cure = "Each must be 2 or more";
+    throw unsupported(selection.path, `a DAC whose ${side} has the strides [${strides.join(", ")}]`, cure);
   }
   if (productOf(strides) > LIMITS.size) throw overLimit(selection.path, "samples for one frame", LIMITS.size);
   for (const field of STRIDE_FIELDS[side]) {

@@ -26,11 +26,8 @@ export const kmeans: Family<"quantizer"> = {
         : (pickled?.array(pickled.root) ?? pickled?.array(member(pickled.root, "cluster_centers_")));
     if (!centres) throw invalid(path, "is a k-means model with no cluster_centers_", "Fit it before saving it");
     if (centres.shape.length !== 2) {
-      throw invalid(
-        path,
-        `holds an array of shape [${centres.shape.join(", ")}]`,
-        "k-means centres must be [codes, width]",
-      );
+      const cure = "k-means centres must be [codes, width]";
+      throw invalid(path, `holds an array of shape [${centres.shape.join(", ")}]`, cure);
     }
     const codebook = await locate(path, "the array of centres", centres);
     const notes = pickled ? pickledNotes(path, pickled.root) : await trailingNotes(path, centres, codebook);

@@ -106,21 +106,15 @@ function unknownModel({ path, container, weights, model }: Checkpoint, role?: Ro
   const cure = roles.map((each) => `The ${each}s that it runs are: ${titles(each).join("; ")}`).join(". ");
   if (model) return unsupported(model.config.path, `a ${quote(model.config.text("model_type"))} model`, cure);
   if (container?.kind === "npz") {
-    return unsupported(
-      path,
-      "NumPy arrays in an .npz",
-      "Save k-means centres alone with numpy.save; statistics go to --stats",
-    );
+    const cure = "Save k-means centres alone with numpy.save; statistics go to --stats";
+    return unsupported(path, "NumPy arrays in an .npz", cure);
   }
   const pickled = container?.kind === "pickle" ? container.pickled.root : undefined;
   const kind = weights.size > 0 ? "weights of an unknown kind" : "data of an unknown kind";
   const what = pickled instanceof PyObject ? `a pickled ${quote(pickled.type)}` : kind;
   if (role !== "encoder") return unsupported(path, what, cure);
-  return invalid(
-    path,
-    `holds ${what}, and neither a checkpoint with a config nor a state dict`,
-    `Check that it is the encoder's file`,
-  );
+  const problem = `holds ${what}, and neither a checkpoint with a config nor a state dict`;
+  return invalid(path, problem, "Check that it is the encoder's file");
 }
 
 const withArticle = (role: Role): string => `${role === "encoder" ? "an" : "a"} ${role}`;

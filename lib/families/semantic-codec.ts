@@ -58,22 +58,13 @@ async function readWeights(path: string, weights: Weights): Promise<ModelSpec> {
   for (let index = 0; index < stages; index++) {
     const key = stageKey(index);
     const projections = codeWidth === frameWidth ? {} : { narrow: `${key}.in_project`, widen: `${key}.out_project` };
-    takeProjectedStage(
-      selection,
-      index,
-      { codebook: `${key}.codebook.weight`, ...projections },
-      { codes, codeWidth, width: frameWidth },
-    );
+    const keys = { codebook: `${key}.codebook.weight`, ...projections };
+    takeProjectedStage(selection, index, keys, { codes, codeWidth, width: frameWidth });
   }
   selection.refuseLeftovers(/^(encoder|quantizer)\./);
 
   const timbreNorm = [...weights.keys()].some((key) => key.startsWith("timbre_"));
-  return {
-    family: "semantic-codec",
-    settings: { blocks, stages, timbreNorm },
-    tensors: await selection.locate(),
-    path,
-    width: frameWidth,
-    warnings: [],
-  };
+  const settings = { blocks, stages, timbreNorm };
+  const tensors = await selection.locate();
+  return { family: "semantic-codec", settings, tensors, path, width: frameWidth, warnings: [] };
 }

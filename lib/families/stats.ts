@@ -25,12 +25,6 @@ async function statsSpec(path: string): Promise<ModelSpec> {
   if (!shape.includes(productOf(shape))) throw selection.disagreement(`has a mean of shape [${shape.join(", ")}]`);
   const spread = weights.has("std") ? "std" : "var";
   selection.take(spread, spread, shape);
-  return {
-    family: "stats",
-    settings: {},
-    tensors: await selection.locate(),
-    path,
-    width: productOf(shape),
-    warnings: [],
-  };
+  const tensors = await selection.locate();
+  return { family: "stats", settings: {}, tensors, path, width: productOf(shape), warnings: [] };
 }

@@ -63,15 +63,8 @@ async function readEncoder(archive: TorchZip, chosenLayer: Layer | undefined): P
     normalize: description.boolean("normalize"),
     normalizeEps: description.epsilon("normalizeEps", 1e-5),
   };
-  return {
-    family: "torchscript",
-    settings,
-    tensors: {},
-    path,
-    isProgram: true,
-    warnings: [],
-    layer: agreeOnLayer(path, description, chosenLayer),
-  };
+  const layer = agreeOnLayer(path, description, chosenLayer);
+  return { family: "torchscript", settings, tensors: {}, path, isProgram: true, warnings: [], layer };
 }
 
 async function readQuantizer(archive: TorchZip): Promise<ModelSpec> {

@@ -37,11 +37,8 @@ export const w2vBert: Family<"encoder"> = {
 
 async function readFolder(model: HuggingFaceModel, wanted: Layer | undefined): Promise<EncoderSpec> {
   const { config, path } = model;
-  const { layer, blocks } = chooseLayer(
-    path,
-    wanted,
-    config.integer("num_hidden_layers", 24, { max: MODEL_LIMITS.repeats }),
-  );
+  const total = config.integer("num_hidden_layers", 24, { max: MODEL_LIMITS.repeats });
+  const { layer, blocks } = chooseLayer(path, wanted, total);
   refuseVariants(config, await model.featureExtractor(), layer);
   const leftDistance = config.integer("left_max_position_embeddings", 64, { min: 0 });
   const sizes: Sizes = {
@@ -61,8 +58,7 @@ async function readFolder(model: HuggingFaceModel, wanted: Layer | undefined): P
   selection.takeLayer("projection", "feature_projection.projection", [sizes.width, INPUT_WIDTH]);
   for (let block = 0; block < blocks; block++)
     takeBlock(selection, `blocks.${block}`, `encoder.layers.${block}`, sizes);
-  const extra = selection.leftovers().find((key) => Number(/^encoder\.layers\.(\d+)\./.exec(key)?.[1]) < blocks);
-  if (extra) throw unsupportedEncoder(path, `blocks with an adapter or another extra part (${quote(extra)})`);
+  selection.refuseLeftoversInBlocks(blocks);
 
   const settings = {
     blocks,
@@ -71,15 +67,8 @@ async function readFolder(model: HuggingFaceModel, wanted: Layer | undefined): P
     activation: readActivation(config, "hidden_act", "swish"),
     normEps: config.epsilon("layer_norm_eps", 1e-5),
   };
-  return {
-    family: "w2v-bert",
-    settings,
-    tensors: await selection.locate(),
-    path,
-    width: sizes.width,
-    warnings: [],
-    layer,
-  };
+  const tensors = await selection.locate();
+  return { family: "w2v-bert", settings, tensors, path, width: sizes.width, warnings: [], layer };
 }
 
 function refuseVariants(config: Config, extractor: Config | undefined, layer: Layer): void {
@@ -109,10 +98,8 @@ function takeBlock(selection: Selection, name: string, key: string, sizes: Sizes
   for (const [part, suffix] of Object.entries({ query: "q", key: "k", value: "v", output: "out" })) {
     selection.takeLayer(`${name}.${part}`, `${key}.self_attn.linear_${suffix}`, [width, width]);
   }
-  selection.take(`${name}.distances`, `${key}.self_attn.distance_embedding.weight`, [
-    sizes.distances,
-    width / sizes.heads,
-  ]);
+  const headWidth = width / sizes.heads;
+  selection.take(`${name}.distances`, `${key}.self_attn.distance_embedding.weight`, [sizes.distances, headWidth]);
   const conv = `${key}.conv_module`;
   selection.takeLayer(`${name}.conv.norm`, `${conv}.layer_norm`, [width]);
   selection.take(`${name}.conv.expand.weight`, `${conv}.pointwise_conv1.weight`, [2 * width, width, 1]);

@@ -72,9 +72,7 @@ function chooseFormat(out: string, kind: Layout["kind"], shard: number | undefin
   const cure = `Name a ${choices(kind)}.`;
   const extension = extname(out).toLowerCase();
   const format = formatOf(out);
-  if (out.endsWith("/") || isFolder(fillName(out, SPLIT, shard))) {
-    throw refuse(`This is a folder, not a file. ${cure}`);
-  }
+  if (out.endsWith("/") || isFolder(fillName(out, SPLIT, shard))) throw refuse(`This is a folder, not a file. ${cure}`);
   if (!format) throw refuse(`This names no file format. ${cure}`);
   if (!format.holds.includes(kind)) throw refuse(`A ${extension} file can't hold ${kind}. ${cure}`);
   if (shard !== undefined && !out.includes(SHARD)) {

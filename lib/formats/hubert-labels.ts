@@ -29,12 +29,9 @@ export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (me
     async write(file, layout, sidecar) {
       const manifestPath = withExtension(file.path, ".tsv");
       refuseInput(manifestPath, inputs);
-      if (root.search(SEPARATORS) >= 0) {
-        throw new SpeechError(
-          "OUTPUT_FAILED",
-          `${manifestPath} can't name ${root}: a tab or line break is in it. Rename it.`,
-        );
-      }
+      const cannotName = (path: string) =>
+        `${manifestPath} can't name ${path}: a tab or line break is in it. Rename it.`;
+      if (root.search(SEPARATORS) >= 0) throw new SpeechError("OUTPUT_FAILED", cannotName(root));
       const manifest = await sidecar(manifestPath);
       await manifest.append(`${root}\n`);
       const dictionary = await sidecar(join(dirname(file.path), "dict.km.txt"));
@@ -45,7 +42,7 @@ export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (me
         async write(row) {
           const path = pathUnder(root, row);
           const written = path.replace(SEPARATORS, "?");
-          if (written !== path) warn(`${manifestPath} can't name ${path}: a tab or line break is in it. Rename it.`);
+          if (written !== path) warn(cannotName(path));
           const samples = written === path ? (row.samples ?? 0) : 0;
           if (samples === 0) unusable++;
           await labels.write(row);
@@ -79,8 +76,7 @@ function pathUnder(root: string, { id, source }: Row): string {
 function refuseInput(path: string, inputs: readonly string[]): void {
   const input = sameFileAmong(path, inputs);
   if (input === undefined) return;
-  const cure = "Give --out another folder.";
-  throw usageError(`--fairseq would write ${path} over the input ${input}. ${cure}`);
+  throw usageError(`--fairseq would write ${path} over the input ${input}. Give --out another folder.`);
 }
 
 /** The same refusal before any work, for the splits that manifests among the inputs are named after. */

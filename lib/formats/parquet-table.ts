@@ -52,11 +52,8 @@ export class ParquetTable<Entry extends FullRow> {
   ) {
     this.#arrays = [{ name: layout.kind, layout, of: (row) => row.data }];
     if (hasRunLengths(layout)) {
-      this.#arrays.unshift({
-        name: "runLengths",
-        layout: RUNS_LAYOUT,
-        of: (row) => row.runLengths ?? new Int32Array(),
-      });
+      const of = (row: Entry) => row.runLengths ?? new Int32Array();
+      this.#arrays.unshift({ name: "runLengths", layout: RUNS_LAYOUT, of });
     }
     const root = { name: "schema", num_children: columns.length + this.#arrays.length };
     this.#writer = new ParquetWriter({

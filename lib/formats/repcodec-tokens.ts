@@ -32,11 +32,8 @@ async function* repcodecEntries({ path }: ByteSource): AsyncGenerator<TokenEntry
   for await (const { number, text } of readTokenLines(path)) {
     const [name = "", ...columns] = text.trimEnd().split("\t");
     if (name === "" || (number === 1 && columns.length === 0)) continue;
-    const read = async () =>
-      fromRows(
-        path,
-        columns.map((column) => numbersIn(path, number, column)),
-      );
+    const parseColumn = (column: string) => numbersIn(path, number, column);
+    const read = async () => fromRows(path, columns.map(parseColumn));
     yield { id: withExtension(name, ""), read };
   }
 }

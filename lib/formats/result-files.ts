@@ -49,14 +49,9 @@ export class ResultFiles {
         format.positional && hasRunLengths(layout)
           ? await format.write(await sidecar(runsPathOf(path)), RUNS_LAYOUT, sidecar)
           : undefined;
-      return new ResultFiles({
-        data,
-        description,
-        sidecars,
-        runsWriter,
-        dropsRuns: format.positional && !runsWriter,
-        writer: await format.write(data, layout, sidecar),
-      });
+      const writer = await format.write(data, layout, sidecar);
+      const dropsRuns = format.positional && !runsWriter;
+      return new ResultFiles({ data, description, sidecars, writer, runsWriter, dropsRuns });
     } catch (error) {
       for (const file of [data, ...sidecars]) await file.discard();
       throw error;

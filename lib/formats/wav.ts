@@ -38,10 +38,8 @@ async function refuseRecording(path: string): Promise<void> {
     () => undefined,
   );
   if (!head?.length || head.includes(MARK)) return;
-  throw new SpeechError(
-    "OUTPUT_FAILED",
-    `${path} exists and was not written by decode, so it is left as it is. Choose another --out.`,
-  );
+  const problem = `${path} exists and was not written by decode, so it is left as it is.`;
+  throw new SpeechError("OUTPUT_FAILED", `${problem} Choose another --out.`);
 }
 
 /** Mono floats, since a decoder's samples may pass 1. */

@@ -48,13 +48,8 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   const job: Job<AudioTask> = {
     task,
     list(onSkipped) {
-      const listing = listCorpus(inputs, {
-        ...corpus,
-        onSkipped,
-        onDivided,
-        onDownload: observer.download,
-        onWait: warn,
-      });
+      const callbacks = { onSkipped, onDivided, onDownload: observer.download, onWait: warn };
+      const listing = listCorpus(inputs, { ...corpus, ...callbacks });
       return request.select?.from(listing) ?? listing;
     },
     total: request.select?.count,
@@ -83,11 +78,8 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
         : undefined;
       const options = { layout, shard: shard?.index, training, recipe: async () => recipe, warn };
       const spooled = out.replaceAll(SHARD, String(shard?.index));
-      return Spool.open(spooled, (tag) => openFiles(out, { ...options, tag }), {
-        ...description,
-        keepPlaces: fairseq,
-        warn,
-      });
+      const storeOptions = { ...description, keepPlaces: fairseq, warn };
+      return Spool.open(spooled, (tag) => openFiles(out, { ...options, tag }), storeOptions);
     },
   };
   return runJob(job, observer);
@@ -97,10 +89,8 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
 function requireAnInput(inputs: string[], out: string): void {
   if (inputs.some((input) => input === STDIN || isHubAddress(input) || existsSync(input))) return;
   const named = inputs.length === 1 ? inputs[0] : `${inputs[0]} and ${inputs.length - 1} more`;
-  throw new SpeechError(
-    "NO_INPUT",
-    `None of the inputs exists (${named}), so nothing was written to ${out}. Check the paths.`,
-  );
+  const cure = "Check the paths.";
+  throw new SpeechError("NO_INPUT", `None of the inputs exists (${named}), so nothing was written to ${out}. ${cure}`);
 }
 
 export async function describeModel(
@@ -113,10 +103,8 @@ export async function describeModel(
   // A store settles what `fast` means once, so that a run on another device adds the same kind of tokens.
   const follows = tokenizer.precision === "fast" && out !== undefined && namesStore(out) && isStore(out);
   const precision = follows ? (await readStore(out)).recipe.precision : tokenizer.precision;
-  const model = await resolveModel(
-    { ...tokenizer, precision },
-    { only: task === "features" ? "encoder" : undefined, onProgress },
-  );
+  const only = task === "features" ? "encoder" : undefined;
+  const model = await resolveModel({ ...tokenizer, precision }, { only, onProgress });
   if (task === "tokenize" && !model.quantizer) throw needQuantizer();
   return model;
 }

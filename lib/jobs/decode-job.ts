@@ -27,18 +27,16 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
   }
   let total = 0;
   for await (const _ of select(request)) total++;
-  if (total === 0)
-    throw new SpeechError(
-      "NO_INPUT",
-      `${input} holds no such utterance. Ids have no extension, and --index counts from 0.`,
-    );
+  if (total === 0) {
+    const cure = "Ids have no extension, and --index counts from 0.";
+    throw new SpeechError("NO_INPUT", `${input} holds no such utterance. ${cure}`);
+  }
   if (total > 1 && isWavName(out)) {
     const cure = "Choose one with --id or --index, or give --out a folder.";
     throw usageError(`${input} holds ${total} utterances, and ${out} is one file. ${cure}`);
   }
-  const model = await decoderOf(
-    await resolveModel(await withRecipe(input, tokenizer), { onProgress: observer.download }),
-  );
+  const options = await withRecipe(input, tokenizer);
+  const model = await decoderOf(await resolveModel(options, { onProgress: observer.download }));
   return runJob(
     {
       task: "decode",
@@ -63,7 +61,8 @@ async function* select({ input, id, index, limit }: DecodeJob): AsyncGenerator<T
   let [position, left] = [-1, limit ?? Number.POSITIVE_INFINITY];
   for await (const entry of (await openTokens(input)).entries()) {
     if (entry.absent) continue;
-    if ((index ?? position + 1) !== ++position || (id ?? entry.id) !== entry.id) continue;
+    position++;
+    if ((index ?? position) !== position || (id ?? entry.id) !== entry.id) continue;
     if (left-- <= 0) return;
     yield entry;
   }

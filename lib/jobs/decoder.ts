@@ -20,11 +20,8 @@ export function toDecoderInput(
   { tokens, shape: [used, frames] }: Codes,
   { codebooks, codebookSize: size, path }: DecoderSpec,
 ): Float32Array {
-  const refuse = (problem: string) =>
-    new SpeechError(
-      "TOKENS_INVALID",
-      `${problem}. Use the codec that made them, and lay them out as [codebooks, frames].`,
-    );
+  const cure = "Use the codec that made them, and lay them out as [codebooks, frames].";
+  const refuse = (problem: string) => new SpeechError("TOKENS_INVALID", `${problem}. ${cure}`);
   if (used === 0 || frames === 0) throw new SpeechError("TOKENS_INVALID", "There are no codes to decode.");
   if (used > codebooks) throw refuse(`The codes have ${used} codebooks, but ${path} has ${codebooks}`);
   const input = new Float32Array(frames * codebooks).fill(-1);
@@ -66,10 +63,8 @@ export class Decoder {
 
   async #open(): Promise<{ engine: Engine; spec: DecoderSpec }> {
     const model = await decoderOf(this.model);
-    return {
-      engine: await Engine.open({ ...model, devices: this.owner.traits.device.split(","), threads: this.threads }),
-      spec: model.decoder,
-    };
+    const devices = this.owner.traits.device.split(",");
+    return { engine: await Engine.open({ ...model, devices, threads: this.threads }), spec: model.decoder };
   }
 
   async #close(): Promise<void> {

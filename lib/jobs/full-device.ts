@@ -32,8 +32,6 @@ export async function* endIfDeviceIsFull<Outcome extends { result?: unknown; err
 function deviceIsFull(device: string, when: string): SpeechError {
   const cure =
     "Free some, choose another --device, or lower --max-chunk (which changes the tokens of recordings longer than a chunk).";
-  return new SpeechError(
-    "OUT_OF_MEMORY",
-    `${device.includes(",") ? "One of the devices" : "The device"} ${device} ran out of memory ${when}, so the work was stopped. ${cure}`,
-  );
+  const subject = `${device.includes(",") ? "One of the devices" : "The device"} ${device}`;
+  return new SpeechError("OUT_OF_MEMORY", `${subject} ran out of memory ${when}, so the work was stopped. ${cure}`);
 }

@@ -164,10 +164,8 @@ async function refuseEmptyResult(sink: Sink, wholeCorpus = false): Promise<void>
   if (earlier === undefined && !wholeCorpus) return;
   await sink.discard();
   const outcome = earlier === undefined ? "nothing was written" : `${earlier} was left as it is`;
-  throw new SpeechError(
-    "NO_INPUT",
-    `None of the inputs exists or could be opened, so ${outcome}. Check their paths and the messages above.`,
-  );
+  const cure = "Check their paths and the messages above.";
+  throw new SpeechError("NO_INPUT", `None of the inputs exists or could be opened, so ${outcome}. ${cure}`);
 }
 
 function layoutOf(task: Task, { width, codebooks, codebookSize, runLengths }: ModelTraits): Layout {

@@ -1,7 +1,7 @@
 // What a quantizer from `speechtok train` records of the features that it was trained on.
 
 import { z } from "zod";
-import { SpeechError } from "../core/index.js";
+import { newerFormatError, SpeechError } from "../core/index.js";
 import type { ModelSpec } from "../engine/spec.js";
 import { familyOfEncoder } from "../families/table.js";
 import { isHubName } from "../net/hub/models.js";
@@ -27,9 +27,7 @@ export function originOf(features: Recipe | undefined, address?: string): Origin
 
 export function readOrigin({ path, notes }: ModelSpec): Origin | undefined {
   if (!notes) return undefined;
-  if (Number(notes.version) > VERSION) {
-    throw new SpeechError("MODEL_UNSUPPORTED", `${path} was written by a newer speechtok. Upgrade to use it.`);
-  }
+  if (Number(notes.version) > VERSION) throw newerFormatError("MODEL_UNSUPPORTED", path);
   const origin = originSchema.safeParse(notes).data;
   if (origin) return origin;
   throw new SpeechError("MODEL_INVALID", `${path} has a damaged record of its encoder. Copy or train it again.`);
@@ -40,11 +38,8 @@ export function featureDifferences(one: Recipe, other: Recipe, places: string[])
   if (one.layer !== other.layer) return [`the layer is ${one.layer} ${places[0]} and ${other.layer} ${places[1]}`];
   // An export's weights can't be held against those of its checkpoint.
   const oneIsExport = familyOfEncoder(one.encoder)?.isProgram !== familyOfEncoder(other.encoder)?.isProgram;
-  return recipeDifferences(
-    one,
-    { ...one, encoder: oneIsExport ? one.encoder : other.encoder, stats: other.stats },
-    places,
-  );
+  const encoder = oneIsExport ? one.encoder : other.encoder;
+  return recipeDifferences(one, { ...one, encoder, stats: other.stats }, places);
 }
 
 /** Another encoder or layer gives plausible tokens and no error. */

@@ -40,10 +40,8 @@ function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
   // A family that can't run in int16 gets no reduced precision unless the user names one.
   const obstacle = obstacleTo("int16", model, gpu);
   if (obstacle || !careful) {
-    return {
-      precision: "fp32",
-      warning: `--precision fast is fp32 here. ${obstacle ?? "This CPU has nothing quicker"}.`,
-    };
+    const reason = obstacle ?? "This CPU has nothing quicker";
+    return { precision: "fp32", warning: `--precision fast is fp32 here. ${reason}.` };
   }
   const unknown = "Its agreement with fp32 was never measured for this model; compare the two on a sample.";
   return { precision: careful, warning: `--precision fast is ${careful} here. ${unknown}` };

@@ -28,9 +28,7 @@ export async function addPresetFiles(preset: Preset, sources: string[]): Promise
   for (const source of sources) {
     const slot = await identify(preset, source);
     const rival = matches.find(({ role }) => role === slot.role);
-    if (rival) {
-      throw usageError(`Both ${rival.source} and ${source} would be the ${slot.role}. Name one.`);
-    }
+    if (rival) throw usageError(`Both ${rival.source} and ${source} would be the ${slot.role}. Name one.`);
     matches.push({ ...slot, source });
   }
   for (const { source, part } of matches) await copyIntoPlace(source, localPath(part));

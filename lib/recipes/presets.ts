@@ -91,10 +91,8 @@ async function obtain(
     if (part.source === "hub-file") {
       // A cached copy wins over a newer revision, which would change the preset's tokens.
       const { name, revision } = part;
-      return (
-        cachedHubFile(name, part.path, revision) ??
-        (await fetchHubFile(name, part.path, { revision, signal, onProgress }))
-      );
+      const cached = cachedHubFile(name, part.path, revision);
+      return cached ?? (await fetchHubFile(name, part.path, { revision, signal, onProgress }));
     }
     const check = part.sha256
       ? { checksum: { algorithm: "sha256", hex: part.sha256 } as const }

@@ -1,7 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
 import { asyncBufferFromFile, parquetMetadataAsync } from "hyparquet";
 import { z } from "zod";
-import { isJsonObject, isNewerThan, messageOf, type Precision, SpeechError } from "../core/index.js";
+import { isJsonObject, isNewerThan, messageOf, newerFormatError, type Precision, SpeechError } from "../core/index.js";
 import { layerSchema, precisionSchema } from "../core/option-table.js";
 import type { DecoderSpec, EncoderSpec, ModelSpec } from "../engine/spec.js";
 import type { Codec } from "../families/family.js";
@@ -128,9 +128,7 @@ export async function readRecipe(path: string): Promise<Recipe> {
     new SpeechError("MODEL_INVALID", `${path} ${cause}. Give the .recipe.json that was written beside a result.`);
   const stats = await stat(path);
   const isParquet = stats.isFile() && /\.parquet$/i.test(path);
-  if (!isParquet && (!stats.isFile() || stats.size > MOST_BYTES)) {
-    throw refuse("is neither a recipe nor a model");
-  }
+  if (!isParquet && (!stats.isFile() || stats.size > MOST_BYTES)) throw refuse("is neither a recipe nor a model");
   const embedded = isParquet ? await embeddedRecipe(path) : undefined;
   if (isParquet && embedded === undefined)
     throw refuse("has no recipe in its footer (a part goes by its store's folder)");
@@ -140,9 +138,7 @@ export async function readRecipe(path: string): Promise<Recipe> {
   } catch (error) {
     throw refuse(`is not JSON (${messageOf(error)})`);
   }
-  if (isNewerThan(VERSION, content)) {
-    throw new SpeechError("MODEL_UNSUPPORTED", `${path} was written by a newer speechtok. Upgrade to use it.`);
-  }
+  if (isNewerThan(VERSION, content)) throw newerFormatError("MODEL_UNSUPPORTED", path);
   // A VoiceCraft tree's record has the recipe beside what its phonemes were made with.
   if (isJsonObject(content) && isJsonObject(content.codes)) content = content.codes;
   const { data: recipe, error } = recipeSchema.safeParse(content);

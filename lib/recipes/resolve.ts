@@ -39,10 +39,8 @@ export async function resolveModel(
   const { preset, recipe, trained, precision } = plan;
   const loaded = await (plan.codec === undefined ? loadParts(plan, how) : loadCodec(plan.codec, plan, how));
   // A preset finds its own files again, and has nothing to be warned of.
-  const model = withPrecision(preset ? { ...loaded, preset: preset.name, modelPaths: {}, warnings: [] } : loaded, {
-    precision,
-    device,
-  });
+  const described = preset ? { ...loaded, preset: preset.name, modelPaths: {}, warnings: [] } : loaded;
+  const model = withPrecision(described, { precision, device });
   if (preset) requirePresetsEncoder(preset, model.encoder);
   const quantizer = model.quantizer ?? trained;
   if (quantizer) await requireOwnFeatures(quantizer, model, how.signal);
@@ -85,8 +83,7 @@ async function loadParts(plan: Plan, how: ResolveOptions): Promise<Loaded> {
 
 async function loadCodec(given: string, plan: Plan, how: ResolveOptions): Promise<Loaded> {
   if ((plan.encoder ?? plan.layer ?? plan.stats ?? plan.quantizer ?? plan.quantizerConfig) !== undefined) {
-    const cure = "Leave out --encoder, --layer, --stats and --quantizer.";
-    throw usageError(`A codec is a whole model. ${cure}`);
+    throw usageError("A codec is a whole model. Leave out --encoder, --layer, --stats and --quantizer.");
   }
   const { part, address } = await loadFile("codec", given, { codebooks: plan.codebooks }, plan, how).catch((error) => {
     // An encoder that is given as --model is a mistake in the usage, as it is where the file is local.
@@ -111,10 +108,8 @@ async function loadFile<Its extends Role>(
   // Only the user may choose to run a program.
   if ((downloaded || preset) && "isProgram" in part) {
     const cure = `If you trust it, name the local copy: ${path}`;
-    throw new SpeechError(
-      "MODEL_UNSUPPORTED",
-      `${address} is a TorchScript program, never run from a download. ${cure}`,
-    );
+    const problem = `${address} is a TorchScript program, never run from a download.`;
+    throw new SpeechError("MODEL_UNSUPPORTED", `${problem} ${cure}`);
   }
   return { part, address };
 }

@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { link, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { parseJson, SpeechError, usageError } from "../core/index.js";
+import { newerFormatError, parseJson, SpeechError, usageError } from "../core/index.js";
 import type { ModelTraits } from "../engine/binding.js";
 import { PendingFile, writeWhole } from "../io/pending-file.js";
 import {
@@ -69,9 +69,7 @@ export async function readStore(path: string): Promise<Store> {
   }
   const text = await readFile(file, "utf8").catch((error) => Promise.reject(unreadable(file, error)));
   const { store } = z.object({ store: z.looseObject({ version: positive }) }).safeParse(parseJson(text)).data ?? {};
-  if (store && store.version > VERSION) {
-    throw new SpeechError("STORE_INVALID", `${path} was written by a newer speechtok. Upgrade to use it.`);
-  }
+  if (store && store.version > VERSION) throw newerFormatError("STORE_INVALID", path);
   const shape = shapeSchema.safeParse(store).data;
   if (!shape) {
     const cure = "Copy it from another store of the same model, which a run on one clip makes.";
@@ -102,10 +100,8 @@ export function requireRecipe(store: Store, kind: Layout["kind"], recipe: Recipe
   const { path } = store;
   const differences = store.layout.kind === kind ? recipeDifferences(store.recipe, recipe) : [`this run gives ${kind}`];
   const problem = `${path} holds ${store.layout.kind} of another recipe: ${differences.join("; ")}.`;
-  throw new SpeechError(
-    "MODEL_MISMATCH",
-    `${problem} Choose another --out, or go on as it began with --model ${path}.`,
-  );
+  const cure = `Choose another --out, or go on as it began with --model ${path}.`;
+  throw new SpeechError("MODEL_MISMATCH", `${problem} ${cure}`);
 }
 
 /** Hidden files don't count: readers of Parquet pass over them, and another shard may be making the store just now. */

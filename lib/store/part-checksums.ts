@@ -41,16 +41,12 @@ export class ChecksumWriter {
 }
 
 export class ChecksumReader {
-  readonly #read: ReadBytes;
-  readonly #sums: Buffer;
-  /** Where the blocks end. */
-  readonly #end: number;
-
-  private constructor(read: ReadBytes, sums: Buffer, end: number) {
-    this.#read = read;
-    this.#sums = sums;
-    this.#end = end;
-  }
+  private constructor(
+    private readonly readUnchecked: ReadBytes,
+    private readonly sums: Buffer,
+    /** The offset in the file at which the checksummed blocks end. */
+    private readonly end: number,
+  ) {}
 
   /** Checks the footer, without parsing it. Resolves to undefined for a part that shows no checksums. */
   static async open(read: ReadBytes, size: number): Promise<ChecksumReader | undefined> {
@@ -72,20 +68,20 @@ export class ChecksumReader {
 
   /** Reads from the row groups, and checks every block that it touches. */
   read: ReadBytes = async (offset, length) => {
-    if (!(offset >= 0 && length >= 0 && offset + length <= this.#end)) throw new Error("a part of it is out of bounds");
+    if (!(offset >= 0 && length >= 0 && offset + length <= this.end)) throw new Error("a part of it is out of bounds");
     const start = offset - (offset % BLOCK_BYTES);
-    const stop = Math.min(Math.ceil((offset + length) / BLOCK_BYTES) * BLOCK_BYTES, this.#end);
-    const bytes = await this.#read(start, stop - start);
+    const stop = Math.min(Math.ceil((offset + length) / BLOCK_BYTES) * BLOCK_BYTES, this.end);
+    const bytes = await this.readUnchecked(start, stop - start);
     for (let at = 0; at < bytes.length; at += BLOCK_BYTES) {
-      const expected = this.#sums.readUInt32LE(((start + at) / BLOCK_BYTES) * WORD_BYTES);
+      const expected = this.sums.readUInt32LE(((start + at) / BLOCK_BYTES) * WORD_BYTES);
       if (crc32(bytes.subarray(at, at + BLOCK_BYTES)) !== expected) throw new Error("a checksum fails");
     }
     return bytes.slice(offset - start, offset - start + length);
   };
 
   async verifyAll(): Promise<void> {
-    for (let offset = 0; offset < this.#end; offset += VERIFIED_AT_ONCE) {
-      await this.read(offset, Math.min(VERIFIED_AT_ONCE, this.#end - offset));
+    for (let offset = 0; offset < this.end; offset += VERIFIED_AT_ONCE) {
+      await this.read(offset, Math.min(VERIFIED_AT_ONCE, this.end - offset));
     }
   }
 }

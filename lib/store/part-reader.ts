@@ -46,11 +46,8 @@ export class PartReader {
   /** @throws {@link SpeechError} `STORE_INVALID`, here and in every method: a `DamagedPart`, or one with a system's cause. */
   static async open(store: Store, name: string): Promise<PartReader> {
     const path = join(store.path, name);
-    const part = new PartReader(
-      store,
-      path,
-      await open(path).catch((error) => Promise.reject(unreadable(path, error))),
-    );
+    const handle = await open(path).catch((error) => Promise.reject(unreadable(path, error)));
+    const part = new PartReader(store, path, handle);
     try {
       await part.#guarded(() => part.#readFooter());
       return part;

@@ -23,15 +23,8 @@ export class RunLog<Entry = Listed> {
   ) {
     this.list = new Journal(runFile(folder, this.id, "list"));
     this.failures = new Journal(runFile(folder, this.id, "failures"));
-    this.#state = {
-      sequence,
-      shard,
-      host: thisHost(),
-      pid: process.pid,
-      finished: false,
-      listBytes: 0,
-      failureBytes: 0,
-    };
+    const owner = { host: thisHost(), pid: process.pid };
+    this.#state = { sequence, shard, ...owner, finished: false, listBytes: 0, failureBytes: 0 };
   }
 
   static async start<Entry = Listed>(

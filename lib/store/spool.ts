@@ -16,8 +16,6 @@ export type OpenFiles = (tag: string) => Promise<FileSink>;
 
 /** Makes a file output resume: rows go to a hidden store beside it, which is exported and removed at the end. */
 export class Spool implements Sink {
-  /** Closed already. It tells the names and the demands of the files. */
-  readonly #probe: FileSink;
   readonly #splits = new Set<string>();
 
   private constructor(
@@ -25,10 +23,9 @@ export class Spool implements Sink {
     private readonly tag: string,
     private readonly sink: StoreSink,
     private readonly openFiles: OpenFiles,
-    probe: FileSink,
-  ) {
-    this.#probe = probe;
-  }
+    /** A discarded sink, kept only to name the output files and to check that an utterance fits their format. */
+    private readonly probe: FileSink,
+  ) {}
 
   /** @param out - The output's path, in which only `{split}` is left to fill in. */
   static async open(out: string, openFiles: OpenFiles, options: Omit<StoreOptions, "shard">): Promise<Spool> {
@@ -46,13 +43,13 @@ export class Spool implements Sink {
   }
 
   admit(utterance: Candidate): Ticket | "done" {
-    this.#probe.admit(utterance);
+    this.probe.admit(utterance);
     this.#splits.add(utterance.split);
     return this.sink.admit(utterance);
   }
 
   destinations(): string[] {
-    return [...this.#splits].map((split) => this.#probe.pathOf(split));
+    return [...this.#splits].map((split) => this.probe.pathOf(split));
   }
 
   async commit(): Promise<string[]> {

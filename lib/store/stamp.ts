@@ -28,14 +28,11 @@ interface FileState {
 }
 
 export class Stamper {
-  readonly #known: { digests: AudioDigests; hasRow(stamp: string): boolean } | undefined;
   #lastFile: { path?: string; found?: FileState } = {};
   #lastFolder = { path: "", real: "" };
 
   /** @param known - What a store knows. Without it, no stamp has the content. */
-  constructor(known?: { digests: AudioDigests; hasRow(stamp: string): boolean }) {
-    this.#known = known;
-  }
+  constructor(private readonly known?: { digests: AudioDigests; hasRow(stamp: string): boolean }) {}
 
   stamp({ id, split, text, speaker, start, end, source, origin, dropped, error }: Candidate): Stamped {
     const range = typeof source === "object" && "path" in source ? source : undefined;
@@ -55,10 +52,10 @@ export class Stamper {
       length: range?.length ?? file.regular.size,
     };
     const given = digestOf(source);
-    if (!this.#known || dropped || error || !(stretch ?? given)) {
+    if (!this.known || dropped || error || !(stretch ?? given)) {
       return { stamp: stampWith(""), found: audio !== undefined };
     }
-    const { digests, hasRow } = this.#known;
+    const { digests, hasRow } = this.known;
     const recalled = stretch ? digests.recall(stretch) : given;
     const expected = recalled && stampWith(recalled);
     if (expected && hasRow(expected)) return { stamp: expected, found: true };

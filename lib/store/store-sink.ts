@@ -94,9 +94,8 @@ export class StoreSink implements Sink {
     for (const name of index.damaged) {
       const aside = join(path, `_${name}.damaged`);
       await Promise.allSettled([rename(join(path, name), aside)]);
-      options.warn(
-        `${join(path, name)} is damaged, so its rows are done anew. It is now ${aside}, and can be deleted.`,
-      );
+      const problem = `${join(path, name)} is damaged, so its rows are done anew.`;
+      options.warn(`${problem} It is now ${aside}, and can be deleted.`);
     }
     const previous = (await readRuns(path)).at(-1);
     const inputs = inputsOf(options.inputs, previous);

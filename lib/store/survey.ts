@@ -1,4 +1,4 @@
-import { indicesBelow } from "../core/index.js";
+import { indicesBelow, sumOf } from "../core/index.js";
 import { shardRange } from "../corpus/shard.js";
 import { Claims, MARK } from "./claims.js";
 import { isStore, readStore, type Store } from "./description.js";
@@ -96,20 +96,12 @@ async function survey(store: Store, verified: Verified | undefined): Promise<Sur
     shard.done += shard.unlisted.length;
     if (shard.missing !== null) shard.missing = Math.max(0, shard.missing - shard.unlisted.length);
   }
-  const sum = (key: keyof Counts) => shards.reduce((total, shard) => total + (shard[key] ?? 0), 0);
+  const sum = (key: keyof Counts) => sumOf(shards.map((shard) => shard[key] ?? 0));
   const counts = { done: sum("done"), failed: sum("failed"), dropped: sum("dropped") };
   const left = whole === undefined ? sum("missing") : Math.max(0, whole - counts.done - counts.failed - counts.dropped);
   const missing = shards.some((shard) => shard.missing === null) ? null : left;
-  return {
-    store,
-    index,
-    finished: open.length === 0,
-    shards,
-    leftOver,
-    inputs: runs.at(-1)?.inputs,
-    ...counts,
-    missing,
-  };
+  const inputs = runs.at(-1)?.inputs;
+  return { store, index, finished: open.length === 0, shards, leftOver, inputs, ...counts, missing };
 }
 
 async function surveyRun(store: Store, run: Run, claims: Claims): Promise<Counts & Pick<ShardSurvey, "state">> {

@@ -49,12 +49,8 @@ export async function recipePlaceOf(path: string): Promise<string | undefined> {
 async function* storeEntries(store: Store, codebooks: number): AsyncGenerator<TokenEntry> {
   for await (const { id, split, data, runLengths } of readRows(await surveyStore(store))) {
     const tokens = data ?? [];
-    yield {
-      id,
-      split,
-      absent: !data,
-      read: async () => ({ tokens, shape: [codebooks, tokens.length / codebooks], runLengths }),
-    };
+    const shape = [codebooks, tokens.length / codebooks] as const;
+    yield { id, split, absent: !data, read: async () => ({ tokens, shape, runLengths }) };
   }
 }
 

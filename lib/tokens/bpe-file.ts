@@ -1,7 +1,7 @@
 // A BPE as Hugging Face's tokenizer.json, where each code is one character.
 
 import { z } from "zod";
-import { messageOf, SpeechError } from "../core/index.js";
+import { messageOf, newerFormatError, SpeechError } from "../core/index.js";
 import { ByteSource } from "../io/source.js";
 import { readJson } from "../io/text.js";
 import { Bpe, type Merge, MOST_BPE_IDS } from "./bpe.js";
@@ -75,9 +75,7 @@ export async function readBpe(path: string): Promise<BpeFile> {
   const { data, error } = fileSchema.safeParse(content);
   if (!data) throw refuse(`is not a plain BPE: its ${error.issues[0]?.path.slice(0, 2).join(".")} is not as expected`);
   const { speechtok: notes } = data.model;
-  if (notes && notes.version > VERSION) {
-    throw new SpeechError("BPE_INVALID", `${path} was written by a newer speechtok. Upgrade to use it.`);
-  }
+  if (notes && notes.version > VERSION) throw newerFormatError("BPE_INVALID", path);
   const vocab = new Map(Object.entries(data.model.vocab));
   if (new Set(vocab.values()).size < vocab.size) throw refuse("gives two tokens one id");
   const codeIds: number[] = [];

@@ -79,9 +79,7 @@ export class Bpe {
   }
 
   #refuse(kind: string, value: number): never {
-    throw new SpeechError(
-      "TOKENS_INVALID",
-      `The BPE has no ${kind} ${value}. Use the one that belongs to these tokens.`,
-    );
+    const cure = "Use the one that belongs to these tokens.";
+    throw new SpeechError("TOKENS_INVALID", `The BPE has no ${kind} ${value}. ${cure}`);
   }
 }

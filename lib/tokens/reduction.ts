@@ -1,4 +1,4 @@
-import { SpeechError, usageError } from "../core/index.js";
+import { SpeechError, sumOf, usageError } from "../core/index.js";
 import type { BpeFile } from "./bpe-file.js";
 import type { TokenLayout } from "./layout.js";
 
@@ -39,10 +39,8 @@ export function reducedShape<Shape extends TokenLayout>(
   }
   if (file && file.bpe.codeIds.length < codebookSize) {
     const problem = `${file.path} knows ${file.bpe.codeIds.length} codes, but the codebook has ${codebookSize}.`;
-    throw new SpeechError(
-      "MODEL_MISMATCH",
-      `${problem} Train it on this model's tokens, with --codebook-size ${codebookSize}.`,
-    );
+    const cure = `Train it on this model's tokens, with --codebook-size ${codebookSize}.`;
+    throw new SpeechError("MODEL_MISMATCH", `${problem} ${cure}`);
   }
   return { ...shape, ...(file && { codebookSize: file.bpe.size }), ...(dedup && { runLengths: true }) };
 }
@@ -65,10 +63,7 @@ export function mergeRuns(tokens: ArrayLike<number>): { data: Int32Array; runLen
 
 export function expandRuns(tokens: ArrayLike<number>, runLengths: ArrayLike<number>): Int32Array {
   const lengths = Array.from(runLengths);
-  const total = lengths.reduce(
-    (sum, length) => sum + (Number.isInteger(length) && length > 0 ? length : Number.NaN),
-    0,
-  );
+  const total = lengths.every((length) => Number.isInteger(length) && length > 0) ? sumOf(lengths) : Number.NaN;
   if (lengths.length !== tokens.length || !(total <= MOST_FRAMES)) {
     throw new SpeechError("TOKENS_INVALID", "The run lengths do not fit their tokens. Write the file again.");
   }

@@ -1,7 +1,7 @@
-import { productOf, quote, type SpeechError } from "../../core/index.js";
+import { productOf, quote, type SpeechError, sumOf } from "../../core/index.js";
 import { invalid, overLimit } from "../../io/problems.js";
 import { ELEMENT_BYTES, locate, type StoredTensor, type TensorRef, type Weights } from "../../io/tensor.js";
-import { MODEL_LIMITS } from "./refusals.js";
+import { MODEL_LIMITS, unsupportedEncoder } from "./refusals.js";
 
 /** Picks the tensors that will run out of a checkpoint, under neutral names, holding each to its expected shape. */
 export class Selection {
@@ -66,6 +66,12 @@ export class Selection {
     if (leftover) throw this.disagreement(`has the tensor ${quote(leftover)}, for which its config has no place`);
   }
 
+  /** Throws if one of the first `blocks` blocks, under `encoder.layers`, has a tensor that was not taken. */
+  refuseLeftoversInBlocks(blocks: number): void {
+    const extra = this.leftovers().find((key) => Number(/^encoder\.layers\.(\d+)\./.exec(key)?.[1]) < blocks);
+    if (extra) throw unsupportedEncoder(this.path, `blocks with an adapter or another extra part (${quote(extra)})`);
+  }
+
   /** The shape of a tensor, for a checkpoint whose config does not state its sizes. */
   sizesOf(key: string): [number, number, ...number[]] {
     const [first, second, ...rest] = this.weights.get(key)?.shape ?? [];
@@ -92,7 +98,7 @@ export class Selection {
     const tensors: Record<string, TensorRef> = {};
     for (const [name, { key, tensor }] of this.#taken) tensors[name] = await locate(this.path, key, tensor);
     const refs = Object.values(tensors);
-    const declaredBytes = refs.reduce((sum, ref) => sum + bytesOf(ref), 0);
+    const declaredBytes = sumOf(refs.map(bytesOf));
     if (declaredBytes > MODEL_LIMITS.storageReuse * distinctBytes(refs)) {
       throw overLimit(this.path, "uses of the same stored weights", MODEL_LIMITS.storageReuse);
     }

@@ -24,23 +24,15 @@ export function isAudiocraft(root: unknown): boolean {
 export async function readAudiocraft(path: string, root: unknown): Promise<EncodecCheckpoint> {
   const pointer = member(root, "pretrained");
   if (typeof pointer === "string") {
-    throw invalid(
-      path,
-      `holds no weights, only the name ${quote(pointer)}`,
-      "If you trust that name, give it to --codec",
-    );
+    const cure = "If you trust that name, give it to --codec";
+    throw invalid(path, `holds no weights, only the name ${quote(pointer)}`, cure);
   }
   const saved = member(root, "xp.cfg");
-  const tree = new ConfigTree(
-    path,
-    typeof saved === "string" ? toMaps(await readYaml(ByteSource.ofBytes(path, Buffer.from(saved)))) : saved,
-  );
+  const yaml = typeof saved === "string" && ByteSource.ofBytes(path, Buffer.from(saved));
+  const tree = new ConfigTree(path, yaml ? toMaps(await readYaml(yaml)) : saved);
   if (!tree.isSection("encodec") || !tree.isSection("seanet")) {
-    throw invalid(
-      path,
-      "is an audiocraft checkpoint, but not of an EnCodec",
-      "Name the compression model's checkpoint",
-    );
+    const cure = "Name the compression model's checkpoint";
+    throw invalid(path, "is an audiocraft checkpoint, but not of an EnCodec", cure);
   }
   const config = tree.section("encodec");
   requireText(tree.section(), "compression_model", "encodec");

@@ -19,11 +19,8 @@ export const encodec: Family<"codec"> = {
   async read({ path, root, model }, { codebooks }) {
     if (model) return encodecSpec(await readEncodecFolder(model), codebooks);
     if (isAudiocraft(root)) return encodecSpec(await readAudiocraft(path, root), codebooks);
-    throw unsupported(
-      path,
-      "EnCodec weights with no config",
-      "Use the same model from the Hub, such as facebook/encodec_24khz",
-    );
+    const cure = "Use the same model from the Hub, such as facebook/encodec_24khz";
+    throw unsupported(path, "EnCodec weights with no config", cure);
   },
   precisions: CODEC_PRECISIONS,
   cost: stagedCost,

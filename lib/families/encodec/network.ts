@@ -83,11 +83,8 @@ async function sideSpec(checkpoint: EncodecCheckpoint, side: Side): Promise<Mode
   const net = checkpoint.network(side);
   const dilations = Array.from({ length: net.units }, (_, unit) => net.dilationBase ** unit);
   if (net.padding !== "constant" && net.padding !== "reflect") {
-    throw unsupported(
-      path,
-      `an EnCodec with ${quote(net.padding)} padding`,
-      "Use one with constant or reflect padding",
-    );
+    const cure = "Use one with constant or reflect padding";
+    throw unsupported(path, `an EnCodec with ${quote(net.padding)} padding`, cure);
   }
   if (productOf(net.ratios) > LIMITS.size) throw overLimit(path, "samples for one frame", LIMITS.size);
   if (Math.max(...dilations) * net.unitKernel > MOST_REACH)
@@ -104,15 +101,8 @@ async function sideSpec(checkpoint: EncodecCheckpoint, side: Side): Promise<Mode
   selection.refuseLeftovers(new RegExp(`^${side}\\.`));
 
   const { lstmLayers, causal, padding, trimRight } = net;
-  const settings = {
-    sampleRate,
-    strides,
-    dilations,
-    lstmLayers,
-    causal,
-    padding,
-    ...(side === "decoder" && { trimRight }),
-  };
+  const trimming = side === "decoder" && { trimRight };
+  const settings = { sampleRate, strides, dilations, lstmLayers, causal, padding, ...trimming };
   return { family: "encodec", settings, tensors: await selection.locate(), path, warnings: [] };
 }
 
@@ -165,9 +155,8 @@ class Layers {
 
   /** @param shape - [in, out, kernel] */
   transposedConv(name: string, shape: number[]): void {
-    this.selection.takeNormedLayer(name, `${this.#next()}.${this.naming.transposedConv}`, shape, {
-      outputs: shape.slice(1, 2),
-    });
+    const key = `${this.#next()}.${this.naming.transposedConv}`;
+    this.selection.takeNormedLayer(name, key, shape, { outputs: shape.slice(1, 2) });
   }
 
   units(stage: string, width: number): void {

@@ -61,11 +61,9 @@ export async function repcodecSpec(
   const layout = given ?? own ?? layoutFromWeights(path, weights);
   const reach = layout.blocks.reduce((frames, { stride }) => frames * stride, Math.max(...layout.dilations));
   if (reach > LIMITS.size) throw overLimit(configPath ?? path, "frames for strides times dilation", LIMITS.size);
+  const cure = "Give the config that it was trained with.";
   const mismatch = (cause: string) =>
-    new SpeechError(
-      "MODEL_MISMATCH",
-      `${path} does not fit ${configPath}: it ${cause}. Give the config that it was trained with.`,
-    );
+    new SpeechError("MODEL_MISMATCH", `${path} does not fit ${configPath}: it ${cause}. ${cure}`);
   if (own && JSON.stringify(own) !== JSON.stringify(layout)) throw mismatch("records another layout");
   const selection = new Selection(path, weights, configPath ? mismatch : undefined);
   const slots = [...encoderSlots(layout), projectorSlot(layout), ...codebookSlots(layout).map(([codes]) => codes)];

@@ -54,11 +54,8 @@ export function layoutOf(path: string, fields: JsonObject): RepCodecLayout {
   // A misspelt field would otherwise take its default, and wrong dilations give plausible tokens.
   const unknown = Object.keys(fields).find((field) => !PARAMETERS.has(field));
   if (unknown !== undefined) {
-    throw invalid(
-      path,
-      `sets ${quote(unknown)}, which RepCodec does not have`,
-      "Check the spelling, and that this is a RepCodec config",
-    );
+    const cure = "Check the spelling, and that this is a RepCodec config";
+    throw invalid(path, `sets ${quote(unknown)}, which RepCodec does not have`, cure);
   }
 
   const config = Config.of(path, fields);
@@ -96,11 +93,8 @@ function blocksOf(config: Config, half: "enc" | "dec"): { ratios: number[]; stri
   const ratios = config.ratios(`${half}_ratios`, [1, 1], MODEL_LIMITS.repeats);
   const strides = config.integers(`${half}_strides`, [1, 1], MODEL_LIMITS.repeats);
   if (ratios.length === strides.length) return { ratios, strides };
-  throw invalid(
-    config.path,
-    `has ${half}_ratios and ${half}_strides of unequal lengths`,
-    "Each needs one value a block",
-  );
+  const cure = "Each needs one value a block";
+  throw invalid(config.path, `has ${half}_ratios and ${half}_strides of unequal lengths`, cure);
 }
 
 function oddKernel(config: Config, field: string): number {

@@ -39,10 +39,8 @@ export function decoderSlots({ codeWidth, blockBias }: RepCodecLayout, decoder: 
     slots.push(...conv(`${name}.conv`, `${key}.conv.${kind}`, shape, blockBias && outputs));
     slots.push(...units(name, key, outputs, decoder));
   }
-  return [
-    ...slots,
-    ...conv("decoder.output", "decoder.conv2.conv", [outputWidth, blocks.at(-1)?.outputs ?? 0, kernel]),
-  ];
+  const outputShape = [outputWidth, blocks.at(-1)?.outputs ?? 0, kernel];
+  return [...slots, ...conv("decoder.output", "decoder.conv2.conv", outputShape)];
 }
 
 /** For each codebook: its codes, then the two moving averages that only training needs. */

@@ -19,12 +19,8 @@ export function parseConvLayers(path: string, expression: string): ConvLayer[] {
   if (expression.length > MODEL_LIMITS.convExpressionLength) {
     throw overLimit(path, "characters in conv_feature_layers", MODEL_LIMITS.convExpressionLength);
   }
-  const malformed = () =>
-    invalid(
-      path,
-      `sets conv_feature_layers to ${quote(expression)}`,
-      "It must be a list of (channels, kernel, stride)",
-    );
+  const cure = "It must be a list of (channels, kernel, stride)";
+  const malformed = () => invalid(path, `sets conv_feature_layers to ${quote(expression)}`, cure);
   const tokens = expression.match(/\d+|\S/g) ?? [];
   let next = 0;
   const accept = (token: string) => tokens[next] === token && ++next > 0;

@@ -69,10 +69,8 @@ export function readFairseq(path: string, root: unknown): Wav2vec2Checkpoint {
   const isWavLM = pretraining.type === "" && pretraining.model.has("relative_position_embedding");
   if (!isWavLM && !PRETRAINED_TYPES.has(pretraining.type)) {
     const { type } = pretraining;
-    throw unsupportedEncoder(
-      path,
-      OTHER_NETWORKS.get(type) ?? (type ? `a fairseq ${quote(type)} model` : "a model of no stated type"),
-    );
+    const other = type ? `a fairseq ${quote(type)} model` : "a model of no stated type";
+    throw unsupportedEncoder(path, OTHER_NETWORKS.get(type) ?? other);
   }
   refuseVariants(pretraining.model);
 
@@ -99,11 +97,9 @@ function readRun(path: string, config: unknown): Run {
 function readPretraining({ tree, modelKeys, model }: Run): Run {
   if (tree.isSection(...modelKeys, "w2v_args")) return readRun(tree.path, tree.get(...modelKeys, "w2v_args"));
   const named = quote(model.text("w2v_path", ""));
-  throw invalid(
-    tree.path,
-    `is fine-tuned and leaves its architecture to another file (w2v_path ${named}), and a path in a checkpoint is never opened`,
-    "Copy that file's config into w2v_args and save it again, or use the model's Hugging Face version",
-  );
+  const problem = `is fine-tuned and leaves its architecture to another file (w2v_path ${named}), and a path in a checkpoint is never opened`;
+  const cure = "Copy that file's config into w2v_args and save it again, or use the model's Hugging Face version";
+  throw invalid(tree.path, problem, cure);
 }
 
 function refuseVariants(model: Config): void {

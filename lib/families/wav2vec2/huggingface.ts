@@ -37,11 +37,8 @@ async function readInput(model: HuggingFaceModel, { convNorm }: Network, warning
   const normalizeEps = 1e-7;
   const settings = await model.featureExtractor();
   if (settings) {
-    return {
-      sampleRate: settings.integer("sampling_rate", 16000),
-      normalize: settings.boolean("do_normalize", true),
-      normalizeEps,
-    };
+    const sampleRate = settings.integer("sampling_rate", 16000);
+    return { sampleRate, normalize: settings.boolean("do_normalize", true), normalizeEps };
   }
   // In fairseq's recipes, the models with layer norms in the front end are those trained on normalised audio.
   const normalize = convNorm === "layer";
@@ -95,11 +92,8 @@ function readConvLayers(config: Config): ConvLayer[] {
   return Array.from({ length: Math.max(widths.length, kernels.length, strides.length) }, (_, index) => {
     const [channels, kernel, stride] = [widths[index], kernels[index], strides[index]];
     if (channels && kernel && stride) return { channels, kernel, stride };
-    throw invalid(
-      config.path,
-      "has conv_dim, conv_kernel and conv_stride of unequal lengths",
-      "Each needs one value a layer",
-    );
+    const cure = "Each needs one value a layer";
+    throw invalid(config.path, "has conv_dim, conv_kernel and conv_stride of unequal lengths", cure);
   });
 }
 

@@ -1,10 +1,8 @@
-import { quote } from "../../core/index.js";
 import type { Activation, EncoderSpec, Layer } from "../../engine/spec.js";
 import { LIMITS } from "../../io/limits.js";
 import { invalid, overLimit } from "../../io/problems.js";
 import type { Weights } from "../../io/tensor.js";
 import { chooseLayer } from "../common/layer.js";
-import { unsupportedEncoder } from "../common/refusals.js";
 import { Selection } from "../common/selection.js";
 import type { ConvLayer } from "./conv-layers.js";
 
@@ -77,7 +75,9 @@ export async function wav2vec2Spec(checkpoint: Wav2vec2Checkpoint, wanted: Layer
   if (!net.preNorm) selection.takeLayer("input_norm", "encoder.layer_norm", [net.width]);
   else if (layer === "final") selection.takeLayer("output_norm", "encoder.layer_norm", [net.width]);
   for (let block = 0; block < blocks; block++) takeBlock(selection, net, naming, block);
-  refuseLeftovers(selection, blocks);
+  // A weight that went unused inside the part that runs would give plausible features and no error.
+  selection.refuseLeftovers(FRONT_END_KEYS);
+  selection.refuseLeftoversInBlocks(blocks);
 
   const settings = {
     sampleRate: net.sampleRate,
@@ -95,16 +95,8 @@ export async function wav2vec2Spec(checkpoint: Wav2vec2Checkpoint, wanted: Layer
     blocks,
     maxDistance: net.relativeBias?.maxDistance ?? 0,
   };
-  return {
-    family: "wav2vec2",
-    settings,
-    tensors: await selection.locate(),
-    path,
-    width: net.width,
-    warnings,
-    layer,
-    lineage: net.lineage,
-  };
+  const tensors = await selection.locate();
+  return { family: "wav2vec2", settings, tensors, path, width: net.width, warnings, layer, lineage: net.lineage };
 }
 
 function checkArchitecture(path: string, { width, heads, position, relativeBias, convLayers }: Architecture): void {
@@ -167,15 +159,5 @@ function takeBlock(selection: Selection, net: Architecture, naming: Naming, bloc
   selection.take(`${name}.gate_scale`, `${attention}.${naming.gateScale}`, [1, heads, 1, 1]);
   if (block === 0) {
     selection.take("relative_bias", `${attention}.${naming.relativeBias}.weight`, [net.relativeBias.buckets, heads]);
-  }
-}
-
-/** Weights that would go unused inside the part that runs would give plausible features and no error. */
-function refuseLeftovers(selection: Selection, blocks: number): void {
-  selection.refuseLeftovers(FRONT_END_KEYS);
-  for (const key of selection.leftovers()) {
-    if (Number(/^encoder\.layers\.(\d+)\./.exec(key)?.[1]) < blocks) {
-      throw unsupportedEncoder(selection.path, `blocks with an adapter or another extra part (${quote(key)})`);
-    }
   }
 }

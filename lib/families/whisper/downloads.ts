@@ -34,9 +34,8 @@ export interface WhisperModel {
 export function findWhisperModel(given: string): WhisperModel | undefined {
   const name = ALIASES.get(given) ?? given;
   const sha256 = SHA256.get(name);
-  return sha256
-    ? { name, sha256, url: `https://openaipublic.azureedge.net/main/whisper/models/${sha256}/${name}.pt` }
-    : undefined;
+  if (!sha256) return undefined;
+  return { name, sha256, url: `https://openaipublic.azureedge.net/main/whisper/models/${sha256}/${name}.pt` };
 }
 
 /** @param root - By default, the folder that OpenAI's own package uses, so that the two share their files. */
@@ -56,10 +55,8 @@ export async function fetchWhisperModel(
     if (found === model.sha256) return path;
     // OpenAI's loader overwrites such a file. It may be somebody's fine-tuned model.
     const problem = `${path} is not OpenAI's ${model.name}: its SHA-256 is ${found}, not ${model.sha256}.`;
-    throw new SpeechError(
-      "MODEL_MISMATCH",
-      `${problem} Delete it to fetch that again, or give its path to use it as it is.`,
-    );
+    const cure = "Delete it to fetch that again, or give its path to use it as it is.";
+    throw new SpeechError("MODEL_MISMATCH", `${problem} ${cure}`);
   }
   try {
     await download(model.url, path, { checksum: { algorithm: "sha256", hex: model.sha256 }, signal, onProgress });
