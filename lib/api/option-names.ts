@@ -9,7 +9,7 @@ export const OPTION_NAMES: FlagNames = Object.fromEntries(
 
 export const rethrowForApi: (error: unknown) => never = rethrowWith(OPTION_NAMES);
 
-/** The same items. Their errors, and any that the iteration throws, name options as the API does. */
+/** Passes items through, and rewords their errors and any thrown error to name options as the API does. */
 export async function* inApiTerms<Item extends { error?: SpeechError }>(
   items: AsyncIterable<Item>,
 ): AsyncGenerator<Item, void> {

@@ -34,7 +34,7 @@ export async function phonemize(
   throwIfAborted(textOptions.signal);
   const phonemizer = phonemizers.get(language) ?? new Phonemizer({ language }, defaultWorkers());
   phonemizers.set(language, phonemizer);
-  // Also for texts that would not reach espeak-ng, so that a wrong language never passes.
+  // Start even if no text will reach espeak-ng, so that a wrong language is always reported.
   await phonemizer.start();
 
   if (typeof input === "string") {

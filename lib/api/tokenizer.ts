@@ -94,7 +94,7 @@ export async function loadTokenizer(options?: TokenizerOptions): Promise<Tokeniz
   return tokenizerOver({ engine, decoder: new Decoder(engine, model, threads) });
 }
 
-/** @param lease - Every method holds it, so the engine lives as long as any of them, even one taken off its object. */
+/** @param lease - Every method refers to it, so the engine is not freed while even a detached method is in use. */
 function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
   dropped.register(lease, lease.engine);
   const { device, sampleRate, codebookSize, hop, stride, width } = lease.engine.traits;

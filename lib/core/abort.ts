@@ -3,7 +3,7 @@ import { SpeechError } from "./errors.js";
 const callbacksOf = new WeakMap<AbortSignal, Set<() => void>>();
 
 /**
- * Calls back when a signal aborts. Any number of calls share one listener, since Node takes more than ten for a leak.
+ * Calls back when a signal aborts. All callers share one listener, since Node warns of a leak past ten.
  * @returns A function that stops listening.
  */
 export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {

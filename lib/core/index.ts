@@ -1,4 +1,4 @@
-// What every other folder builds on. The checks of options are imported by their own files, since they load zod.
+// The helpers that every folder uses. The option checks load zod, so they are imported from their own files.
 
 export * from "./abort.js";
 export * from "./errors.js";

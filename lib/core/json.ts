@@ -13,7 +13,7 @@ export function parseJson(text: string): unknown {
   }
 }
 
-/** Python writes NaN and Infinity bare, and reads them back. */
+/** Replaces the unquoted NaN and Infinity that Python writes, which JSON.parse refuses. */
 export function replaceNonFinite(json: string, replacement: (word: string) => string): string {
   if (!/NaN|Infinity/.test(json)) return json;
   return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|(NaN|-?Infinity)/g, (token, bare) =>

@@ -1,7 +1,7 @@
 const callbacks = new Set<() => void>();
 
 /**
- * Calls back if the process exits. Any number of calls share one listener, since Node takes more than ten for a leak.
+ * Calls back if the process exits. All callers share one listener, since Node warns of a leak past ten.
  * @returns A function that stops listening.
  */
 export function onExit(callback: () => void): () => void {

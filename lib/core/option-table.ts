@@ -1,10 +1,10 @@
-// Every option that the API and the command line share. An entry gives the API its check and the command line its flag.
+// The options that the API and the command line share. Each entry defines both the API's check and the flag.
 
 import { z } from "zod";
 import type { ModelOptions } from "./options.js";
 
 interface Option {
-  /** Its message completes "must be". */
+  /** Checks the value. Its error message is written to follow the words "must be". */
   schema: z.ZodType;
   /** What the help calls the flag's value. A switch has none. */
   value?: string;
@@ -40,7 +40,7 @@ const number = <Schema extends z.ZodType>(schema: Schema, value: string, help: s
   numeric: true as const,
 });
 
-/** These decide the tokens. Their order enters the key by which `submit` knows a finished job, so new ones go last. */
+/** The options that decide the tokens. Add new ones last: their order enters `submit`'s key for a finished job. */
 export const MODEL_OPTIONS = {
   model: path("name", "a preset (see `speechtok models`), a codec, a trained quantizer, or an earlier result's recipe"),
   encoder: path("path", "a checkpoint, a TorchScript export, a Hugging Face folder or name, or a Whisper name"),
@@ -116,7 +116,7 @@ export function shapeOf<Table extends Record<string, Option>>(
   return Object.fromEntries(Object.entries(table).map(([name, { schema }]) => [name, schema])) as never;
 }
 
-/** Such as `--max-chunk` for `maxChunk`. Messages name an option by its flag, and the API respells them. */
+/** Turns `maxChunk` into `--max-chunk`. Messages name options by their flags, and the API rewords them. */
 export function flagOf(name: string): string {
   return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }

@@ -77,9 +77,15 @@ export interface CorpusOptions extends CallOptions {
    * manifest's row, `"path"` puts the root in front. For a Parquet row, it gives the file's path and the row's number.
    */
   ids?: "name" | "path";
-  /** `"I/N"`: the I-th of N contiguous parts, counted from 0, of what `split` and `limit` leave. Tar and Parquet input goes by whole files. */
+  /**
+   * `"I/N"`: the I-th of N contiguous parts, counted from 0, of what `split` and `limit` leave. Tar and Parquet input
+   * is divided by whole files.
+   */
   shard?: string;
-  /** The folder that a manifest's relative paths start from. Of an absolute path, it keeps the longest end found there. */
+  /**
+   * The folder that a manifest's relative paths start from. An absolute path is replaced by its longest trailing part
+   * that exists in this folder.
+   */
   audioRoot?: string;
   /** In seconds. A shorter utterance keeps its place, marked as `dropped`. */
   minDuration?: number;
@@ -87,6 +93,6 @@ export interface CorpusOptions extends CallOptions {
   maxDuration?: number;
   /** Runs the shell commands that a Kaldi or Lhotse manifest has in place of paths. Otherwise they are set aside. */
   allowCommands?: boolean;
-  /** Told of each file in a folder that is not audio by its name, every time the corpus is iterated. */
+  /** Called for each file in a folder whose name is not that of audio, every time the corpus is iterated. */
   onSkipped?: (path: string) => void;
 }

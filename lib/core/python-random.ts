@@ -22,7 +22,7 @@ export function pythonRandom(seed: bigint): () => number {
   return () => ((nextWord() >>> 5) * 2 ** 26 + (nextWord() >>> 6)) / 2 ** 53;
 }
 
-/** The lowest 32 bits first. */
+/** Splits a number into 32-bit words, the lowest first. */
 function wordsOf(value: bigint): number[] {
   const words = [Number(value & 0xffffffffn)];
   for (let rest = value >> 32n; rest > 0n; rest >>= 32n) words.push(Number(rest & 0xffffffffn));

@@ -2,22 +2,22 @@
 
 import { SpeechError } from "./errors.js";
 
-/** The other name of each flag. */
+/** Maps each of speechtok's flags to the name that a message should use instead. */
 export type FlagNames = Record<string, string>;
 
-/** A command in backquotes is left as it is, since it is meant to be typed. */
+/** Renames the flags in a message. A command in backquotes is left as it is, since it is meant to be typed. */
 export function reword(message: string, names: FlagNames): string {
   return message.replace(/`[^`]*`|(?<=^|[ (])--[a-z-]+(?=[ .,;:)]|$)/g, (text) => names[text] ?? text);
 }
 
-/** The same error in other names. It is the very same object if its message names no flag. */
+/** Renames the flags in an error's message. Returns the same object if nothing changes. */
 export function reworded<Thrown>(error: Thrown, names: FlagNames): Thrown | SpeechError {
   if (!(error instanceof SpeechError)) return error;
   const message = reword(error.message, names);
   return message === error.message ? error : new SpeechError(error.code, message, { cause: error.cause });
 }
 
-/** For `catch`: throws the error again in other names. */
+/** Makes a `catch` handler that rethrows the error with its flags renamed. */
 export function rethrowWith(names: FlagNames): (error: unknown) => never {
   return (error) => {
     throw reworded(error, names);

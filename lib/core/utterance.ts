@@ -13,12 +13,12 @@ export interface ByteRange {
   length: number;
 }
 
-/** Audio that is read, and downloaded if need be, only when it is asked for: a Parquet row's, a segment, a command's output. */
+/** Audio that is read or downloaded only on demand, such as a Parquet row, a segment or a command's output. */
 export interface DeferredAudio {
   /** How messages name it. */
   place: string;
   /**
-   * Gives the audio in a form that is ready.
+   * Reads the audio, and downloads it first if need be.
    * @throws {@link SpeechError} with an `AUDIO_` code if this audio is at fault. Any other code concerns the corpus.
    */
   load(signal?: AbortSignal): Promise<ReadyAudio>;
@@ -55,7 +55,7 @@ export function placeOf(source: Audio | Float32Array): string | undefined {
 export interface Utterance {
   id: string;
   split: string;
-  /** Position in the listing, from 0, before sharding. Where shards go by file, it counts from the shard's first file. */
+  /** Position in the listing, from 0, before sharding. If shards go by file, it counts from the shard's first file. */
   ordinal: number;
   source: Audio;
   /** For a segment of a recording: where it starts there, in seconds. A listed `source` gives the segment alone. */
@@ -66,7 +66,7 @@ export interface Utterance {
   speaker?: string;
   /** The number of samples that its manifest states. */
   expectedSamples?: number;
-  /** In seconds: the end time less the begin time. Under a duration filter, also any duration that the corpus states. */
+  /** The end time less the begin time, in seconds. Under a duration filter, also any duration the corpus states. */
   statedDuration?: number;
   /** For a row of a fairseq manifest: the root line and the row's path, as written. */
   manifest?: { root: string; path: string };

@@ -3,7 +3,7 @@ export function counted(amount: number, noun: string, shown = String(amount)): s
   return `${shown} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
-/** Ids and file names may hold control characters, which a terminal would obey. */
+/** Replaces control characters, which ids and file names may hold and a terminal would obey. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, "?");
 }
@@ -13,7 +13,10 @@ export function quote(text: string): string {
   return JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}...` : text);
 }
 
-/** One word for a POSIX shell. The quotes close after a line break, as sbatch refuses a script with CRLF and reads lines that start with #. */
+/**
+ * Quotes text as one word for a POSIX shell. The quotes are closed and reopened after each line break, because sbatch
+ * refuses a script with CRLF and interprets lines that start with #.
+ */
 export function shellWord(text: string): string {
   if (/^[\w%+,./:=@-]+$/.test(text)) return text;
   return `'${text.replaceAll("'", "'\\''").replace(/[\r\n]/g, "$&''")}'`;

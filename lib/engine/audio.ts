@@ -15,7 +15,7 @@ import { binding, type Cancellable, toSpeechError, type WantedAudio } from "./bi
 
 /**
  * Decodes audio to one channel, off the main thread. The format is told from the content.
- * @param audio - A path, the bytes of a file, a range of bytes in a file, samples to resample, or an utterance's `source`.
+ * @param audio - A path, a file's bytes, a byte range in a file, samples to resample, or an utterance's `source`.
  * @throws {@link SpeechError} with an `AUDIO_` code.
  * @example `const { samples, sampleRate } = await readAudio("hello.flac");`
  */
@@ -24,7 +24,7 @@ export async function readAudio(audio: Audio, options?: ReadAudioOptions): Promi
   return decode(checkAudio(audio), wanted, signal);
 }
 
-/** The mean of some channels, or with none named of all, at the audio's own rate. */
+/** Decodes the mean of the given channels, or of all if none is given, at the audio's own rate. */
 export function readChannels(audio: Audio, channels: readonly number[] = [], signal?: AbortSignal): Promise<Samples> {
   return decode(checkAudio(audio), { channels }, signal);
 }
@@ -57,7 +57,7 @@ export async function countFrames(path: string): Promise<number> {
   return (await measure(path)).frames;
 }
 
-/** In seconds. Of a file or a range of one, this too reads only the header where that tells. */
+/** The audio's duration in seconds. For a file or a byte range, only the header is read if it states the length. */
 export async function durationOf(audio: Audio, signal?: AbortSignal): Promise<number> {
   const source = isDeferred(audio) ? await audio.load(signal) : audio;
   if (typeof source === "string" || "path" in source) return (await measure(source, signal)).seconds;

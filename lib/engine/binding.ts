@@ -15,7 +15,7 @@ export type Outcome<Value> = { value: Value; error?: undefined } | { error: Nati
 export interface WantedAudio {
   /** 0 for the audio's own. */
   sampleRate: number;
-  /** Those to average; empty for all. */
+  /** The channels to average. Empty for all. */
   channels: readonly number[];
   maxDuration: number;
 }
@@ -28,14 +28,14 @@ export interface Cancellable<Value> {
 /** Makes each GPU show that it gives what the CPU gives, before it gets any work. */
 export interface SelfCheck {
   speech: Float32Array;
-  /** The cards that are excused. */
+  /** The cards that have passed before, and skip the check. */
   passedCards: string[];
 }
 
 /** How a GPU came through its self-check. */
 export interface Verdict {
   device: string;
-  /** Names this very card, and suits a file name. Empty where the driver does not tell. */
+  /** Identifies the individual card, in a form fit for a file name. Empty where the driver does not tell. */
   card: string;
   /** Empty where the model runs as it was asked for. */
   warning: string;
@@ -61,7 +61,7 @@ export interface EngineOptions {
 }
 
 export interface ModelTraits {
-  /** With commas between several. */
+  /** `cpu` or `cuda:N`, with commas between several. */
   device: string;
   sampleRate: number;
   /** Samples per frame of features. */
@@ -149,7 +149,7 @@ export function binding(): Binding {
   return loadAddon() as Binding;
 }
 
-/** @param source - What the work was on. A path leads the message. */
+/** @param source - What the work was on. If it is a path, the message starts with it. */
 export function toSpeechError({ code, message }: NativeError, source?: unknown): SpeechError {
   return new SpeechError(code, typeof source === "string" ? `${source}: ${message}` : message);
 }

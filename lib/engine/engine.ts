@@ -92,12 +92,12 @@ export class Engine {
     return this.#native.verdicts();
   }
 
-  /** Of the GPUs that do not run the model as it was asked for. */
+  /** A warning for each GPU that does not run the model as it was asked for. */
   get warnings(): string[] {
     return this.verdicts.map(({ warning }) => warning).filter(Boolean);
   }
 
-  /** Copies the source before it returns. */
+  /** Runs one task. Audio in memory is copied before this returns, so the caller may reuse its arrays. */
   async run<Kind extends Task>(
     task: Kind,
     source: Audio | Float32Array,

@@ -6,7 +6,7 @@ import { type Card, gpuDriverPresent, gpuDriverVersion, inJobWithoutGpu } from "
 import { pinnedMisfit } from "../setup/gpu-fit.js";
 import { binding } from "./binding.js";
 
-/** The driver knows best. Where it can't say, its files stand for a GPU, whose use will then show what is wrong. */
+/** Asks the driver for GPUs. If it can't answer but is installed, assumes one, whose use will then show the fault. */
 export function gpuVisible(): boolean {
   const listed = binding().listGpus();
   return listed ? listed.length > 0 : gpuDriverPresent();
@@ -28,18 +28,18 @@ export async function chooseDevices(wanted = "auto"): Promise<string[]> {
   }
   const counted = await binding().countGpus();
   const count = counted.error ? 0 : counted.value;
-  // With none usable, opening the first tells why.
+  // If no GPU is usable, still pick the first: opening it reports the reason.
   const devices = chooses
     ? indicesBelow(wanted === "all" ? Math.max(1, count) : 1).map((index) => `cuda:${index}`)
     : wanted.split(",").map((device) => (device === "cuda" ? "cuda:0" : device));
-  // This is told now, before a model is downloaded. An old driver may still do, with NVIDIA's compatibility libraries.
+  // Report a misfit before a model is downloaded. An old driver may work through NVIDIA's compatibility libraries.
   const cards = devices.flatMap((device) => cardOf(device) ?? []);
   const misfit = !recallChoices().libtorch && pinnedMisfit(cards, count === 0 ? gpuDriverVersion() : undefined);
   if (misfit) throw new SpeechError("DEVICE_UNAVAILABLE", `${unusable}. ${misfit}`);
   return devices;
 }
 
-/** Asks for no device, so it also answers on a cluster's login node. */
+/** Whether a --device value means a GPU. It opens no device, so it also works on a cluster's login node. */
 export function meansGpu(wanted = "auto"): boolean {
   return wanted === "auto" || wanted === "all" ? !inJobWithoutGpu() && gpuVisible() : wanted.includes("cuda");
 }
@@ -49,7 +49,7 @@ export function quickPrecisions(gpu: boolean): Precision[] {
   return gpu ? ["fp16", "bf16", "bf16x3"] : binding().quickPrecisions();
 }
 
-/** More threads than a container's CPU quota would spend it waiting on each other. */
+/** The default thread count. It respects a container's CPU quota, beyond which threads only wait on each other. */
 export function defaultThreads(): number {
   const asked = Number.parseInt(process.env.OMP_NUM_THREADS ?? "", 10);
   return Math.min(asked > 0 ? asked : Infinity, availableParallelism(), cpuQuota());

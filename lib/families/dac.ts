@@ -1,4 +1,4 @@
-// The Descript Audio Codec (Kumar and others, 2023), from Descript's own .pth, a transformers folder or Parler's folder.
+// The Descript Audio Codec (Kumar and others, 2023), from Descript's .pth, a transformers folder or Parler's folder.
 // Parler's config states few sizes, so all are read from the tensors, and held against whatever a config does state.
 
 import { indicesBelow, productOf } from "../core/index.js";
@@ -129,7 +129,7 @@ async function read({ path, root, model }: Checkpoint, wanted: Wanted): Promise<
   };
 }
 
-/** Takes one side's tensors, and returns its strides. The encoder's width doubles in each stage, and the decoder's halves. */
+/** Takes one side's tensors and returns its strides. A stage doubles the encoder's width or halves the decoder's. */
 function takeNetwork(selection: Selection, side: Side, keys: Keys, latentWidth: number): number[] {
   const encodes = side === "encoder";
   let [width] = selection.sizesOfNormed(keys.input);

@@ -30,7 +30,7 @@ export const w2vBert: Family<"encoder"> = {
   recognises: ({ model }) => model?.type === "wav2vec2-bert",
   read: ({ model }, { layer }) => readFolder(model as HuggingFaceModel, layer),
   precisions: NO_INT8,
-  // These are 2,048 frames, as in MoonCast.
+  // 2,048 frames, as in MoonCast.
   maxChunk: 655_360,
   cost: (spec, samples) => withBlocks(spec, { multiplyAdds: 0, frames: Math.max(0, Math.floor((samples - 80) / 320)) }),
 };

@@ -13,7 +13,7 @@ import { FORMATS, formatOf } from "./table.js";
 
 export type { SinkOptions } from "./file-sink.js";
 
-/** Of files that a user may hope for, or that lie beside ours. */
+/** Extensions of formats that we don't write, and of our sidecars. An --out with one is not meant as a store. */
 const OTHER_FILES =
   /^\.(arrow|csv|flac|gz|h5|hdf5|ids|idx|json|len|mp3|ndjson|pickle|pkl|pq|pt|pth|safetensors|tar|tsv|txt|wav|ya?ml|zip|zst)$/;
 
@@ -93,13 +93,13 @@ function checkStoreName(out: string, kind: Layout["kind"]): void {
   if (isFolder(out)) return;
   if (existsSync(out)) throw refuse(`This exists, and is no folder. Name a new folder, or a ${choices(kind)}.`);
   const extension = extname(out).toLowerCase();
-  const meantAsFile = OTHER_FILES.test(extension) || FORMATS.some((known) => isSlip(extension, known.extension));
+  const meantAsFile = OTHER_FILES.test(extension) || FORMATS.some((known) => isTypo(extension, known.extension));
   if (!meantAsFile || out.endsWith("/")) return;
   throw refuse(`This names no file format. Name a ${choices(kind)}, or end it in / for a store of that name.`);
 }
 
-/** Whether one letter is added, left out, changed or moved. */
-function isSlip(typed: string, known: string): boolean {
+/** Whether `typed` is a typo of `known`: one letter is added, left out, changed or moved. */
+function isTypo(typed: string, known: string): boolean {
   const shortened = (text: string) => [text, ...Array.from(text, (_, at) => text.slice(0, at) + text.slice(at + 1))];
   return shortened(typed).some((form) => form.length > 2 && shortened(known).includes(form));
 }

@@ -7,7 +7,7 @@ import { type Line, readLines } from "../io/lines.js";
 
 export type StoredTokens = Codes & { runLengths?: ArrayLike<number> };
 
-/** `read` throws if this utterance alone is unusable. */
+/** One utterance in a token file. `read` throws if just this utterance is unusable. */
 export interface TokenEntry {
   id: string;
   /** Set where the id is only the entry's position. */
@@ -35,7 +35,7 @@ export const tokenRow = z.object({
   runLengths: z.array(z.number()).optional(),
 });
 
-/** A line may be ten hours of 32 codebooks. */
+/** Reads lines with a high length limit, since one may hold ten hours of 32 codebooks. */
 export function readTokenLines(path: string): AsyncGenerator<Line, void> {
   return readLines(path, 500_000_000);
 }

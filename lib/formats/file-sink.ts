@@ -17,7 +17,6 @@ export interface SinkOptions {
   recipe?: () => Promise<object>;
   /** Marks the temporary names. */
   tag?: string;
-  /** Told what the user should know though nothing failed. */
   warn: (message: string) => void;
 }
 
@@ -45,7 +44,7 @@ export class FileSink implements RowSink {
   static async open(template: string, format: Writer, options: SinkOptions): Promise<FileSink> {
     const sink = new FileSink((split) => fillName(template, split, options.shard), format, options);
     if (template.includes(SPLIT)) {
-      // No name is known before the first row, but the last folder that all of them share can be tried.
+      // File names depend on the rows' splits, so for now check only that their common folder is writable.
       const sharedStart = fillName(template.slice(0, template.indexOf(SPLIT)), "", options.shard);
       await requireWritable(sharedStart + SPLIT, options.tag);
     } else {

@@ -12,10 +12,9 @@ export interface RowWriter {
   finish?(recipe: object | undefined): Promise<void>;
 }
 
-/** A way to write results. */
 export interface Writer {
   holds: readonly Layout["kind"][];
-  /** Whether a row is known by its position alone. Given a recipe, such files get it and their ids beside them. */
+  /** Whether rows are identified only by position. If there is a recipe, it and the ids go into sidecar files. */
   positional: boolean;
   /** Whether `finish` writes the recipe into the file. */
   embedsRecipe?: boolean;
@@ -27,7 +26,6 @@ export interface Writer {
   write(file: PendingFile, layout: Layout, sidecar: (path: string) => Promise<PendingFile>): Promise<RowWriter>;
 }
 
-/** A way to read tokens back. */
 export interface Reader {
   /** @param head - The file's first bytes, one character for each. */
   recognises(head: string, path: string): boolean | Promise<boolean>;

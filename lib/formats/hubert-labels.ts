@@ -15,7 +15,7 @@ export interface Training {
   codebookSize: number;
 }
 
-/** Python ends a line at either of the last two. */
+/** The characters that a manifest's path can't hold: the column separator, and Python's two line endings. */
 const SEPARATORS = /[\t\r\n]/g;
 
 /**
@@ -59,7 +59,7 @@ export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (me
 }
 
 function pathUnder(root: string, { id, source }: Row): string {
-  // Of ranges, fairseq reads only those in a zip archive.
+  // fairseq can read a byte range only from a zip archive.
   const inTar = typeof source === "object" && "path" in source && !/\.zip$/i.test(source.path);
   if (isDeferred(source) || inTar) {
     const cure = "Leave out --fairseq, or write the audio out as files and name their folder.";
@@ -79,7 +79,7 @@ function refuseInput(path: string, inputs: readonly string[]): void {
   throw usageError(`--fairseq would write ${path} over the input ${input}. Give --out another folder.`);
 }
 
-/** The same refusal before any work, for the splits that manifests among the inputs are named after. */
+/** Checks before any work that no .tsv would overwrite an input, taking each input manifest's name as a split. */
 export function checkLabelsAgainstInputs(out: string, shard: number | undefined, inputs: readonly string[]): void {
   for (const input of inputs.filter((path) => path.endsWith(".tsv"))) {
     refuseInput(withExtension(fillName(out, basename(input, ".tsv"), shard), ".tsv"), inputs);

@@ -62,7 +62,7 @@ function header(typeCode: number, sequences: number): Buffer {
   let at = bytes.writeBigUInt64LE(BigInt(VERSION), bytes.write(MAGIC, "latin1"));
   at = bytes.writeUInt8(typeCode, at);
   at = bytes.writeBigUInt64LE(BigInt(sequences), at);
-  // What Megatron calls the count of documents is that of their boundaries.
+  // Megatron's "document count" is really the number of document boundaries.
   bytes.writeBigUInt64LE(BigInt(sequences + 1), at);
   return bytes;
 }

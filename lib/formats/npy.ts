@@ -74,7 +74,7 @@ async function* stackedFrames(file: ByteSource, lengths: string): AsyncGenerator
     if (text.trim() === "") continue;
     const [first, frames] = [next, Number(text)];
     next += frames;
-    // Every later utterance would get another's tokens.
+    // A wrong length would shift the tokens of every later utterance.
     if (!/^\s*\d+\s*$/.test(text) || next > total)
       throw invalidTokens(`${lengths}, line ${number}, is not a number of frames that ${file.path} has left`);
     const read = async () =>

@@ -1,5 +1,5 @@
 // The Parquet column of tokens or features. Libraries take such a column as JavaScript arrays, at some 50 bytes and
-// 100 ns a number. All our lists are regular, so their levels are a few runs and their values are a typed array's bytes.
+// 100 ns a number. Our lists are regular, so we write their levels as a few runs and their values as raw bytes.
 
 import { promisify } from "node:util";
 import { crc32, gzip } from "node:zlib";
@@ -10,7 +10,7 @@ import { frameSize, type Layout } from "../tokens/layout.js";
 /** A longer row goes on in further pages, which version 1 pages allow. */
 const PAGE_VALUES = 1 << 20;
 
-// The writer has its own version of hyparquet, and so of these types.
+// hyparquet-writer depends on its own version of hyparquet, so these types are taken from the writer.
 export type SchemaElement = ParquetWriter["schema"][number];
 type ColumnChunk = ParquetWriter["row_groups"][number]["columns"][number];
 

@@ -5,7 +5,7 @@ import { hasRunLengths, type Layout, RUNS_LAYOUT } from "../tokens/layout.js";
 import { type ArrayColumn, arraySchema, type SchemaElement, writeArrays } from "./parquet-arrays.js";
 import type { Row } from "./sink.js";
 
-/** A row group ends at whichever comes first. It is what a writer or a reader holds in memory. */
+/** A row group ends at whichever limit comes first. Writers and readers hold one group in memory. */
 const GROUP = { rows: 4096, bytes: 8 << 20 };
 
 export type FullRow = Row & Required<Pick<Row, "data">>;
@@ -37,7 +37,7 @@ export const LABEL_COLUMNS: readonly Column<Row>[] = [
   column("end", "DOUBLE", "OPTIONAL", (row) => row.end),
 ];
 
-/** Streams rows into a Parquet file: the given columns, any run lengths, then the tokens or features. Calls must not overlap. */
+/** Streams rows to Parquet: the given columns, any run lengths, then the tokens or features. Calls must not overlap. */
 export class ParquetTable<Entry extends FullRow> {
   readonly #arrays: (ArrayColumn & { of(row: Entry): FullRow["data"] })[];
   readonly #buffer = new ByteWriter();
@@ -59,7 +59,7 @@ export class ParquetTable<Entry extends FullRow> {
     this.#writer = new ParquetWriter({
       writer: this.#buffer,
       schema: [root, ...columns.map(({ element }) => element), ...this.#arrays.flatMap(arraySchema)],
-      // Unlike Snappy, it has a checksum.
+      // GZIP has a checksum, which Snappy lacks.
       codec: "GZIP",
       compressors: { GZIP: (bytes) => gzipSync(bytes, { level: 1 }) },
       statistics: false,
@@ -111,5 +111,5 @@ export class ParquetTable<Entry extends FullRow> {
   }
 }
 
-/** What a reader of these files needs. */
+/** The decompressors that hyparquet needs to read these files. */
 export const DECOMPRESSORS = { GZIP: (bytes: Uint8Array): Uint8Array => new Uint8Array(gunzipSync(bytes)) };

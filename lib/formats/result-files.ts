@@ -12,7 +12,7 @@ interface Parts {
   writer: RowWriter;
   runsWriter?: RowWriter;
   data: PendingFile;
-  /** For positional formats. */
+  /** The sidecars that describe a file of a positional format. */
   description?: { ids: PendingFile; recipe: PendingFile };
   sidecars: PendingFile[];
   /** Whether an earlier result of this name may have had run lengths beside it, which this one has not. */
@@ -64,7 +64,7 @@ export class ResultFiles {
     await this.parts.description?.ids.append(idLine(row.id));
   }
 
-  /** Does all that can fail for lack of space. */
+  /** Finishes and syncs the files. Every step that can fail for lack of space happens here, before `publish`. */
   async seal(recipe: object | undefined): Promise<void> {
     await this.parts.writer.finish?.(recipe);
     await this.parts.runsWriter?.finish?.(undefined);
@@ -90,7 +90,7 @@ export class ResultFiles {
   }
 }
 
-/** The files of run lengths that belong to the result now at `path`. One with a recipe is a result in its own right. */
+/** The run-length files of the result now at `path`. A file with its own recipe is a separate result, and is spared. */
 function earlierRunLengths(path: string): string[] {
   const runs = runsPathOf(path);
   if (!existsSync(path) || existsSync(withExtension(runs, ".recipe.json"))) return [];
@@ -98,7 +98,7 @@ function earlierRunLengths(path: string): string[] {
   return companion ? [runs, withExtension(runs, companion)] : [runs];
 }
 
-/** An id that any program might take for several lines is written as a JSON string, as is one that looks like one. */
+/** Formats an id as one line. It becomes a JSON string if it starts with a quote or might be read as several lines. */
 function idLine(id: string): string {
   if (!/^"|[\p{Cc}\u2028\u2029]/u.test(id)) return `${id}\n`;
   const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;

@@ -11,7 +11,7 @@ export interface Row
   duration?: number;
   /** Row-major: tokens `[codebooks, frames]`, or features `[frames, width]`. */
   data?: Int32Array | Float32Array;
-  /** Where the layout has them. */
+  /** Set if the layout has run lengths. */
   runLengths?: Int32Array;
   /** Why it was set aside. */
   error?: SpeechError;
@@ -23,9 +23,9 @@ export type Candidate = Omit<Utterance, "source"> & { source: Utterance["source"
 /** What became of an utterance, as a job counts it. */
 export type Fate = "done" | "alreadyDone" | "dropped" | "setAside";
 
-/** Goes through the pipeline with its utterance, and holds whatever the sink knew of it when it was admitted. */
+/** What a sink returns for an utterance that it admits. It travels with the utterance and receives its result. */
 export interface Ticket {
-  /** Keeps the utterance from the model, for a reason that only the sink knows. */
+  /** Set if the sink wants the utterance set aside or dropped, without running the model on it. */
   instead?: Pick<Utterance, "error" | "dropped">;
   /** Takes the utterance's result. It resolves to a fate only where the row does not show what became of it. */
   write(row: Row): Promise<Fate | undefined> | Promise<void>;
@@ -33,9 +33,9 @@ export interface Ticket {
 
 /** Where the results of a job go, in the order of its inputs. Nothing looks finished before `commit`. */
 export interface Sink {
-  /** Is asked once of each utterance, in order, some way ahead of its result. One that is done is not worked on. */
+  /** Called once for each utterance, in order, well before its result. Returning "done" skips the utterance. */
   admit(utterance: Candidate): Ticket | "done" | Promise<Ticket | "done">;
-  /** Is told the length of the listing, if that is counted before the job ends. */
+  /** Called with the length of the listing, if that is counted before the job ends. */
   counted?(total: number): void;
   /** The data files that the rows so far go to. */
   destinations(): string[];

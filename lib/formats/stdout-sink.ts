@@ -3,7 +3,7 @@ import type { Layout } from "../tokens/layout.js";
 import { jsonLine } from "./jsonl.js";
 import type { Row, RowSink } from "./sink.js";
 
-/** A failed write is reported to its callback and then as an event, which would end the process if none listened. */
+/** A failed write goes to its callback and is also emitted as an event, which ends the process if nothing listens. */
 function ignore(): void {}
 
 /** Waits until the text is taken, so a slow reader slows the job instead of filling the memory. */

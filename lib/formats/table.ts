@@ -14,7 +14,7 @@ import { folderEntries, voicecraftCodes } from "./voicecraft-codes.js";
 /** The formats that --out can name. A file is read by the first that recognises it. */
 export const FORMATS: readonly Format[] = [megatron, npz, npy, parquet, jsonl, km];
 
-/** After those come the files that only the drop-ins and `voicecraft` write. */
+/** The readers of all formats, then those of the files that only the drop-ins and `voicecraft` write. */
 const READERS: readonly Reader[] = [...FORMATS, repcodecTokensReader, voicecraftCodes];
 
 /** The format that a path's extension names. */
@@ -22,7 +22,7 @@ export function formatOf(path: string): Format | undefined {
   return FORMATS.find(({ extension }) => extension === extname(path).toLowerCase());
 }
 
-/** The utterances of a file of tokens, which is known by its content where that tells. */
+/** Reads the utterances of a token file. The format is recognised by content where possible, and else by name. */
 export async function* fileEntries(path: string): AsyncGenerator<TokenEntry> {
   if ((await statIfPresent(path))?.isDirectory()) return yield* folderEntries(path);
   const file = await ByteSource.ofFile(path);

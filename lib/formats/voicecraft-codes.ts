@@ -17,7 +17,7 @@ export function madeWithOf(codeFile: string): string | undefined {
   return basename(folder) === CODES && existsSync(record) ? record : undefined;
 }
 
-/** One utterance, with a line for each codebook. Any other text is taken for this too, and refused by its lines. */
+/** Reads one utterance with a line for each codebook. As the last reader it accepts any file, and checks its lines. */
 export const voicecraftCodes: Reader = {
   recognises: () => true,
   async *read({ path }) {
@@ -25,7 +25,7 @@ export const voicecraftCodes: Reader = {
   },
 };
 
-/** A whole folder of such files. */
+/** Reads a folder of VoiceCraft's code files. */
 export async function* folderEntries(path: string): AsyncGenerator<TokenEntry> {
   const names = (await readdir(path)).filter((name) => /^[^.].*\.txt$/s.test(name)).sort();
   if (names.length === 0) throw invalidTokens(`${path} is a folder, but neither a store nor one of VoiceCraft's codes`);

@@ -5,14 +5,14 @@ import { ByteSource } from "../io/source.js";
 import { asFileName } from "./names.js";
 import type { Row, Sink } from "./sink.js";
 
-/** The maker's name, in RIFF's field for it. */
+/** RIFF's "software" field, naming speechtok. It marks the files that we may overwrite. */
 const MARK = Buffer.from("LIST\x16\0\0\0INFOISFT\x0a\0\0\0speechtok\0", "latin1");
 const HEADER_BYTES = 58 + MARK.length;
 const IEEE_FLOAT = 3;
 
 export const isWavName = (path: string): boolean => /\.wav$/i.test(path);
 
-/** Writes each row's samples to `out`, or to `out/ID.wav` if that is a folder. Each file appears as soon as it is whole. */
+/** Writes each row's samples to `out`, or to `out/ID.wav` for a folder. Each file appears once it is complete. */
 export function wavSink(out: string, sampleRate: number): Sink {
   let written = false;
   const write = async ({ id, data }: Row) => {
@@ -31,7 +31,7 @@ export function wavSink(out: string, sampleRate: number): Sink {
   };
 }
 
-/** Ids are the names of the recordings that the codes came from, so the corpus's own folder is an easy slip. */
+/** Refuses to overwrite a WAV that we did not write, such as the recording that an id is named after. */
 async function refuseRecording(path: string): Promise<void> {
   const head = await ByteSource.ofFile(path).then(
     (file) => file.head(HEADER_BYTES),
@@ -42,7 +42,7 @@ async function refuseRecording(path: string): Promise<void> {
   throw new SpeechError("OUTPUT_FAILED", `${problem} Choose another --out.`);
 }
 
-/** Mono floats, since a decoder's samples may pass 1. */
+/** The header of a mono float32 WAV. Floats are used since a decoder's samples may exceed 1. */
 function header(path: string, samples: number, sampleRate: number): Buffer {
   const riffBytes = HEADER_BYTES - 8 + 4 * samples;
   if (riffBytes >= 2 ** 32)

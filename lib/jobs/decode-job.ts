@@ -50,7 +50,7 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
   );
 }
 
-/** With a recipe, a codec that is named too is checked against it. */
+/** Uses the input's own recipe as the model, if it has one. A --codec given as well is later checked against it. */
 async function withRecipe(input: string, options: TokenizerOptions): Promise<TokenizerOptions> {
   const model = options.model ?? (isStore(input) ? input : ((await recipePlaceOf(input)) ?? madeWithOf(input)));
   if (model ?? options.codec) return { ...options, model };

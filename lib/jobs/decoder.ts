@@ -34,7 +34,7 @@ export function toDecoderInput(
   return input;
 }
 
-/** A tokenizer's second engine. It is loaded at the first call, since most users never decode, and closes with the first. */
+/** A tokenizer's engine for decoding. It loads on first use, as most users never decode, and closes with its owner. */
 export class Decoder {
   #opened?: Promise<{ engine: Engine; spec: DecoderSpec }>;
   readonly #calls = new Set<Promise<unknown>>();

@@ -1,6 +1,6 @@
 import { SpeechError } from "../core/index.js";
 
-/** One recording may be too long for the memory. So many in a row mean that the device is full. */
+/** One recording may just be too long, but this many out-of-memory errors in a row mean that the device is full. */
 const MOST_IN_A_ROW = 3;
 
 /**

@@ -18,7 +18,7 @@ export interface Job<Kind extends Task = Task> {
   list(onSkipped?: () => void): AsyncIterable<Item<Kind>>;
   /** The length of the listing. Without it, a second listing counts beside the work. */
   total?: number;
-  /** Whether all of a corpus goes to files. One of which no input can be opened then leaves none. */
+  /** Whether a whole corpus is written to files. If none of its inputs can be opened, no file is then written. */
   wholeCorpus?: boolean;
   /** Counts more cheaply than a second listing would. */
   count?(stop: AbortSignal): Promise<number>;
@@ -29,16 +29,16 @@ export interface Job<Kind extends Task = Task> {
 
 export interface Tally {
   done: number;
-  /** Found in the output, from an earlier run. */
+  /** Utterances that an earlier run had put in the output. */
   alreadyDone: number;
-  /** By a duration filter. */
+  /** Utterances that a duration filter left out. */
   dropped: number;
   setAside: number;
   /** Files in folders that are not audio by their name. */
   skipped: number;
-  /** Encoded so far, unfinished utterances included. Undefined where the input is not audio. */
+  /** Seconds of audio encoded so far, unfinished utterances included. Undefined where the input is not audio. */
   readonly audioSeconds: number | undefined;
-  /** Known once the listing, which runs beside the work, has ended. */
+  /** The length of the listing. It is counted alongside the work, so it is unknown at first. */
   total?: number;
 }
 
@@ -122,7 +122,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
   }
 }
 
-/** How many utterances of the listing are behind the job. */
+/** How many utterances the job has dealt with, whatever their fate. */
 export function finishedOf({ done, alreadyDone, dropped, setAside }: Readonly<Tally>): number {
   return done + alreadyDone + dropped + setAside;
 }
@@ -148,7 +148,7 @@ async function* admitted<Kind extends Task>(
   }
 }
 
-/** The first words are fairseq's, for those who search their logs for them. */
+/** Warns if a manifest's sample count is wrong. The warning starts as fairseq's does, for those who search logs. */
 function checkSampleCount(utterance: Omit<Utterance, "source">, samples: number, observer: JobObserver): void {
   const { expectedSamples = samples, manifest, id } = utterance;
   if (Math.abs(expectedSamples - samples) <= SAMPLE_COUNT_SLACK) return;
@@ -158,7 +158,7 @@ function checkSampleCount(utterance: Omit<Utterance, "source">, samples: number,
   observer.warn(`ref ${expectedSamples} != read ${samples} (${path}). ${meaning}`);
 }
 
-/** When no input exists, a path was mistyped or a disk is not mounted. That is no result, and must not cost one. */
+/** Refuses a run in which no input could be opened, as after a typo, so that it can't replace an earlier result. */
 async function refuseEmptyResult(sink: Sink, wholeCorpus = false): Promise<void> {
   const earlier = sink.destinations().find((path) => existsSync(path));
   if (earlier === undefined && !wholeCorpus) return;

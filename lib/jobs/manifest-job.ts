@@ -14,7 +14,7 @@ const FILES_AT_ONCE = 32;
 export interface ManifestJob {
   root: string;
   dest: string;
-  /** Without its dot. It may hold a shell's wildcards. */
+  /** The extension, without its dot. It may hold a shell's wildcards. */
   ext: string;
   /** A fraction, despite its name. */
   validPercent: number;
@@ -30,7 +30,7 @@ export interface ManifestTally {
 /** A file's row, or why it has none. A folder that can't be read is no file, and takes no random draw. */
 type Measured = { row: string; error?: undefined } | { error: SpeechError; folder?: true };
 
-/** If it throws, no output has been touched. */
+/** Writes train.tsv and, if asked, valid.tsv. If it throws, no output has been touched. */
 export async function runManifestJob(job: ManifestJob, setAside: (error: SpeechError) => void): Promise<ManifestTally> {
   const name = namePattern(job.ext);
   const root = await realRoot(job.root);
@@ -49,7 +49,7 @@ export async function runManifestJob(job: ManifestJob, setAside: (error: SpeechE
     let failures = 0;
     for await (const measured of measureAll(root, name, job.pathMustContain)) {
       if (measured.error) {
-        // It takes its draw, so that mending it later moves no other file between the two manifests.
+        // A bad file still uses up a random number, so that mending it moves no other file between the manifests.
         if (!measured.folder) random();
         failures++;
         setAside(measured.error);

@@ -29,7 +29,7 @@ export async function openEngine<Described extends Model>(
     tokens: (tokens) => reduce(tokens, reduction),
   };
   const engine = await Engine.open({ ...model, devices, threads, profiled, plain, selfCheck }, signal, transform);
-  // A pass of the plain ops says nothing of the tuned ones.
+  // Passing with the plain ops says nothing about the tuned ones, so it is not recorded.
   if (!plain) await remember?.(engine.verdicts);
   return { engine, model, threads };
 }

@@ -61,7 +61,7 @@ async function* linesOf(inputs: string[]): AsyncGenerator<Line & { place: string
   }
 }
 
-/** Before any output, which would else be taken for that of all the inputs. */
+/** Checks an input before anything is written, since partial output could be mistaken for that of all inputs. */
 async function requireReadable(input: string): Promise<void> {
   try {
     const status = input === STDIN ? fstatSync(0) : await stat(input);

@@ -52,7 +52,7 @@ export async function* processAll<Kind extends Task, Given extends Item<Kind>>(
   throwIfAborted(signal);
   const stop = new AbortController();
   const window = new Window<Processed<Kind, Given>>(engine.traits.device.split(","), stop.signal);
-  // For segments that the caller made. Those of a listing bring their own.
+  // This cache serves the segments that the caller made. Segments from a listing have their own.
   const recordings = new RecordingCache();
   const listeners = [
     onAbort(signal, () => stop.abort(abortError(signal))),
@@ -105,7 +105,7 @@ export async function* processAll<Kind extends Task, Given extends Item<Kind>>(
   }
 }
 
-/** Gives the error of bad audio. Any other, such as a download that failed, is thrown and ends the job. */
+/** Loads an utterance's audio. Bad audio is returned as an error; any other error is thrown and ends the job. */
 async function load(
   utterance: Item<Task>,
   recordings: RecordingCache,

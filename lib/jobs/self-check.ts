@@ -1,4 +1,4 @@
-// What the engine's self-check needs from outside: speech to try a model on, and a record of the cards that have passed.
+// Supplies the engine's self-check with speech to try a model on, and a record of the GPUs that have passed.
 
 import { mkdir, readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -13,18 +13,18 @@ import { nativeFile } from "../setup/prebuilt.js";
 /** These make cuBLAS round its factors, whatever the engine asks for. */
 const TF32_VARIABLES = ["NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"];
 
-/** A check that no card is excused from. */
+/** A self-check that every GPU must run. */
 export async function freshSelfCheck(): Promise<SelfCheck> {
   return { speech: (await readAudio(BUNDLED_CLIP)).samples, passedCards: [] };
 }
 
-/** A check that the cards which have passed with this model and software skip, and the way to add to them. */
+/** A self-check that skips the GPUs that have passed with this model and software. `remember` records new passes. */
 export async function cachedSelfCheck(
   model: Model,
   signal: AbortSignal | undefined,
 ): Promise<{ selfCheck: SelfCheck; remember(verdicts: Verdict[]): Promise<void> }> {
   // The folder holds an empty file for each card. A cache that can't be read or written costs only the check's time.
-  const folder = cachePath("self-checks", await circumstances(model, signal));
+  const folder = cachePath("self-checks", await selfCheckKey(model, signal));
   const passedCards = await readdir(folder).catch(() => []);
   const remember = async (verdicts: Verdict[]) => {
     for (const { card } of verdicts.filter(({ card, warning }) => card && !warning)) {
@@ -37,7 +37,7 @@ export async function cachedSelfCheck(
 }
 
 /** A hash of all that a pass depends on, besides the card. */
-async function circumstances(model: Model, signal: AbortSignal | undefined): Promise<string> {
+async function selfCheckKey(model: Model, signal: AbortSignal | undefined): Promise<string> {
   const { encoder, stats, quantizer, precision } = await recipeOf(model, signal);
   return hashJson({
     model: { encoder, stats, quantizer, precision },

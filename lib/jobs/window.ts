@@ -59,7 +59,7 @@ export class Window<Value> {
     }
   }
 
-  /** Two for each device always fit, so that one is decoded while the other runs. */
+  /** Two entries per device are allowed whatever their size, so that one is decoded while the other runs. */
   #isFull(): boolean {
     const count = this.#entries.length;
     if (this.#unsized >= this.#limit.unsized) return true;

@@ -10,7 +10,7 @@ const known = new WeakMap<ModelSpec, string>();
 
 /** SHA-256 over the tensors that run, so it depends neither on the file's name and container nor on unused layers. */
 export async function hashWeights(spec: ModelSpec, signal?: AbortSignal): Promise<string> {
-  // A job checks a model and then describes it, and gigabytes take seconds.
+  // The hash is cached, because a job needs it twice and gigabytes take seconds.
   const hash = known.get(spec) ?? (await readAndHash(spec, signal));
   known.set(spec, hash);
   return hash;

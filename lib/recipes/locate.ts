@@ -22,7 +22,7 @@ export interface Located {
 
 const HUB_FILE = /^hf:\/\/([^/]+\/[^/]+)\/(.+)$/;
 
-/** Finds a file, a folder, a Hub name, one file on the Hub as `hf://owner/name/file`, or an OpenAI name. A local path wins. */
+/** Finds a file, a folder, a Hub name, a Hub file (`hf://owner/name/file`) or an OpenAI name. A local path wins. */
 export async function locate(
   role: FileRole | "codec",
   given: string,

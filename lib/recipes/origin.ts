@@ -36,13 +36,13 @@ export function readOrigin({ path, notes }: ModelSpec): Origin | undefined {
 /** How two kinds of features differ in what a quantizer depends on: not in precision or chunking. */
 export function featureDifferences(one: Recipe, other: Recipe, places: string[]): string[] {
   if (one.layer !== other.layer) return [`the layer is ${one.layer} ${places[0]} and ${other.layer} ${places[1]}`];
-  // An export's weights can't be held against those of its checkpoint.
+  // An export's weights can't be compared with those of its checkpoint.
   const oneIsExport = familyOfEncoder(one.encoder)?.isProgram !== familyOfEncoder(other.encoder)?.isProgram;
   const encoder = oneIsExport ? one.encoder : other.encoder;
   return recipeDifferences(one, { ...one, encoder, stats: other.stats }, places);
 }
 
-/** Another encoder or layer gives plausible tokens and no error. */
+/** Refuses features other than those the quantizer was trained on, which would give plausible tokens and no error. */
 export async function requireOwnFeatures(quantizer: ModelSpec, model: Model, signal?: AbortSignal): Promise<void> {
   const trainedOn = readOrigin(quantizer)?.features;
   if (!trainedOn) return;

@@ -153,7 +153,7 @@ function unknownFiles(subject: string, flags: unknown[]): SpeechError {
   return new SpeechError("MODEL_NOT_FOUND", `${subject} not known here. ${cure}`);
 }
 
-/** A wrong layer would give plausible tokens and no error. */
+/** Refuses a --layer other than the pinned one, which would give plausible tokens and no error. */
 function requireLayer({ layer }: Plan, pinned: Layer, owner: string): void {
   if (layer === undefined || layer === pinned) return;
   const cure = "Leave out --layer, or name the model by its own files instead.";

@@ -35,7 +35,7 @@ function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
   const measured = (model.preset && findPreset(model.preset)?.keeps99) || [];
   const proven = quick.find((precision) => measured.includes(precision));
   if (proven) return { precision: proven };
-  // The nearest to fp32 of each device's quick ones.
+  // Otherwise choose the device's quick precision that is closest to fp32.
   const careful = quick.find((precision) => precision === "int16" || precision === "fp16");
   // A family that can't run in int16 gets no reduced precision unless the user names one.
   const obstacle = obstacleTo("int16", model, gpu);

@@ -41,7 +41,7 @@ function slotsOf(preset: Preset): Slot[] {
   );
 }
 
-/** By hash, else by name, else by content. */
+/** Finds which of the preset's files this is: by its hash, else by its name, else by its content. */
 async function identify(preset: Preset, source: string): Promise<Slot> {
   if (!statSync(source, { throwIfNoEntry: false })?.isFile()) {
     throw new SpeechError("MODEL_NOT_FOUND", `${source} is not a file.`);

@@ -13,7 +13,7 @@ export interface Preset {
   maxChunk: number;
   /** The size of one frame of features. */
   width: number;
-  /** Tells its file from those of related models, which may differ in nothing else. */
+  /** Distinguishes its file from those of related models, which may differ in nothing else. */
   sampleRate?: number;
   /** The reduced precisions that were measured to keep 99% of its tokens. */
   keeps99?: Precision[];
@@ -77,7 +77,7 @@ export function partsOf(preset: Preset): { role: FileRole; part: PresetPart }[] 
 }
 
 /**
- * Reads a file as the preset would, for want of a published hash.
+ * Checks a file that has no published hash, by reading it as the preset would.
  * @throws {@link SpeechError} `MODEL_MISMATCH` if it cannot fill that role.
  */
 export async function checkContent(preset: Preset, role: FileRole, path: string, shownAs = path): Promise<void> {

@@ -66,7 +66,7 @@ function isPresent(part: PresetPart): boolean {
   return existsSync(localPath(part)) || cachedByWhisper(part) !== undefined;
 }
 
-/** Users of OpenAI's package have these gigabytes already. */
+/** Finds the file in the cache of OpenAI's whisper package, which can save a download of gigabytes. */
 function cachedByWhisper(part: Exclude<PresetPart, HubSnapshot>, root?: string): WhisperModel | undefined {
   const model = findWhisperModel(basename(part.file, ".pt"));
   return model?.sha256 === part.sha256 && existsSync(whisperPath(model, root)) ? model : undefined;

@@ -13,7 +13,7 @@ const VERSION = 1;
 const RESAMPLER = "soxr-hq";
 const MOST_BYTES = 1 << 20;
 
-/** A store's recipe. Readers of Parquet pass over a name that starts like this. */
+/** The file name of a store's recipe. Parquet readers skip names that start with an underscore. */
 export const STORE_RECIPE = "_recipe.json";
 /** A store's own copy of the BPE that its recipe names. */
 export const STORE_BPE = "_bpe.json";

@@ -19,7 +19,7 @@ import { listPresets } from "./presets.js";
 import { type Model, requireSameParts } from "./recipe.js";
 import { askedReduction, reductionOf } from "./reduction.js";
 
-/** These are 100 s at 16 kHz, as in the original readers. */
+/** 100 s at 16 kHz, as in the original readers. */
 export const DEFAULT_MAX_CHUNK = 1_600_000;
 
 export interface ResolvedModel extends Model {

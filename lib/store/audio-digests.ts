@@ -1,7 +1,7 @@
-// Which content each audio file had, so that a file of the same path, size and time need not be read again.
+// A cache of content hashes, so that an audio file with the same path, size and time need not be read again.
 //
-// Each run appends to a file of its own in _runs/audio. A record is 8 bytes of a hash of the path, size and time, and then 8
-// of a hash of the content. The files are a cache: a record that is lost costs a read, and a damaged one a row's work.
+// Each run appends to its own file in _runs/audio. A record is an 8-byte hash of the path, size and time, then an
+// 8-byte hash of the content. A lost record only costs reading the audio again, and a damaged one redoing a row.
 
 import { createHash, hash } from "node:crypto";
 import { appendFileSync, closeSync, mkdirSync, openSync, readSync } from "node:fs";
@@ -15,7 +15,7 @@ const EXTENSION = ".digests-1";
 const HALF_BYTES = 8;
 const RECORD_BYTES = 2 * HALF_BYTES;
 const BLOCK_BYTES = 1 << 20;
-/** Of this run's own digests, so many are kept for the segments that come back to a recording. */
+/** How many of this run's new digests stay in memory, for later segments of the same recording. */
 const MOST_RECENT = 50_000;
 
 /** A stretch of a file, as it is now. */
@@ -29,7 +29,7 @@ export interface Stretch {
 }
 
 export class AudioDigests {
-  /** Open addressing. A slot holds a record's number plus 1. */
+  /** A hash table with open addressing. A slot holds a record's number plus 1. */
   readonly #slots: Uint32Array;
   readonly #recent = new Map<string, string>();
   readonly #block = Buffer.allocUnsafe(BLOCK_BYTES);
@@ -66,7 +66,7 @@ export class AudioDigests {
     return this.records.toString("hex", held * RECORD_BYTES - HALF_BYTES, held * RECORD_BYTES);
   }
 
-  /** Reads it all, as two recordings may differ in any one sample. Undefined if it can't be read. */
+  /** Hashes the whole stretch, as two recordings may differ in any one sample. Undefined if it can't be read. */
   read(stretch: Stretch): string | undefined {
     let digest: string;
     try {

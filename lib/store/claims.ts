@@ -1,7 +1,7 @@
 import type { RowIndex } from "./row-index.js";
 import type { Failure, Listed } from "./runs.js";
 
-/** What the lists say of a row. `spare` is kept but not exported, as its audio was dropped or is not there just now. */
+/** A row's status by the lists. A `spare` row is kept but not exported: its audio was dropped or is missing now. */
 export const MARK = { unlisted: 0, current: 1, superseded: 2, spare: 3 } as const;
 
 /** The row of an entry, or why it has none. `repeated` is an id that an earlier shard has too. */
@@ -27,7 +27,7 @@ export class Claims {
     return fate;
   }
 
-  /** Whether a row is the one to keep of an id that no list has a current row for: that of the latest part. */
+  /** Whether a row comes from the latest part that has its id. That row is kept when no list names a current one. */
   isLatest(row: number): boolean {
     const index = this.index;
     if (!index.repeats) return true;

@@ -19,11 +19,11 @@ import { isOutdated } from "./survey.js";
 
 /** Larger parts are left alone. */
 const SMALL_BYTES = PART_BYTES / 4;
-/** During a run, so many parts of one generation become one of the next. A row is rewritten only a few times. */
+/** During a run, parts are merged once this many share a generation, so a row is rewritten only a few times. */
 const FAN_IN = 8;
 const MOST_ROUNDS = 20;
 
-/** Merges a shard's small parts: all of them at its end, and else only full generations. */
+/** Merges a shard's small parts: all of them when the run ends, and before that only generations of FAN_IN or more. */
 export async function mergeSmallParts(store: Store, shard: Shard, run: string, atEnd: boolean): Promise<void> {
   const generations = new Map<number, (PartName & { size: number })[]>();
   for (const part of await listParts(store.path)) {
@@ -54,7 +54,7 @@ export async function mergeSmallParts(store: Store, shard: Shard, run: string, a
 export async function removeSurplus(store: Store, run: string, suspect: boolean, known?: RowIndex): Promise<void> {
   let index = known;
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    // Before the states are read: a run that has made a row since then has made its shard unfinished first.
+    // Scan before reading the states: a run marks its shard unfinished before it writes any row that we could see.
     index = await RowIndex.scan(store, index);
     if (!index.repeats && !suspect) return;
     const wanted = await wantedRows(store, index).catch((error) => (isGone(error) ? undefined : Promise.reject(error)));
@@ -78,12 +78,12 @@ async function wantedRows(store: Store, index: RowIndex): Promise<Uint8Array> {
   }
   return claims.marks.map((mark, row) => {
     if (mark === MARK.current || mark === MARK.superseded) return Number(mark === MARK.current);
-    // Which version of an id is right is for its shard to say, as long as that may be at work.
+    // While any shard is unfinished, keep one copy of every version of an id, since its shard may still want it.
     return Number(atRest ? claims.isLatest(row) : index.find(index.stampOf(row)).match === row);
   });
 }
 
-/** Does nothing if another run has removed one of the parts first. */
+/** Replaces parts by one that holds the rows to keep. Does nothing if another run has removed one of them first. */
 async function rewrite(store: Store, parts: PartName[], run: string, keeps: (row: number) => boolean): Promise<void> {
   const [{ shard, time }] = parts as [PartName];
   const generation = 1 + parts.reduce((most, part) => Math.max(most, part.generation), 0);

@@ -104,7 +104,7 @@ export function requireRecipe(store: Store, kind: Layout["kind"], recipe: Recipe
   throw new SpeechError("MODEL_MISMATCH", `${problem} ${cure}`);
 }
 
-/** Hidden files don't count: readers of Parquet pass over them, and another shard may be making the store just now. */
+/** Hidden files are allowed: Parquet readers skip them, and another shard may be making the store just now. */
 export async function requireStoreOrEmpty(path: string): Promise<void> {
   const other = (await namesIn(path)).find((name) => !/^[._]|^lost\+found$/.test(name));
   if (other === undefined || isStore(path)) return;
@@ -112,7 +112,7 @@ export async function requireStoreOrEmpty(path: string): Promise<void> {
   throw usageError(`--out ${path}: This folder is not a store, and holds ${other}. ${cure}`);
 }
 
-/** So that its tokens can be undone whatever becomes of the user's file. */
+/** Copies the BPE into the store, so that its tokens can be restored even if the user's file is lost. */
 export async function keepBpe(store: Store, bpe: BpeFile): Promise<void> {
   await writeWhole(join(store.path, STORE_BPE), [bpeText(bpe)]);
 }

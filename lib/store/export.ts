@@ -46,7 +46,7 @@ interface Conversion extends Pick<Store, "layout" | "recipe"> {
   convert(row: Row): Row;
 }
 
-/** A flag that is not given stays as the store has it, unless the frames are asked for. */
+/** Works out how to convert rows. Dedup and BPE stay as in the store, unless a flag or --restore says otherwise. */
 async function conversionOf(store: Store, options: ExportOptions): Promise<Conversion> {
   const { layout, recipe } = store;
   if (!options.dedup && options.bpe === undefined && !options.restore) return { layout, recipe, convert: (row) => row };
@@ -73,12 +73,15 @@ async function conversionOf(store: Store, options: ExportOptions): Promise<Conve
   };
 }
 
-/** @param wayOut - How the caller takes what there is. */
-export function requireFinished({ store, index, finished, shards, done, missing }: Survey, wayOut: string): void {
+/** @param partialOption - The option that accepts an unfinished store, for the message. */
+export function requireFinished(
+  { store, index, finished, shards, done, missing }: Survey,
+  partialOption: string,
+): void {
   if (finished) return;
   const [damaged] = index.damaged;
   if (damaged !== undefined) {
-    const cure = `Run the job again, which does its rows anew, or take the rest with ${wayOut}.`;
+    const cure = `Run the job again, which does its rows anew, or take the rest with ${partialOption}.`;
     throw new SpeechError("STORE_INVALID", `${join(store.path, damaged)} is damaged. ${cure}`);
   }
   const open = shards.filter(({ state }) => state !== "finished").map(({ shard, state }) => `${shard} (${state})`);
@@ -86,7 +89,7 @@ export function requireFinished({ store, index, finished, shards, done, missing 
   const sentences = [
     `${store.path} is unfinished: ${done} done, ${missing ?? "an unknown number"} missing.`,
     shards.length > 1 && `Of its ${shards.length} shards, these are left: ${named}.`,
-    `Run the job again to finish it, or take what is done with ${wayOut}.`,
+    `Run the job again to finish it, or take what is done with ${partialOption}.`,
   ];
   throw new SpeechError("STORE_UNFINISHED", sentences.filter(Boolean).join(" "));
 }

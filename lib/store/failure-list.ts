@@ -45,7 +45,7 @@ export async function updateFailureList(store: Store, run: string): Promise<numb
   return repeats;
 }
 
-/** Shards that go by tar or Parquet files never see each other's ids. Those are compared once all have finished. */
+/** Shards of tar or Parquet files can't see each other's ids, so the ids are compared once all have finished. */
 function mayRepeatIds(runs: readonly Run[]): boolean {
   const blind = ({ finished, shard, division }: Run) =>
     finished && shard.count === runs.length && division?.total === undefined;

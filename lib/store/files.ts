@@ -2,7 +2,7 @@ import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, SpeechError } from "../core/index.js";
 
-/** Whether another process has removed the file. NFS says so in a way of its own, even of a file that is open. */
+/** Whether an error means that another process removed the file. NFS reports that as ESTALE, even for an open file. */
 export function isGone(error: unknown): boolean {
   const { code } = (error instanceof SpeechError ? (error.cause ?? {}) : error) as NodeJS.ErrnoException;
   return code === "ENOENT" || code === "ESTALE";
@@ -14,7 +14,7 @@ export function unreadable(path: string, cause: unknown): SpeechError {
   return new SpeechError("STORE_INVALID", `Can't read ${path} (${messageOf(cause)}). ${cure}`, { cause });
 }
 
-/** None, if the folder does not exist. */
+/** Lists a folder. A folder that does not exist counts as empty. */
 export async function namesIn(folder: string): Promise<string[]> {
   try {
     return await readdir(folder);
@@ -29,7 +29,7 @@ export async function ageOf(path: string): Promise<number> {
   return Date.now() - ((await stat(path).catch(() => undefined))?.mtimeMs ?? Date.now());
 }
 
-/** What can't be removed now is met again by a later run. */
+/** Removes files and folders, and ignores failures: a later run will try again. */
 export async function removeAll(folder: string, names: readonly string[]): Promise<void> {
   await Promise.allSettled(names.map((name) => rm(join(folder, name), { force: true, recursive: true })));
 }

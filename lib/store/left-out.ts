@@ -8,15 +8,15 @@ import { STDIN } from "../corpus/stdin.js";
 import type { Store } from "./description.js";
 import type { Inputs, Run } from "./runs.js";
 
-/** A shell's pattern may stand for a whole corpus, and a run's state is written every few seconds. */
+/** Longer lists of inputs are not recorded: a glob may name a whole corpus, and a run's state is saved often. */
 const MOST_INPUTS = 64;
 
-/** A run's own inputs, and those of the runs before it that it no longer has. Undefined if they can't be given again. */
+/** A run's inputs, and the earlier runs' inputs that they don't cover. Undefined if a command could not repeat them. */
 export function inputsOf(given: readonly string[] | undefined, previous: Run | undefined): Inputs | undefined {
   if (!given || given.length > MOST_INPUTS || given.includes(STDIN)) return undefined;
   const own = given.map((input) => (isHubAddress(input) ? input : resolve(input)));
   const isCovered = (input: string) => own.some((other) => input === other || input.startsWith(`${other}/`));
-  // One that is gone has been moved, or was mistyped.
+  // An earlier input that no longer exists was moved or mistyped, so it is forgotten.
   const isThere = (input: string) => isHubAddress(input) || existsSync(input);
   const before = [...(previous?.inputs?.earlier ?? []), ...(previous?.inputs?.own ?? [])];
   return { own, earlier: before.filter((input) => !isCovered(input) && isThere(input)).slice(-MOST_INPUTS) };
@@ -25,12 +25,12 @@ export function inputsOf(given: readonly string[] | undefined, previous: Run | u
 export function leftOverWarning(store: Store, count: number, inputs: Inputs | undefined): string {
   const fact = `${store.path} holds ${counted(count, "utterance")} that its latest run did not list.`;
   const effect = "export and report leave those out, but a reader of the folder's Parquet files sees them.";
-  return `${fact} ${effect} ${keepingBoth(store, inputs)}`;
+  return `${fact} ${effect} ${adviceToKeepBoth(store, inputs)}`;
 }
 
 export function replacedWarning(store: Store, count: number, inputs: Inputs): string {
   const fact = `This run replaced ${counted(count, "utterance")} in ${store.path} by other audio of the same id.`;
-  return `${fact} ${keepingBoth(store, inputs)}`;
+  return `${fact} ${adviceToKeepBoth(store, inputs)}`;
 }
 
 export function unverifiedWarning(store: Store, count: number): string {
@@ -38,7 +38,7 @@ export function unverifiedWarning(store: Store, count: number): string {
   return `${fact} They count as done, though the inputs are new. If these are other recordings, give another --out.`;
 }
 
-function keepingBoth({ path, layout }: Store, inputs: Inputs | undefined): string {
+function adviceToKeepBoth({ path, layout }: Store, inputs: Inputs | undefined): string {
   if (!inputs?.earlier.length)
     return "To keep them, run the job with all of its inputs at once, and no narrower selection.";
   const command = layout.kind === "tokens" ? "tokenize" : "features";

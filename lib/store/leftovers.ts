@@ -27,7 +27,7 @@ export async function removeReplacedRuns(store: string, { keepFinished = false }
     if (current.includes(run) || (run.finished && keepFinished)) continue;
     const sameCount = run.shard.count === current[0]?.shard.count;
     const successors = sameCount ? current.filter(({ shard }) => shard.index === run.shard.index) : current;
-    // Until its successors have finished, a finished run is what the store goes back to if they are refused.
+    // Keep a finished run until its successors finish, so that the store falls back on it if they are discarded.
     const replaced = (sameCount && !run.finished) || successors.every(({ finished }) => finished);
     if (replaced && !(await isAlive(store, run))) await removeRun(store, run.id);
   }

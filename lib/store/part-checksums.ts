@@ -6,12 +6,12 @@
 import { crc32 } from "node:zlib";
 import type { ReadBytes } from "../corpus/parquet/file.js";
 
-/** In the footer of a part that has checksums, so that damage to their mark can't make it pass for an older part. */
+/** The footer key of a part that has checksums. Without it, a part with a damaged MARK would pass for an old one. */
 export const CHECKSUMS_KEY = "speechtok.checksums";
 export const CHECKSUMS_VERSION = "1";
 
 const MARK = Buffer.from("SPTKSUM1");
-/** Small, because a scan reads only the few bytes of each row group's keys, and must read their blocks whole. */
+/** Blocks are small because a scan needs only each row group's keys, but must read whole blocks to check them. */
 const BLOCK_BYTES = 16 << 10;
 const WORD_BYTES = 4;
 const ENDING_BYTES = 2 * WORD_BYTES + MARK.length;
@@ -33,7 +33,7 @@ export class ChecksumWriter {
     }
   }
 
-  /** What goes between the bytes so far and the footer, which ends the file. */
+  /** Returns the checksum section, which goes between the bytes added so far and the footer. */
   before(footer: Uint8Array): Buffer {
     const table = new Uint8Array(Uint32Array.from([...this.#sums, this.#sums.length]).buffer);
     return Buffer.concat([table, new Uint8Array(Uint32Array.of(crc32(footer, crc32(table))).buffer), MARK]);

@@ -11,7 +11,7 @@ export interface PartName {
   shard: Shard;
   /** When its first rows were made, in milliseconds. It makes names sort in the order of the work. */
   time: number;
-  /** 0 from a run, and else above that of every part that it was made from. */
+  /** 0 for a part that a run wrote directly. A rewritten part has one more than the highest of its sources. */
   generation: number;
 }
 
@@ -21,7 +21,7 @@ export function newPartName(shard: Shard, time: number, generation: number): str
   return `part-${index}-of-${count}-${time.toString(16).padStart(12, "0")}-${generation}-${unique}.parquet`;
 }
 
-/** In the order of their names. */
+/** Lists a store's parts, sorted by name. */
 export async function listParts(store: string): Promise<PartName[]> {
   return (await namesIn(store)).sort().flatMap((name) => {
     const [, index, count, time, generation] = NAME.exec(name) ?? [];

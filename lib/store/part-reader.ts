@@ -43,7 +43,7 @@ export class PartReader {
     private readonly handle: FileHandle,
   ) {}
 
-  /** @throws {@link SpeechError} `STORE_INVALID`, here and in every method: a `DamagedPart`, or one with a system's cause. */
+  /** @throws {@link SpeechError} `STORE_INVALID`, as every method does: a `DamagedPart`, or a wrapped system error. */
   static async open(store: Store, name: string): Promise<PartReader> {
     const path = join(store.path, name);
     const handle = await open(path).catch((error) => Promise.reject(unreadable(path, error)));
@@ -76,7 +76,7 @@ export class PartReader {
     });
   }
 
-  /** Their arrays are views of one buffer. */
+  /** Reads the rows of a group. Their arrays are views of one shared buffer. */
   rows(group: Group): Promise<PartRow[]> {
     return this.#guarded(async () => {
       const { layout } = this.store;
@@ -112,7 +112,7 @@ export class PartReader {
     }
   }
 
-  /** Through the reader of strangers' files, which believes no count, since an older part's may be wrong. */
+  /** Reads scalar columns as for an untrusted file, since a part without checksums may state wrong counts. */
   async #columns({ index }: Group, names: string[]): Promise<Record<string, unknown[]>> {
     const root = parquetSchema(this.#metadata);
     const columns: Record<string, unknown[]> = {};

@@ -12,7 +12,7 @@ export const PART_BYTES = 128 << 20;
 
 export type PartRow = FullRow & { stamp: string };
 
-/** Those before the arrays. */
+/** A part's scalar columns, which come before its array columns. */
 export function partColumns(layout: Layout): Column<PartRow>[] {
   return [
     ...LABEL_COLUMNS,
@@ -22,7 +22,7 @@ export function partColumns(layout: Layout): Column<PartRow>[] {
   ];
 }
 
-/** One part, which appears when it is whole. */
+/** Writes one part under a temporary name, and gives it its real name once it is complete. */
 export class PartWriter {
   readonly #file: PendingFile;
   readonly #table: ParquetTable<PartRow>;

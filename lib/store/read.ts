@@ -10,12 +10,12 @@ import { RowIndex } from "./row-index.js";
 import { type Failure, type Listed, type Run, readList } from "./runs.js";
 import type { Survey } from "./survey.js";
 
-/** Rows are fetched so many at a time, part by part, so that a listing in another order than the parts is still quick. */
+/** Rows are fetched in windows of this size, part by part, so reading is quick even if the parts have another order. */
 const WINDOW = { rows: 16_384, values: 8 << 20 };
 export const WINDOW_BYTES = 4 * WINDOW.values;
 const ATTEMPTS = 8;
 
-/** A place in the output: a row that needs no part, or the stamp of one that does. */
+/** One place in the output. `stamp` is set if the row's data must be fetched from a part. */
 export interface Slot {
   row?: Partial<Row>;
   stamp?: string;
@@ -58,7 +58,7 @@ function slotOf([id, split, ordinal, stamp, , source]: Listed, failure: Failure 
   return { row: { ...labels, error: new SpeechError(code, message) } };
 }
 
-/** @param onFetched - Told of the numbers of the rows of each window, once the caller has taken them all. */
+/** @param onFetched - Called with the row numbers of each window, once the caller has consumed that window. */
 export async function* fillSlots(
   store: Store,
   first: RowIndex,

@@ -4,7 +4,7 @@ import { byRank, listParts, type PartName } from "./part-names.js";
 import { DamagedPart, PartReader } from "./part-reader.js";
 import { ID_WORDS, STAMP_WORDS } from "./stamp.js";
 
-/** A stamp, then the number of frames. */
+/** Each row takes this many 32-bit words in the index: its stamp, then its number of frames. */
 const ROW_WORDS = STAMP_WORDS + 1;
 
 /** A part and the numbers `[start, end)` that its rows have in the index. */
@@ -24,9 +24,9 @@ export class RowIndex {
   readonly size: number;
   /** Whether any id has several rows. */
   readonly repeats: boolean = false;
-  /** Open addressing by id. A slot holds a row's number plus 1, for the row of highest rank of that id. */
+  /** A hash table by id, with open addressing. A slot holds 1 plus the number of that id's highest-ranked row. */
   readonly #slots: Uint32Array;
-  /** For each row, the next lower one of the same id, plus 1. */
+  /** For each row, 1 plus the number of the next lower row with the same id, or 0 if there is none. */
   readonly #earlier: Uint32Array;
   readonly #wanted = new Uint32Array(STAMP_WORDS);
   readonly #wantedBytes = Buffer.from(this.#wanted.buffer);
@@ -60,7 +60,7 @@ export class RowIndex {
   static async scan(store: Store, known?: RowIndex, verified?: Verified): Promise<RowIndex> {
     const read = new Map<string, Uint32Array | "damaged" | "gone">(known?.parts.map(({ name, keys }) => [name, keys]));
     for (;;) {
-      // A listing that runs beside a merge may see neither its inputs nor its result. The next one sees the result.
+      // List twice: a listing made during a merge may miss both the merged parts and their result.
       const listed = [...(await listParts(store.path)), ...(await listParts(store.path))];
       const parts = [...new Map(listed.map((part) => [part.name, part])).values()];
       let complete = true;

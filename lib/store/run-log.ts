@@ -23,8 +23,15 @@ export class RunLog<Entry = Listed> {
   ) {
     this.list = new Journal(runFile(folder, this.id, "list"));
     this.failures = new Journal(runFile(folder, this.id, "failures"));
-    const owner = { host: thisHost(), pid: process.pid };
-    this.#state = { sequence, shard, ...owner, finished: false, listBytes: 0, failureBytes: 0 };
+    this.#state = {
+      sequence,
+      shard,
+      host: thisHost(),
+      pid: process.pid,
+      finished: false,
+      listBytes: 0,
+      failureBytes: 0,
+    };
   }
 
   static async start<Entry = Listed>(
@@ -77,7 +84,7 @@ async function nextSequence(folder: string): Promise<number> {
   return ((await readRuns(folder)).at(-1)?.sequence ?? 0) + 1;
 }
 
-/** JSON Lines that only grow. Adding is synchronous, so that the listing need not take turns with the results. */
+/** An append-only JSON Lines file. `add` is synchronous, so the listing need not queue behind the results. */
 class Journal<Record> {
   #descriptor: number | undefined;
   #held = "";
@@ -108,7 +115,7 @@ class Journal<Record> {
     try {
       if (this.#descriptor !== undefined) closeSync(this.#descriptor);
     } catch {
-      // All that a state vouches for has been synced.
+      // Nothing is lost: every byte that a saved state counts has been synced.
     }
     this.#descriptor = undefined;
   }

@@ -16,12 +16,12 @@ export const RUNS = "_runs";
 
 const STAMP = /^[0-9a-f]{40}$/;
 
-/** A run saves its state far more often than this. */
+/** A run whose state is older than this counts as dead. A live run saves far more often. */
 const SILENCE_MS = 120_000;
 
 const count = z.int().min(0);
 const stateSchema = z.object({
-  /** Above that of every run before it, at its start and again at its end. Clocks differ across a cluster. */
+  /** Orders the runs, since clocks differ across a cluster. A run takes the next number at its start and its end. */
   sequence: count,
   shard: z.object({ index: count, count }).refine((shard) => shard.index < shard.count),
   host: z.string(),
@@ -30,9 +30,9 @@ const stateSchema = z.object({
   finished: z.boolean(),
   /** The length of its listing, once that is known. */
   total: count.optional(),
-  /** What it is one of several shards of. */
+  /** Identifies the listing that was divided into shards. */
   division: z.object({ digest: z.string(), total: count.optional() }).optional(),
-  /** What it was given to list, and what only the runs before it were given. */
+  /** The inputs of this run, and those that only earlier runs had. */
   inputs: z.object({ own: z.array(z.string()), earlier: z.array(z.string()) }).optional(),
   /** How many inputs it set aside. Only a run that keeps no list of failures states this. */
   setAside: count.optional(),
@@ -63,7 +63,7 @@ export interface Failure extends Pick<Utterance, "id" | "split" | "ordinal" | "s
   message: string;
 }
 
-/** The earliest first. A state that can't be understood is no run, and its shard is then simply not finished. */
+/** Reads the runs, earliest first. A state that can't be parsed is skipped, so its shard counts as unfinished. */
 export async function readRuns(folder: string): Promise<Run[]> {
   const runs: Run[] = [];
   for (const name of await namesIn(join(folder, RUNS))) {
@@ -77,7 +77,7 @@ export async function readRuns(folder: string): Promise<Run[]> {
   return runs.sort((a, b) => a.sequence - b.sequence || (a.id < b.id ? -1 : 1));
 }
 
-/** On NFS, a file that is replaced while it is read is stale. */
+/** Tries twice, because on NFS a read fails if the file is replaced meanwhile. */
 function readState(path: string): Promise<string> {
   return readFile(path, "utf8").catch(() => readFile(path, "utf8"));
 }
@@ -101,13 +101,13 @@ export function runFile(folder: string, id: string, kind: "state" | "list" | "fa
   return join(folder, RUNS, `${id}.${kind}`);
 }
 
-/** The state goes first, so that no run is left without its lists. */
+/** Removes a run's files, the state first, so that no state is left without its lists. */
 export async function removeRun(folder: string, id: string): Promise<void> {
   await removeAll(join(folder, RUNS), [`${id}.state`]);
   await removeAll(join(folder, RUNS), [`${id}.list`, `${id}.failures`]);
 }
 
-/** Whether its process is still there. A guess, on which only the removal of leftovers and the wording of `status` depend. */
+/** Guesses whether a run's process is alive. Only the removal of leftovers and the wording of `status` rely on it. */
 export async function isAlive(folder: string, run: Run): Promise<boolean> {
   if (run.host === thisHost() && !processExists(run.pid)) return false;
   return !(await isOld(runFile(folder, run.id, "state")));

@@ -81,7 +81,7 @@ export class Spool implements Sink {
     if (this.sink.empty) await Promise.allSettled([this.#remove()]);
   }
 
-  /** Of two runs to one file, the later to end does this. */
+  /** Removes this run, and the spool too unless another run to the same output is still alive. */
   async #remove(): Promise<void> {
     await removeRun(this.sink.store.path, this.sink.run.id);
     await removeIdleStores(this.folder);
@@ -90,7 +90,7 @@ export class Spool implements Sink {
     if (!this.sink.empty) await this.#removeTemporaryFiles(/\.partial(\.old)?$/);
   }
 
-  /** Those of runs that were killed while they wrote the files. */
+  /** Removes the temporary output files of runs that were killed while they wrote them. */
   async #removeTemporaryFiles(ending: RegExp): Promise<void> {
     for (const folder of new Set([this.folder, ...this.destinations()].map(dirname))) {
       const names = (await namesIn(folder)).filter((name) => tagOf(name) === this.tag && ending.test(name));
@@ -112,7 +112,7 @@ export class Spool implements Sink {
     return free < 1.1 * total && free > 2 * largest + WINDOW_BYTES;
   }
 
-  /** Removes each part once its rows have been copied. A kill then loses them, so this is for want of room only. */
+  /** Makes a callback that removes each part once it is copied. A kill then loses rows, so it is a last resort. */
   async #releaser(index: RowIndex): Promise<(rows: number[]) => Promise<void>> {
     const { store, run } = this.sink;
     const uses = new Map(index.parts.map((part) => [part, 0]));

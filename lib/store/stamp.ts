@@ -16,14 +16,14 @@ export interface Stamped {
   stamp: string;
   /** False if the audio's file can't be looked at, so that nothing is known of its version. */
   found: boolean;
-  /** Whether it is the stamp of a row that knows its file by name, size and time alone. */
+  /** Set if this stamp matches a row of release 0.1.0, which knew a file only by its name, size and time. */
   lacksContent?: true;
 }
 
 interface FileState {
-  /** Its name, size and time. */
+  /** The file's name, size and modification time. */
   state: string;
-  /** Only for a regular file. Reading a pipe would take its audio away. */
+  /** Set only for a regular file. A pipe is never hashed, since reading it would consume its audio. */
   regular?: { path: string; size: number };
 }
 
@@ -31,7 +31,7 @@ export class Stamper {
   #lastFile: { path?: string; found?: FileState } = {};
   #lastFolder = { path: "", real: "" };
 
-  /** @param known - What a store knows. Without it, no stamp has the content. */
+  /** @param known - The store's cached digests and its rows. Without them, stamps leave out the audio's content. */
   constructor(private readonly known?: { digests: AudioDigests; hasRow(stamp: string): boolean }) {}
 
   stamp({ id, split, text, speaker, start, end, source, origin, dropped, error }: Candidate): Stamped {
@@ -39,7 +39,7 @@ export class Stamper {
     const path = origin ?? (typeof source === "string" ? source : range?.path);
     const file = path === undefined ? undefined : this.#stateOf(path);
     const audio = path === undefined && isDeferred(source) ? placeOf(source) : file?.state;
-    // Which part of its origin it is, such as a channel.
+    // Tells apart the utterances that share a file, such as its channels.
     const part = origin !== undefined && isDeferred(source) ? source.place.slice(origin.length) : range?.offset;
     const version = JSON.stringify([split, text, speaker, start, end, audio, part, range?.length]);
     const ofId = hash("sha256", id).slice(0, 8 * ID_WORDS);
@@ -66,7 +66,7 @@ export class Stamper {
     return { stamp: stampWith(digest ?? "unread"), found: digest !== undefined };
   }
 
-  /** Synchronous, as the thread pool costs ten times the call. */
+  /** Looks a file up synchronously, since going through the thread pool costs ten times as much as the call. */
   #stateOf(path: string): FileState | undefined {
     if (path === this.#lastFile.path) return this.#lastFile.found;
     this.#lastFile = { path };
@@ -84,7 +84,7 @@ export class Stamper {
     return this.#lastFile.found;
   }
 
-  /** A link that is pointed at another corpus gives other files, though their paths read the same. */
+  /** Resolves links in the folder's path, since a link that is repointed gives the same paths to other files. */
   #inRealFolder(path: string): string {
     const folder = dirname(path);
     if (folder !== this.#lastFolder.path) this.#lastFolder = { path: folder, real: realpathSync.native(folder) };

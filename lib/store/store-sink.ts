@@ -21,11 +21,11 @@ import { Stamper } from "./stamp.js";
 import { surveyStore } from "./survey.js";
 
 const DEFAULT_SAVE_SECONDS = 20;
-/** Past this, a store holds features, and to read them all at each start could take as long as to make them. */
+/** The most bytes that a run verifies at its start. Larger stores hold features, as slow to read as to make. */
 const MOST_VERIFIED_BYTES = 4e9;
 
 /** What a run finds and makes at its start. */
-interface Start {
+interface RunStart {
   log: RunLog;
   index: RowIndex;
   digests: AudioDigests;
@@ -36,10 +36,10 @@ interface Start {
 }
 
 export interface StoreOptions extends Description {
-  /** As the user gave them, for the warning about rows that they leave out. */
+  /** The inputs as the user gave them. They are used to warn of earlier rows that this run leaves out. */
   inputs?: readonly string[];
   shard?: Shard;
-  /** As of the latest listing. */
+  /** Returns how the latest listing was divided into shards. */
   division?: () => Division | undefined;
   /** Whether the list says where each utterance's audio lies. */
   keepPlaces?: boolean;
@@ -55,30 +55,30 @@ export class StoreSink implements Sink {
   #lastFound: { stamp: string; found: ReturnType<RowIndex["find"]> } | undefined;
   #listed = 0;
   #written = 0;
-  /** How many of the listed utterances have a row of their id, one that this run replaces, and one of release 0.1.0. */
-  readonly #met = { rows: 0, replaced: 0, unverified: 0 };
+  /** Counts the listed utterances that have an earlier row, that replace one, and that match one of release 0.1.0. */
+  readonly #earlier = { rows: 0, replaced: 0, unverified: 0 };
   #listedFailureBytes = 0;
   #part: PartWriter | undefined;
-  /** Writes and saves take turns. Once one fails, so do all after it. */
+  /** The tail of the queue that runs writes and saves one at a time. Once one fails, so do all after it. */
   #turn: Promise<void> = Promise.resolve();
   #saveDue = false;
   #merging: Promise<void> | undefined;
   #mergeFailure: unknown;
   #ended = false;
   /** Whether it ended with all its rows saved, and not by `suspend`. */
-  #whole = false;
+  #savedAll = false;
 
   private constructor(
     readonly store: Store,
     private readonly options: StoreOptions,
-    private readonly start: Start,
+    private readonly start: RunStart,
     saveMs: number,
   ) {
     const { log, index, digests } = start;
     this.#log = log;
     this.#index = index;
     this.#stamper = new Stamper({ digests, hasRow: (stamp) => this.#find(stamp).match !== undefined });
-    // By the clock and not by the rows, since the next row may be a recording of hours.
+    // Save on a timer and not after so many rows, since the next row may be a recording of hours.
     this.#timer = setInterval(() => this.#saveSoon(), saveMs).unref();
   }
 
@@ -87,7 +87,7 @@ export class StoreSink implements Sink {
     const { shard = { index: 0, count: 1 } } = options;
     const made = { store: !isStore(path), folder: !existsSync(path) };
     const store = await ensureStore(path, options);
-    // First, as that may be what frees a full disk.
+    // Clean up first, since that may free a full disk.
     await removeLeftovers(path);
     await removeReplacedRuns(path, { keepFinished: true });
     const index = await RowIndex.scan(store, undefined, await partsToVerify(path, shard));
@@ -129,10 +129,10 @@ export class StoreSink implements Sink {
     this.#listed++;
 
     const { rows, match } = this.#find(stamp);
-    if (rows.length > 0 && !error) this.#met.rows++;
-    if (lacksContent) this.#met.unverified++;
+    if (rows.length > 0 && !error) this.#earlier.rows++;
+    if (lacksContent) this.#earlier.unverified++;
     if (!note && match !== undefined) return "done";
-    if (!note && rows.length > 0) this.#met.replaced++;
+    if (!note && rows.length > 0) this.#earlier.replaced++;
     return { write: (row) => this.#write(row, stamp) };
   }
 
@@ -158,13 +158,14 @@ export class StoreSink implements Sink {
     return this.#index.size > 0 ? [this.store.path] : [];
   }
 
-  /** Puts every row on the disk, and resolves to an index that is a head start for the next scan. */
+  /** Saves every row. Resolves to the index from the start of the run, which speeds up the next scan. */
   async finish(finished: boolean): Promise<RowIndex> {
     await this.#end(async () => {
       await this.#save({ finished, total: this.#listed });
-      this.#whole = true;
+      this.#savedAll = true;
     });
-    if (!this.#whole) throw new SpeechError("ABORTED", `The run into ${this.store.path} was stopped before its end.`);
+    if (!this.#savedAll)
+      throw new SpeechError("ABORTED", `The run into ${this.store.path} was stopped before its end.`);
     await this.#merging;
     return this.#index;
   }
@@ -178,7 +179,7 @@ export class StoreSink implements Sink {
       this.options.warn(`Ids that an earlier shard has too were set aside (${repeats}). See ${join(path, FAILURES)}.`);
     }
     await mergeSmallParts(this.store, shard, id, true);
-    await removeSurplus(this.store, id, this.#met.replaced > 0, this.#index);
+    await removeSurplus(this.store, id, this.#earlier.replaced > 0, this.#index);
     await removeLeftovers(path);
     await removeReplacedRuns(path);
     if (this.options.inputs) await this.#warnOfEarlierRows();
@@ -207,7 +208,7 @@ export class StoreSink implements Sink {
     await this.#removeIfUnused();
   }
 
-  /** A store that this run made and put nothing in would pass for a result. Shards may be making it together. */
+  /** Removes an empty store that this run made, as it would pass for a result. Not with shards, which may share it. */
   async #removeIfUnused(): Promise<void> {
     const { path } = this.store;
     const { made } = this.start;
@@ -220,12 +221,12 @@ export class StoreSink implements Sink {
     const { store, run } = this;
     const { warn } = this.options;
     const { previous } = this.start;
-    const { rows, replaced, unverified } = this.#met;
+    const { rows, replaced, unverified } = this.#earlier;
     const hasNewInputs = run.inputs?.earlier.some((input) => previous?.inputs?.own.includes(input));
     if (run.inputs && hasNewInputs && replaced > 0) warn(replacedWarning(store, replaced, run.inputs));
     if (hasNewInputs && unverified > 0) warn(unverifiedWarning(store, unverified));
 
-    // A survey reads every list, so it is spared where nothing can be left over, or the user has been told already.
+    // A survey reads every list, so skip it if nothing can be left over or the user has been warned already.
     const alone = run.shard.count === 1;
     if (!previous || (alone && rows >= this.#index.size)) return;
     const grew = alone && previous.inputs && this.#listed >= (previous.total ?? 0);
@@ -235,13 +236,13 @@ export class StoreSink implements Sink {
     if (leftOver > 0) warn(leftOverWarning(store, leftOver, run.inputs));
   }
 
-  /** The stamper asks for a stamp just before `admit` does, and a store may have millions. */
+  /** Caches the last lookup, because the stamper and `admit` look up the same stamp for each of millions of rows. */
   #find(stamp: string): ReturnType<RowIndex["find"]> {
     if (this.#lastFound?.stamp !== stamp) this.#lastFound = { stamp, found: this.#index.find(stamp) };
     return this.#lastFound.found;
   }
 
-  /** Only the first call's last step is taken. */
+  /** Ends the run with `lastStep`. Only the first call has any effect. */
   #end(lastStep: () => Promise<void>): Promise<void> {
     clearInterval(this.#timer);
     return this.#inTurn(async () => {
@@ -294,7 +295,7 @@ export class StoreSink implements Sink {
   }
 }
 
-/** A shard's own parts, as far as they can be read whole in a few seconds. */
+/** Picks the shard's parts to verify in full: as many as can be read in a few seconds. */
 async function partsToVerify(path: string, shard: Shard): Promise<Set<string>> {
   const names = new Set<string>();
   let bytes = 0;

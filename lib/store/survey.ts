@@ -19,22 +19,22 @@ export interface Counts {
 
 export interface ShardSurvey extends Counts {
   shard: number;
-  /** `outdated` is a shard that finished, but of another listing than the latest run's. */
+  /** `outdated` means that the shard's run divided a different listing than the latest run did. */
   state: "finished" | "running" | "stopped" | "outdated" | "not started";
   run?: Run;
-  /** Rows that count as its own though no list names them: it has yet to come to them again, or was killed first. */
+  /** Rows that count as this shard's though no list names them: its run has not reached them, or was killed first. */
   unlisted: number[];
 }
 
-/** How far a store has come: its lists, held against the rows that are really there. */
+/** The progress of a store, found by comparing the runs' lists with the rows that the parts really hold. */
 export interface Survey extends Counts {
   store: Store;
   index: RowIndex;
   finished: boolean;
   shards: ShardSurvey[];
-  /** Rows of a finished store whose ids the latest listing lacks. */
+  /** The number of rows in a finished store whose ids the latest listing lacks. */
   leftOver: number;
-  /** Those of the latest run. */
+  /** The inputs of the latest run. */
   inputs?: Inputs;
 }
 
@@ -43,7 +43,7 @@ export async function surveyStore(store: Store, verified?: Verified): Promise<Su
     try {
       return await survey(store, verified);
     } catch (error) {
-      // A run that ends removes the lists of those before it.
+      // A run that finishes removes the lists of earlier runs, perhaps while we read them. Then try again.
       if (!isGone(error) || attempt === ATTEMPTS) throw error;
     }
   }
@@ -64,7 +64,7 @@ export function isOutdated(run: Run, runs: readonly Run[]): boolean {
 }
 
 async function survey(store: Store, verified: Verified | undefined): Promise<Survey> {
-  // In this order, all the rows that a finished run speaks of are in the index.
+  // Read the runs before the parts, so that the index holds every row of a run that is seen as finished.
   const runs = await readRuns(store.path);
   const index = await RowIndex.scan(store, undefined, verified);
   const claims = new Claims(index);

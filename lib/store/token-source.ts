@@ -17,10 +17,10 @@ export type { TokenEntry };
 export interface TokenSource {
   path: string;
   recipe?: Recipe;
-  /** These two are known of a store. */
+  /** The codebook size and the reduction are known only for a store. */
   codebookSize?: number;
   reduction?: Reduction;
-  /** Reads afresh at each call. Of a store, whatever is done so far. */
+  /** Reads afresh at each call. An unfinished store gives the rows that are done so far. */
   entries(): AsyncGenerator<TokenEntry>;
 }
 
@@ -54,7 +54,7 @@ async function* storeEntries(store: Store, codebooks: number): AsyncGenerator<To
   }
 }
 
-/** Formats that go by position have their ids and run lengths beside them, if speechtok wrote them. */
+/** Reads a file's entries, and adds the ids and run lengths that speechtok writes beside a positional format. */
 async function* withSidecars(path: string, dedup: boolean): AsyncGenerator<TokenEntry> {
   const idsPath = ownSidecar(path, ".ids");
   const ids = idsPath ? readLines(idsPath) : undefined;

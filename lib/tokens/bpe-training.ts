@@ -15,7 +15,7 @@ interface Pair {
 /** All the utterances as linked lists, with the places of each pair of neighbours linked too: 20 bytes a token. */
 class PairIndex {
   readonly pairs = new Map<number, Pair>();
-  /** Those whose count has risen since this was last emptied. */
+  /** The pairs whose count has risen since this set was last cleared. */
   readonly risen = new Set<Pair>();
   readonly #ids: Int32Array;
   readonly #next: Int32Array;
@@ -40,7 +40,7 @@ class PairIndex {
     }
   }
 
-  /** From left to right, which matters where a pair overlaps itself. */
+  /** Merges every occurrence of a pair, from left to right, which matters where a pair overlaps itself. */
   merge(pair: Pair, merged: number): void {
     const places = new Int32Array(pair.count);
     for (let place = pair.head, found = 0; place !== NONE; place = this.#nextUse[place] as number)

@@ -10,7 +10,7 @@ export interface Reduction {
 
 export interface Reduced {
   data: Int32Array;
-  /** Of the tokens before any BPE. */
+  /** The run lengths of the tokens before any BPE. */
   runLengths?: Int32Array;
 }
 
@@ -25,7 +25,7 @@ export function restore({ data, runLengths }: Reduced, { bpe }: Reduction): Int3
   return runLengths ? expandRuns(codes, runLengths) : codes;
 }
 
-/** What becomes of a model's tokens. @throws {@link SpeechError} if they can't be reduced so. */
+/** The layout of a model's tokens after a reduction. @throws {@link SpeechError} if the reduction does not fit. */
 export function reducedShape<Shape extends TokenLayout>(
   shape: Shape,
   reduction: Reduction | undefined,

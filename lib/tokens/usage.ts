@@ -1,4 +1,4 @@
-/** In bits. */
+/** The entropy, in bits, of the distribution that the counts give. */
 export function entropyOf(counts: Iterable<number>): number {
   let [total, sum] = [0, 0];
   for (const count of counts) {

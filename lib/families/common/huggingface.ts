@@ -51,7 +51,7 @@ export class HuggingFaceModel {
     throw new SpeechError("MODEL_NOT_FOUND", message);
   }
 
-  /** The weights of the part that has `firstKey`. In a model with a head, their keys lose a prefix such as `hubert.`. */
+  /** The weights of the part that has `firstKey`, without any prefix such as `hubert.` that a model's head adds. */
   async weights(firstKey: string): Promise<Weights> {
     const weights = await (this.named?.read() ?? readFolderWeights(this.folder));
     const [prefix = "", other] = prefixesOf(firstKey, weights);

@@ -60,7 +60,7 @@ export class Selection {
     return [...this.weights.keys()].filter((key) => !used.has(key));
   }
 
-  /** Throws if a tensor whose key matches was not taken, since the network would then not be the one that we compute. */
+  /** Throws if a matching tensor was not taken, since we would then compute another network than the checkpoint's. */
   refuseLeftovers(keys: RegExp): void {
     const leftover = this.leftovers().find((key) => keys.test(key));
     if (leftover) throw this.disagreement(`has the tensor ${quote(leftover)}, for which its config has no place`);

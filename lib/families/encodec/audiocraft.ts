@@ -93,7 +93,7 @@ function requireText(config: Config, field: string, only: string): void {
   if (value !== only) throw unsupportedCodec(config, `the ${field} ${quote(value)}`);
 }
 
-/** As a pickled dict is read. YAML may hold itself through an alias, and nothing that we read lies deep. */
+/** Turns objects into Maps, as in a pickled config. The depth is limited because a YAML alias can form a cycle. */
 function toMaps(value: unknown, depth = 4): unknown {
   if (!isJsonObject(value) || depth === 0) return value;
   return new Map(Object.entries(value).map(([key, item]) => [key, toMaps(item, depth - 1)]));

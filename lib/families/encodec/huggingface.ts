@@ -25,8 +25,16 @@ export async function readEncodecFolder(model: HuggingFaceModel): Promise<Encode
   const frameRate = Math.ceil(sampleRate / productOf(network.ratios));
   const affordable = Math.floor((1000 * kilobits) / (Math.log2(codebookSize) * frameRate));
   const defaultCodebooks = Math.min(codebooks, Math.max(1, affordable));
-  const quantizer = { codebookSize, codebooks, defaultCodebooks };
-  return { path, sampleRate, network: () => network, ...quantizer, weights, naming: NAMING };
+  return {
+    path,
+    sampleRate,
+    network: () => network,
+    codebookSize,
+    codebooks,
+    defaultCodebooks,
+    weights,
+    naming: NAMING,
+  };
 }
 
 function refuseVariants(config: Config): void {

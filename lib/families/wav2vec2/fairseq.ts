@@ -75,7 +75,7 @@ export function readFairseq(path: string, root: unknown): Wav2vec2Checkpoint {
   refuseVariants(pretraining.model);
 
   const architecture: Architecture = {
-    // Fine-tuning states these again, and it had the last word on what the weights expect.
+    // The fine-tuning run's values win over the pretraining run's, since the weights were last trained with them.
     sampleRate: outer.task.integer("sample_rate", pretraining.task.integer("sample_rate", 16000)),
     normalize: outer.task.boolean("normalize", pretraining.task.boolean("normalize", false)),
     normalizeEps: 1e-5,
