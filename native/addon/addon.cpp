@@ -29,7 +29,7 @@ Napi::Value run_cancellable(Napi::Env env, std::function<Deferred()> work) {
   return call;
 }
 
-/// (source, { sampleRate, channels, maxDuration })
+/// JavaScript arguments: (source, { sampleRate, channels, maxDuration }).
 Napi::Value read_audio(const Napi::CallbackInfo& info) {
   auto work = [read = to_audio_reader(info[0]), wanted = to_wanted_audio(info[1].As<Napi::Object>())]() -> Deferred {
     return [waveform = std::make_shared<audio::Waveform>(read(wanted))](Napi::Env env) {
@@ -42,7 +42,7 @@ Napi::Value read_audio(const Napi::CallbackInfo& info) {
   return run_cancellable(info.Env(), std::move(work));
 }
 
-/// (path), or (path, offset, length), comes to `{ frames, seconds }`.
+/// JavaScript arguments: (path) or (path, offset, length). The result is `{ frames, seconds }`.
 Napi::Value measure_audio(const Napi::CallbackInfo& info) {
   const auto number = [&](size_t index) { return static_cast<uint64_t>(info[index].ToNumber().Int64Value()); };
   auto work = [path = info[0].ToString().Utf8Value(), whole = info.Length() == 1, offset = number(1),
@@ -57,7 +57,7 @@ Napi::Value measure_audio(const Napi::CallbackInfo& info) {
   return run_cancellable(info.Env(), std::move(work));
 }
 
-/// (device, threads, precision)
+/// JavaScript arguments: (device, threads, precision).
 Napi::Value matrix_rate(const Napi::CallbackInfo& info) {
   auto work = [device = info[0].ToString().Utf8Value(), threads = info[1].ToNumber().Int32Value(),
                precision = info[2].ToString().Utf8Value()]() -> Deferred {
@@ -68,7 +68,7 @@ Napi::Value matrix_rate(const Napi::CallbackInfo& info) {
   return Background::run(info.Env(), std::move(work));
 }
 
-/// Off the event loop, since it loads CUDA.
+/// Counts the GPUs off the event loop, since that loads CUDA.
 Napi::Value count_gpus(const Napi::CallbackInfo& info) {
   return Background::run(info.Env(), []() -> Deferred {
     return [count = cuda_status().devices](Napi::Env env) { return Napi::Number::New(env, count); };
@@ -99,7 +99,7 @@ Napi::Value quick_precisions(const Napi::CallbackInfo& info) {
   return names;
 }
 
-/// Such as "AVX512 VNNI BF16".
+/// Names the CPU instructions in use, such as "AVX512 VNNI BF16".
 Napi::Value cpu_instructions(const Napi::CallbackInfo& info) {
   const auto [vnni, bf16, amx] = ops::product_instructions();
   return Napi::String::New(

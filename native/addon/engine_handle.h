@@ -11,22 +11,22 @@ class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
  public:
   static Napi::Function define(Napi::Env env);
 
-  /// (options, onOutcome). Loading reports as request 0.
+  /// JavaScript arguments: (options, onOutcome). The outcome of loading is reported as request 0.
   explicit EngineHandle(const Napi::CallbackInfo& info);
 
  private:
   class Link;
 
-  /// (number, task, source, withVectors)
+  /// JavaScript arguments: (request number, task, source, withVectors).
   void submit(const Napi::CallbackInfo& info);
-  /// (number)
+  /// JavaScript argument: the request's number.
   void cancel(const Napi::CallbackInfo& info);
   /// The samples encoded so far, those of unfinished requests included.
   Napi::Value samples_done(const Napi::CallbackInfo& info);
   Napi::Value stage_seconds(const Napi::CallbackInfo& info);
   /// How the self-checks came out, once loading has been reported.
   Napi::Value verdicts(const Napi::CallbackInfo& info);
-  /// (alive): whether the process waits for outcomes.
+  /// JavaScript argument: whether the process should stay alive to wait for outcomes.
   void keep_alive(const Napi::CallbackInfo& info);
   /// Shuts down in the background, and resolves when that is done.
   Napi::Value close(const Napi::CallbackInfo& info);

@@ -11,7 +11,7 @@ class TrainerHandle : public Napi::ObjectWrap<TrainerHandle> {
  public:
   static Napi::Function define(Napi::Env env);
 
-  /// (options)
+  /// JavaScript argument: TrainerOptions, as in lib/engine/binding.ts.
   explicit TrainerHandle(const Napi::CallbackInfo& info);
 
  private:

@@ -16,7 +16,7 @@ struct Waveform {
   int sample_rate = 0;
 };
 
-/// Of one channel, at the audio's own rate.
+/// The length of one channel, at the audio's own rate.
 struct Length {
   static Length of(uint64_t frames, int sample_rate) {
     return {frames, sample_rate > 0 ? static_cast<double>(frames) / sample_rate : 0};
@@ -52,7 +52,7 @@ Waveform decode_range(const std::string& path, uint64_t offset, uint64_t length,
 Waveform decode_bytes(std::span<const uint8_t> bytes, const Wanted& wanted);
 Waveform conform(Waveform waveform, const Wanted& wanted);
 
-// These decode only where no header tells, so they may overlook damage.
+// These read the length from the header and decode only if it has none, so they may overlook damage.
 Length measure_file(const std::string& path);
 Length measure_range(const std::string& path, uint64_t offset, uint64_t length);
 

@@ -68,7 +68,7 @@ Child::~Child() {
 
 size_t Child::read(std::span<char> out) {
   size_t filled = 0;
-  // Polls are counted, not timed, so that a job may be suspended.
+  // Count polls instead of reading a clock, so that a suspended job is not taken to have stalled.
   for (int polls = 0; filled < out.size(); ++polls) {
     check_interrupt();
     if (polls > kMostSilentSeconds * kPollsPerSecond) fail(ETIMEDOUT);

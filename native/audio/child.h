@@ -30,7 +30,7 @@ class Descriptor {
   int number_ = -1;
 };
 
-/// A program whose output is read as it comes. It is killed if it still runs when this goes.
+/// A child process whose output is read as it comes. The destructor kills it if it is still running.
 class Child {
  public:
   /// Looks for `arguments[0]` on PATH; no shell is involved. Throws std::system_error if it can't be started.

@@ -13,7 +13,7 @@ namespace speechtok::audio {
 /// Builds one Waveform from blocks of any rate and channel count, and holds it to the limits in audio.h.
 class Conformer {
  public:
-  /// A block that stays in cache.
+  /// A block size that is small enough to stay in the CPU's cache.
   static constexpr size_t kBlockSamples = 16'384;
 
   /// With kOwnRate, the result has the rate of the first `start`.
@@ -24,7 +24,7 @@ class Conformer {
   void add(std::span<const float> interleaved, size_t channels);
   Waveform finish();
 
-  /// All three steps for samples that are whole already. It copies nothing where the rate is right.
+  /// Does all three steps for samples that are already in memory. It copies nothing if the rate is right.
   Waveform convert(Waveform waveform);
 
  private:

@@ -16,7 +16,7 @@
 namespace speechtok::audio {
 namespace {
 
-/// libsndfile's words, fit for the middle of a sentence.
+/// libsndfile's error message, reworded to fit into the middle of a sentence.
 std::string describe(int error) {
   std::string text = sf_error_number(error);
   if (text.starts_with("Error : ")) text.erase(0, 8);

@@ -9,7 +9,7 @@ namespace speechtok::audio {
 /// Decodes all of `stream` into `conformer`, or throws. See Note [Containers are checked first].
 void decode_stream(Source& source, const Stream& stream, Conformer& conformer);
 
-/// From the header if it tells.
+/// Measures the stream's length, from its header if that states it.
 Length measure_stream(Source& source, const Stream& stream);
 
 }  // namespace speechtok::audio

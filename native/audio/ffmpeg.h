@@ -25,7 +25,7 @@ const ForeignFormat* find_foreign_format(Source& source, uint64_t start);
 /// Decodes all of the first audio track into `conformer`, or throws.
 void decode_with_ffmpeg(Source& source, const ForeignFormat& format, Conformer& conformer);
 
-/// Decodes as much, and keeps none of it.
+/// Measures the length by decoding the same track and discarding the samples.
 Length measure_with_ffmpeg(Source& source, const ForeignFormat& format);
 
 }  // namespace speechtok::audio

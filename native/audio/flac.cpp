@@ -55,7 +55,7 @@ Stream flac_stream(Source& source, uint64_t start, uint64_t first_frame, uint64_
   Stream stream;
   if (frames == 0) {
     end = std::clamp(end_before_id3v1(source), first_frame, end);
-    // With no length to fall short of, a cut shows only here: some versions of libFLAC drop half a frame in silence.
+    // If no length is stated, only this check finds a cut: some versions of libFLAC silently drop half a frame.
     if (!holds_whole_frames(source, first_frame, end)) throw damaged("a FLAC frame is cut short or corrupt");
   } else {
     // The length is hidden from libsndfile, which would stop there even if the audio goes on.

@@ -49,7 +49,7 @@ uint64_t Source::find(uint64_t from, std::string_view text) {
 
 FileSource::FileSource(const std::string& path) {
   if (path.find('\0') != std::string::npos) throw not_found();
-  // Before opening, because opening a pipe waits for its writer and opening a device may act on it.
+  // Check the kind of file first: opening a pipe waits for its writer, and opening a device may act on it.
   struct stat status = {};
   if (::stat(path.c_str(), &status) != 0) throw system_failure(errno);
   if (S_ISDIR(status.st_mode)) {

@@ -19,7 +19,7 @@ struct Field {
   uint64_t read(Source& source) const { return source.number(offset, width, order); }
 };
 
-/// An edited file that is never built: ranges of a source and new bytes, end to end.
+/// A virtual file, made of ranges of a source and of new bytes, end to end. It is never built in memory.
 class Splice {
  public:
   /// Adds the source's bytes from `begin` up to `end`.

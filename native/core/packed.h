@@ -26,7 +26,7 @@ struct Packed {
   /// The indices of the segments.
   std::vector<size_t> longest_first() const;
   at::Tensor segment(size_t index) const { return rows.narrow(/*dim=*/0, offsets[index], length(index)); }
-  /// Under autograd they have one gradient between them, where each `segment` has one as large as the batch.
+  /// Under autograd these views share one gradient, whereas each `segment` call makes one as large as the batch.
   std::vector<at::Tensor> segments() const { return rows.split_with_sizes(lengths()); }
   /// For flat segments that each hold whole rows of `width` values.
   Packed in_rows_of(int64_t width) const;

@@ -11,7 +11,7 @@ thread_local Profile* attached_profile = nullptr;
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): only a wrong index throws.
 thread_local c10::Device attached_device = c10::kCPU;
 
-/// A GPU runs behind the thread that feeds it.
+/// Waits for the GPU before reading the clock, since it runs behind the thread that feeds it.
 std::chrono::steady_clock::time_point when_idle() noexcept {
   try {
     if (attached_device.is_cuda()) c10::impl::VirtualGuardImpl(c10::kCUDA).synchronizeDevice(attached_device.index());

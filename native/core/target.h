@@ -19,7 +19,7 @@ struct Target {
   bool tuned = true;
 
   Target in_float32() const { return {device, Precision::kFp32, tuned}; }
-  /// For a layer that 8 bits would harm.
+  /// The target for a layer that would lose too much accuracy in 8 bits.
   Target in_16_bits() const { return {device, precision == Precision::kInt8 ? Precision::kInt16 : precision, tuned}; }
 
   /// The type of a product on plain ATen, which has none for integers.

@@ -19,7 +19,7 @@ struct Chunk {
   int64_t start = 0;  // In values of the prepared clip.
   int64_t size = 0;
   int64_t skipped_frames = 0;  // Those before the chunk's own, which are context.
-  /// Its own frames, where others follow them.
+  /// How many frames are the chunk's own, if context frames follow them.
   std::optional<int64_t> own_frames{};
 };
 

@@ -20,9 +20,9 @@
 namespace speechtok {
 
 struct EngineOptions {
-  /// One replica on each, all fed from one queue.
+  /// Each device gets one replica of the model, and all are fed from one queue.
   std::vector<std::string> devices;
-  /// For all the replicas together.
+  /// The number of threads for all the replicas together.
   int threads = 1;
   Chunking chunking;
   /// Runs on the replicas' threads.
@@ -49,7 +49,7 @@ class Engine {
 
   void submit(Request request);
   const Profile& profile() const { return profile_; }
-  /// Those of the self-checks. Call it only once the engine is ready.
+  /// The verdicts of the self-checks. Call this only once the engine is ready.
   const std::vector<Verdict>& verdicts() const { return verdicts_; }
 
   /// Abandons all work without replies, frees the models and joins the threads. Any thread but the engine's own may

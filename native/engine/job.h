@@ -40,7 +40,7 @@ class Job {
   std::span<const float> chunk(int64_t index) const;
   /// Takes the context off what the encoder made of that chunk.
   at::Tensor own_frames(int64_t index, const at::Tensor& frames) const;
-  /// Near enough for sizing batches.
+  /// An estimate, which is close enough for sizing batches.
   int64_t frames_in_chunk(int64_t index) const { return std::ssize(chunk(index)) / plan_.values_per_frame() + 1; }
   int64_t frames() const { return static_cast<int64_t>(input_.size()) / plan_.values_per_frame() + 1; }
 
@@ -54,7 +54,7 @@ class Job {
   void start_again_in_float32();
   bool needs_float32() const { return needs_float32_; }
 
-  /// Set after its batch failed for a reason that may have been a companion's.
+  /// Set after its batch failed for a reason that another job in the batch may have caused.
   bool runs_alone = false;
 
  private:

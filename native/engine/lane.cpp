@@ -15,7 +15,7 @@ constexpr int64_t kBatchesBeforeGrowing = 64;
 void Lane::run() {
   while (!stopping_) {
     if (jobs_.empty() && !take_job(/*wait=*/true)) continue;
-    // The batch is planned only in its turn, so that it gets all that was read while the other lane launched.
+    // Plan the batch only once it is this lane's turn, so that it includes all that was read while waiting.
     auto turn = replica_.take_turn();
     Plan batch = plan();
     if (!batch.entries.empty()) execute(batch, std::move(turn));

@@ -32,7 +32,7 @@ double best_matrix_rate(const std::string& device_name, int threads, Precision p
   const c10::Device device = open_device(device_name);
   prepare_compute_thread(threads);
   double best = 0;
-  // Each size twice: on a shared machine, a slow spell can last seconds.
+  // Try each size twice, since on a shared machine a slow spell can last seconds.
   for (const int64_t width : {1024, 4096, 1024, 4096}) {
     const int64_t rows =
         device.is_cuda() ? ops::batch_frames(device, threads) : std::clamp<int64_t>(int64_t{384} * threads, 1536, 6144);

@@ -37,7 +37,7 @@ FileTimes times_of_files(const ModelParts& parts) {
     if (spec->is_program) times.try_emplace(spec->path);
     for (const auto& [name, tensor] : spec->tensors) times.try_emplace(tensor.file);
   }
-  std::error_code absent;  // Reading the file tells of that.
+  std::error_code absent;  // A missing file is reported later, when it is read.
   for (auto& [file, time] : times) time = std::filesystem::last_write_time(file, absent);
   return times;
 }

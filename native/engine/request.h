@@ -15,7 +15,7 @@ struct Error {
   std::string code;
   std::string message;
 
-  /// From inside a catch block.
+  /// Describes the exception that is being handled. Call it only inside a catch block.
   static Error current();
 };
 

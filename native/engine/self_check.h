@@ -25,7 +25,7 @@ struct Verdict {
   std::string warning;  // Empty where the model runs as it was asked for.
 };
 
-/// Loads models, and lets one onto a GPU only if it there gives what the CPU gives. Any thread may use it.
+/// Loads models, and accepts one on a GPU only if its results match the CPU's. Any thread may use it.
 class SelfCheck {
  public:
   SelfCheck(ModelLoader load, SelfCheckOptions options, Precision asked_for)

@@ -35,7 +35,7 @@ Signature* Library::function(const char* name) const {
 Library::Library(const std::vector<std::string>& candidates) {
   std::string complaint;
   for (const auto& candidate : candidates) {
-    // Bound now, or each forked copy would look up its symbols again.
+    // Bind all symbols now, or each forked copy would look them up again.
     handle_ = dlopen(candidate.c_str(), RTLD_NOW);
     if (handle_ != nullptr) break;
     if (complaint.empty()) complaint = dlerror();

@@ -19,9 +19,9 @@ ConvFrontEnd::ConvFrontEnd(const Weights& weights, const Settings& settings)
     auto bias = layer.read_optional("bias");
     if (convs_.empty() && !layer_norms) {
       time_norm_.emplace(layer.scope("norm"), filters, stride);
-      bias.reset();  // The norm takes it away again, with the mean.
+      bias.reset();  // The norm subtracts the mean, which cancels the bias.
     }
-    // The second has half of the arithmetic, and later layers average its rounding away.
+    // The second layer does half of the arithmetic, and later layers average out its rounding errors.
     const Target own = convs_.size() == 1 ? target_ : target_.in_16_bits();
     convs_.emplace_back(filters, bias, ops::ConvShape{.stride = stride}, own);
     norms_.push_back(layer_norms ? ops::Norm::layer(layer.scope("norm")) : ops::Norm::none(target_));

@@ -29,7 +29,7 @@ class Whisper {
 class Kaldi {
  public:
   static constexpr int64_t kBands = 80;
-  /// A variance takes two frames.
+  /// A variance needs at least two frames.
   static constexpr int64_t kMinSamples = kWindow + kHop;
 
   Kaldi();

@@ -24,7 +24,7 @@ struct Block {
   int64_t stride;
 };
 
-/// With the projector.
+/// RepCodec's encoder, including its projector.
 class Encoder {
  public:
   Encoder(const Weights& weights, const Settings& settings);

@@ -12,7 +12,7 @@ namespace speechtok {
 /// w . mean(x) and w' cov(x) w, and the windows are only ten samples wide.
 class TimeNorm {
  public:
-  /// What the norm comes to. Each is [chunks, channels].
+  /// The norm, reduced to a scale and a shift. Each is [chunks, channels].
   struct Affine {
     at::Tensor scale;
     at::Tensor shift;

@@ -9,7 +9,7 @@
 
 namespace {
 
-/// (path). Throws the dynamic linker's complaint.
+/// JavaScript argument: the library's path. Throws with the dynamic linker's error message.
 napi_value open_library(napi_env env, napi_callback_info info) {
   size_t count = 1;
   napi_value given = nullptr;

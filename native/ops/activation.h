@@ -10,7 +10,7 @@ namespace speechtok::ops {
 
 using simd::Activation;
 
-/// From its name in a model's settings.
+/// Finds an activation by its name in a model's settings.
 Activation activation_named(const std::string& name);
 
 at::Tensor activate(const at::Tensor& input, Activation activation);

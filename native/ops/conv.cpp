@@ -26,7 +26,7 @@ Conv1d::Conv1d(const at::Tensor& weight, at::Tensor bias, ConvShape shape, const
     windows_.emplace(matrices, kernel_, shape.stride, shape.dilation, own);
     if (bias_.defined()) bias_ = bias_.to(windows_->result_type());
   } else if (const simd::Kernels* kernels = kernels_for(own)) {
-    // In place of a 16-bit float type, int16 is at least as quick, and nearer.
+    // Use int16 instead of a 16-bit float type: it is at least as quick, and more accurate.
     const bool in_halves = own.plain_type() != c10::kFloat;
     panels_.emplace(matrices, bias_, run_length, *kernels,
                     *format_for({own.device, in_halves ? Precision::kInt16 : own.precision}));
@@ -96,7 +96,7 @@ at::Tensor Conv1d::plain(const Packed& input, const Packed& output) const {
   }
   auto rows = Packed::join(tiles).rows;
   if (rows.size(0) > output.offsets.back()) {
-    // One index has one gradient, where a slice for each segment would each have one as large as the batch.
+    // Select with one index: a slice per segment would make a gradient as large as the batch for each.
     std::vector<int64_t> kept(output.offsets.back());
     for (size_t index = 0; index < output.count(); ++index) {
       std::iota(kept.begin() + output.offsets[index], kept.begin() + output.offsets[index + 1],

@@ -35,7 +35,7 @@ class Linear {
   int64_t in_width_;
   int64_t out_width_;
   std::optional<PanelMatrix> panels_;
-  at::Tensor packed_;  // By oneDNN.
+  at::Tensor packed_;  // The weights as oneDNN packed them.
   Factor weight_;      // [out, in], where neither of those two is set.
   at::Tensor bias_;
 };

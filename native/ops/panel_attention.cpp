@@ -71,7 +71,7 @@ class TunedAttention {
     float* band = result + panel_elements;
     float* keys = band + band_rows * kernels_.panel_width;
     float* values = keys + task.keys * head_width_;
-    // In place, a head's rows are a multiple of 4 KB apart and would all fight over the same few cache sets.
+    // Copy each head's rows: where they lie, they are a multiple of 4 KB apart and compete for the same cache sets.
     for (int64_t row = 0; row < task.keys; ++row) {
       std::copy_n(query_at(task, row) + width_, head_width_, keys + row * head_width_);
       std::copy_n(query_at(task, row) + 2 * width_, head_width_, values + row * head_width_);

@@ -35,7 +35,7 @@ const float* floats_from(const at::Tensor& tensor, int64_t first) {
   return tensor.defined() ? tensor.const_data_ptr<float>() + first : nullptr;
 }
 
-/// Of about equal size: a last block of a few rows would wait for its weights as long as a full one.
+/// Blocks are of about equal size, since a small last block would wait for its weights as long as a full one.
 std::vector<PanelMatrix::Stretch> cut_into_blocks(const PanelMatrix::Rows& input) {
   std::vector<PanelMatrix::Stretch> blocks;
   for (const auto& [input_offset, output_row, rows] : input.stretches) {
@@ -81,7 +81,7 @@ void PanelMatrix::balance(const at::Tensor& matrix, const Channels& channels) {
   balance_ = above_zero(matrix.square().sum(0).sqrt());
   if (channels.spread.defined()) balance_.div_(above_zero(channels.spread.abs()));
   balance_.sqrt_();
-  // Without signs at random, the transform would gather an offset that all channels share into one outlier.
+  // Without random signs, the transform would turn an offset that all channels share into one outlier.
   std::mt19937 bits;  // NOLINT(bugprone-random-generator-seed): every load must give the same tokens.
   for (float& factor : std::span(balance_.mutable_data_ptr<float>(), depth)) factor *= bits() % 2 == 0 ? 1 : -1;
   centre_ = channels.centre.defined() ? channels.centre.contiguous() : matrix.new_zeros({depth});

@@ -49,7 +49,7 @@ c10::Symbol call_symbol() {
   return c10::Symbol::fromQualString(name);
 }
 
-/// Not those of forked functions, which have graphs of their own.
+/// The nodes of forked functions are left out, since those have graphs of their own.
 void collect_nodes(jit::Block* block, std::vector<jit::Node*>& nodes) {
   for (jit::Node* node : block->nodes()) {
     nodes.push_back(node);
@@ -61,7 +61,7 @@ c10::IValue setting(const jit::Node* node, size_t index) {
   return jit::toIValue(node->input(index)).value_or(c10::IValue("not a constant"));
 }
 
-/// Undefined for None. Nothing unless it is that or a float32 constant.
+/// Gives a float32 constant, an undefined tensor for None, or nullopt for any other value.
 std::optional<at::Tensor> parameter(const jit::Node* node, size_t index) {
   const auto value = setting(node, index);
   if (value.isNone()) return at::Tensor();
@@ -107,7 +107,7 @@ class Rewriter {
     for (jit::Node* node : nodes_) {
       if (node->outputs().size() != 1 || !node->hasUses()) continue;
       check_interrupt();
-      // An activation that alone takes the node's result is done with it.
+      // An activation that is the only user of the node's result is fused into the node.
       jit::Node* user = node->output()->uses().front().user;
       const bool fuses = node->output()->uses().size() == 1 && node->kind() != c10::aten::gelu &&
                          node->kind() != c10::aten::scaled_dot_product_attention;

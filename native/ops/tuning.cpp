@@ -62,7 +62,7 @@ ProductInstructions product_instructions() {
 }
 
 bool has_quick_bfloat16() {
-  // Intel's vector instruction for it runs at half the rate of float32, where AMD's runs at twice.
+  // Intel's bfloat16 vector instruction runs at half the rate of float32, whereas AMD's runs at twice the rate.
   return this_cpu().intel ? product_instructions().amx : product_instructions().bf16;
 }
 

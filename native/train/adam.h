@@ -6,7 +6,7 @@
 
 namespace speechtok::train {
 
-/// PyTorch's Adam and AdamW. libtorch's own keeps its state where a RepCodec checkpoint can't be put.
+/// PyTorch's Adam and AdamW. libtorch's own optimiser can't take its state from a RepCodec checkpoint.
 class Adam {
  public:
   /// start: any of `mean.NAME` and `square.NAME`.

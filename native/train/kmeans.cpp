@@ -61,7 +61,7 @@ Sample KMeans::sample_of(int64_t rows, int64_t run) const {
   return {*frames_, plan_.rows, {rows, run, block_rows(), plan_.memory_bytes - working_bytes()}, offset_};
 }
 
-/// With replacement, and in proportion to the weights.
+/// Draws indices with replacement, in proportion to the weights.
 std::vector<int64_t> KMeans::draw(const at::Tensor& weights, int64_t count) {
   const auto sums = weights.cpu().cumsum(0, c10::kDouble);
   const std::span bounds(sums.const_data_ptr<double>(), sums.numel());

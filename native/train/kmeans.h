@@ -14,8 +14,9 @@ struct KMeansPlan {
   int64_t clusters;
   int64_t rows;  // The frames to fit on, from the first.
   uint64_t seed;
-  int64_t most_passes;   // Over each sample.
-  int64_t memory_bytes;  // What the work leaves of this holds frames. It does not change the result.
+  int64_t most_passes;  // Over each sample.
+  /// The memory budget. What the work does not need caches frames, which never changes the result.
+  int64_t memory_bytes;
 };
 
 /// Greedy k-means++ (Arthur and Vassilvitskii, 2007), then Lloyd's passes over a sample that grows to all the frames.
@@ -34,7 +35,7 @@ class KMeans {
   double inertia() const { return inertia_; }
   int64_t sample_rows() const { return sample_rows_; }
 
-  /// What it takes with no frames held.
+  /// The memory that the work needs when no frames are cached.
   int64_t working_bytes() const;
 
  private:

@@ -24,7 +24,7 @@ at::Generator generator_for(const Settings& settings) {
   return at::detail::createCPUGenerator(settings.integer("seed"));
 }
 
-/// Those that `start` lacks are drawn as PyTorch draws a convolution's.
+/// Parameters that `start` lacks are initialised at random, as PyTorch does for a convolution.
 NamedTensors first_parameters(const Shapes& shapes, const Weights& start, const at::Generator& random) {
   NamedTensors parameters;
   for (const auto& [name, shape] : shapes) {

@@ -12,7 +12,7 @@ class Sample {
  public:
   struct Shape {
     int64_t rows;
-    int64_t run;  // So many neighbours are taken at a time, to spare the disk.
+    int64_t run;  // This many neighbouring rows are read at a time, to spare the disk.
     int64_t block_rows;
     int64_t cache_bytes;
   };

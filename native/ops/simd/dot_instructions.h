@@ -14,7 +14,7 @@ constexpr bool kHasVnni = true;
 constexpr bool kHasVnni = false;
 #endif
 
-/// Left to choose, the compiler fuses in some shapes of tile and not in others, and a row would depend on its place.
+/// Always fused. The compiler would fuse only in some tile shapes, so a row's result would depend on its place.
 inline Vector fused_multiply_add(Vector left, Vector right, Vector sum) {
   asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
   return sum;

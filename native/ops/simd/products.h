@@ -42,7 +42,7 @@ constexpr Multiplier kMultiplier{Format::kDeepestPass, Format::kRowWords, Format
 
 struct Float32 {
   static constexpr int64_t kDeepestPass = 256;
-  /// In place, rows are often a multiple of 4 KB apart and fight over the same cache sets. Their copies are not.
+  /// Rows are copied, since they often lie a multiple of 4 KB apart and would compete for the same cache sets.
   static constexpr int64_t kRowWords = kLongestRow;
 
   static int64_t panel_rows(int64_t depth) { return depth; }
