@@ -35,6 +35,12 @@ describe("compare", () => {
     assert.deepEqual([found.onlyInA.ids, found.onlyInB.ids], [["d"], ["e"]]);
   });
 
+  it("never pairs the repeats of two different ids", async () => {
+    const rows = (...ids) => ids.map((id) => JSON.stringify({ id, tokens: [id.charCodeAt(0)] })).join("\n");
+    const found = await compare(file("aab.jsonl", rows("a", "a", "b")), file("bba.jsonl", rows("c", "c", "a", "b")));
+    assert.deepEqual([found.agreement, found.onlyInA.ids, found.onlyInB.ids], [1, ["a"], ["c", "c"]]);
+  });
+
   it("reads fairseq's labels by position, and RepCodec's and VoiceCraft's files by name", async () => {
     const km = await compare(ours, file("theirs.km", "1 2 3 4\r\n\r\n7 8 0\r\n1\r\n"));
     assert.deepEqual([km.by, km.equalTokens, km.tokens, km.onlyInA.ids], ["position", 7, 8, ["b"]]);

@@ -68,14 +68,15 @@ export async function compareTokens(pathA: string, pathB: string, options: Compa
     waitingA.delete(key);
     waitingB.delete(key);
   };
+  let repeats = 0;
   for (let more = true; more; ) {
     more = false;
     for (const { list, waiting } of [sideA, sideB]) {
       const { value } = await list.next();
       if (!value) continue;
       more = true;
-      // A repeated id is stored under a key that no real id can have.
-      const key = waiting.has(value.key) ? `\0${waiting.size}` : value.key;
+      // A repeated id gets a key that nothing else has, so it is reported as being on one side only.
+      const key = waiting.has(value.key) ? `\0${repeats++}` : value.key;
       waiting.set(key, value);
       compareIfPaired(key);
     }
