@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { listCorpus } from "../../dist/corpus/index.js";
+import { openCorpus } from "../../dist/index.js";
 import { collect } from "./collect.js";
 import { scratch } from "./files.js";
 
@@ -15,7 +16,8 @@ export function tree(...files) {
   return root;
 }
 
-export const list = (inputs, options) => collect(listCorpus(inputs, options));
+/** Goes through the public API, unless there is a `config`, which only `voicecraft` can give. */
+export const list = (inputs, options) => collect((options?.config ? listCorpus : openCorpus)(inputs, options));
 
 export const idsOf = async (inputs, options) => (await list(inputs, options)).map(({ id }) => id);
 
