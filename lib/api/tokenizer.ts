@@ -64,7 +64,7 @@ export interface Tokenizer {
   /** Turns features into the tokens that `tokenize` gives for their audio. */
   quantize(features: Features, options?: TokenOptions): Promise<Tokens>;
   /**
-   * Turns a codec's tokens, of any number of its first codebooks, back into audio: a whole hop for each frame.
+   * Turns a codec's tokens, of any number of its first codebooks, back into audio, of the original's length.
    * @throws {@link SpeechError} `MODEL_UNSUPPORTED` if the model is no codec, or `TOKENS_INVALID`.
    */
   decode(tokens: Pick<Tokens, "tokens" | "shape">, options?: CallOptions): Promise<Samples>;

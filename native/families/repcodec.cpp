@@ -1,4 +1,4 @@
-// RepCodec (Huang, Meng and Ko, 2023): a few convolutions over the features, and then the nearest codes.
+// RepCodec (Huang, Meng and Ko, 2024): a few convolutions over the features, and then the nearest codes.
 
 #include "families/family.h"
 #include "layers/repcodec_network.h"

@@ -7,7 +7,7 @@
 
 namespace speechtok::train {
 
-/// What lib/train drives, a call at a time. lib/train names the settings and the results.
+/// What lib/tasks/train drives, a call at a time. That folder names the settings and the results.
 class Trainer {
  public:
   virtual ~Trainer() = default;

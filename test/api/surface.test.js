@@ -48,7 +48,7 @@ describe("the public surface", () => {
   });
 
   it("has each error code in the manual", () => {
-    const page = read("docs/api.md");
+    const page = read("docs/reference/api.md");
     assert.deepEqual(
       surface.errorCodes.split(" ").filter((code) => !page.includes(`\`${code}\``)),
       [],

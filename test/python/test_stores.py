@@ -45,7 +45,7 @@ class Stores(CommandTest):
         for listed in (rows, rows[:3]):
             manifest.write_text("\n".join(["audio,split", *listed]))
             self.speechtok("tokenize", manifest, *MODEL, "--out", store)
-        manual = (ROOT / "docs/stores.md").read_text()
+        manual = (ROOT / "docs/guides/python.md").read_text()
         self.assertNotRegex(manual, r"load_dataset\([^)]*tokens[/\"]")
         template = re.search(r"speechtok export tokens/ --out '(\S+\.parquet)'", manual)[1]
         self.speechtok("export", store, "--out", template, cwd=self.folder)

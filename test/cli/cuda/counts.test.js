@@ -6,7 +6,7 @@ import { ROOT, scratch } from "../../support/files.js";
 import { EXPORT_CHECKS, WHOLE } from "../../support/golden.js";
 import { succeedOnStandIn } from "../../support/stand-in.js";
 
-/** A little above the counts in docs/gpu.md, so that a step back shows. */
+/** A little above the counts in docs/performance.md, so that a step back shows. */
 const BUDGETS = { fp32: { launches: 680, gigabytes: 190 }, fp16: { launches: 730, gigabytes: 130 } };
 
 describe("what a GPU is asked to do, as the stand-in device counts it", () => {
