@@ -55,7 +55,7 @@ class RepCodec(TrainingTest):
     def batches(self, steps, size):
         """The crops that the command takes."""
         lengths = [len(features) for features in FEATURES]
-        script = f"""import {{ Crops }} from "./dist/train/crops.js";
+        script = f"""import {{ Crops }} from "./dist/tasks/train/crops.js";
             console.log(JSON.stringify(new Crops({lengths}, 96, 1337).take(0, {steps * size})));"""
         rows = json.loads(subprocess.check_output(["node", "--input-type=module", "-e", script], cwd=ROOT))
         return torch.from_numpy(np.stack([STACKED[row : row + 96].T for row in rows])).split(size)

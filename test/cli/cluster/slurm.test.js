@@ -108,7 +108,7 @@ describe("submit, on a real Slurm of two nodes", function () {
 
   it("gives each srun task in an array with gaps a shard of its own", async () => {
     const cwd = scratch();
-    const rank = JSON.stringify(join(BIN, "../../dist/cluster/rank.js"));
+    const rank = JSON.stringify(join(BIN, "../../dist/tasks/cluster/rank.js"));
     const source = `import { rankFrom } from ${rank}; const { index, count } = rankFrom(process.env); console.log(index + "/" + count);`;
     writeFileSync(join(cwd, "rank.mjs"), source);
     writeFileSync(join(cwd, "job"), `#!/bin/sh\nsrun --overcommit --ntasks=2 "${process.execPath}" rank.mjs\n`);
