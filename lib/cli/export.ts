@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { counted } from "../core/index.js";
-import { type ExportOptions, exportStore } from "../store/index.js";
+import { adviceToKeepBoth, type ExportOptions, exportStore } from "../store/index.js";
 import { exitCleanlyOnSignals } from "./exit.js";
 import { addOptions } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
@@ -32,7 +32,7 @@ async function run(store: string, { quiet, ...options }: ExportFlags): Promise<v
   const { finished, done, failed, dropped, leftOver } = survey;
   if (!finished) display.warn(`${store} is unfinished. What is not done yet is left out, and keeps no place.`);
   if (leftOver > 0) {
-    const cure = "To export them too, run the job once with all its inputs; nothing is done twice.";
+    const cure = adviceToKeepBoth(survey.store, survey.inputs);
     display.warn(`Left out ${counted(leftOver, "utterance")} that the latest run did not list. ${cure}`);
   }
   const sentences = [

@@ -19,7 +19,8 @@ export function addStatusCommand(program: Command): void {
       const { damaged } = survey.index;
       if (!verify || damaged.length === 0) return;
       const paths = damaged.map((name) => join(store, name)).join(", ");
-      const cure = "Delete what is named here and run the job again, which does only those rows anew.";
+      const cure =
+        "Delete what is named here, since a run checks only its first 4 GB. Then run the job again, which does only those rows anew.";
       throw new SpeechError("STORE_INVALID", `${paths} ${damaged.length === 1 ? "is" : "are"} damaged. ${cure}`);
     });
 }

@@ -11,7 +11,7 @@ export async function decoderOf({ encoder, codec, reduction }: Model): Promise<M
     throw usageError(`Tokens after --dedup or --bpe can't be decoded. ${cure}`);
   }
   if (codec) return { encoder, decoder: await codec.readDecoder(), maxChunk: 0, precision: "fp32" };
-  const cure = "Only a codec's can: name one with --codec.";
+  const cure = "Only a codec's can, so tokenize the audio again with --codec.";
   throw new SpeechError("MODEL_UNSUPPORTED", `The tokens of ${encoder.path} can't be turned back into audio. ${cure}`);
 }
 

@@ -35,7 +35,11 @@ export interface Plan extends Omit<ModelOptions, "model"> {
 }
 
 export async function planOf({ model, ...options }: ModelOptions, how: ResolveOptions): Promise<Plan> {
-  if (model === undefined && (options.codec ?? options.encoder) !== undefined) return options;
+  const named = options.codec ?? options.encoder;
+  if (named !== undefined && findPreset(named) && !existsSync(named)) {
+    throw new SpeechError("MODEL_NOT_FOUND", `${named} is the name of a preset, and of no file. Give it as --model.`);
+  }
+  if (model === undefined && named !== undefined) return options;
   if (model === undefined || findPreset(model)) {
     const preset = requirePreset(model ?? DEFAULT_PRESET);
     refuseOtherFiles(preset, options, model !== undefined);

@@ -49,10 +49,16 @@ function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
 
 function checked(model: Omit<Model, "precision">, precision: Precision, gpu: boolean): Choice {
   const obstacle = obstacleTo(precision, model, gpu);
-  if (obstacle) throw usageError(`${obstacle}. Use --precision fast, or leave it out.`);
+  // `fast` is fp32 for a model that can't run in int16, so it would be no help there.
+  const fastHelps = !obstacleTo("int16", model, gpu);
+  const cure = fastHelps ? "Use --precision fast, or leave it out." : "Leave --precision out.";
+  if (obstacle) throw usageError(`${obstacle}. ${cure}`);
   if (quickPrecisions(gpu).includes(precision)) return { precision };
   const lack = `${gpu ? "A GPU" : "This CPU"} has no quick ${precision} products here, so that mode gains no speed.`;
-  return { precision, warning: `${lack} For a new job, use --precision fast.` };
+  return {
+    precision,
+    warning: `${lack} For a new job, ${fastHelps ? "use --precision fast" : "leave --precision out"}.`,
+  };
 }
 
 /** Why a model can't run in a precision, if it can't. */

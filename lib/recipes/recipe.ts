@@ -5,6 +5,7 @@ import { isJsonObject, isNewerThan, messageOf, newerFormatError, type Precision,
 import { layerSchema, precisionSchema } from "../core/option-table.js";
 import type { DecoderSpec, EncoderSpec, ModelSpec } from "../engine/spec.js";
 import type { Codec } from "../families/family.js";
+import { familyOfEncoder } from "../families/table.js";
 import { decodeText } from "../io/encoding.js";
 import type { Reduction } from "../tokens/reduction.js";
 import { hashJson, hashWeights } from "./fingerprint.js";
@@ -161,6 +162,17 @@ export async function requireSameParts(
       ? "with statistics. Name their file with --stats"
       : "without statistics. Leave out --stats";
     throw new SpeechError("MODEL_MISMATCH", `${path} is for features ${problem}.`);
+  }
+  if (model.codec && familyOfEncoder(recipe.encoder)?.role !== "codec") {
+    const cure = "To get a codec's tokens, tokenize the audio again with --codec alone.";
+    throw new SpeechError("MODEL_MISMATCH", `${path} is the recipe of an encoder, and not of a codec. ${cure}`);
+  }
+  if (recipe.codebooks !== undefined && found.codebooks !== undefined && recipe.codebooks !== found.codebooks) {
+    const cure = "Leave out --codebooks, or name the codec by --codec alone.";
+    throw new SpeechError(
+      "MODEL_MISMATCH",
+      `${path} is for ${recipe.codebooks} codebooks, not ${found.codebooks}. ${cure}`,
+    );
   }
   for (const role of ["encoder", "stats", "quantizer"] as const) {
     if (!recipe[role] || !found[role] || hashJson(recipe[role]) === hashJson(found[role])) continue;

@@ -9,7 +9,7 @@ export {
   storeReduction,
 } from "./description.js";
 export { type ExportOptions, exportStore } from "./export.js";
-export { leftOverWarning } from "./left-out.js";
+export { adviceToKeepBoth, leftOverWarning } from "./left-out.js";
 export { readRows } from "./read.js";
 export { Spool } from "./spool.js";
 export { StoreSink } from "./store-sink.js";

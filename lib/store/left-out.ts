@@ -38,9 +38,11 @@ export function unverifiedWarning(store: Store, count: number): string {
   return `${fact} They count as done, though the inputs are new. If these are other recordings, give another --out.`;
 }
 
-function adviceToKeepBoth({ path, layout }: Store, inputs: Inputs | undefined): string {
-  if (!inputs?.earlier.length)
-    return "To keep them, run the job with all of its inputs at once, and no narrower selection.";
+export function adviceToKeepBoth({ path, layout }: Store, inputs: Inputs | undefined): string {
+  if (!inputs?.earlier.length) {
+    const cure = "To keep them, run the job with all of its inputs at once, and no narrower selection.";
+    return `${cure} If you did, they are copies under earlier ids or of removed files, and an export lacks nothing.`;
+  }
   const command = layout.kind === "tokens" ? "tokenize" : "features";
   const words = [command, ...inputs.earlier, ...inputs.own, "--model", path, "--out", path];
   return `To keep both, name all the inputs in one run, with any input flags that they need: speechtok ${words.map(shellWord).join(" ")}`;

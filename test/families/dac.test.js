@@ -8,7 +8,8 @@ import { stateDict } from "../../dist/io/torch/tensors.js";
 import { addPresetFiles } from "../../dist/recipes/preset-add.js";
 import { findPreset } from "../../dist/recipes/presets.js";
 import { copyFolder, readCodec, refuses, valuesOf } from "../support/checkpoints.js";
-import { saved, scratch } from "../support/files.js";
+import { succeed } from "../support/cli.js";
+import { fixtures, saved, scratch } from "../support/files.js";
 import { assertClose, checkNamed, expectedTokens } from "../support/golden.js";
 
 const TRANSFORMERS = checkNamed("dac-hf #1");
@@ -105,6 +106,17 @@ describe("DAC", () => {
       "MODEL_UNSUPPORTED",
       "torch.package",
     );
+  });
+
+  it("names the real cause when a recipe or a preset is given in the wrong way", async () => {
+    const cwd = scratch();
+    await succeed(["tokenize", ORIGINAL.audio[0], "--codec", ORIGINAL.options.codec, "--codebooks", 2, "--out", "s/"], {
+      cwd,
+    });
+    await refuses(loadTokenizer({ model: join(cwd, "s"), codebooks: 1 }), "MODEL_MISMATCH", "for 2 codebooks, not 1");
+    const { codec } = ORIGINAL.options;
+    await refuses(loadTokenizer({ model: fixtures("store-v1"), codec }), "MODEL_MISMATCH", "not of a codec");
+    await refuses(loadTokenizer({ codec: "dac_16khz" }), "MODEL_NOT_FOUND", "name of a preset");
   });
 
   it("has presets that refuse the file of another sample rate", () =>

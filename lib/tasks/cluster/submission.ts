@@ -31,7 +31,8 @@ export async function dryRunScript(submission: Submission, observer: Observer): 
   checkOptions(submission);
   const { work, count, all } = submission;
   const shards = all ? indicesBelow(count) : await work.unfinished();
-  if (shards.length === 0) observer.inform(nothingLeft(count));
+  const unchecked = "A dry run does not compare the inputs or the model with those of that run.";
+  if (shards.length === 0) observer.inform(`${nothingLeft(count)} ${unchecked}`);
   return shards.length === 0 ? "" : scriptOf({ ...submission, shards, recordAs: work.recordAs });
 }
 
