@@ -17,6 +17,8 @@ def save_model(name: str, folder: Path) -> list[object]:
     from safetensors.torch import save_file
     from workloads import encodec, semantic_codec, w2v_bert
 
+    if name == "mimi":
+        return ["--model", name]
     if name == "encodec":
         encodec.save_model([ROOT / "examples/speech.flac"], folder / "codec")
         return ["--codec", folder / "codec"]
@@ -27,7 +29,7 @@ def save_model(name: str, folder: Path) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["w2v_bert", "encodec"])
+    parser.add_argument("model", choices=["w2v_bert", "encodec", "mimi"])
     parser.add_argument("--seconds", type=int, default=3600)
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()

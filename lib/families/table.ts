@@ -5,6 +5,7 @@ import { dac } from "./dac.js";
 import { encodec } from "./encodec/index.js";
 import type { Family } from "./family.js";
 import { kmeans } from "./kmeans.js";
+import { mimi } from "./mimi/index.js";
 import { repcodec } from "./repcodec/index.js";
 import { semanticCodec } from "./semantic-codec.js";
 import { torchScriptEncoder, torchScriptQuantizer } from "./torchscript.js";
@@ -21,6 +22,8 @@ export const FAMILIES: readonly Family[] = [
   repcodec,
   kmeans,
   torchScriptQuantizer,
+  // moshi's file has EnCodec's keys too, so Mimi must be asked first.
+  mimi,
   encodec,
   dac,
 ];

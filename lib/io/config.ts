@@ -1,4 +1,4 @@
-import { type JsonObject, quote, type SpeechError } from "../core/index.js";
+import { isJsonObject, type JsonObject, quote, type SpeechError } from "../core/index.js";
 import { LIMITS } from "./limits.js";
 import { invalid } from "./problems.js";
 
@@ -15,6 +15,18 @@ export class Config {
 
   has(field: string): boolean {
     return (this.lookUp(field) ?? undefined) !== undefined;
+  }
+
+  /** For the few fields in which null means something other than the default. */
+  isNull(field: string): boolean {
+    return this.lookUp(field) === null;
+  }
+
+  /** The settings that are nested under a field of a JSON file. There are none if it is absent. */
+  section(field: string): Config {
+    const value = this.lookUp(field) ?? {};
+    if (!isJsonObject(value)) throw this.#wrong(field, value, "an object");
+    return Config.of(this.path, value);
   }
 
   boolean(field: string, fallback?: boolean): boolean {

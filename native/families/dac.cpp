@@ -1,8 +1,6 @@
 // The Descript Audio Codec (Kumar, Seetharaman, Luebs, Kumar and Kumar, 2023). It is convolutions and Snake activations
 // alone, so a frame depends only on the few frames around it. Every convolution is centred, and padded with zeros.
 
-#include <ATen/ops/constant_pad_nd.h>
-
 #include <utility>
 
 #include "families/family.h"
@@ -68,14 +66,6 @@ class Units {
   int64_t reach_ = 0;
 };
 
-Packed pad_to_multiple(const Packed& samples, int64_t hop) {
-  auto clips = samples.segments();
-  for (auto& clip : clips) {
-    if (const int64_t rest = clip.size(0) % hop; rest > 0) clip = at::constant_pad_nd(clip, {0, hop - rest});
-  }
-  return Packed::join(clips);
-}
-
 /// All but the last stage. These take most of the time, and look only about one frame to either side.
 LocalNetwork early_stages(const Weights& weights, const std::vector<int64_t>& strides) {
   const auto input = read_conv(weights.scope("input"));
@@ -115,16 +105,12 @@ std::unique_ptr<Encoder> encoder(const ModelSpec& spec, const Target& target) {
   const LocalNetwork early = early_stages(weights, spec.settings.integers("strides"));
   const LocalNetwork last = last_stage(weights, spec.settings.integers("strides"));
   const int64_t hop = early.rows_per_frame * last.rows_per_frame;
-  // The original appends zeros up to a whole frame. Every piece but the last is whole frames already.
-  const auto pad = [hop](const Packed& samples, std::span<Cursor> /*cursors*/) {
-    return pad_to_multiple(samples, hop);
-  };
   return encoder_of({.sample_rate = static_cast<int>(spec.settings.integer("sampleRate")),
                      .hop = hop,
                      .min_samples = 1,
                      .width = last.width,
                      .piece_frames = piece_frames_for(early.reach_frames + last.reach_frames)},
-                    chain({pad, in_tiles(early, target), in_tiles(last, target)}));
+                    chain({whole_frames(hop), in_tiles(early, target), in_tiles(last, target)}));
 }
 
 std::unique_ptr<Quantizer> quantizer(const ModelSpec& spec, const Target& target, int64_t /*input_width*/) {

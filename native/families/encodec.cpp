@@ -32,26 +32,6 @@ StreamingStep recurrent_middle(const Weights& weights, const Settings& settings)
   };
 }
 
-LocalNetwork samples_to_frames(const Weights& weights, const Settings& settings) {
-  const seanet::Conv input(weights.scope("input"), settings);
-  std::vector<std::pair<seanet::Units, seanet::Conv>> stages;
-  int64_t hop = 1;
-  int64_t reach_samples = input.reach();
-  for (const int64_t stride : settings.integers("strides")) {
-    const auto stage = weights.scope("stages", stages.size());
-    const auto& [units, downsample] =
-        stages.emplace_back(seanet::Units(stage, settings), seanet::Conv(stage.scope("resample"), settings, stride));
-    reach_samples += (units.reach() + downsample.reach()) * hop;
-    hop *= stride;
-  }
-  const auto forward = [input, stages](const Packed& samples) {
-    Packed x = input(samples.with(samples.rows.unsqueeze(1)));
-    for (const auto& [units, downsample] : stages) x = downsample(units(x));
-    return x;
-  };
-  return {forward, hop, ops::divide_up(reach_samples, hop), stages.back().second.out_width()};
-}
-
 LocalNetwork frames_to_latents(const Weights& weights, const Settings& settings) {
   const seanet::Conv output(weights.scope("output"), settings);
   return {[output](const Packed& frames) { return output(frames); }, 1, output.reach(), output.out_width()};
@@ -66,28 +46,9 @@ LocalNetwork codes_to_frames(const std::vector<at::Tensor>& codebooks, const Wei
   return {forward, 1, input.reach(), input.out_width()};
 }
 
-LocalNetwork frames_to_samples(const Weights& weights, const Settings& settings) {
-  std::vector<std::pair<ops::TransposedConv, seanet::Units>> stages;
-  int64_t hop = 1;
-  int64_t reach_rows = 0;  // At the rate reached so far.
-  for (const int64_t stride : settings.integers("strides")) {
-    const auto stage = weights.scope("stages", stages.size());
-    stages.emplace_back(seanet::read_upsampling(stage.scope("resample"), settings, stride),
-                        seanet::Units(stage, settings));
-    reach_rows = (reach_rows + 1) * stride + stages.back().second.reach();
-    hop *= stride;
-  }
-  const seanet::Conv output(weights.scope("output"), settings);
-  const auto forward = [stages, output, hop](Packed x) {
-    for (const auto& [upsample, units] : stages) x = units(upsample(x));
-    return output(x).in_rows_of(hop);
-  };
-  return {forward, 1, ops::divide_up(reach_rows + output.reach(), hop), hop};
-}
-
 std::unique_ptr<Encoder> load_encodec_encoder(const ModelSpec& spec, const Target& target) {
   const Weights weights(spec, target);
-  const LocalNetwork before = samples_to_frames(weights, spec.settings);
+  const LocalNetwork before = seanet::samples_to_frames(weights, spec.settings);
   const LocalNetwork after = frames_to_latents(weights, spec.settings);
   return encoder_of(
       {.sample_rate = static_cast<int>(spec.settings.integer("sampleRate")),
@@ -103,7 +64,7 @@ std::unique_ptr<Decoder> load_encodec_decoder(const ModelSpec& spec, const Targe
   const Weights weights(spec, target);
   const auto codebooks = read_codebooks(weights);
   const LocalNetwork before = codes_to_frames(codebooks, weights, spec.settings);
-  const LocalNetwork after = frames_to_samples(weights, spec.settings);
+  const LocalNetwork after = seanet::frames_to_samples(weights, spec.settings);
   return decoder_of(
       {.sample_rate = static_cast<int>(spec.settings.integer("sampleRate")),
        .codebooks = std::ssize(codebooks),

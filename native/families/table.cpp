@@ -6,12 +6,12 @@
 
 namespace speechtok {
 
-extern const Family kDac, kEncodec, kIdentity, kKMeans, kRepCodec, kSemanticCodec, kTorchScript, kW2vBert, kWav2vec2,
-    kWhisper;
+extern const Family kDac, kEncodec, kIdentity, kKMeans, kMimi, kRepCodec, kSemanticCodec, kTorchScript, kW2vBert,
+    kWav2vec2, kWhisper;
 
 namespace {
 
-constexpr std::array kFamilies{&kDac,           &kEncodec,     &kIdentity, &kKMeans,   &kRepCodec,
+constexpr std::array kFamilies{&kDac,           &kEncodec,     &kIdentity, &kKMeans,   &kMimi,   &kRepCodec,
                                &kSemanticCodec, &kTorchScript, &kW2vBert,  &kWav2vec2, &kWhisper};
 
 template <typename Loader>

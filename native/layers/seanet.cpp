@@ -4,13 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace speechtok::seanet {
 
 Conv::Conv(const Weights& weights, const Settings& settings, int64_t stride, int64_t dilation)
-    : conv_(weights.read_folded_weight(), weights.read("bias"), {.stride = stride, .dilation = dilation},
+    : conv_(weights.read_folded_weight(), weights.read_optional("bias"), {.stride = stride, .dilation = dilation},
             weights.target()),
-      reflects_(settings.text("padding") == "reflect") {
+      reflects_(settings.text("padding") == "reflect"),
+      repeats_edges_(settings.text("padding") == "replicate") {
   const int64_t total = conv_.span() - stride;
   after_ = settings.flag("causal") ? 0 : total / 2;
   before_ = total - after_;
@@ -37,13 +39,13 @@ Packed Conv::margins(const Packed& x) const {
     for (const auto& [first, end] : {std::pair<int64_t, int64_t>{-before_, 0}, {length, length + after}}) {
       for (int64_t row = first; row < end; ++row) {
         const int64_t mirrored = row > last ? 2 * last - row : std::abs(row);
-        if (mirrored >= length) blanks.push_back(std::ssize(sources));
-        sources.push_back(x.offsets[clip] + std::min(mirrored, length - 1));
+        if (reflects_ && mirrored >= length) blanks.push_back(std::ssize(sources));
+        sources.push_back(x.offsets[clip] + std::clamp<int64_t>(reflects_ ? mirrored : row, 0, length - 1));
       }
       offsets.push_back(std::ssize(sources));
     }
   }
-  if (!reflects_) return {x.rows.new_zeros({offsets.back(), x.rows.size(1)}), offsets};
+  if (!reflects_ && !repeats_edges_) return {x.rows.new_zeros({offsets.back(), x.rows.size(1)}), offsets};
   const auto rows = x.rows.index_select(0, send_integers(x.rows.device(), sources));
   if (!blanks.empty()) rows.index_fill_(0, send_integers(x.rows.device(), blanks), 0);
   return {rows, offsets};
@@ -89,6 +91,44 @@ int64_t Units::reach() const {
   int64_t rows = 0;
   for (const Unit& unit : units_) rows += unit.narrow.reach();
   return rows;
+}
+
+LocalNetwork samples_to_frames(const Weights& weights, const Settings& settings) {
+  const Conv input(weights.scope("input"), settings);
+  std::vector<std::pair<Units, Conv>> stages;
+  int64_t hop = 1;
+  int64_t reach_samples = input.reach();
+  for (const int64_t stride : settings.integers("strides")) {
+    const auto stage = weights.scope("stages", stages.size());
+    const auto& [units, downsample] =
+        stages.emplace_back(Units(stage, settings), Conv(stage.scope("resample"), settings, stride));
+    reach_samples += (units.reach() + downsample.reach()) * hop;
+    hop *= stride;
+  }
+  const auto forward = [input, stages](const Packed& samples) {
+    Packed x = input(samples.with(samples.rows.unsqueeze(1)));
+    for (const auto& [units, downsample] : stages) x = downsample(units(x));
+    return x;
+  };
+  return {forward, hop, ops::divide_up(reach_samples, hop), stages.back().second.out_width()};
+}
+
+LocalNetwork frames_to_samples(const Weights& weights, const Settings& settings) {
+  std::vector<std::pair<ops::TransposedConv, Units>> stages;
+  int64_t hop = 1;
+  int64_t reach_rows = 0;  // At the rate reached so far.
+  for (const int64_t stride : settings.integers("strides")) {
+    const auto stage = weights.scope("stages", stages.size());
+    stages.emplace_back(read_upsampling(stage.scope("resample"), settings, stride), Units(stage, settings));
+    reach_rows = (reach_rows + 1) * stride + stages.back().second.reach();
+    hop *= stride;
+  }
+  const Conv output(weights.scope("output"), settings);
+  const auto forward = [stages, output, hop](Packed x) {
+    for (const auto& [upsample, units] : stages) x = units(upsample(x));
+    return output(x).in_rows_of(hop);
+  };
+  return {forward, 1, ops::divide_up(reach_rows + output.reach(), hop), hop};
 }
 
 }  // namespace speechtok::seanet

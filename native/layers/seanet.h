@@ -3,11 +3,12 @@
 #include <optional>
 #include <vector>
 
+#include "layers/streaming.h"
 #include "ops/conv.h"
 #include "ops/norm.h"
 #include "ops/transposed_conv.h"
 
-// The layers of SEANet, EnCodec's network. Each takes whole clips, [time, channels] per segment.
+// The layers of SEANet, the network of EnCodec and Mimi. Each takes whole clips, [time, channels] per segment.
 namespace speechtok::seanet {
 
 using ops::Activation;
@@ -31,7 +32,9 @@ class Conv {
   Packed padded(const Packed& x) const;
 
   ops::Conv1d conv_;
+  // The padding is zeros unless one of these two is set.
   bool reflects_;
+  bool repeats_edges_;
   int64_t before_;
   int64_t after_;
 };
@@ -58,5 +61,10 @@ class Units {
   ops::Norm pointwise_;
   std::vector<Unit> units_;
 };
+
+/// An encoder's input convolution and its stages.
+LocalNetwork samples_to_frames(const Weights& weights, const Settings& settings);
+/// A decoder's stages and its output convolution. Each output row holds the samples of one frame.
+LocalNetwork frames_to_samples(const Weights& weights, const Settings& settings);
 
 }  // namespace speechtok::seanet

@@ -1,6 +1,7 @@
 #include "layers/streaming.h"
 
 #include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
 
 #include <algorithm>
 #include <utility>
@@ -57,6 +58,7 @@ void run_tiles(const LocalNetwork& network, std::span<const ClipTile> tiles, con
 
 Packed run_whole_clips(const LocalNetwork& network, const Packed& clips, const Target& target) {
   const int64_t reach = network.reach_frames;
+  const int64_t reach_ahead = network.is_causal ? 0 : reach;
   const int64_t rows_per_frame = network.rows_per_frame;
   const int64_t most_frames =
       std::max(ops::codec_tile_frames(target.device) * network.frames_per_model_frame, 16 * reach);
@@ -70,7 +72,7 @@ Packed run_whole_clips(const LocalNetwork& network, const Packed& clips, const T
       const int64_t first = tile * frames / count;
       const int64_t end = (tile + 1) * frames / count;
       const int64_t start = std::max<int64_t>(0, first - reach);
-      tiles.push_back({clip.slice(0, start * rows_per_frame, (end + reach) * rows_per_frame), first - start,
+      tiles.push_back({clip.slice(0, start * rows_per_frame, (end + reach_ahead) * rows_per_frame), first - start,
                        end - first, output.offsets.back() + first});
     }
     output.offsets.push_back(output.offsets.back() + frames);
@@ -143,6 +145,19 @@ StreamingStep in_tiles(LocalNetwork network, const Target& target) {
     for (size_t clip = 0; clip < cursors.size(); ++clip) cursors[clip].advance_to(std::move(states[clip]));
     return Packed::join(outputs);
   };
+}
+
+Packed pad_to_multiple(const Packed& samples, int64_t hop) {
+  auto clips = samples.segments();
+  for (auto& clip : clips) {
+    if (const int64_t rest = clip.size(0) % hop; rest > 0) clip = at::constant_pad_nd(clip, {0, hop - rest});
+  }
+  return Packed::join(clips);
+}
+
+StreamingStep whole_frames(int64_t hop) {
+  // Every piece but the last is whole frames already.
+  return [hop](const Packed& samples, std::span<Cursor> /*cursors*/) { return pad_to_multiple(samples, hop); };
 }
 
 std::unique_ptr<Encoder> encoder_of(EncoderTraits traits, StreamingStep step) {

@@ -29,10 +29,17 @@ struct LocalNetwork {
   int64_t width = 0;
   /// How many of its output frames make one frame of the whole model. Tiles are sized in those.
   int64_t frames_per_model_frame = 1;
+  /// Set if no output depends on a later frame. A tile then needs context only before it.
+  bool is_causal = false;
 };
 
 /// Runs the network in overlapping tiles, since a minute at the sample rate would take 250 MB or more in each layer.
 StreamingStep in_tiles(LocalNetwork network, const Target& target);
+
+/// samples: [values] per segment. Appends zeros to each, up to a multiple of `hop`.
+Packed pad_to_multiple(const Packed& samples, int64_t hop);
+/// The step that pads a recording in that way.
+StreamingStep whole_frames(int64_t hop);
 
 /// A length for pieces that is far more than steps of this total reach hold back, so that every piece gives frames.
 inline int64_t piece_frames_for(int64_t reach_frames) {

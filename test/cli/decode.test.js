@@ -20,7 +20,7 @@ describe("decode", () => {
         await succeed(["decode", tokens, ...flagsOf({ index, codec, device, out })]);
         const { samples, sampleRate } = await readAudio(out);
         assertClose(samples, (await readNpz(waveform))[0].data);
-        assert.equal(sampleRate, /^(encodec-hf|dac-original)/.test(name) ? 24000 : 16000);
+        assert.equal(sampleRate, /^(encodec-hf|dac-original|mimi)/.test(name) ? 24000 : 16000);
       });
     }
   }

@@ -66,6 +66,8 @@ for (const device of DEVICES) {
         }));
 
       // The engine cuts at fixed frames from a recording's start. Speech that repeats is cut at other places each time.
+      // That can't work where rounding depends on the place, as in Mimi's rotary angles. test/python covers its seams.
+      if (name.startsWith("mimi")) continue;
       it(`${name}: shows no seam where a recording of many batches is cut`, () =>
         using({ codec, device }, async (tokenizer) => {
           const { sampleRate } = tokenizer;

@@ -6,6 +6,7 @@
 
 #include "checks.h"
 #include "ops/attention.h"
+#include "ops/windowed_attention.h"
 #include "random.h"
 
 namespace speechtok::check {
@@ -93,6 +94,26 @@ void check_long_segment(const Target& target) {
                ops::attention(qkv.with(qkv.rows.cpu()), kHeads, {.bias = on_cpu}, {}), 1e-4);
 }
 
+void check_windowed(const Target& target) {
+  constexpr int64_t kHeads = 3;
+  constexpr int64_t kWidth = kHeads * 8;
+  const Packed queries = random_segments({1, 65, 130, 7}, kWidth, target);
+  const Packed keys_values = random_segments({1, 65, 400, 9}, 2 * kWidth, target);
+  for (const int64_t window : {1, 17, 250}) {
+    const Packed output = queries.with(ops::windowed_attention(queries, keys_values, kHeads, window).cpu());
+    for (size_t index = 0; index < queries.count(); ++index) {
+      const auto own = exact(queries.segment(index)).unflatten(1, {kHeads, -1});
+      const auto all = exact(keys_values.segment(index)).unflatten(1, {2, kHeads, -1});
+      for (int64_t step = 0; step < own.size(0); ++step) {
+        const int64_t end = all.size(0) - own.size(0) + step + 1;
+        const auto seen = all.slice(0, std::max<int64_t>(0, end - window), end).unbind(1);  // [keys, heads, head width]
+        const auto weights = ((seen[0] * own[step]).sum(2) / std::sqrt(own.size(2))).softmax(0);
+        expect_close(output.segment(index)[step], (weights.unsqueeze(2) * seen[1]).sum(0).flatten(), 1e-4);
+      }
+    }
+  }
+}
+
 void check_each_kind(Checks& checks, const std::string& path, const Target& target, double tolerance) {
   checks.run(path + "attention", [&] { check_attention(target, /*biased=*/false, tolerance); });
   checks.run(path + "attention with a relative bias", [&] { check_attention(target, /*biased=*/true, tolerance); });
@@ -107,6 +128,7 @@ void check_each_kind(Checks& checks, const std::string& path, const Target& targ
 void check_attention_ops(Checks& checks, c10::Device device) {
   check_each_kind(checks, device.str() + ", plain: ", {.device = device, .tuned = false}, 1e-4);
   check_each_kind(checks, device.str() + ", tuned: ", {device}, 1e-4);
+  checks.run(device.str() + ": windowed attention", [&] { check_windowed({device}); });
   if (device.is_cpu()) return;
   checks.run(device.str() + ", tuned: attention over a long segment", [&] { check_long_segment({device}); });
   check_each_kind(checks, device.str() + ", fp16: ", {device, Precision::kFp16}, 4e-2);

@@ -103,6 +103,8 @@ const TARGETS = [
   ...inFolder(codec, goldenCodec("encodec-hf/model"), "config.json"),
   ...inFolder(codec, goldenCodec("dac-hf/model"), "config.json"),
   alone(codec)(goldenCodec("dac-original/weights.pth")),
+  ...inFolder(codec, goldenCodec("mimi-hf/model"), "config.json"),
+  alone(codec)(goldenCodec("mimi-moshi/tokenizer.safetensors")),
   ...[
     golden("data2vec-repcodec/tokens.npz"),
     goldenCodec("encodec-hf/codes-1.5kbps.npz"),

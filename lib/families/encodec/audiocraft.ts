@@ -7,12 +7,11 @@ import { readYaml } from "../../io/text.js";
 import { stateDict } from "../../io/torch/tensors.js";
 import { ConfigTree } from "../common/omegaconf.js";
 import { MODEL_LIMITS } from "../common/refusals.js";
-import { type EncodecCheckpoint, type Seanet, type Side, unsupportedCodec } from "./network.js";
+import { AUDIOCRAFT_NAMING, type Seanet, type Side } from "../common/seanet.js";
+import { type EncodecCheckpoint, unsupportedCodec } from "./network.js";
 
 const NAMING: EncodecCheckpoint["naming"] = {
-  layers: "model",
-  conv: "conv.conv",
-  transposedConv: "convtr.convtr",
+  ...AUDIOCRAFT_NAMING,
   codebook: (index) => `quantizer.vq.layers.${index}._codebook.embed`,
 };
 

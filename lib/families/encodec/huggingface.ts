@@ -2,19 +2,28 @@ import { productOf, quote } from "../../core/index.js";
 import type { Config } from "../../io/config.js";
 import type { HuggingFaceModel } from "../common/huggingface.js";
 import { MODEL_LIMITS } from "../common/refusals.js";
-import { type EncodecCheckpoint, type Seanet, unsupportedCodec } from "./network.js";
+import { readSeanet, TRANSFORMERS_NAMING } from "../common/seanet.js";
+import { type EncodecCheckpoint, unsupportedCodec } from "./network.js";
 
 const NAMING: EncodecCheckpoint["naming"] = {
-  layers: "layers",
-  conv: "conv",
-  transposedConv: "conv",
+  ...TRANSFORMERS_NAMING,
   codebook: (index) => `quantizer.layers.${index}.codebook.embed`,
+};
+
+const DEFAULTS = {
+  latentWidth: 128,
+  filters: 32,
+  ratios: [8, 5, 4, 2],
+  lastKernel: 7,
+  convShortcut: true,
+  padding: "reflect",
 };
 
 export async function readEncodecFolder(model: HuggingFaceModel): Promise<EncodecCheckpoint> {
   const { config, path } = model;
   refuseVariants(config);
-  const network = readNetwork(config);
+  const lstmLayers = config.integer("num_lstm_layers", 2, { max: MODEL_LIMITS.repeats });
+  const network = { ...readSeanet(config, DEFAULTS), lstmLayers };
   const sampleRate = config.integer("sampling_rate", 24000);
   const codebookSize = config.integer("codebook_size", 1024);
   const weights = await model.weights(NAMING.codebook(0));
@@ -47,23 +56,4 @@ function refuseVariants(config: Config): void {
     config.has("chunk_length_s") && "overlapping chunks (chunk_length_s)",
   ].filter(Boolean);
   if (variants.length > 0) throw unsupportedCodec(config, variants.join(" and "));
-}
-
-function readNetwork(config: Config): Seanet {
-  return {
-    latentWidth: config.integer("hidden_size", 128),
-    filters: config.integer("num_filters", 32),
-    ratios: config.integers("upsampling_ratios", [8, 5, 4, 2], MODEL_LIMITS.stages),
-    units: config.integer("num_residual_layers", 1, { max: MODEL_LIMITS.stages }),
-    dilationBase: config.integer("dilation_growth_rate", 2),
-    compress: config.integer("compress", 2),
-    kernel: config.integer("kernel_size", 7),
-    lastKernel: config.integer("last_kernel_size", 7),
-    unitKernel: config.integer("residual_kernel_size", 3),
-    convShortcut: config.boolean("use_conv_shortcut", true),
-    lstmLayers: config.integer("num_lstm_layers", 2, { max: MODEL_LIMITS.repeats }),
-    causal: config.boolean("use_causal_conv", true),
-    padding: config.text("pad_mode", "reflect"),
-    trimRight: config.fraction("trim_right_ratio", 1),
-  };
 }

@@ -1,0 +1,48 @@
+"""The published Mimi, with all its 32 codebooks."""
+
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import torch
+from backends import Backends
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from transformers import MimiModel
+
+from workloads import Speech, Workload, only_fp32, peers_on, read
+
+NAME = "kyutai/mimi"
+RATE = 24000
+HOP = 1920
+
+
+class Encoder(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = MimiModel.from_pretrained(NAME).requires_grad_(False)
+        self.eval()
+
+    def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
+        latents = self.model.encoder(samples).latents
+        return latents.transpose(1, 2).flatten(0, 1), self.model.quantizer.encode(latents).flatten(1).T
+
+
+def at_codec_rate(clip: Path, folder: Path) -> Path:
+    """Resamples a clip beforehand, and cuts it to whole frames, so that an export need not vary its padding."""
+    samples = torch.from_numpy(read(clip))
+    length = len(samples) * RATE // soundfile.info(clip).samplerate
+    resampled = torch.fft.irfft(torch.fft.rfft(samples, norm="forward"), length, norm="forward")
+    path = folder / f"{clip.stem}.wav"
+    soundfile.write(path, resampled[: length // HOP * HOP].numpy(), RATE, subtype="FLOAT")
+    return path
+
+
+def read_batch(clip: Path) -> NDArray[np.float32]:
+    return read(clip)[None, None]
+
+
+def prepare(speech: Speech, folder: Path) -> Workload:
+    clips = [at_codec_rate(clip, folder) for clip in speech.timed]
+    backends = Backends(Encoder(), [read_batch(clips[0])], {2: "n"}, folder)
+    return Workload(clips, ["--codec", NAME], only_fp32(peers_on(backends, read_batch)), ["fp32"])
