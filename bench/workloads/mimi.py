@@ -1,6 +1,7 @@
 """The published Mimi, with all its 32 codebooks."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -20,7 +21,7 @@ HOP = 1920
 class Encoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.model = MimiModel.from_pretrained(NAME).requires_grad_(False)
+        self.model: Any = MimiModel.from_pretrained(NAME).requires_grad_(False)
         self.eval()
 
     def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:

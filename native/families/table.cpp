@@ -6,8 +6,11 @@
 
 namespace speechtok {
 
+// The linter reads this folder as one file, in which these would be declared twice.
+// NOLINTBEGIN(readability-redundant-declaration)
 extern const Family kDac, kEncodec, kIdentity, kKMeans, kMimi, kRepCodec, kSemanticCodec, kTorchScript, kW2vBert,
     kWav2vec2, kWhisper;
+// NOLINTEND(readability-redundant-declaration)
 
 namespace {
 

@@ -234,7 +234,7 @@ describe("datasets on the Hub", () => {
     await startHub({ "default/partial-train/0000.parquet": four, "default/test/0000.parquet": two });
     const converted = `${INPUT}@~parquet`;
     for (const options of [{}, { split: "train" }, { limit: 1 }, { shard: "0/2" }]) {
-      await assert.rejects(list(converted, options), { code: "NO_INPUT", message: /5 GB.*--split partial-train/ });
+      await assert.rejects(list(converted, options), { code: "NO_INPUT", message: /5 GB.*`split` partial-train/ });
     }
     assert.equal((await list(converted, { split: "test" })).length, 2);
     for (const named of [

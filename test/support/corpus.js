@@ -16,8 +16,9 @@ export function tree(...files) {
   return root;
 }
 
-/** Goes through the public API, unless there is a `config`, which only `voicecraft` can give. */
-export const list = (inputs, options) => collect((options?.config ? listCorpus : openCorpus)(inputs, options));
+/** Goes through the public API, unless there is one of the two options that only `voicecraft` can give. */
+export const list = (inputs, options) =>
+  collect((options?.config || options?.downloadTo ? listCorpus : openCorpus)(inputs, options));
 
 export const idsOf = async (inputs, options) => (await list(inputs, options)).map(({ id }) => id);
 
