@@ -24,12 +24,12 @@ class Encoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.model: Any = MimiModel.from_pretrained(NAME).requires_grad_(False)
-        quantizer = self.model.quantizer
+        quantizer: Any = self.model.quantizer
         self.branches = [quantizer.semantic_residual_vector_quantizer, quantizer.acoustic_residual_vector_quantizer]
         self.eval()
 
     def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
-        encoder = self.model.encoder
+        encoder: Any = self.model.encoder
         steps = encoder.encoder_seanet(samples).transpose(1, 2)
         places = torch.arange(steps.shape[1])
         steps_back = places[:, None] - places
