@@ -82,10 +82,11 @@ describe("awkward audio", () => {
   });
 
   it("gives finite features for digital silence, in every family", async () => {
-    for (const { options } of CHECKS) {
+    for (const { name, options } of CHECKS) {
       const tokenizer = await loadTokenizer(options);
       const { data, shape } = await tokenizer.features(silence(16000));
-      assert.ok(shape[0] >= 49);
+      // A second is 12.5 of Mimi's frames, and 49 or more of any other family's.
+      assert.ok(shape[0] >= (name.startsWith("mimi") ? 13 : 49));
       assert.ok(data.every(Number.isFinite));
       await tokenizer.close();
     }
