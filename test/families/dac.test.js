@@ -113,8 +113,12 @@ describe("DAC", () => {
     await succeed(["tokenize", ORIGINAL.audio[0], "--codec", ORIGINAL.options.codec, "--codebooks", 2, "--out", "s/"], {
       cwd,
     });
-    await refuses(loadTokenizer({ model: join(cwd, "s"), codebooks: 1 }), "MODEL_MISMATCH", "for 2 codebooks, not 1");
     const { codec } = ORIGINAL.options;
+    await refuses(
+      loadTokenizer({ model: join(cwd, "s"), codec, codebooks: 1 }),
+      "MODEL_MISMATCH",
+      "for 2 codebooks, not 1",
+    );
     await refuses(loadTokenizer({ model: fixtures("store-v1"), codec }), "MODEL_MISMATCH", "not of a codec");
     await refuses(loadTokenizer({ codec: "dac_16khz" }), "MODEL_NOT_FOUND", "name of a preset");
   });

@@ -7,22 +7,18 @@ export const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex"
 const PROXY_VARIABLES = ["http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
 
 /**
- * Gives the tests of a suite `serve(handler)`, which starts a loopback server for one test, and lets them change
- * `process.env`. The developer's proxy, pip and Hub settings are out of the way meanwhile.
+ * Gives the tests of a suite `serve(handler)`, which starts a loopback server for one test.
+ * The developer's proxy, pip and Hub settings are out of the way meanwhile.
  */
 export function useLoopback() {
   const servers = [];
-  let saved;
   beforeEach(() => {
-    saved = { ...process.env };
-    for (const name of Object.keys(saved)) {
+    for (const name of Object.keys(process.env)) {
       if (PROXY_VARIABLES.includes(name) || /^(HF_|HUGGING|PIP_|CONDA_PREFIX)/.test(name)) delete process.env[name];
     }
     process.env.PIP_CONFIG_FILE = "/dev/null";
   });
   afterEach(() => {
-    for (const name of Object.keys(process.env)) delete process.env[name];
-    Object.assign(process.env, saved);
     for (const server of servers.splice(0)) server.close().closeAllConnections();
   });
   return async function serve(handler) {
