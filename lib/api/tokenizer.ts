@@ -27,6 +27,8 @@ export interface Tokens {
   shape: [codebooks: number, frames: number];
   /** Frames a second. */
   frameRate: number;
+  /** For codebooks of different rates, as in SNAC: row k repeats each of its codes `strides[k]` times. */
+  strides?: number[];
   /** With `dedup`: how many frames each token lasted, before any `bpe`. */
   runLengths?: Int32Array;
   /** With the `vectors` option: what each frame's tokens stand for, summed over the codebooks. */
@@ -54,6 +56,8 @@ export interface Tokenizer {
   readonly sampleRate: number;
   /** The number of codes in each codebook, or with `bpe` of its ids; 0 without a quantizer. */
   readonly codebookSize: number;
+  /** As in its {@link Tokens}. It is absent unless the codebooks have different rates. */
+  readonly strides?: readonly number[];
   /**
    * Turns one recording into tokens. Arrays are copied, so they may be reused as soon as the call returns.
    * @throws {@link SpeechError} with an `AUDIO_` code if the audio can't be used.
@@ -97,13 +101,14 @@ export async function loadTokenizer(options?: TokenizerOptions): Promise<Tokeniz
 /** @param lease - Every method refers to it, so the engine is not freed while even a detached method is in use. */
 function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
   dropped.register(lease, lease.engine);
-  const { device, sampleRate, codebookSize, hop, stride, width } = lease.engine.traits;
+  const { device, sampleRate, codebookSize, hop, stride, strides, width } = lease.engine.traits;
   const frameRate = sampleRate / (hop * stride);
   const run: Engine["run"] = (...call) => lease.engine.run(...call).catch(rethrowForApi);
   const toTokens = ({ data, rows, columns, frames = columns, runLengths, vectors }: TokenResult): Tokens => ({
     tokens: data,
     shape: [rows, columns],
     frameRate,
+    ...(strides && { strides: [...strides] }),
     ...(runLengths && { runLengths }),
     ...(vectors && { vectors: { data: vectors, shape: [frames, vectors.length / frames] } }),
   });
@@ -111,6 +116,7 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
     device,
     sampleRate,
     codebookSize,
+    ...(strides && { strides: [...strides] }),
     async tokenize(audio, options) {
       return toTokens(await run("tokenize", checkAudio(audio), ...tokenCall(options)));
     },

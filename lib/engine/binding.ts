@@ -72,6 +72,8 @@ export interface ModelTraits {
   codebookSize: number;
   /** Frames of features per token. */
   stride: number;
+  /** For codebooks of different rates: how many times each one's codes are repeated. */
+  strides?: number[];
   /** Whether tokens come with run lengths. */
   runLengths?: true;
 }
@@ -94,6 +96,8 @@ export interface Result<Kind extends Task = Task> {
 export interface Codes {
   tokens: ArrayLike<number>;
   shape: readonly [codebooks: number, frames: number];
+  /** Set if the codebooks were stored each at its own rate: how many times each one's codes have been repeated. */
+  strides?: readonly number[];
 }
 
 export interface NativeEngine {

@@ -42,4 +42,6 @@ export interface DecoderSpec extends ModelSpec {
   /** All the codebooks of the checkpoint, however many the tokens use. */
   codebooks: number;
   codebookSize: number;
+  /** For codebooks of different rates: how many frames each one's codes last. */
+  strides?: number[];
 }

@@ -34,8 +34,13 @@ export interface Codec {
   quantizer: ModelSpec;
   /** How many codebooks the quantizer uses. */
   codebooks: number;
-  /** Reads the decoder only when asked, since one that we can't run must not stand in the way of codes. */
-  readDecoder(): Promise<DecoderSpec>;
+  /** For codebooks of different rates: how many frames each one's codes last. */
+  strides?: number[];
+  /**
+   * Reads the decoder only when asked, since one that we can't run must not stand in the way of codes. A family that
+   * only encodes leaves it out.
+   */
+  readDecoder?(): Promise<DecoderSpec>;
 }
 
 /** What a family of each role reads from a checkpoint. */
@@ -84,4 +89,9 @@ export const NO_INT8: Family["precisions"] = {
 export const CODEC_PRECISIONS: Family["precisions"] = {
   allowed: ["fp32", "bf16x3"],
   reason: "each codebook takes what the last one left, so that small errors change the later codes",
+};
+
+export const UNMEASURED_PRECISIONS: Family["precisions"] = {
+  allowed: ["fp32", "bf16x3"],
+  reason: "its agreement with fp32 in fewer bits has not been measured on its published weights",
 };

@@ -105,6 +105,7 @@ function unknownModel({ path, container, weights, model }: Checkpoint, role?: Ro
   const titles = (each: Role) => FAMILIES.filter((family) => family.role === each).map(({ title }) => title);
   const cure = roles.map((each) => `The ${each}s that it runs are: ${titles(each).join("; ")}`).join(". ");
   if (model) return unsupported(model.config.path, `a ${quote(model.config.text("model_type"))} model`, cure);
+  if (container?.kind === "onnx") return unsupported(path, "an ONNX graph other than S3Tokenizer's", cure);
   if (container?.kind === "npz") {
     const cure = "Save k-means centres alone with numpy.save; statistics go to --stats";
     return unsupported(path, "NumPy arrays in an .npz", cure);

@@ -7,11 +7,14 @@ import type { Family } from "./family.js";
 import { kmeans } from "./kmeans.js";
 import { mimi } from "./mimi/index.js";
 import { repcodec } from "./repcodec/index.js";
+import { s3 } from "./s3/index.js";
 import { semanticCodec } from "./semantic-codec.js";
+import { snac } from "./snac.js";
 import { torchScriptEncoder, torchScriptQuantizer } from "./torchscript.js";
 import { w2vBert } from "./w2v-bert.js";
 import { wav2vec2 } from "./wav2vec2/index.js";
 import { whisper } from "./whisper/index.js";
+import { xcodec2 } from "./xcodec2.js";
 
 export const FAMILIES: readonly Family[] = [
   wav2vec2,
@@ -26,6 +29,9 @@ export const FAMILIES: readonly Family[] = [
   mimi,
   encodec,
   dac,
+  snac,
+  s3,
+  xcodec2,
 ];
 
 /** The family of an encoder's description, which may be a codec's. The stand-in for given features has none. */

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { SpeechError } from "../core/index.js";
 import type { Codes } from "../engine/binding.js";
 import { type Line, readLines } from "../io/lines.js";
+import { MOST_STRIDE, repeatEach } from "../tokens/layout.js";
 
 // What the readers of token files give, and what they share.
 
@@ -22,6 +23,16 @@ export function fromRows(place: string, rows: number[][]): Codes {
   const frames = rows[0]?.length ?? 0;
   if (rows.some((row) => row.length !== frames)) throw invalidTokens(`${place} has codebooks of unequal lengths`);
   return { tokens: rows.flat(), shape: [rows.length, frames] };
+}
+
+/** For the formats that hold each codebook at its own rate. The shorter rows are brought to the rate of the longest. */
+export function fromOwnRates(place: string, rows: number[][]): Codes {
+  const frames = rows.reduce((most, row) => Math.max(most, row.length), 0);
+  const strides = rows.map((row) => frames / row.length);
+  const areAtOneRate = rows.length > 1 && strides.every((stride) => stride === 1);
+  if (areAtOneRate || !strides.every((stride) => Number.isInteger(stride) && stride <= MOST_STRIDE)) return fromRows(place, rows);
+  const repeated = rows.map((row) => Array.from(repeatEach(row, frames / row.length)));
+  return { ...fromRows(place, repeated), strides };
 }
 
 export function invalidTokens(problem: string): SpeechError {

@@ -1,7 +1,7 @@
 import { parseJson } from "../core/index.js";
 import type { ByteSource } from "../io/source.js";
-import { codebookRows, type Layout } from "../tokens/layout.js";
-import { fromRows, invalidTokens, readTokenLines, type TokenEntry, tokenRow } from "./entry.js";
+import { type Layout, rowsAtOwnRates } from "../tokens/layout.js";
+import { fromOwnRates, invalidTokens, readTokenLines, type TokenEntry, tokenRow } from "./entry.js";
 import type { Format } from "./format.js";
 import type { Row } from "./sink.js";
 
@@ -9,7 +9,7 @@ import type { Row } from "./sink.js";
 export function jsonLine(row: Row, layout: Layout): string {
   const { id, data, runLengths } = row;
   if (!data) return "";
-  const lists = codebookRows(row, layout).map((tokens) => `[${tokens.join(",")}]`);
+  const lists = rowsAtOwnRates(row, layout).map((tokens) => `[${tokens.join(",")}]`);
   const runs = runLengths ? `,"runLengths":[${runLengths.join(",")}]` : "";
   return `{"id":${JSON.stringify(id)},"tokens":${lists.length === 1 ? lists[0] : `[${lists.join(",")}]`}${runs}}\n`;
 }
@@ -30,7 +30,7 @@ async function* jsonEntries({ path }: ByteSource): AsyncGenerator<TokenEntry> {
     const row = tokenRow.safeParse(parseJson(text)).data;
     const read = async () => {
       if (!row) throw invalidTokens(`${place} is not JSON with a list of tokens`);
-      return { ...fromRows(place, row.tokens), runLengths: row.runLengths };
+      return { ...fromOwnRates(place, row.tokens), runLengths: row.runLengths };
     };
     yield { id: String(row?.id ?? number - 1), unnamed: row?.id === undefined, read };
   }

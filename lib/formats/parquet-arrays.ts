@@ -5,7 +5,8 @@ import { promisify } from "node:util";
 import { crc32, gzip } from "node:zlib";
 import { ByteWriter, type ParquetWriter } from "hyparquet-writer";
 import { writePageHeader } from "hyparquet-writer/src/datapage.js";
-import { frameSize, type Layout } from "../tokens/layout.js";
+import { indicesBelow } from "../core/index.js";
+import { type Layout, rowsAtOwnRates } from "../tokens/layout.js";
 
 /** A longer row goes on in further pages, which version 1 pages allow. */
 const PAGE_VALUES = 1 << 20;
@@ -93,20 +94,23 @@ function* pagesOf(rows: readonly Values[], layout: Layout): Generator<Page> {
   const depth = depthOf(layout);
   let page = new Page();
   for (const data of rows) {
-    const lists = layout.kind === "tokens" ? layout.codebooks : data.length / frameSize(layout);
-    const length = data.length / lists;
-    if (lists === 0) page.addEmpty(0, 0);
-    for (let index = 0; index < lists; index++) {
-      if (page.count > 0 && page.count + (index === 0 ? data.length : length) > PAGE_VALUES) {
+    const lists = layout.kind === "tokens" ? rowsAtOwnRates({ data }, layout) : framesOf(data, layout.width);
+    if (lists.length === 0) page.addEmpty(0, 0);
+    for (const [index, list] of lists.entries()) {
+      if (page.count > 0 && page.count + (index === 0 ? data.length : list.length) > PAGE_VALUES) {
         yield page;
         page = new Page();
       }
       const repetition = Math.min(index, 1);
-      if (length === 0) page.addEmpty(repetition, depth - 1);
-      else page.add(repetition, depth, data.subarray(index * length, (index + 1) * length));
+      if (list.length === 0) page.addEmpty(repetition, depth - 1);
+      else page.add(repetition, depth, list);
     }
   }
   if (page.count > 0) yield page;
+}
+
+function framesOf(data: Values, width: number): Values[] {
+  return indicesBelow(data.length / width).map((frame) => data.subarray(frame * width, (frame + 1) * width));
 }
 
 class Page {

@@ -1,7 +1,7 @@
 import { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects } from "hyparquet";
 import type { ByteSource } from "../io/source.js";
 import { RECIPE_KEY } from "../recipes/recipe.js";
-import { fromRows, invalidTokens, type TokenEntry, tokenRow } from "./entry.js";
+import { fromOwnRates, invalidTokens, type TokenEntry, tokenRow } from "./entry.js";
 import type { Format } from "./format.js";
 import { DECOMPRESSORS, type FullRow, LABEL_COLUMNS, ParquetTable } from "./parquet-table.js";
 
@@ -38,7 +38,7 @@ async function* parquetEntries({ path }: ByteSource): AsyncGenerator<TokenEntry>
     for (const given of await parquetReadObjects({ file, metadata, columns, compressors: DECOMPRESSORS, ...range })) {
       const row = tokenRow.safeParse(given).data;
       if (!row) throw invalidTokens(`${path}, row ${place}, has no list of 32-bit tokens`);
-      const read = async () => ({ ...fromRows(path, row.tokens), runLengths: row.runLengths });
+      const read = async () => ({ ...fromOwnRates(path, row.tokens), runLengths: row.runLengths });
       yield { id: String(row.id ?? place), unnamed: row.id === undefined, split: given.split, read };
       place++;
     }

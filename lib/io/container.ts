@@ -1,5 +1,6 @@
 import { inflate } from "./inflate.js";
 import { NPY_MAGIC, readNpy, readNpzArrays } from "./npy-reader.js";
+import { looksLikeOnnx, type OnnxGraph, readOnnx } from "./onnx.js";
 import { loadJoblib, type PickledArrays } from "./pickle/joblib.js";
 import { damaged, invalid, unsupported } from "./problems.js";
 import { readSafetensors } from "./safetensors.js";
@@ -14,6 +15,7 @@ export type Container =
   | { kind: "torch"; root: unknown }
   | { kind: "torchscript"; archive: TorchZip }
   | { kind: "safetensors"; weights: Weights }
+  | { kind: "onnx"; graph: OnnxGraph }
   | { kind: "pickle"; pickled: PickledArrays }
   | { kind: "npz"; read(names: string[]): Promise<Weights> }
   | { kind: "npy"; array: StoredTensor };
@@ -47,6 +49,7 @@ export async function openContainer(path: string): Promise<Container> {
   // Check safetensors before the short signatures below: it starts with a length, which can look like any of them.
   if (head.startsWith("\0\0\0\0{", 4)) return { kind: "safetensors", weights: await readSafetensors(file) };
   if (head.startsWith(NPY_MAGIC)) return { kind: "npy", array: await readNpy(file) };
+  if (looksLikeOnnx(bytes)) return { kind: "onnx", graph: await readOnnx(file) };
   if (head.startsWith(PICKLE_START)) {
     const isLegacy = bytes.subarray(0, 32).includes(LEGACY_MAGIC);
     if (isLegacy) return { kind: "torch", root: await loadTorchLegacy(file) };
@@ -61,7 +64,7 @@ export async function openContainer(path: string): Promise<Container> {
     throw unsupported(path, `data compressed with ${compressor}`, cure);
   }
   await refuseFailedDownload(file);
-  const known = "PyTorch, TorchScript, safetensors, joblib, pickle of protocol 2 or later, .npy";
+  const known = "PyTorch, TorchScript, safetensors, ONNX, joblib, pickle of protocol 2 or later, .npy";
   throw invalid(path, `is in none of the formats that speechtok reads (${known})`, "Check that it is the right file");
 }
 

@@ -15,6 +15,8 @@ export const LIMITS = {
   /** The total for all the deflated members that are read from one zip. */
   inflatedTotalBytes: 16 * 1024 * MIB,
   safetensorsHeaderBytes: 16 * MIB,
+  /** Fields in an ONNX file. A tensor's data is one field. S3Tokenizer's graphs have under 50,000. */
+  protobufFields: 500_000,
   npyHeaderBytes: 65_536,
   jsonBytes: 16 * MIB,
   yamlBytes: 65_536,

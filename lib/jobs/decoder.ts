@@ -2,24 +2,27 @@ import { SpeechError, usageError } from "../core/index.js";
 import type { Codes } from "../engine/binding.js";
 import { Engine } from "../engine/engine.js";
 import type { DecoderSpec } from "../engine/spec.js";
+import { familyOfEncoder } from "../families/table.js";
 import type { Model } from "../recipes/recipe.js";
+import { repeatEach } from "../tokens/layout.js";
 
 /** The model that turns this one's tokens back into audio. */
 export async function decoderOf({ encoder, codec, reduction }: Model): Promise<Model & { decoder: DecoderSpec }> {
-  if (codec && reduction) {
+  if (codec?.readDecoder && reduction) {
     const cure = "Give a token for each frame, as `speechtok export --restore` writes them.";
     throw usageError(`Tokens after --dedup or --bpe can't be decoded. ${cure}`);
   }
-  if (codec) return { encoder, decoder: await codec.readDecoder(), maxChunk: 0, precision: "fp32" };
-  const cure = "Only a codec's can, so tokenize the audio again with --codec.";
+  if (codec?.readDecoder) return { encoder, decoder: await codec.readDecoder(), maxChunk: 0, precision: "fp32" };
+  const cure = codec
+    ? `speechtok only encodes with ${familyOfEncoder(encoder)?.title}, so decode with the model's own toolkit.`
+    : "Only a codec's can, so tokenize the audio again with --codec.";
   throw new SpeechError("MODEL_UNSUPPORTED", `The tokens of ${encoder.path} can't be turned back into audio. ${cure}`);
 }
 
 /** Lays codes out as a decoder takes them: `[frames, codebooks]`, with -1 in the codebooks that are not used. */
-export function toDecoderInput(
-  { tokens, shape: [used, frames] }: Codes,
-  { codebooks, codebookSize: size, path }: DecoderSpec,
-): Float32Array {
+export function toDecoderInput(codes: Codes, decoder: DecoderSpec): Float32Array {
+  const { tokens, shape: [used, frames] } = atFinestRate(codes, decoder);
+  const { codebooks, codebookSize: size, path } = decoder;
   const cure = "Use the codec that made them, and lay them out as [codebooks, frames].";
   const refuse = (problem: string) => new SpeechError("TOKENS_INVALID", `${problem}. ${cure}`);
   if (used === 0 || frames === 0) throw new SpeechError("TOKENS_INVALID", "There are no codes to decode.");
@@ -32,6 +35,18 @@ export function toDecoderInput(
     input[(index % frames) * codebooks + Math.floor(index / frames)] = code;
   }
   return input;
+}
+
+/** A file that holds only the coarser codebooks, each at its own rate, has fewer frames than the decoder needs. */
+function atFinestRate(codes: Codes, { strides: own = [], path }: DecoderSpec): Codes {
+  const { tokens, shape, strides } = codes;
+  if (!strides) return codes;
+  const [times = 1, ...others] = strides.map((stride, index) => (own[index] ?? 1) / stride);
+  if (!Number.isInteger(times) || others.some((other) => other !== times)) {
+    const problem = `The codes have codebooks of unequal lengths, which do not fit the rates of ${path}.`;
+    throw new SpeechError("TOKENS_INVALID", `${problem} Use the codec that made them.`);
+  }
+  return { tokens: repeatEach(tokens, times), shape: [shape[0], shape[1] * times] };
 }
 
 /** A tokenizer's engine for decoding. It loads on first use, as most users never decode, and closes with its owner. */

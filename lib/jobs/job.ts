@@ -168,8 +168,8 @@ async function refuseEmptyResult(sink: Sink, wholeCorpus = false): Promise<void>
   throw new SpeechError("NO_INPUT", `None of the inputs exists or could be opened, so ${outcome}. ${cure}`);
 }
 
-function layoutOf(task: Task, { width, codebooks, codebookSize, runLengths }: ModelTraits): Layout {
-  return task === "features" ? { kind: "features", width } : { kind: "tokens", codebooks, codebookSize, runLengths };
+function layoutOf(task: Task, { width, codebooks, codebookSize, strides, runLengths }: ModelTraits): Layout {
+  return task === "features" ? { kind: "features", width } : { kind: "tokens", codebooks, codebookSize, strides, runLengths };
 }
 
 async function countInto(tally: Tally, job: Job, sink: Sink, stop: AbortSignal): Promise<void> {

@@ -28,7 +28,7 @@ export interface Model {
   stats?: ModelSpec;
   quantizer?: ModelSpec;
   /** Set if the encoder and the quantizer are the two halves of a codec. */
-  codec?: Pick<Codec, "codebooks" | "readDecoder">;
+  codec?: Pick<Codec, "codebooks" | "strides" | "readDecoder">;
   /** Set in the model that turns a codec's tokens back into audio. Its engine loads nothing else. */
   decoder?: DecoderSpec;
   maxChunk: number;
@@ -52,6 +52,8 @@ export const recipeSchema = z.object({
   layer: layerSchema,
   /** Only for a codec. */
   codebooks: z.int().optional(),
+  /** Only for codebooks of different rates: how many frames each one's codes last. */
+  strides: z.array(z.int().positive()).optional(),
   maxChunk: z.int().min(0),
   chunkOverlap: z.number().min(0).max(3600).optional(),
   precision: precisionSchema,
@@ -75,6 +77,7 @@ export async function recipeOf(model: Model, signal?: AbortSignal): Promise<Reci
   const decisive = {
     layer: model.encoder.layer,
     ...(model.codec && model.quantizer && { codebooks: model.codec.codebooks }),
+    ...(model.codec?.strides && model.quantizer && { strides: model.codec.strides }),
     maxChunk: model.maxChunk,
     ...(model.chunkOverlap !== undefined && { chunkOverlap: model.chunkOverlap }),
     precision: model.precision,

@@ -89,10 +89,10 @@ async function loadCodec(given: string, plan: Plan, how: ResolveOptions): Promis
     // An encoder that is given as --model is a mistake in the usage, as it is where the file is local.
     throw plan.guessed && error instanceof WrongRole ? usageError(error.message) : error;
   });
-  const { encoder, quantizer, codebooks } = part;
-  const codec = { codebooks, readDecoder: () => part.readDecoder().catch(asModelError) };
+  const { encoder, quantizer, codebooks, strides, readDecoder } = part;
+  const codec = { codebooks, strides, readDecoder: readDecoder && (() => readDecoder().catch(asModelError)) };
   const model = { encoder, codec, maxChunk: 0, modelPaths: { codec: address } };
-  return how.only ? { ...model, warnings: [] } : { ...model, quantizer, warnings: quantizer.warnings };
+  return how.only ? { ...model, warnings: encoder.warnings } : { ...model, quantizer, warnings: [...encoder.warnings, ...quantizer.warnings] };
 }
 
 async function loadFile<Its extends Role>(

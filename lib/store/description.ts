@@ -29,6 +29,7 @@ const shapeSchema = z.object({
       kind: z.literal("tokens"),
       codebooks: positive,
       codebookSize: positive,
+      strides: z.array(positive).optional(),
       runLengths: z.literal(true).optional(),
     }),
     z.object({ kind: z.literal("features"), width: positive }),

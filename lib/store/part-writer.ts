@@ -41,7 +41,9 @@ export class PartWriter {
         return file.append(bytes);
       },
     };
-    this.#table = new ParquetTable<PartRow>(summed, layout, partColumns(layout));
+    // A part holds every codebook at the finest rate, so that a row is always a matrix.
+    const atOneRate = layout.kind === "tokens" ? { ...layout, strides: undefined } : layout;
+    this.#table = new ParquetTable<PartRow>(summed, atOneRate, partColumns(layout));
   }
 
   /** @param run - Marks the temporary file, so that it can be removed once that run is dead. */

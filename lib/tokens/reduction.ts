@@ -42,7 +42,8 @@ export function reducedShape<Shape extends TokenLayout>(
     const cure = `Train it on this model's tokens, with --codebook-size ${codebookSize}.`;
     throw new SpeechError("MODEL_MISMATCH", `${problem} ${cure}`);
   }
-  return { ...shape, ...(file && { codebookSize: file.bpe.size }), ...(dedup && { runLengths: true }) };
+  // Reduced tokens are no longer one to a frame, so they have no rate of their own.
+  return { ...shape, strides: undefined, ...(file && { codebookSize: file.bpe.size }), ...(dedup && { runLengths: true }) };
 }
 
 /** 27 hours at 1,000 frames a second. */

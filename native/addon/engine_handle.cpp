@@ -64,6 +64,11 @@ Deferred defer(const ModelTraits& traits) {
     object.Set("codebooks", quantizer.codebooks);
     object.Set("codebookSize", quantizer.codebook_size);
     object.Set("stride", quantizer.reach.stride);
+    if (!quantizer.strides.empty()) {
+      auto strides = Napi::Array::New(env);
+      for (const int64_t stride : quantizer.strides) strides.Set(strides.Length(), stride);
+      object.Set("strides", strides);
+    }
     return object;
   };
 }

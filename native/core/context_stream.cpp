@@ -21,12 +21,13 @@ Step advance(const StreamPiece& piece, Reach reach) {
   const int64_t stride = reach.stride;
   if (piece.is_last) return {window, done / stride, std::numeric_limits<int64_t>::max(), {}};
 
-  // Whole strides, so that every window starts where an output does.
-  const int64_t context = reach.context ? (*reach.context + stride - 1) / stride * stride : window.size(0);
-  const int64_t end = (window.size(0) - context) / stride * stride;
+  // Windows are cut in whole groups of outputs, so that each starts where a group does.
+  const int64_t unit = stride * reach.group;
+  const int64_t context = reach.context ? (*reach.context + unit - 1) / unit * unit : window.size(0);
+  const int64_t end = (window.size(0) - context) / unit * unit;
   if (end <= done) return {{}, 0, 0, {window.clone(), done}};
   const int64_t start = std::max<int64_t>(0, end - context);
-  // The kept rows are copied, or they would keep their whole batch alive. A partial stride at the end is not run yet.
+  // The kept rows are copied, or they would keep their whole batch alive. A partial group at the end is not run yet.
   return {window.slice(/*dim=*/0, 0, end + context),
           done / stride,
           end / stride,

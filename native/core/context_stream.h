@@ -15,6 +15,8 @@ struct Reach {
   int64_t stride = 1;  // Input rows for each output row.
   /// The input rows on each side that an output depends on. Where that is unknown, a clip is run in one piece.
   std::optional<int64_t> context = 0;
+  /// For a model that works on groups of this many outputs, counted from the clip's start. No group is ever cut.
+  int64_t group = 1;
 };
 
 /// Lets a model of bounded reach take a clip a piece at a time and still give the output of the whole. It holds back

@@ -18,6 +18,13 @@ struct SpectralLayout {
   int64_t min_values = 0;  // A shorter chunk gives no frame.
 };
 
+/// For an encoder that takes only so many frames at once. A longer clip is run in windows that overlap by two margins,
+/// and the frames in the margin at each inner edge are dropped.
+struct Windows {
+  int64_t frames = 0;
+  int64_t margin_frames = 0;
+};
+
 /// What the engine must know to feed an encoder.
 struct EncoderTraits {
   int sample_rate = 0;
@@ -34,6 +41,9 @@ struct EncoderTraits {
   std::optional<int64_t> piece_frames{};
   /// Whether it has a layer that takes one step at a time, such as an LSTM.
   bool is_recurrent = false;
+  std::optional<Windows> windows{};
+  /// Set for an encoder that must take a clip whole. A longer one is refused.
+  std::optional<int64_t> max_seconds{};
 
   /// For the families that take samples, normalised or not as their settings say.
   static EncoderTraits for_waveform(const Settings& settings);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "core/context_stream.h"
 #include "core/packed.h"
@@ -11,6 +12,8 @@ struct QuantizerTraits {
   int64_t codebooks = 0;
   int64_t codebook_size = 0;
   Reach reach{};  // In frames.
+  /// For codebooks of different rates: how many times each one's codes are repeated. Otherwise it is empty.
+  std::vector<int64_t> strides{};
 };
 
 /// Turns frames of features into tokens.

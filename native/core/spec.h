@@ -28,6 +28,7 @@ class Settings {
 
   void set(const std::string& name, Value value) { values_[name] = std::move(value); }
 
+  bool has(const std::string& name) const { return values_.contains(name); }
   double number(const std::string& name) const { return get<double>(name); }
   int64_t integer(const std::string& name) const { return static_cast<int64_t>(number(name)); }
   bool flag(const std::string& name) const { return number(name) != 0; }

@@ -10,6 +10,7 @@ namespace speechtok {
 ChunkPlan ChunkPlan::for_clip(int64_t size, const EncoderTraits& encoder, const Chunking& chunking) {
   const auto [values_per_frame, min_values] =
       encoder.spectral.value_or(SpectralLayout{encoder.hop, encoder.min_samples});
+  if (encoder.windows) return in_windows(size, values_per_frame, *encoder.windows);
   const int64_t whole_frames = std::max<int64_t>(1, chunking.max_chunk / encoder.hop) * values_per_frame;
   ChunkPlan plan;
   plan.size_ = size;
@@ -31,6 +32,20 @@ ChunkPlan ChunkPlan::for_clip(int64_t size, const EncoderTraits& encoder, const 
   return plan;
 }
 
+ChunkPlan ChunkPlan::in_windows(int64_t size, int64_t values_per_frame, const Windows& windows) {
+  const int64_t overlap = 2 * windows.margin_frames;
+  ChunkPlan plan;
+  plan.size_ = size;
+  plan.values_per_frame_ = plan.frame_span_ = values_per_frame;
+  plan.step_ = (windows.frames - overlap) * values_per_frame;
+  plan.frames_ = ops::divide_up(size, values_per_frame);
+  plan.context_frames_ = plan.lead_frames_ = windows.margin_frames;
+  // A further window is made only if it holds the whole overlap. The s3tokenizer package also makes shorter ones, and
+  // then loses frames. Wherever it loses none, these are its windows.
+  plan.count_ = plan.frames_ <= windows.frames ? 1 : (plan.frames_ - overlap) / (windows.frames - overlap) + 1;
+  return plan;
+}
+
 ChunkPlan ChunkPlan::for_frames(int64_t size, int64_t width, int64_t piece_frames) {
   TORCH_CHECK(size > 0 && size % width == 0, "the input is not whole frames");
   ChunkPlan plan;
@@ -44,11 +59,13 @@ ChunkPlan ChunkPlan::for_frames(int64_t size, int64_t width, int64_t piece_frame
 Chunk ChunkPlan::operator[](int64_t index) const {
   if (!context_frames_) return {index * step_, std::min(step_, size_ - index * step_)};
   const int64_t own = step_ / values_per_frame_;
-  const int64_t first = std::max<int64_t>(0, index * own - *context_frames_);
-  const int64_t end = (index + 1) * own + *context_frames_;
+  const int64_t own_first = index == 0 ? 0 : index * own + lead_frames_;
+  const int64_t own_end = (index + 1) * own + lead_frames_;
+  const int64_t first = std::max<int64_t>(0, own_first - *context_frames_);
+  const int64_t end = own_end + *context_frames_;
   const int64_t stop = end >= frames_ ? size_ : (end - 1) * values_per_frame_ + frame_span_;
-  return {first * values_per_frame_, stop - first * values_per_frame_, index * own - first,
-          index + 1 < count_ ? std::optional(own) : std::nullopt};
+  return {first * values_per_frame_, stop - first * values_per_frame_, own_first - first,
+          index + 1 < count_ ? std::optional(own_end - own_first) : std::nullopt};
 }
 
 }  // namespace speechtok

@@ -39,6 +39,8 @@ class ChunkPlan {
   Chunk operator[](int64_t index) const;
 
  private:
+  static ChunkPlan in_windows(int64_t size, int64_t values_per_frame, const Windows& windows);
+
   int64_t size_ = 0;
   int64_t values_per_frame_ = 1;
   int64_t step_ = 0;
@@ -46,6 +48,7 @@ class ChunkPlan {
   int64_t frame_span_ = 0;  // The values that one frame is made from.
   int64_t frames_ = 0;
   std::optional<int64_t> context_frames_;
+  int64_t lead_frames_ = 0;  // How many more frames the first chunk has as its own than the others do.
 };
 
 }  // namespace speechtok

@@ -53,6 +53,11 @@ Job::Job(const Request& request, const ModelTraits& model, const Chunking& chunk
     throw Failure("AUDIO_TOO_SHORT", "It has ", samples_, " samples at ", encoder.sample_rate,
                   " Hz, but one frame takes ", encoder.min_samples, ". Pad it or leave it out.");
   }
+  if (encoder.max_seconds && samples_ > *encoder.max_seconds * encoder.sample_rate) {
+    throw Failure("AUDIO_TOO_LONG", "It lasts ", static_cast<double>(samples_) / encoder.sample_rate,
+                  " s, but this model attends over a whole clip and takes at most ", *encoder.max_seconds,
+                  " s. Cut it into utterances, or list its segments in a manifest.");
+  }
   if (encoder.prepare) encoder.prepare(input_);
   plan_ = ChunkPlan::for_clip(static_cast<int64_t>(input_.size()), encoder, chunking);
 }

@@ -2,11 +2,11 @@
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/pow.h>
 
 #include <cmath>
 #include <utility>
 
+#include "layers/rotation.h"
 #include "layers/transformer.h"
 #include "ops/windowed_attention.h"
 
@@ -18,37 +18,17 @@ struct WindowState : State {
   std::vector<at::Tensor> keys_values;  // For each block, [at most window - 1, 2 * width]. Empty at the start.
 };
 
-/// Turns each pair of a head's channels by an angle that grows with the step (Su and others, 2021).
-class Rotation {
- public:
-  /// steps: float32 [rows] on the CPU.
-  Rotation(const at::Tensor& steps, const Settings& settings, c10::Device device)
-      : pairs_(settings.integer("headWidth") / 2), pairs_neighbours_(settings.flag("pairsNeighbours")) {
-    // Rounding in a frequency adds up over an hour, so each layout keeps the float32 formula of its original.
-    const auto indices = at::arange(pairs_, c10::kFloat);
-    const double base = settings.number("rotaryBase");
-    const auto frequencies = pairs_neighbours_ ? (indices * (-std::log(base) / static_cast<double>(pairs_))).exp()
-                                               : at::pow(base, indices / pairs_).reciprocal();
-    const auto angles = (steps.view({-1, 1, 1}) * frequencies).unsqueeze(pair_axis());
-    const auto sines = angles.sin();
-    cosines_ = send_to(device, angles.cos());
-    signed_sines_ = send_to(device, at::cat({-sines, sines}, pair_axis()));
+/// steps: float32 [rows] on the CPU.
+Rotation rotation_at(const at::Tensor& steps, const Settings& settings, c10::Device device) {
+  const int64_t head_width = settings.integer("headWidth");
+  const double base = settings.number("rotaryBase");
+  if (!settings.flag("pairsNeighbours")) {
+    return {steps, Rotation::frequencies(head_width, base), Rotation::Pairs::kHalves, device};
   }
-
-  /// x: [rows, heads * head width]. Returns the same shape.
-  at::Tensor operator()(const at::Tensor& x) const {
-    const auto paired = pairs_neighbours_ ? x.unflatten(1, {-1, pairs_, 2}) : x.unflatten(1, {-1, 2, pairs_});
-    return (paired * cosines_).addcmul_(paired.flip(pair_axis()), signed_sines_).flatten(1);
-  }
-
- private:
-  int64_t pair_axis() const { return pairs_neighbours_ ? 3 : 2; }
-
-  int64_t pairs_;
-  bool pairs_neighbours_;  // Whether a pair is channels 2i and 2i + 1. Otherwise it is i and i + pairs_.
-  at::Tensor cosines_;
-  at::Tensor signed_sines_;
-};
+  // Rounding in a frequency adds up over an hour, so this layout keeps the float32 formula of its own original.
+  const double exponent = -2 * std::log(base) / static_cast<double>(head_width);
+  return {steps, (at::arange(head_width / 2, c10::kFloat) * exponent).exp(), Rotation::Pairs::kNeighbours, device};
+}
 
 /// A layer whose outputs are scaled by channel. The scale is folded into its weights.
 ops::Linear read_scaled(const Weights& layer) {
@@ -110,7 +90,7 @@ StreamingStep causal_transformer(const Weights& weights, const Settings& setting
       steps.push_back(at::arange(state.steps_done, state.steps_done + x.length(clip), c10::kFloat));
       state.steps_done += x.length(clip);
     }
-    const Rotation rotation(at::cat(steps), settings, x.rows.device());
+    const Rotation rotation = rotation_at(at::cat(steps), settings, x.rows.device());
     std::vector<at::Tensor> memories(cursors.size());
     for (size_t block = 0; block < blocks.size(); ++block) {
       for (size_t clip = 0; clip < cursors.size(); ++clip) memories[clip] = states[clip].keys_values[block];

@@ -2,16 +2,14 @@
 
 #include <ATen/ops/cat.h>
 
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
 #include "core/profile.h"
 
 namespace speechtok {
 namespace {
-
-at::Tensor unit_rows(const at::Tensor& rows) {
-  const auto lengths = rows.square().sum(/*dim=*/1, /*keepdim=*/true).sqrt().clamp_min(1e-12);
-  // An overflow must show as NaN. Dividing by infinity would give a plausible zero.
-  return rows / lengths + lengths * 0;
-}
 
 std::optional<ops::Linear> read_projection(const Weights& weights) {
   if (!weights.has("bias")) return std::nullopt;
@@ -39,6 +37,12 @@ std::vector<at::Tensor> read_codebooks(const Weights& weights) {
   return codebooks;
 }
 
+at::Tensor unit_rows(const at::Tensor& rows) {
+  const auto lengths = rows.square().sum(/*dim=*/1, /*keepdim=*/true).sqrt().clamp_min(1e-12);
+  // An overflow must show as NaN. Dividing by infinity would give a plausible zero.
+  return rows / lengths + lengths * 0;
+}
+
 at::Tensor sum_of_entries(const std::vector<at::Tensor>& codebooks, const at::Tensor& codes) {
   return sum_over_stages(codes, [&](int64_t stage, const at::Tensor& own) {
     return codebooks.at(stage).index_select(0, own.squeeze(1).clamp_min(0));
@@ -64,10 +68,16 @@ at::Tensor ProjectedQuantizer::ProjectedStage::look_up(const at::Tensor& codes) 
   return widen ? (*widen)(chosen) : chosen;
 }
 
-ProjectedQuantizer::ProjectedQuantizer(const Weights& weights) {
+ProjectedQuantizer::ProjectedQuantizer(const Weights& weights, std::vector<int64_t> strides)
+    : strides_(std::move(strides)) {
   const auto next = [&] { return weights.in_float32().scope("stages", stages_.size()); };
   while (next().has("codebook")) stages_.emplace_back(next());
   TORCH_CHECK(!stages_.empty(), "there is no codebook");
+  for (const int64_t stride : strides_) group_ = std::lcm(group_, stride);
+}
+
+QuantizerTraits ProjectedQuantizer::traits() const {
+  return {std::ssize(stages_), stages_.front().codebook.size(0), {.group = group_}, strides_};
 }
 
 int64_t ProjectedQuantizer::input_width() const {
@@ -76,11 +86,19 @@ int64_t ProjectedQuantizer::input_width() const {
 }
 
 Packed ProjectedQuantizer::quantize(const Packed& frames) const {
+  if (std::ranges::any_of(frames.offsets, [this](int64_t offset) { return offset % group_ != 0; })) {
+    throw Failure("MODEL_MISMATCH", "This codec takes frames in whole groups of ", group_,
+                  ". Give it all the features of a clip, as its encoder makes them.");
+  }
   at::Tensor remainder = frames.rows;
   std::vector<at::Tensor> codes;
   for (const ProjectedStage& stage : stages_) {
-    codes.push_back(stage.search(unit_rows(stage.narrow ? (*stage.narrow)(remainder) : remainder)));
-    if (codes.size() < stages_.size()) remainder = remainder - stage.look_up(codes.back());
+    const int64_t stride = strides_.empty() ? 1 : strides_.at(codes.size());
+    const auto pooled = stride == 1 ? remainder : remainder.unflatten(0, {-1, stride}).mean(/*dim=*/1);
+    const auto own = stage.search(unit_rows(stage.narrow ? (*stage.narrow)(pooled) : pooled));
+    codes.push_back(own.expand({-1, stride}).reshape({-1, 1}));
+    if (codes.size() == stages_.size()) break;
+    remainder = (remainder.unflatten(0, {-1, stride}) - stage.look_up(own).unsqueeze(1)).flatten(0, 1);
   }
   return frames.with(at::cat(codes, /*dim=*/1));
 }

@@ -14,6 +14,9 @@ namespace speechtok {
 /// The tensors `codebook.0`, `codebook.1` and so on, each [codes, width].
 std::vector<at::Tensor> read_codebooks(const Weights& weights);
 
+/// Scales each of [rows, width] to a length of 1.
+at::Tensor unit_rows(const at::Tensor& rows);
+
 /// Adds up the entries that codes name. codes: int32 [rows, codebooks], in which -1 adds nothing. Returns [rows,
 /// width].
 at::Tensor sum_of_entries(const std::vector<at::Tensor>& codebooks, const at::Tensor& codes);
@@ -40,9 +43,10 @@ class CodebookQuantizer : public Quantizer {
 /// that code back up. The weights are `stages.N.codebook`, `stages.N.narrow` and `stages.N.widen`.
 class ProjectedQuantizer final : public Quantizer {
  public:
-  explicit ProjectedQuantizer(const Weights& weights);
+  /// strides: for each stage, the frames that it averages into one code, which it then repeats. Empty for 1 in all.
+  explicit ProjectedQuantizer(const Weights& weights, std::vector<int64_t> strides = {});
 
-  QuantizerTraits traits() const override { return {std::ssize(stages_), stages_.front().codebook.size(0)}; }
+  QuantizerTraits traits() const override;
   int64_t input_width() const override;
   Packed quantize(const Packed& frames) const override;
   /// A token of -1 adds nothing, not even the bias of its stage's projection.
@@ -62,6 +66,8 @@ class ProjectedQuantizer final : public Quantizer {
   };
 
   std::vector<ProjectedStage> stages_;
+  std::vector<int64_t> strides_;
+  int64_t group_ = 1;  // The fewest frames that are whole strides in every stage.
 };
 
 }  // namespace speechtok

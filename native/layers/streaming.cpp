@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/context_stream.h"
 #include "core/profile.h"
 #include "ops/parallel.h"
 #include "ops/tuning.h"
@@ -56,35 +55,6 @@ void run_tiles(const LocalNetwork& network, std::span<const ClipTile> tiles, con
   at::cat_out(rows, parts);
 }
 
-Packed run_whole_clips(const LocalNetwork& network, const Packed& clips, const Target& target) {
-  const int64_t reach = network.reach_frames;
-  const int64_t reach_ahead = network.is_causal ? 0 : reach;
-  const int64_t rows_per_frame = network.rows_per_frame;
-  const int64_t most_frames =
-      std::max(ops::codec_tile_frames(target.device) * network.frames_per_model_frame, 16 * reach);
-  std::vector<ClipTile> tiles;
-  Packed output{{}, {0}};
-  for (const auto& clip : clips.segments()) {
-    const int64_t frames = ops::divide_up(clip.size(0), rows_per_frame);
-    // The tiles are of equal size, so that none is too short to be padded by reflection.
-    const int64_t count = ops::divide_up(frames, most_frames);
-    for (int64_t tile = 0; tile < count; ++tile) {
-      const int64_t first = tile * frames / count;
-      const int64_t end = (tile + 1) * frames / count;
-      const int64_t start = std::max<int64_t>(0, first - reach);
-      tiles.push_back({clip.slice(0, start * rows_per_frame, (end + reach_ahead) * rows_per_frame), first - start,
-                       end - first, output.offsets.back() + first});
-    }
-    output.offsets.push_back(output.offsets.back() + frames);
-  }
-  output.rows = clips.rows.new_empty({output.offsets.back(), network.width}, c10::kFloat);
-  // A GPU needs as many launches for a short tile as for a long one, so it takes short ones together.
-  const auto groups = group_tiles(tiles, target.is_tuned_gpu() ? most_frames : 0);
-  ops::for_each_tile(target, std::ssize(groups),
-                     [&](int64_t index) { run_tiles(network, groups[index], output.rows); });
-  return output;
-}
-
 class SteppedEncoder final : public Encoder {
  public:
   SteppedEncoder(EncoderTraits traits, StreamingStep step) : traits_(std::move(traits)), step_(std::move(step)) {}
@@ -129,22 +99,74 @@ StreamingStep chain(std::vector<StreamingStep> steps) {
   };
 }
 
-StreamingStep in_tiles(LocalNetwork network, const Target& target) {
-  // Padding by reflection looks further back at a clip's end than a convolution does elsewhere.
-  const Reach reach{network.rows_per_frame, (network.reach_frames + 2) * network.rows_per_frame};
-  return [network = std::move(network), reach, target](const Packed& input, std::span<Cursor> cursors) {
-    const Stage stage("convolutions");
+StreamingStep in_context(Reach reach, std::function<Packed(const Packed&)> network) {
+  return [reach, network = std::move(network)](const Packed& input, std::span<Cursor> cursors) {
     std::vector<ContextState> states(cursors.size());
     std::vector<StreamPiece> pieces(cursors.size());
     for (size_t clip = 0; clip < cursors.size(); ++clip) {
       states[clip] = cursors[clip].copy<ContextState>();
       pieces[clip] = {input.segment(clip), &states[clip].stream, cursors[clip].is_last};
     }
-    const auto outputs =
-        run_streamed(pieces, reach, [&](const Packed& windows) { return run_whole_clips(network, windows, target); });
+    const auto outputs = run_streamed(pieces, reach, network);
     for (size_t clip = 0; clip < cursors.size(); ++clip) cursors[clip].advance_to(std::move(states[clip]));
     return Packed::join(outputs);
   };
+}
+
+Packed run_in_tiles(const LocalNetwork& network, const Packed& clips, const Target& target) {
+  const Stage stage("convolutions");
+  const int64_t reach = network.reach_frames;
+  const int64_t reach_ahead = network.is_causal ? 0 : reach;
+  const int64_t rows_per_frame = network.rows_per_frame;
+  const int64_t most_frames =
+      std::max(ops::codec_tile_frames(target.device) * network.frames_per_model_frame, 16 * reach);
+  std::vector<ClipTile> tiles;
+  Packed output{{}, {0}};
+  for (const auto& clip : clips.segments()) {
+    const int64_t frames = ops::divide_up(clip.size(0), rows_per_frame);
+    // The tiles are of equal size, so that none is too short to be padded by reflection.
+    const int64_t count = ops::divide_up(frames, most_frames);
+    for (int64_t tile = 0; tile < count; ++tile) {
+      const int64_t first = tile * frames / count;
+      const int64_t end = (tile + 1) * frames / count;
+      const int64_t start = std::max<int64_t>(0, first - reach);
+      tiles.push_back({clip.slice(0, start * rows_per_frame, (end + reach_ahead) * rows_per_frame), first - start,
+                       end - first, output.offsets.back() + first});
+    }
+    output.offsets.push_back(output.offsets.back() + frames);
+  }
+  output.rows = clips.rows.new_empty({output.offsets.back(), network.width}, c10::kFloat);
+  // A GPU needs as many launches for a short tile as for a long one, so it takes short ones together.
+  const auto groups = group_tiles(tiles, target.is_tuned_gpu() ? most_frames : 0);
+  ops::for_each_tile(target, std::ssize(groups),
+                     [&](int64_t index) { run_tiles(network, groups[index], output.rows); });
+  return output;
+}
+
+StreamingStep in_tiles(LocalNetwork network, const Target& target) {
+  // Padding by reflection looks further back at a clip's end than a convolution does elsewhere.
+  const Reach reach{network.rows_per_frame, (network.reach_frames + 2) * network.rows_per_frame};
+  return in_context(reach, [network = std::move(network), target](const Packed& windows) {
+    return run_in_tiles(network, windows, target);
+  });
+}
+
+StreamingStep in_tiles(std::span<const LocalNetwork> networks, const Target& target) {
+  std::vector<StreamingStep> steps;
+  for (const auto& network : networks) steps.push_back(in_tiles(network, target));
+  return chain(std::move(steps));
+}
+
+int64_t hop_of(std::span<const LocalNetwork> networks) {
+  int64_t hop = 1;
+  for (const auto& network : networks) hop *= network.rows_per_frame;
+  return hop;
+}
+
+int64_t reach_of(std::span<const LocalNetwork> networks) {
+  int64_t frames = 0;
+  for (const auto& network : networks) frames = ops::divide_up(frames, network.rows_per_frame) + network.reach_frames;
+  return frames;
 }
 
 Packed pad_to_multiple(const Packed& samples, int64_t hop) {

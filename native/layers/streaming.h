@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/context_stream.h"
 #include "core/decoder.h"
 #include "core/encoder.h"
 #include "core/target.h"
@@ -18,6 +19,9 @@ using StreamingStep = std::function<Packed(const Packed& pieces, std::span<Curso
 
 /// Runs the steps one after another.
 StreamingStep chain(std::vector<StreamingStep> steps);
+
+/// Runs a network that takes whole clips on each piece, together with as much of its neighbours as it looks at.
+StreamingStep in_context(Reach reach, std::function<Packed(const Packed&)> network);
 
 /// Layers, such as convolutions, in which an output depends only on the input near it.
 struct LocalNetwork {
@@ -35,6 +39,15 @@ struct LocalNetwork {
 
 /// Runs the network in overlapping tiles, since a minute at the sample rate would take 250 MB or more in each layer.
 StreamingStep in_tiles(LocalNetwork network, const Target& target);
+/// The same for clips that are whole.
+Packed run_in_tiles(const LocalNetwork& network, const Packed& clips, const Target& target);
+
+/// Runs networks in turn, each in tiles of its own.
+StreamingStep in_tiles(std::span<const LocalNetwork> networks, const Target& target);
+/// For networks that run in turn: the input rows that make a frame of the last.
+int64_t hop_of(std::span<const LocalNetwork> networks);
+/// For networks that run in turn: how far they look to either side, in frames of the last.
+int64_t reach_of(std::span<const LocalNetwork> networks);
 
 /// samples: [values] per segment. Appends zeros to each, up to a multiple of `hop`.
 Packed pad_to_multiple(const Packed& samples, int64_t hop);

@@ -30,27 +30,39 @@ Transformer::Block::Block(const Weights& weights, const Settings& settings)
       expand_(weights.scope("expand"), pre_norm_ ? &feed_forward_norm_ : &attention_norm_),
       contract_(weights.scope("contract")) {
   if (weights.has("gate_scale")) gate_.emplace(weights);
+  if (const auto filters = weights.read_optional("value_filter"); filters.defined()) {
+    value_filter_.emplace(filters, at::Tensor(), /*pad_before=*/filters.size(2) / 2, target_);
+  }
 }
 
-at::Tensor Transformer::Block::operator()(const Packed& frames, const at::Tensor& bias_table) const {
+at::Tensor Transformer::Block::operator()(const Packed& frames, const Positions& positions) const {
   auto x = frames.rows;
   if (pre_norm_) {
-    x = output_.add_to(x, attend(frames.with(attention_norm_(x)), bias_table));
+    x = add_attention(x, frames.with(attention_norm_(x)), positions);
     return contract_.add_to(x, expand_(feed_forward_norm_(x), activation_));
   }
-  x = attention_norm_(output_.add_to(x, attend(frames, bias_table)));
+  x = attention_norm_(add_attention(x, frames, positions));
   return feed_forward_norm_(contract_.add_to(x, expand_(x, activation_)));
 }
 
-at::Tensor Transformer::Block::attend(const Packed& frames, const at::Tensor& bias_table) const {
+at::Tensor Transformer::Block::add_attention(const at::Tensor& residual, const Packed& frames,
+                                             const Positions& positions) const {
   std::optional<ops::RelativeBias> bias;
-  if (gate_) bias = {bias_table, (*gate_)(frames.rows)};
-  return ops::attention(frames.with(query_key_value_(frames.rows)), heads_, {.bias = bias}, target_);
+  if (gate_) bias = {positions.bias_table, (*gate_)(frames.rows)};
+  const Packed projected = frames.with(query_key_value_(frames.rows));
+  if (positions.rotation) positions.rotation->turn_queries_and_keys(projected.rows);
+  const auto attended = ops::attention(projected, heads_, {.bias = bias}, target_);
+  if (!value_filter_) return output_.add_to(residual, attended);
+  const auto values = projected.rows.chunk(3, /*dim=*/1).back();
+  return output_.add_to((*value_filter_)(frames.with(values)).add_(values).add_(residual), attended);
 }
 
 Transformer::Transformer(const Weights& weights, const Settings& settings)
     : output_norm_(ops::Norm::optional_layer(weights.scope("output_norm"), settings.number("normEps"))) {
   if (weights.has("relative_bias")) buckets_.emplace(weights, settings.integer("maxDistance"));
+  if (settings.has("rotaryBase")) {
+    rotary_frequencies_ = Rotation::frequencies(settings.integer("headWidth"), settings.number("rotaryBase"));
+  }
   const int64_t count = settings.integer("blocks");
   for (int64_t index = 0; index < count; ++index) {
     // Later blocks smooth over the rounding of earlier ones. In 8 bits, the last third would double the error.
@@ -60,8 +72,13 @@ Transformer::Transformer(const Weights& weights, const Settings& settings)
 }
 
 Packed Transformer::operator()(Packed frames) const {
-  const auto bias_table = buckets_ ? buckets_->table(frames.longest()) : at::Tensor();
-  for (const auto& block : blocks_) frames.rows = block(frames, bias_table);
+  Positions positions;
+  if (buckets_) positions.bias_table = buckets_->table(frames.longest());
+  if (rotary_frequencies_.defined()) {
+    positions.rotation.emplace(Rotation::steps_within(frames.lengths()), rotary_frequencies_, Rotation::Pairs::kHalves,
+                               frames.rows.device());
+  }
+  for (const auto& block : blocks_) frames.rows = block(frames, positions);
   if (output_norm_) frames.rows = (*output_norm_)(frames.rows);
   return frames;
 }

@@ -51,9 +51,13 @@ export class HuggingFaceModel {
     throw new SpeechError("MODEL_NOT_FOUND", message);
   }
 
-  /** The weights of the part that has `firstKey`, without any prefix such as `hubert.` that a model's head adds. */
-  async weights(firstKey: string): Promise<Weights> {
+  /**
+   * The weights of the part that has `firstKey`, without any prefix such as `hubert.` that a model's head adds. With no
+   * key, all the weights as they are.
+   */
+  async weights(firstKey?: string): Promise<Weights> {
     const weights = await (this.named?.read() ?? readFolderWeights(this.folder));
+    if (firstKey === undefined) return weights;
     const [prefix = "", other] = prefixesOf(firstKey, weights);
     if (other === undefined) return under(prefix, weights);
     const cause = `holds several encoders (under ${quote(prefix)} and ${quote(other)})`;

@@ -40,7 +40,7 @@ export class Selection {
     name: string,
     key: string,
     shape: readonly number[],
-    { magnitudes = shape.map((size, axis) => (axis === 0 ? size : 1)), outputs = shape.slice(0, 1) } = {},
+    { magnitudes = shape.map((size, axis) => (axis === 0 ? size : 1)), outputs = shape.slice(0, 1), bias = true } = {},
   ): void {
     const [magnitude, direction] = this.weights.has(`${key}.weight_g`)
       ? [`${key}.weight_g`, `${key}.weight_v`]
@@ -51,7 +51,7 @@ export class Selection {
     } else {
       this.take(`${name}.weight`, `${key}.weight`, shape);
     }
-    this.take(`${name}.bias`, `${key}.bias`, outputs);
+    if (bias) this.take(`${name}.bias`, `${key}.bias`, outputs);
   }
 
   /** The keys that were not taken. */
@@ -61,7 +61,7 @@ export class Selection {
   }
 
   /** Throws if a matching tensor was not taken, since we would then compute another network than the checkpoint's. */
-  refuseLeftovers(keys: RegExp): void {
+  refuseLeftovers(keys: Pick<RegExp, "test">): void {
     const leftover = this.leftovers().find((key) => keys.test(key));
     if (leftover) throw this.disagreement(`has the tensor ${quote(leftover)}, for which its config has no place`);
   }
@@ -91,6 +91,15 @@ export class Selection {
   count(what: string, keyOf: (index: number) => string, most: number = MODEL_LIMITS.repeats): number {
     let count = 0;
     while (this.weights.has(keyOf(count))) if (++count > most) throw overLimit(this.path, what, most);
+    return count;
+  }
+
+  /** As `count`, for modules. One counts if it has any tensor, so that a missing tensor is then refused by its name. */
+  countModules(what: string, keyOf: (index: number) => string, most: number = MODEL_LIMITS.repeats): number {
+    const keys = [...this.weights.keys()];
+    const has = (module: string) => keys.some((key) => key.startsWith(module) && key[module.length] === ".");
+    let count = 0;
+    while (has(keyOf(count))) if (++count > most) throw overLimit(this.path, what, most);
     return count;
   }
 

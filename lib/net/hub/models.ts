@@ -30,7 +30,7 @@ const SECOND_QUANTIZER = "a-second-quantizer";
 
 /** Whether `text` has the form `owner/model`. A mistyped `folder/model.pt` does not: it must not reach the network. */
 export function isHubName(text: string): boolean {
-  const looksLikeFile = /\.(pt|pth|th|pkl|bin|ckpt|npy|npz|safetensors|json|ya?ml)$/i.test(text);
+  const looksLikeFile = /\.(pt|pth|th|pkl|bin|ckpt|npy|npz|safetensors|onnx|json|ya?ml)$/i.test(text);
   return /^\w[\w.-]*\/\w[\w.-]*$/.test(text) && !/--|\.\./.test(text) && !looksLikeFile;
 }
 

@@ -1,6 +1,7 @@
 import { SpeechError, sumOf } from "../../core/index.js";
 import type { Row } from "../../formats/sink.js";
 import { leftOverWarning, readRows, readTokenStore, storeReduction, surveyStore } from "../../store/index.js";
+import { rowsAtOwnRates } from "../../tokens/layout.js";
 import { mergeRuns, restore } from "../../tokens/reduction.js";
 import { type Usage, usageOf } from "../../tokens/usage.js";
 import { type Alignments, openAlignments } from "./alignments.js";
@@ -45,7 +46,7 @@ export interface Report extends Usage {
   dropped: number;
   hours: number;
   frameRate: number;
-  /** The number of tokens as they are stored, over all codebooks. */
+  /** The number of tokens as they are stored, over all codebooks, each at its own rate. */
   tokens: number;
   tokensPerSecond: number;
   /** Bits per second if every stored token takes the same number of bits. Run lengths are not counted. */
@@ -74,7 +75,7 @@ export async function reportOn(path: string, options: ReportOptions): Promise<Re
   const phones =
     options.alignments && new PhoneTally(await openAlignments(options.alignments, options.tier), shape, options);
   const survey = await surveyStore(store);
-  const tally = new Tally(shape);
+  const tally = new Tally(shape, layout.strides);
   const absent = new Set(options.split);
   for await (const row of readRows(survey)) {
     if (options.split?.includes(row.split) === false) continue;
@@ -96,7 +97,6 @@ export async function reportOn(path: string, options: ReportOptions): Promise<Re
     ...phones?.counts.quality(book),
     counts: [...counts],
   }));
-  const frames = sumOf(books[0]?.counts ?? []);
   const collapses = books.flatMap((figures, book) =>
     collapseOf(figures, codebooks > 1 ? `Codebook ${book}` : "The codebook"),
   );
@@ -120,7 +120,7 @@ export async function reportOn(path: string, options: ReportOptions): Promise<Re
     tokens: tally.tokens,
     tokensPerSecond: perSecond(tally.tokens),
     bitrate: perSecond(tally.tokens * Math.log2(ids)),
-    entropyBitrate: perSecond(frames * sumOf(books.map(({ perplexity }) => Math.log2(perplexity)))),
+    entropyBitrate: perSecond(sumOf(books.map(({ counts, perplexity }) => sumOf(counts) * Math.log2(perplexity)))),
     codebookSize: shape.codes,
     ...usageOf(tally.counts[0] ?? new Float64Array()),
     collapsed: collapses.length > 0,
@@ -158,7 +158,7 @@ class Tally {
   readonly longestRuns = new Worst<Report["longestRuns"][number]>(LISTED, ({ seconds }) => seconds);
   readonly failures: Report["failures"] = { byCode: {}, first: [] };
 
-  constructor(private readonly shape: Shape) {
+  constructor(private readonly shape: Shape, private readonly strides: number[] | undefined) {
     this.counts = Array.from({ length: shape.codebooks }, () => new Float64Array(shape.codes));
   }
 
@@ -172,10 +172,11 @@ class Tally {
     const { codebooks, frameRate } = this.shape;
     const frames = tokens.length / codebooks;
     this.utterances++;
-    this.tokens += data?.length ?? 0;
+    const rows = rowsAtOwnRates({ data: tokens }, { kind: "tokens", codebooks, strides: this.strides });
+    this.tokens += this.strides ? sumOf(rows.map((row) => row.length)) : (data?.length ?? 0);
     this.durations.add(duration ?? frames / frameRate);
     for (const [book, counts] of this.counts.entries()) {
-      for (const code of tokens.subarray(book * frames, (book + 1) * frames))
+      for (const code of rows[book] ?? [])
         counts[code] = (counts[code] as number) + 1;
     }
     const runs = mergeRuns(tokens.subarray(0, frames));

@@ -142,7 +142,7 @@ void filter_rows(const ChannelFilters& task, int64_t first) {
     for (Vector& sum : sums) sum = load(task.bias + column, lanes);
     for (int64_t tap = 0; tap < task.taps; ++tap) {
       const Vector filter = load(task.filters + tap * task.width + column, lanes);
-      const float* input = task.input + (first + tap) * task.width + column;
+      const float* input = task.input + (first + tap * task.dilation) * task.width + column;
       for (int row = 0; row < Rows; ++row) sums[row] += filter * load(input + row * task.width, lanes);
     }
     for (int row = 0; row < Rows; ++row) store(task.output + (first + row) * task.width + column, sums[row], lanes);
@@ -167,6 +167,55 @@ __attribute__((flatten)) inline void snake(const SnakeRows& given) {
   }
 }
 
+/// The signal at twice the rate never leaves the first-level cache: it is made for one vector of channels at a time.
+__attribute__((flatten)) inline void smooth_snake(const SmoothSnakeRows& given) {
+  constexpr int64_t kHalf = kSmoothingTaps / 2;
+  constexpr int64_t kMargin = kHalf / 2;  // Each of the two filters looks this many rows to either side.
+  const SnakeRows segment = given.segment;
+  const int64_t first = given.first;
+  const int64_t count = given.count;
+  Vector up[kSmoothingTaps];
+  Vector down[kSmoothingTaps];
+  for (int64_t tap = 0; tap < kSmoothingTaps; ++tap) {
+    up[tap] = splat(given.up_taps[tap]);
+    down[tap] = splat(given.down_taps[tap]);
+  }
+  Vector rows[kSmoothSnakeRows + 4 * kMargin];           // From the row first - 2 * kMargin on.
+  Vector doubled[2 * (kSmoothSnakeRows + 2 * kMargin)];  // Two for each row, from first - kMargin on.
+  const int64_t doubled_count = 2 * (count + 2 * kMargin);
+  for_each_vector(segment.width, [&](int64_t column, int64_t lanes) {
+    for (int64_t index = 0; index < count + 4 * kMargin; ++index) {
+      const int64_t row = smaller(first - 2 * kMargin + index, segment.rows - 1);
+      rows[index] = load(segment.input + (row < 0 ? 0 : row) * segment.width + column, lanes);
+    }
+    for (int64_t index = 0; index < count + 2 * kMargin; ++index) {
+      Vector even = {};
+      Vector odd = {};
+      for (int64_t tap = 0; tap < kHalf; ++tap) {
+        even += up[2 * tap + 1] * rows[index + kHalf - 1 - tap];
+        odd += up[2 * tap] * rows[index + kHalf - tap];
+      }
+      doubled[2 * index] = even;
+      doubled[2 * index + 1] = odd;
+    }
+    const Vector frequency = load(segment.frequencies + column, lanes);
+    const Vector amplitude = load(segment.amplitudes + column, lanes);
+    for (int64_t index = 0; index < doubled_count; ++index) {
+      doubled[index] += squared_sine(doubled[index] * frequency) * amplitude;
+    }
+    // Past the segment's ends, the second filter sees the value at the edge.
+    const int64_t start = 2 * (kMargin - first);
+    const int64_t end = start + 2 * segment.rows;
+    for (int64_t index = 0; index < start; ++index) doubled[index] = doubled[start];
+    for (int64_t index = end; index < doubled_count; ++index) doubled[index] = doubled[end - 1];
+    for (int64_t row = 0; row < count; ++row) {
+      Vector sum = {};
+      for (int64_t tap = 0; tap < kSmoothingTaps; ++tap) sum += down[tap] * doubled[2 * row + 1 + tap];
+      store(segment.output + (first + row) * segment.width + column, sum, lanes);
+    }
+  });
+}
+
 constexpr Kernels kAllKernels{
     kPanel,
     kMultiplier<Float32>,
@@ -178,6 +227,7 @@ constexpr Kernels kAllKernels{
     normalize,
     filter_channels,
     snake,
+    smooth_snake,
 };
 
 }  // namespace

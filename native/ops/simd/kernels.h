@@ -106,7 +106,8 @@ struct RowNorm {
   Activation activation;
 };
 
-/// output[row, channel] = bias[channel] + the sum over taps of input[row + tap, channel] * filters[tap, channel]
+/// output[row, channel] = bias[channel] + the sum over taps of input[row + tap * dilation, channel] *
+/// filters[tap, channel]
 struct ChannelFilters {
   const float* input;
   const float* filters;
@@ -115,6 +116,7 @@ struct ChannelFilters {
   int64_t rows;
   int64_t width;
   int64_t taps;
+  int64_t dilation;
 };
 
 /// output = input + amplitudes[channel] * sin^2(frequencies[channel] * input)
@@ -125,6 +127,19 @@ struct SnakeRows {
   int64_t width;
   const float* frequencies;
   const float* amplitudes;
+};
+
+constexpr int64_t kSmoothingTaps = 12;
+/// The most rows that one call of `smooth_snake` gives.
+constexpr int64_t kSmoothSnakeRows = 64;
+
+/// Some rows of one segment through a Snake that runs at twice their rate. ops/smooth_snake.h has the arithmetic.
+struct SmoothSnakeRows {
+  SnakeRows segment;
+  int64_t first;
+  int64_t count;
+  const float* up_taps;  // Already doubled.
+  const float* down_taps;
 };
 
 /// Single-threaded kernels for one instruction set.
@@ -139,6 +154,7 @@ struct Kernels {
   void (*normalize)(const RowNorm&);
   void (*filter_channels)(const ChannelFilters&);
   void (*snake)(const SnakeRows&);
+  void (*smooth_snake)(const SmoothSnakeRows&);
 };
 
 extern const Kernels kAvx2;
