@@ -9,7 +9,7 @@ Example:
 export function addFeaturesCommand(program: Command): void {
   const command = program
     .command("features")
-    .description("write the output of one encoder layer")
+    .description("write the output of an encoder layer, or of several side by side")
     .argument("<input...>", INPUT_HELP)
     .requiredOption(
       "--out <path>",

@@ -53,18 +53,20 @@ export function addOptions(command: Command, ...names: OptionName[]): Command {
 }
 
 function optionOf(name: OptionName, flag = flagOf(name)): Option {
-  const { schema, value, numeric, repeats, help } = OPTIONS[name];
+  const { schema, value, numeric, list, repeats, help } = OPTIONS[name];
   if (value === undefined) return new Option(flag, help);
+  const parse = (text: string) => (numeric && /^-?(\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : text);
   return new Option(`${flag} <${value}>`, help).argParser((text, earlier: unknown) => {
-    const { data, error } = schema.safeParse(numeric && /^-?(\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : text);
+    const { data, error } = schema.safeParse(list ? text.split(",").map((item) => parse(item.trim())) : parse(text));
     if (error) throw new InvalidArgumentError(`It must be ${error.issues[0]?.message}.`);
     return repeats ? [earlier ?? [], data].flat() : data;
   });
 }
 
-export function addEncoderFlags(command: Command): Command {
-  command.optionsGroup("Model:");
-  addOptions(command, "model", "encoder", "layer", "whisperRoot", "stats", "maxChunk", "chunkOverlap");
+export function addEncoderFlags(command: Command, { layers = true } = {}): Command {
+  addOptions(command.optionsGroup("Model:"), "model", "encoder", "layer");
+  if (layers) addOptions(command, "layers");
+  addOptions(command, "whisperRoot", "stats", "maxChunk", "chunkOverlap");
   // The original scripts spell it like this.
   const underscored = optionOf("whisperRoot", "--whisper_root").hideHelp();
   return command.addOption(Object.assign(underscored, { attributeName: () => "whisperRoot" }));

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { partsOf } from "../recipes/preset.js";
+import { bitrateOf, partsOf } from "../recipes/preset.js";
 import { addPresetFiles } from "../recipes/preset-add.js";
 import { DEFAULT_PRESET, isPresetReady, listPresets, presetFiles, requirePreset } from "../recipes/presets.js";
 import { showDownloads } from "./download-progress.js";
@@ -9,7 +9,7 @@ const ADD_EXAMPLE = "\nExample:\n  speechtok models add data2vec_large_l18 vox_p
 export function addModelsCommand(program: Command): void {
   const models = program
     .command("models")
-    .description("list the presets, with their licences and whether their files are here")
+    .description("list the presets, with their rates and licences, and whether their files are here")
     .option("--json", "print every detail as JSON")
     .addHelpText("after", "\nExample:\n  speechtok models --json")
     .action(list);
@@ -31,6 +31,7 @@ export function addModelsCommand(program: Command): void {
 function list({ json }: { json?: boolean }): void {
   const presets = listPresets().map((preset) => ({
     ...preset,
+    bitrate: bitrateOf(preset),
     default: preset.name === DEFAULT_PRESET,
     ready: isPresetReady(preset),
   }));
@@ -38,11 +39,20 @@ function list({ json }: { json?: boolean }): void {
     preset.default ? `${preset.name} (default)` : preset.name,
     preset.ready ? "yes" : "no",
     String(preset.layer),
+    `${preset.sampleRate / 1000} kHz`,
+    `${Number(preset.frameRate.toFixed(1))}/s`,
+    `${preset.codebooks ?? 1} x ${preset.codebookSize}`,
+    `${Math.round(preset.bitrate)} bit/s`,
+    preset.weightsRun ? "yes" : "no",
     [...new Set(partsOf(preset).map(({ part }) => part.licence))].join(" + "),
     preset.description,
   ]);
-  const heading = ["NAME", "READY", "LAYER", "LICENCE", "MODEL"];
+  const heading = ["NAME", "READY", "LAYER", "AUDIO", "FRAMES", "CODEBOOKS", "BITRATE", "RUN", "LICENCE", "MODEL"];
   console.log(json ? JSON.stringify(presets, null, 2) : table([heading, ...rows]));
+  if (!json)
+    console.error(
+      "RUN: whether our tests run its published weights. The others are tested on small models of their layouts.",
+    );
 }
 
 async function pull(name: string): Promise<void> {

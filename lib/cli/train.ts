@@ -6,6 +6,7 @@ import { type Hardware, trainingHardware } from "../engine/trainer.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
 import { refuseOverwriting } from "../io/overwriting.js";
 import { requireWritable } from "../io/pending-file.js";
+import { fillLayer, requireNameForEach } from "../recipes/layers.js";
 import { type BpePlan, MOST_CODES, trainBpeFile } from "../tasks/train/bpe.js";
 import { DEFAULT_MEMORY_BYTES, trainKMeans } from "../tasks/train/kmeans.js";
 import { type RepCodecPlan, trainRepCodec } from "../tasks/train/repcodec.js";
@@ -23,7 +24,8 @@ type RepCodecFlags = DataFlags & RepCodecPlan & { json?: boolean };
 const KMEANS_EXAMPLES = `
 Examples:
   speechtok train kmeans speech/ --encoder facebook/wav2vec2-base-960h --layer 9 --clusters 500 --out km500.bin
-  speechtok tokenize more-speech/ --model km500.bin --out tokens/`;
+  speechtok tokenize more-speech/ --model km500.bin --out tokens/
+  speechtok train kmeans speech/ --encoder facebook/wav2vec2-base-960h --layers 3,7 --clusters 500 --out 'km{layer}.npy'`;
 
 const REPCODEC_EXAMPLES = `
 The same command goes on from its checkpoint. A flag overrides the config.
@@ -45,13 +47,16 @@ export function addTrainCommand(program: Command): void {
   const kmeans = train
     .command("kmeans")
     .description("fit k-means to an encoder's features")
-    .requiredOption("--out <file>", "a model for joblib and fairseq; or a .npy of the centres")
+    .requiredOption(
+      "--out <file>",
+      "a model for joblib and fairseq, or a .npy of the centres; with --layers, a name with {layer}",
+    )
     .requiredOption("--clusters <k>", "the number of clusters, each of which is a code", wholeFrom(1, MOST_CODES))
     .option("--memory <size>", "the most that the fit may take, such as 500M (default: 2G)", byteSize)
     .option("--passes <n>", "the most passes over the frames", wholeFrom(1), 100)
     .addHelpText("after", KMEANS_EXAMPLES)
     .action(runKMeans);
-  addDataFlags(kmeans, { hours: 10, seed: 0 });
+  addDataFlags(kmeans, { hours: 10, seed: 0, layers: true });
   const repcodec = train
     .command("repcodec")
     .description("train RepCodec on an encoder's features")
@@ -75,7 +80,7 @@ export function addTrainCommand(program: Command): void {
     .option("--log-every <n>", "steps between lines of the log (default: 100)", wholeFrom(1))
     .addHelpText("after", REPCODEC_EXAMPLES)
     .action(runRepCodec);
-  addDataFlags(repcodec, { hours: 100, seed: 1337 });
+  addDataFlags(repcodec, { hours: 100, seed: 1337, layers: false });
   train
     .command("bpe")
     .description("learn which sequences of tokens to merge")
@@ -92,22 +97,24 @@ export function addTrainCommand(program: Command): void {
     });
 }
 
-function addDataFlags(command: Command, defaults: { hours: number; seed: number }): void {
+function addDataFlags(command: Command, defaults: { hours: number; seed: number; layers: boolean }): void {
   command
     .argument("<input...>", "speech, as `tokenize` takes it; or features: .npy, .npz, a folder of dumps, a store")
     .option("--valid <input>", "held-out speech or features to judge the result on; may be repeated", collect)
     .option("--hours <h>", "of more audio than this, take a random sample", positiveNumber, defaults.hours)
     .option("--seed <n>", "the same seed gives the same result", wholeFrom(0, 2 ** 32 - 1), defaults.seed)
     .option("--json", "print the figures as JSON");
-  addCorpusFlags(addRunFlags(addEncoderFlags(command)), { shard: false });
+  addCorpusFlags(addRunFlags(addEncoderFlags(command, { layers: defaults.layers })), { shard: false });
 }
 
 function runKMeans(inputs: string[], { clusters, passes, memory, json, ...flags }: KMeansFlags): Promise<void> {
   const display = new JobDisplay({ quiet: flags.quiet });
-  const plan = { clusters, passes, memoryBytes: memory ?? DEFAULT_MEMORY_BYTES, seed: flags.seed, out: flags.out };
+  const plan = { clusters, passes, memoryBytes: memory ?? DEFAULT_MEMORY_BYTES, seed: flags.seed };
   return runTraining(inputs, flags, display, async (data, hardware) => {
-    const outcome = await trainKMeans(data, plan, hardware, display);
-    if (json) await writeToStdout(`${JSON.stringify(outcome)}\n`);
+    const { layer } = data;
+    const out = layer === undefined ? flags.out : fillLayer(flags.out, layer);
+    const outcome = await trainKMeans(data, { ...plan, out }, hardware, display);
+    if (json) await writeToStdout(`${JSON.stringify({ layer, ...outcome })}\n`);
   });
 }
 
@@ -135,10 +142,12 @@ async function runTraining(
   display: JobDisplay,
   train: (data: TrainingData, hardware: Hardware) => Promise<void>,
 ): Promise<void> {
-  const request = { inputs, valid, hours, seed, out, ...corpusAndTokenizer(flags) };
-  refuseOverwriting(out, [...inputs, ...(valid ?? []), flags.encoder, flags.stats]);
+  if (flags.layers) requireNameForEach("--out", out, flags.layers);
+  const files = flags.layers?.map((layer) => fillLayer(out, layer)) ?? [out];
+  const request = { inputs, valid, hours, seed, out: files[0] ?? out, ...corpusAndTokenizer(flags) };
+  for (const file of files) refuseOverwriting(file, [...inputs, ...(valid ?? []), flags.encoder, flags.stats]);
   const hardware = await trainingHardware(request.tokenizer);
-  await requireWritable(out);
+  for (const file of files) await requireWritable(file);
   await untilSignal(display, () =>
     withTrainingData(request, display, async (data) => {
       await train(data, hardware);

@@ -10,6 +10,8 @@ interface Option {
   value?: string;
   /** Whether the flag's value is a number, or may be one. */
   numeric?: true;
+  /** Whether the flag's value is a list, with commas between its items. */
+  list?: true;
   /** Whether the flag may be given several times. */
   repeats?: true;
   help: string;
@@ -26,6 +28,12 @@ const OVERLAP = "a number of seconds from 0 to 3600";
 const NAMES = "a name or a list of names";
 
 export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
+const LAYERS = "a list of different layers, such as 3,7,12";
+export const layersSchema = z
+  .array(z.union([z.int(), z.literal("final")], LAYERS), LAYERS)
+  .min(1, LAYERS)
+  .max(1024, LAYERS)
+  .refine((layers) => new Set(layers).size === layers.length, LAYERS);
 export const precisionSchema = z.enum(["fp32", "bf16x3", "bf16", "fp16", "int16", "int8"]);
 const pathSchema = z.string("a name or a path").regex(/^[^\0]+$/, "a name or a path");
 const nameSchema = z.string(NAMES).min(1, NAMES);
@@ -68,6 +76,14 @@ export const MODEL_OPTIONS = {
   },
   dedup: toggle("merge each run of equal tokens into one, and keep its length"),
   bpe: path("file", "then encode them with a tokenizer.json from `speechtok train bpe`"),
+  layers: {
+    ...number(
+      layersSchema,
+      "list",
+      "several layers in one pass, such as 3,7,12; {layer} in a quantizer's name stands for each",
+    ),
+    list: true,
+  },
 } satisfies Record<keyof ModelOptions, Option>;
 
 export const RUN_OPTIONS = {

@@ -8,6 +8,11 @@ export interface ModelOptions {
   encoder?: string;
   /** The block whose output is taken, from 1; or `final`, the model's own output with its final norm. */
   layer?: number | "final";
+  /**
+   * Several layers in one pass, in place of `layer`. Their features lie side by side in each frame, and each gives its
+   * own row of tokens. `{layer}` in the name of the `quantizer` stands for each of them.
+   */
+  layers?: readonly (number | "final")[];
   /** Where OpenAI's Whisper models are kept, for an `encoder` such as `medium`. Default: OpenAI's own cache. */
   whisperRoot?: string;
   /** A `.pt` or `.npz` of `mean` and `var` or `std`, by which each dimension of the features is standardised. */

@@ -21,6 +21,8 @@ export interface ModelSpec {
   path: string;
   /** Set if `path` is a program that holds its own weights, as an export does. */
   isProgram?: true;
+  /** For a model that is made of others, as the quantizers of several layers are. */
+  parts?: ModelSpec[];
   /** The size of the frames that an encoder gives or a quantizer takes. A program does not tell it. */
   width?: number;
   /** What had to be assumed, for the user to see. */
@@ -33,7 +35,10 @@ export interface ModelSpec {
 export type Layer = number | "final";
 
 export interface EncoderSpec extends ModelSpec {
+  /** Of several layers, this is the deepest. */
   layer: Layer;
+  /** Set if a frame holds several layers side by side: the encoders that would give each of them alone. */
+  eachLayer?: EncoderSpec[];
   /** Which model of its family the checkpoint says it is, such as `hubert` or `wavlm`. */
   lineage?: string;
 }

@@ -50,4 +50,3 @@ function refuseVariants(config: Config, extractor: Config | undefined, layer: La
     }
   }
 }
-

@@ -37,7 +37,9 @@ const ORIGINAL: Layout = {
     output: () => ["CodecEnc.conv_final_block.0", "CodecEnc.conv_final_block.1"],
   },
   semantic: "semantic_model.",
-  adapter: ["initial_conv", "residual_blocks.1", "residual_blocks.3", "final_conv"].map((conv) => `SemanticEncoder_module.${conv}`),
+  adapter: ["initial_conv", "residual_blocks.1", "residual_blocks.3", "final_conv"].map(
+    (conv) => `SemanticEncoder_module.${conv}`,
+  ),
   join: "fc_prior",
   projection: "generator.quantizer.project_in",
   unused: /^(generator|fc_post_[as]|SemanticDecoder_module)\.|masked_spec_embed$/,
@@ -55,13 +57,15 @@ const TRANSFORMERS: Layout = {
 const layoutOf = (weights: Weights): Layout | undefined =>
   [ORIGINAL, TRANSFORMERS].find(({ adapter }) => adapter.some((conv) => weights.has(`${conv}.weight`)));
 
-const isTrainingCheckpoint = (root: unknown) => member(member(root, "state_dict"), `${ORIGINAL.adapter[0]}.weight`) !== undefined;
+const isTrainingCheckpoint = (root: unknown) =>
+  member(member(root, "state_dict"), `${ORIGINAL.adapter[0]}.weight`) !== undefined;
 
 export const xcodec2: Family<"codec"> = {
   name: "xcodec2",
   role: "codec",
   title: "XCodec2",
-  recognises: ({ root, weights, model }) => model?.type === "xcodec2" || layoutOf(weights) !== undefined || isTrainingCheckpoint(root),
+  recognises: ({ root, weights, model }) =>
+    model?.type === "xcodec2" || layoutOf(weights) !== undefined || isTrainingCheckpoint(root),
   read,
   precisions: UNMEASURED_PRECISIONS,
   cost(spec, samples) {
@@ -82,7 +86,11 @@ async function read({ path, root, weights: bare, model }: Checkpoint, wanted: Wa
   const weights = model ? await model.weights() : bare;
   // NeuCodec has the same keys but frames its audio otherwise. Only the size of its decoder's output tells it apart.
   if (weights.get("generator.head.out.weight")?.shape[0] === 1922) {
-    throw unsupported(path, "NeuCodec", "It is laid out as XCodec2 is, but gives other tokens. Use the neucodec package");
+    throw unsupported(
+      path,
+      "NeuCodec",
+      "It is laid out as XCodec2 is, but gives other tokens. Use the neucodec package",
+    );
   }
   const layout = layoutOf(weights) ?? ORIGINAL;
   const selection = new Selection(path, weights);
@@ -103,12 +111,18 @@ async function read({ path, root, weights: bare, model }: Checkpoint, wanted: Wa
   const joinedWidth = width + acoustic.width;
   selection.takeLayer("join", layout.join, [joinedWidth, joinedWidth]);
   selection.takeLayer("projection", layout.projection, [LEVELS.length, joinedWidth]);
-  const isLaterBlock = (key: string) => Number(/^semantic_\w+\.encoder\.layers\.(\d+)\./.exec(key)?.[1]) >= SEMANTIC_BLOCKS;
+  const isLaterBlock = (key: string) =>
+    Number(/^semantic_\w+\.encoder\.layers\.(\d+)\./.exec(key)?.[1]) >= SEMANTIC_BLOCKS;
   selection.refuseLeftovers({ test: (key) => !layout.unused.test(key) && !isLaterBlock(key) });
 
   const shared = { family: "xcodec2", path, width: LEVELS.length, warnings: [] };
   return {
-    encoder: { ...shared, settings: { ...conformer.settings, strides }, tensors: await selection.locate(), layer: "final" },
+    encoder: {
+      ...shared,
+      settings: { ...conformer.settings, strides },
+      tensors: await selection.locate(),
+      layer: "final",
+    },
     quantizer: { ...shared, settings: {}, tensors: {} },
     codebooks: 1,
   };

@@ -30,7 +30,8 @@ export function fromOwnRates(place: string, rows: number[][]): Codes {
   const frames = rows.reduce((most, row) => Math.max(most, row.length), 0);
   const strides = rows.map((row) => frames / row.length);
   const areAtOneRate = rows.length > 1 && strides.every((stride) => stride === 1);
-  if (areAtOneRate || !strides.every((stride) => Number.isInteger(stride) && stride <= MOST_STRIDE)) return fromRows(place, rows);
+  if (areAtOneRate || !strides.every((stride) => Number.isInteger(stride) && stride <= MOST_STRIDE))
+    return fromRows(place, rows);
   const repeated = rows.map((row) => Array.from(repeatEach(row, frames / row.length)));
   return { ...fromRows(place, repeated), strides };
 }

@@ -38,7 +38,9 @@ export class ProtobufFile {
       }
       const inFile = message.slice(offset, length, "a field");
       const isInBlock = !message.memory && offset + length <= blockStart + block.length;
-      const contents = isInBlock ? ByteSource.ofBytes(path, block).slice(offset - blockStart, length, "a field") : inFile;
+      const contents = isInBlock
+        ? ByteSource.ofBytes(path, block).slice(offset - blockStart, length, "a field")
+        : inFile;
       yield { number, contents };
       offset += length;
     }

@@ -10,6 +10,7 @@ import { checkLabelsAgainstInputs } from "../formats/hubert-labels.js";
 import { SHARD } from "../formats/names.js";
 import { refuseOverwriting } from "../io/overwriting.js";
 import type { DownloadProgress } from "../net/download.js";
+import { LAYER, layersOf } from "../recipes/layers.js";
 import { remember } from "../recipes/model-paths.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
 import { describeRows, isStore, keepBpe, readStore, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
@@ -58,7 +59,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
     run: request.tokenizer,
     model: (onProgress) => describeModel(request, onProgress),
     async sink(layout, model, traits) {
-      refuseOverwriting(out, [model.encoder.path, model.quantizer?.path]);
+      refuseOverwriting(out, [model.encoder.path, ...layersOf(model).map(({ quantizer }) => quantizer?.path)]);
       if (out === undefined) return openSink(out, { layout, warn });
       // Hashed now, not at the end: the checkpoint may be gone or retrained by then.
       const description = await describeRows(layout, model, traits);
@@ -103,6 +104,10 @@ export async function describeModel(
   // A store settles what `fast` means once, so that a run on another device adds the same kind of tokens.
   const follows = tokenizer.precision === "fast" && out !== undefined && namesStore(out) && isStore(out);
   const precision = follows ? (await readStore(out)).recipe.precision : tokenizer.precision;
+  if (tokenizer.layers && out?.includes(LAYER)) {
+    const layout = task === "features" ? "side by side in each frame" : "as a row of tokens each";
+    throw usageError(`--out ${out}: One result holds all of --layers, ${layout}. Take ${LAYER} out of the name.`);
+  }
   const only = task === "features" ? "encoder" : undefined;
   const model = await resolveModel({ ...tokenizer, precision }, { only, onProgress });
   if (task === "tokenize" && !model.quantizer) throw needQuantizer();

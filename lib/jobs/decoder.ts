@@ -21,7 +21,10 @@ export async function decoderOf({ encoder, codec, reduction }: Model): Promise<M
 
 /** Lays codes out as a decoder takes them: `[frames, codebooks]`, with -1 in the codebooks that are not used. */
 export function toDecoderInput(codes: Codes, decoder: DecoderSpec): Float32Array {
-  const { tokens, shape: [used, frames] } = atFinestRate(codes, decoder);
+  const {
+    tokens,
+    shape: [used, frames],
+  } = atFinestRate(codes, decoder);
   const { codebooks, codebookSize: size, path } = decoder;
   const cure = "Use the codec that made them, and lay them out as [codebooks, frames].";
   const refuse = (problem: string) => new SpeechError("TOKENS_INVALID", `${problem}. ${cure}`);

@@ -169,7 +169,9 @@ async function refuseEmptyResult(sink: Sink, wholeCorpus = false): Promise<void>
 }
 
 function layoutOf(task: Task, { width, codebooks, codebookSize, strides, runLengths }: ModelTraits): Layout {
-  return task === "features" ? { kind: "features", width } : { kind: "tokens", codebooks, codebookSize, strides, runLengths };
+  return task === "features"
+    ? { kind: "features", width }
+    : { kind: "tokens", codebooks, codebookSize, strides, runLengths };
 }
 
 async function countInto(tally: Tally, job: Job, sink: Sink, stop: AbortSignal): Promise<void> {

@@ -35,7 +35,8 @@ export function readOrigin({ path, notes }: ModelSpec): Origin | undefined {
 
 /** How two kinds of features differ in what a quantizer depends on: not in precision or chunking. */
 export function featureDifferences(one: Recipe, other: Recipe, places: string[]): string[] {
-  if (one.layer !== other.layer) return [`the layer is ${one.layer} ${places[0]} and ${other.layer} ${places[1]}`];
+  const [layer, otherLayer] = [one, other].map((recipe) => String(recipe.layers ?? recipe.layer));
+  if (layer !== otherLayer) return [`the layer is ${layer} ${places[0]} and ${otherLayer} ${places[1]}`];
   // An export's weights can't be compared with those of its checkpoint.
   const oneIsExport = familyOfEncoder(one.encoder)?.isProgram !== familyOfEncoder(other.encoder)?.isProgram;
   const encoder = oneIsExport ? one.encoder : other.encoder;

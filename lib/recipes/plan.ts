@@ -12,6 +12,7 @@ import { familyOfEncoder } from "../families/table.js";
 import { decodeText } from "../io/encoding.js";
 import { ByteSource } from "../io/source.js";
 import { type HubOptions, isHubName } from "../net/hub/models.js";
+import { fillLayer, LAYER } from "./layers.js";
 import { recall } from "./model-paths.js";
 import { readOrigin } from "./origin.js";
 import type { Preset } from "./preset.js";
@@ -40,11 +41,14 @@ export async function planOf({ model, ...options }: ModelOptions, how: ResolveOp
     throw new SpeechError("MODEL_NOT_FOUND", `${named} is the name of a preset, and of no file. Give it as --model.`);
   }
   if (model === undefined && named !== undefined) return options;
+  if (model === undefined && options.layers)
+    throw usageError("--layers chooses among the layers of an encoder. Give --encoder too.");
   if (model === undefined || findPreset(model)) {
     const preset = requirePreset(model ?? DEFAULT_PRESET);
     refuseOtherFiles(preset, options, model !== undefined);
     return fromPreset(preset, options, how);
   }
+  if (options.layers && model.includes(LAYER)) return fromTrainedLayers(model, options.layers, options, how);
   if (existsSync(join(model, STORE_RECIPE))) return fromRecipe(join(model, STORE_RECIPE), options, how);
   if (existsSync(model)) {
     if (await looksLikeRecipe(model).catch(asModelError)) return fromRecipe(model, options, how);
@@ -67,7 +71,7 @@ async function looksLikeRecipe(path: string): Promise<boolean> {
 }
 
 function fromWholeModel(model: string, options: Plan, isEncoder: boolean): Plan {
-  if (isEncoder || (options.encoder ?? options.layer ?? options.quantizer) !== undefined) {
+  if (isEncoder || (options.encoder ?? options.layer ?? options.layers ?? options.quantizer) !== undefined) {
     const problem = `--model takes a whole tokenizer, ${isEncoder ? `and ${model} is only an encoder` : "which has no layer or parts to choose"}.`;
     throw usageError(`${problem} Give an encoder as --encoder, with a --layer, and for tokens a --quantizer.`);
   }
@@ -115,10 +119,23 @@ async function fromTrained(trained: ModelSpec, options: Plan, how: ResolveOption
   return { ...options, ...chunking, encoder, layer, stats, quantizer: path, trained };
 }
 
+/** The first layer's quantizer finds the encoder. All of them are checked against it once it is loaded. */
+async function fromTrainedLayers(
+  template: string,
+  layers: readonly Layer[],
+  options: Plan,
+  how: ResolveOptions,
+): Promise<Plan> {
+  const first = await readModel("quantizer", fillLayer(template, layers[0] as Layer));
+  const plan = await fromTrained(first, { ...options, layers: undefined }, how);
+  return { ...plan, layer: options.layer, layers, quantizer: template, trained: undefined };
+}
+
 async function fromRecipe(path: string, given: Plan, how: ResolveOptions): Promise<Plan> {
   const content = await readRecipe(path);
-  const { layer, maxChunk, chunkOverlap, precision } = content;
-  requireLayer(given, layer, path);
+  const { layers, maxChunk, chunkOverlap, precision } = content;
+  const layer = layers ? undefined : content.layer;
+  requireLayer(given, layers ?? content.layer, path);
   for (const name of ["maxChunk", "chunkOverlap", "precision"] as const) {
     if ((given[name] ?? content[name]) === content[name] || given[name] === "fast") continue;
     const pinned = content[name] === undefined ? `no ${flagOf(name)}` : `${flagOf(name)} ${content[name]}`;
@@ -146,7 +163,7 @@ async function fromRecipe(path: string, given: Plan, how: ResolveOptions): Promi
   const { quantizer, quantizerConfig = given.quantizerConfig } = given.quantizer ? given : known;
   const needsQuantizer = content.quantizer && !how.only;
   if (encoder && (quantizer || !needsQuantizer))
-    return { ...options, encoder, layer, stats, quantizer, quantizerConfig };
+    return { ...options, encoder, layer, layers, stats, quantizer, quantizerConfig };
   const isCodec = familyOfEncoder(content.encoder)?.role === "codec";
   const flags = isCodec ? ["--codec"] : ["--encoder", content.stats && "--stats", needsQuantizer && "--quantizer"];
   throw unknownFiles(`${path} has no paths, and its files are`, flags);
@@ -158,10 +175,13 @@ function unknownFiles(subject: string, flags: unknown[]): SpeechError {
 }
 
 /** Refuses a --layer other than the pinned one, which would give plausible tokens and no error. */
-function requireLayer({ layer }: Plan, pinned: Layer, owner: string): void {
-  if (layer === undefined || layer === pinned) return;
-  const cure = "Leave out --layer, or name the model by its own files instead.";
-  throw usageError(`${owner} is for layer ${pinned}, not ${layer}. ${cure}`);
+function requireLayer({ layer, layers }: Plan, pinned: Layer | Layer[], owner: string): void {
+  const given = layers ?? layer;
+  if (given === undefined || JSON.stringify(given) === JSON.stringify(pinned)) return;
+  const flag = layers ? "--layers" : "--layer";
+  const cure = `Leave out ${flag}, or name the model by its own files instead.`;
+  const shown = layers ? `--layers ${layers}` : given;
+  throw usageError(`${owner} is for ${Array.isArray(pinned) ? "layers" : "layer"} ${pinned}, not ${shown}. ${cure}`);
 }
 
 export function refuseCodebooks({ codebooks }: Plan): void {

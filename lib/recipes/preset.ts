@@ -1,4 +1,4 @@
-import { messageOf, type Precision, SpeechError } from "../core/index.js";
+import { messageOf, type Precision, SpeechError, sumOf } from "../core/index.js";
 import type { Layer } from "../engine/spec.js";
 import { readModel } from "../families/read.js";
 import { readStats } from "../families/stats.js";
@@ -14,7 +14,14 @@ export interface Preset {
   /** The size of one frame of features. */
   width: number;
   /** Distinguishes its file from those of related models, which may differ in nothing else. */
-  sampleRate?: number;
+  sampleRate: number;
+  /** Frames of tokens a second. */
+  frameRate: number;
+  codebookSize: number;
+  /** For codebooks of different rates: how many frames each one's codes last. */
+  strides?: number[];
+  /** Whether our tests run its published weights. Otherwise they run small models of its layout. */
+  weightsRun: boolean;
   /** The reduced precisions that were measured to keep 99% of its tokens. */
   keeps99?: Precision[];
   encoder: PresetPart;
@@ -38,7 +45,7 @@ interface Weights {
 export interface HubSnapshot extends Weights {
   source: "hub";
   name: string;
-  /** A commit, which pins every file's content. */
+  /** A commit, which pins every file's content; or `main` where none is known. */
   revision: string;
 }
 
@@ -72,6 +79,12 @@ export interface BundledFile extends Weights {
   sha256: string | null;
 }
 
+/** The bits a second, if every token takes the same number. */
+export function bitrateOf({ frameRate, codebookSize, codebooks = 1, strides }: Preset): number {
+  const tokensPerFrame = strides ? sumOf(strides.map((stride) => 1 / stride)) : codebooks;
+  return frameRate * tokensPerFrame * Math.log2(codebookSize);
+}
+
 export function partsOf(preset: Preset): { role: FileRole; part: PresetPart }[] {
   return ROLES.flatMap((role) => (preset[role] ? [{ role, part: preset[role] }] : []));
 }
@@ -93,8 +106,7 @@ async function problemWith(preset: Preset, role: FileRole, path: string): Promis
   const family = preset[role]?.family;
   if (spec.family !== family) return `it holds a ${spec.family} model, not a ${family} one.`;
   const { sampleRate = preset.sampleRate } = spec.settings;
-  if (preset.sampleRate && sampleRate !== preset.sampleRate)
-    return `it runs at ${sampleRate} Hz, not ${preset.sampleRate}.`;
+  if (sampleRate !== preset.sampleRate) return `it runs at ${sampleRate} Hz, not ${preset.sampleRate}.`;
   if (codec) await readModel("codec", path, { codebooks });
   return spec.width === preset.width ? undefined : `its width is ${spec.width}, not ${preset.width}.`;
 }

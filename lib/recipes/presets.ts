@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
 import { closest, distance } from "fastest-levenshtein";
 import { cachePath, messageOf, PACKAGE_ROOT, SpeechError, usageError } from "../core/index.js";
@@ -6,8 +6,16 @@ import { fetchWhisperModel, findWhisperModel, type WhisperModel, whisperPath } f
 import { hashFile } from "../io/checksum.js";
 import { type DownloadProgress, download } from "../net/download.js";
 import { isAbort } from "../net/http.js";
-import { cachedHubFile, fetchHubFile, fetchHubModel, isHubModelCached } from "../net/hub/models.js";
-import { checkContent, type FileRole, type HubSnapshot, type Preset, type PresetPart, partsOf } from "./preset.js";
+import { cachedHubFile, cachedHubModel, fetchHubFile, fetchHubModel } from "../net/hub/models.js";
+import {
+  checkContent,
+  type FileRole,
+  type HubFile,
+  type HubSnapshot,
+  type Preset,
+  type PresetPart,
+  partsOf,
+} from "./preset.js";
 
 export type { Preset };
 
@@ -61,7 +69,7 @@ export async function presetFiles(
 }
 
 function isPresent(part: PresetPart): boolean {
-  if (part.source === "hub") return isHubModelCached(part.name, part.revision);
+  if (part.source === "hub") return cachedHubModel(part.name, part.revision) !== undefined;
   if (part.source === "hub-file" && cachedHubFile(part.name, part.path, part.revision)) return true;
   return existsSync(localPath(part)) || cachedByWhisper(part) !== undefined;
 }
@@ -72,13 +80,23 @@ function cachedByWhisper(part: Exclude<PresetPart, HubSnapshot>, root?: string):
   return model?.sha256 === part.sha256 && existsSync(whisperPath(model, root)) ? model : undefined;
 }
 
+/** The Hub's cache names a file's content by its SHA-256, which the download has checked. A plain copy is hashed. */
+async function withPublishedHash({ sha256 }: HubFile, path: string): Promise<string> {
+  if (!sha256 || basename(realpathSync(path)) === sha256 || (await hashFile(path, "sha256")) === sha256) return path;
+  throw new SpeechError("MODEL_MISMATCH", `${path} is not the published file, whose SHA-256 is ${sha256}.`);
+}
+
 async function obtain(
   preset: Preset,
   role: FileRole,
   part: PresetPart,
   { signal, onProgress, whisperRoot }: PresetFetchOptions,
 ): Promise<string> {
-  if (part.source === "hub") return fetchHubModel(part.name, { revision: part.revision, signal, onProgress });
+  if (part.source === "hub") {
+    // A cached copy wins over a newer revision, which would change the preset's tokens.
+    const { name, revision } = part;
+    return cachedHubModel(name, revision) ?? fetchHubModel(name, { revision, signal, onProgress });
+  }
   const path = localPath(part);
   if (part.source === "bundled") {
     if (existsSync(path) && (!part.sha256 || part.sha256 === (await hashFile(path, "sha256")))) return path;
@@ -89,10 +107,11 @@ async function obtain(
   if (whisper) return fetchWhisperModel(whisper, whisperRoot, { signal, onProgress });
   try {
     if (part.source === "hub-file") {
-      // A cached copy wins over a newer revision, which would change the preset's tokens.
       const { name, revision } = part;
-      const cached = cachedHubFile(name, part.path, revision);
-      return cached ?? (await fetchHubFile(name, part.path, { revision, signal, onProgress }));
+      const file =
+        cachedHubFile(name, part.path, revision) ??
+        (await fetchHubFile(name, part.path, { revision, signal, onProgress }));
+      return await withPublishedHash(part, file);
     }
     const check = part.sha256
       ? { checksum: { algorithm: "sha256", hex: part.sha256 } as const }

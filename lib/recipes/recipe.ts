@@ -2,7 +2,7 @@ import { readFile, stat } from "node:fs/promises";
 import { asyncBufferFromFile, parquetMetadataAsync } from "hyparquet";
 import { z } from "zod";
 import { isJsonObject, isNewerThan, messageOf, newerFormatError, type Precision, SpeechError } from "../core/index.js";
-import { layerSchema, precisionSchema } from "../core/option-table.js";
+import { layerSchema, layersSchema, precisionSchema } from "../core/option-table.js";
 import type { DecoderSpec, EncoderSpec, ModelSpec } from "../engine/spec.js";
 import type { Codec } from "../families/family.js";
 import { familyOfEncoder } from "../families/table.js";
@@ -50,6 +50,8 @@ export const recipeSchema = z.object({
   fingerprint: z.hash("sha256"),
   preset: z.string().optional(),
   layer: layerSchema,
+  /** Only for several layers in one pass. `layer` is then the deepest. */
+  layers: layersSchema.optional(),
   /** Only for a codec. */
   codebooks: z.int().optional(),
   /** Only for codebooks of different rates: how many frames each one's codes last. */
@@ -76,6 +78,7 @@ export async function recipeOf(model: Model, signal?: AbortSignal): Promise<Reci
   });
   const decisive = {
     layer: model.encoder.layer,
+    ...(model.encoder.eachLayer && { layers: model.encoder.eachLayer.map(({ layer }) => layer) }),
     ...(model.codec && model.quantizer && { codebooks: model.codec.codebooks }),
     ...(model.codec?.strides && model.quantizer && { strides: model.codec.strides }),
     maxChunk: model.maxChunk,

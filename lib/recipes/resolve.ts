@@ -1,6 +1,6 @@
 // The second step in resolving a model: fetches and reads the files of a plan, and checks that they belong together.
 
-import { parse, resolve } from "node:path";
+import { isAbsolute, parse, resolve } from "node:path";
 import { type ModelOptions, SpeechError, type TokenizerOptions, usageError } from "../core/index.js";
 import type { EncoderSpec, Layer, ModelSpec } from "../engine/spec.js";
 import { asModelError } from "../families/common/refusals.js";
@@ -9,6 +9,7 @@ import { checkConfig, readModel, WrongRole } from "../families/read.js";
 import { readStats } from "../families/stats.js";
 import { familyOfEncoder, familyOfQuantizer } from "../families/table.js";
 import { hashWeights } from "./fingerprint.js";
+import { checkLayerOptions, fillLayer, joinEncoders, joinQuantizers, layersOf } from "./layers.js";
 import { locate } from "./locate.js";
 import type { ModelPaths } from "./model-paths.js";
 import { requireOwnFeatures } from "./origin.js";
@@ -37,13 +38,15 @@ export async function resolveModel(
 ): Promise<ResolvedModel> {
   const plan = await planOf(options, how);
   const { preset, recipe, trained, precision } = plan;
-  const loaded = await (plan.codec === undefined ? loadParts(plan, how) : loadCodec(plan.codec, plan, how));
+  const loaded = await (plan.codec === undefined ? loadLayers(plan, how) : loadCodec(plan.codec, plan, how));
   // A preset finds its own files again, and has nothing to be warned of.
   const described = preset ? { ...loaded, preset: preset.name, modelPaths: {}, warnings: [] } : loaded;
   const model = withPrecision(described, { precision, device });
   if (preset) requirePresetsEncoder(preset, model.encoder);
   const quantizer = model.quantizer ?? trained;
-  if (quantizer) await requireOwnFeatures(quantizer, model, how.signal);
+  for (const each of layersOf({ ...model, quantizer })) {
+    if (each.quantizer) await requireOwnFeatures(each.quantizer, each, how.signal);
+  }
   if (recipe) await requireSameParts(recipe.content, recipe.path, model, how.signal);
   if (how.only) return model;
 
@@ -54,6 +57,37 @@ export async function resolveModel(
     (warning) => model.warnings.push(warning),
   );
   return { ...model, reduction, modelPaths: { ...model.modelPaths, bpe: reduction?.bpe?.path } };
+}
+
+/** Loads the model of each layer as if it were the only one, so that each is checked in the same way, and joins them. */
+async function loadLayers(plan: Plan, how: ResolveOptions): Promise<Loaded> {
+  checkLayerOptions(plan);
+  const { layers, quantizer: template, quantizerConfig: config } = plan;
+  if (!layers) return loadParts(plan, how);
+  const models: Loaded[] = [];
+  for (const layer of layers) {
+    const [quantizer, quantizerConfig] = [template, config].map((name) => name && fillLayer(name, layer));
+    const model = await loadParts({ ...plan, layer, quantizer, quantizerConfig }, how);
+    if (model.encoder.isProgram)
+      throw usageError(`${model.encoder.path} is an export, which has one output. Leave out --layers.`);
+    models.push(model);
+  }
+  const [first] = models as [Loaded];
+  const { quantizer: address } = first.modelPaths;
+  // An address is a path if the file is local. It must then find every layer's file from any folder.
+  const quantizers = address && template && (isAbsolute(address) ? resolve(template) : template);
+  return {
+    ...first,
+    encoder: joinEncoders(models.map(({ encoder }) => encoder)),
+    quantizer: quantizers
+      ? joinQuantizers(
+          quantizers,
+          models.flatMap(({ quantizer }) => quantizer ?? []),
+        )
+      : undefined,
+    modelPaths: { ...first.modelPaths, quantizer: quantizers, quantizerConfig: config && resolve(config) },
+    warnings: [...new Set(models.flatMap(({ warnings }) => warnings))],
+  };
 }
 
 async function loadParts(plan: Plan, how: ResolveOptions): Promise<Loaded> {
@@ -82,7 +116,9 @@ async function loadParts(plan: Plan, how: ResolveOptions): Promise<Loaded> {
 }
 
 async function loadCodec(given: string, plan: Plan, how: ResolveOptions): Promise<Loaded> {
-  if ((plan.encoder ?? plan.layer ?? plan.stats ?? plan.quantizer ?? plan.quantizerConfig) !== undefined) {
+  if (
+    (plan.encoder ?? plan.layer ?? plan.layers ?? plan.stats ?? plan.quantizer ?? plan.quantizerConfig) !== undefined
+  ) {
     throw usageError("A codec is a whole model. Leave out --encoder, --layer, --stats and --quantizer.");
   }
   const { part, address } = await loadFile("codec", given, { codebooks: plan.codebooks }, plan, how).catch((error) => {
@@ -92,7 +128,9 @@ async function loadCodec(given: string, plan: Plan, how: ResolveOptions): Promis
   const { encoder, quantizer, codebooks, strides, readDecoder } = part;
   const codec = { codebooks, strides, readDecoder: readDecoder && (() => readDecoder().catch(asModelError)) };
   const model = { encoder, codec, maxChunk: 0, modelPaths: { codec: address } };
-  return how.only ? { ...model, warnings: encoder.warnings } : { ...model, quantizer, warnings: [...encoder.warnings, ...quantizer.warnings] };
+  return how.only
+    ? { ...model, warnings: encoder.warnings }
+    : { ...model, quantizer, warnings: [...encoder.warnings, ...quantizer.warnings] };
 }
 
 async function loadFile<Its extends Role>(

@@ -64,7 +64,10 @@ async function conversionOf(store: Store, options: ExportOptions): Promise<Conve
   const reduced = reducedRecipe(recipe, wanted);
   await remember(reduced.fingerprint, { ...(await recall(recipe.fingerprint)), bpe: wanted?.bpe?.path });
   return {
-    layout: reducedShape({ kind, codebooks, strides: recipe.strides, codebookSize: own.bpe?.bpe.codeIds.length ?? codebookSize }, wanted),
+    layout: reducedShape(
+      { kind, codebooks, strides: recipe.strides, codebookSize: own.bpe?.bpe.codeIds.length ?? codebookSize },
+      wanted,
+    ),
     recipe: reduced,
     convert({ runLengths, ...row }) {
       if (!(row.data instanceof Int32Array)) return row;

@@ -51,5 +51,8 @@ export function rowsAtOwnRates(values: Values, layout: Layout): (Int32Array | Fl
 /** Repeats each value. A codebook's row stays whole, so this brings all of `[codebooks, frames]` to a finer rate. */
 export function repeatEach(values: ArrayLike<number>, times: number): ArrayLike<number> {
   if (times === 1) return values;
-  return Float64Array.from({ length: values.length * times }, (_, index) => values[Math.floor(index / times)] as number);
+  return Float64Array.from(
+    { length: values.length * times },
+    (_, index) => values[Math.floor(index / times)] as number,
+  );
 }

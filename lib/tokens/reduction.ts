@@ -43,7 +43,12 @@ export function reducedShape<Shape extends TokenLayout>(
     throw new SpeechError("MODEL_MISMATCH", `${problem} ${cure}`);
   }
   // Reduced tokens are no longer one to a frame, so they have no rate of their own.
-  return { ...shape, strides: undefined, ...(file && { codebookSize: file.bpe.size }), ...(dedup && { runLengths: true }) };
+  return {
+    ...shape,
+    strides: undefined,
+    ...(file && { codebookSize: file.bpe.size }),
+    ...(dedup && { runLengths: true }),
+  };
 }
 
 /** 27 hours at 1,000 frames a second. */

@@ -52,7 +52,8 @@ struct ModelSpec {
   std::string path;
   Settings settings;
   std::map<std::string, TensorRef> tensors;
-  bool is_program = false;  // Whether `path` is a program that holds its own weights, as an export does.
+  bool is_program = false;         // Whether `path` is a program that holds its own weights, as an export does.
+  std::vector<ModelSpec> parts{};  // For a model that is made of others.
 };
 
 }  // namespace speechtok

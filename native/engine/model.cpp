@@ -30,12 +30,16 @@ Model load_model(const ModelParts& parts, const Target& target) {
 
 using FileTimes = std::map<std::string, std::filesystem::file_time_type>;
 
+void add_files(const ModelSpec& spec, FileTimes& times) {
+  if (spec.is_program) times.try_emplace(spec.path);
+  for (const auto& [name, tensor] : spec.tensors) times.try_emplace(tensor.file);
+  for (const ModelSpec& part : spec.parts) add_files(part, times);
+}
+
 FileTimes times_of_files(const ModelParts& parts) {
   FileTimes times;
   for (const auto& spec : {std::optional(parts.encoder), parts.stats, parts.quantizer, parts.decoder}) {
-    if (!spec) continue;
-    if (spec->is_program) times.try_emplace(spec->path);
-    for (const auto& [name, tensor] : spec->tensors) times.try_emplace(tensor.file);
+    if (spec) add_files(*spec, times);
   }
   std::error_code absent;  // A missing file is reported later, when it is read.
   for (auto& [file, time] : times) time = std::filesystem::last_write_time(file, absent);

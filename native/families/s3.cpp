@@ -1,6 +1,6 @@
 // S3Tokenizer, the speech tokenizer of CosyVoice (Du and others, 2024): the first blocks of a speech recogniser like
-// Whisper, and then one codebook. Version 1 has a table of positions and a learnt codebook. Versions 2 and 3 have rotary
-// positions, and round eight values to three levels each.
+// Whisper, and then one codebook. Version 1 has a table of positions and a learnt codebook. Versions 2 and 3 have
+// rotary positions, and round eight values to three levels each.
 
 #include <cmath>
 

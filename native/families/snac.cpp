@@ -35,7 +35,8 @@ class BlockAttention {
   Packed operator()(const Packed& x) const {
     Packed blocks{query_key_value_(norm_(x.rows)), {0}};
     for (const int64_t end : x.offsets) {
-      while (blocks.offsets.back() < end) blocks.offsets.push_back(std::min(end, blocks.offsets.back() + block_frames_));
+      while (blocks.offsets.back() < end)
+        blocks.offsets.push_back(std::min(end, blocks.offsets.back() + block_frames_));
     }
     Rotation(Rotation::steps_within(blocks.lengths()), frequencies_, Rotation::Pairs::kHalves, target_.device)
         .turn_queries_and_keys(blocks.rows);
@@ -105,7 +106,8 @@ std::unique_ptr<Decoder> decoder(const ModelSpec& spec, const Target& target) {
   const int64_t block_frames = spec.settings.integer("window");
   const ProjectedQuantizer codebooks(weights);
   snake_network::Layer input{[codebooks](const Packed& codes) { return codes.with(codebooks.vectors(codes.rows)); }};
-  if (spec.settings.flag("depthwise")) input = input.then(snake_network::depthwise_conv(weights.scope("input.filters")));
+  if (spec.settings.flag("depthwise"))
+    input = input.then(snake_network::depthwise_conv(weights.scope("input.filters")));
   input = input.then(snake_network::dense_conv(weights.scope("input")));
   const snake_network::DecoderStages stages(weights, spec.settings.integers("strides"), /*fills_frames=*/true);
   const auto to_samples = [stages, width = input.width](const Packed& frames) {

@@ -8,13 +8,15 @@ namespace speechtok {
 
 // The linter reads this folder as one file, in which these would be declared twice.
 // NOLINTBEGIN(readability-redundant-declaration)
-extern const Family kDac, kEncodec, kIdentity, kKMeans, kMimi, kRepCodec, kS3, kSemanticCodec, kSnac, kTorchScript, kW2vBert, kWav2vec2, kWhisper, kXCodec2;
+extern const Family kDac, kEncodec, kIdentity, kKMeans, kMimi, kPerLayer, kRepCodec, kS3, kSemanticCodec, kSnac,
+    kTorchScript, kW2vBert, kWav2vec2, kWhisper, kXCodec2;
 // NOLINTEND(readability-redundant-declaration)
 
 namespace {
 
-constexpr std::array kFamilies{&kDac,           &kEncodec,     &kIdentity, &kKMeans,   &kMimi,   &kRepCodec,
-                               &kS3, &kSemanticCodec, &kSnac, &kTorchScript, &kW2vBert,  &kWav2vec2, &kWhisper, &kXCodec2};
+constexpr std::array kFamilies{&kDac,         &kEncodec,  &kIdentity, &kKMeans,        &kMimi,
+                               &kPerLayer,    &kRepCodec, &kS3,       &kSemanticCodec, &kSnac,
+                               &kTorchScript, &kW2vBert,  &kWav2vec2, &kWhisper,       &kXCodec2};
 
 template <typename Loader>
 Loader loader_for(const ModelSpec& spec, Loader Family::* part) {

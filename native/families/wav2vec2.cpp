@@ -58,7 +58,7 @@ class Wav2Vec2 final : public Encoder {
         transformer_(weights, settings) {
     traits_.hop = front_end_.hop();
     traits_.min_samples = front_end_.min_samples();
-    traits_.width = width_;
+    traits_.width = transformer_.chosen_layers() * width_;
   }
 
   EncoderTraits traits() const override { return traits_; }

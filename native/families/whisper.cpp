@@ -44,8 +44,12 @@ class Whisper final : public Encoder {
   EncoderTraits traits() const override {
     const int64_t hop = kMelFramesPerFrame * filterbank::kHop;
     const int64_t values = kMelFramesPerFrame * conv1_.in_width();
-    return {filterbank::kSampleRate, hop,      /*min_samples=*/hop,
-            conv2_.out_width(),      log_mel_, SpectralLayout{values, values}};
+    return {.sample_rate = filterbank::kSampleRate,
+            .hop = hop,
+            .min_samples = hop,
+            .width = transformer_.chosen_layers() * conv2_.out_width(),
+            .prepare = log_mel_,
+            .spectral = SpectralLayout{values, values}};
   }
 
   Packed encode(const Packed& chunks, std::span<Cursor> /*cursors*/) const override {

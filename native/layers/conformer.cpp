@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "layers/chosen_layers.h"
 #include "layers/transformer.h"
 #include "ops/attention.h"
 #include "ops/depthwise_conv.h"
@@ -149,7 +150,8 @@ std::pair<Packed, Mask> pair_frames(const Packed& chunks) {
 struct Conformer::Layers {
   Layers(const Weights& weights, const Settings& settings)
       : feature_norm(read_norm(weights, "feature_norm", settings)),
-        projection(weights.scope("projection").in_float32()) {
+        projection(weights.scope("projection").in_float32()),
+        chosen(settings) {
     for (int64_t index = 0; index < settings.integer("blocks"); ++index) {
       blocks.emplace_back(weights.scope("blocks", index), settings);
     }
@@ -158,6 +160,7 @@ struct Conformer::Layers {
   ops::Norm feature_norm;
   ops::Linear projection;
   std::vector<ConformerBlock> blocks;
+  ChosenLayers chosen;
 };
 
 Conformer::Conformer(const Weights& weights, const Settings& settings)
@@ -166,12 +169,16 @@ Conformer::Conformer(const Weights& weights, const Settings& settings)
 Packed Conformer::operator()(const Packed& clips) const {
   auto [frames, mask] = pair_frames(clips);
   frames.rows = mask.zeroed(layers_->projection(layers_->feature_norm(frames.rows)));
-  for (const auto& block : layers_->blocks) frames.rows = block(frames, mask);
-  return frames;
+  ChosenLayers chosen = layers_->chosen;
+  for (const auto& block : layers_->blocks) {
+    frames.rows = block(frames, mask);
+    chosen.take(frames.rows);
+  }
+  return frames.with(chosen.finish(frames.rows));
 }
 
 int64_t Conformer::width() const {
-  return layers_->projection.out_width();
+  return layers_->chosen.count() * layers_->projection.out_width();
 }
 
 }  // namespace speechtok

@@ -130,12 +130,12 @@ DecoderStages::DecoderStages(const Weights& weights, const std::vector<int64_t>&
     const int64_t trim_after = margin_of(stride) - (fills_frames ? stride % 2 : 0);
     const bool has_noise = stage.has("noise.weight") || stage.has("noise.weight_v");
     hop_ *= stride;
-    stages_.push_back({snake(resample),
-                       {resample.read_folded_weight(), resample.read("bias"), margin_of(stride), trim_after,
-                        weights.target()},
-                       has_noise ? std::optional(read_conv(stage.scope("noise"))) : std::nullopt,
-                       residual_units(stage),
-                       hop_});
+    stages_.push_back(
+        {snake(resample),
+         {resample.read_folded_weight(), resample.read("bias"), margin_of(stride), trim_after, weights.target()},
+         has_noise ? std::optional(read_conv(stage.scope("noise"))) : std::nullopt,
+         residual_units(stage),
+         hop_});
     reach_rows = (reach_rows + 1) * stride + stages_.back().units.reach;
     if (has_noise) noise_per_frame_ += hop_;
   }

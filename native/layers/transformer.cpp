@@ -58,7 +58,8 @@ at::Tensor Transformer::Block::add_attention(const at::Tensor& residual, const P
 }
 
 Transformer::Transformer(const Weights& weights, const Settings& settings)
-    : output_norm_(ops::Norm::optional_layer(weights.scope("output_norm"), settings.number("normEps"))) {
+    : output_norm_(ops::Norm::optional_layer(weights.scope("output_norm"), settings.number("normEps"))),
+      chosen_(settings) {
   if (weights.has("relative_bias")) buckets_.emplace(weights, settings.integer("maxDistance"));
   if (settings.has("rotaryBase")) {
     rotary_frequencies_ = Rotation::frequencies(settings.integer("headWidth"), settings.number("rotaryBase"));
@@ -78,9 +79,12 @@ Packed Transformer::operator()(Packed frames) const {
     positions.rotation.emplace(Rotation::steps_within(frames.lengths()), rotary_frequencies_, Rotation::Pairs::kHalves,
                                frames.rows.device());
   }
-  for (const auto& block : blocks_) frames.rows = block(frames, positions);
-  if (output_norm_) frames.rows = (*output_norm_)(frames.rows);
-  return frames;
+  ChosenLayers chosen = chosen_;
+  for (const auto& block : blocks_) {
+    frames.rows = block(frames, positions);
+    chosen.take(frames.rows);
+  }
+  return frames.with(chosen.finish(output_norm_ ? (*output_norm_)(frames.rows) : frames.rows));
 }
 
 }  // namespace speechtok

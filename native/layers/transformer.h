@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/packed.h"
+#include "layers/chosen_layers.h"
 #include "layers/rotation.h"
 #include "layers/wavlm_bias.h"
 #include "ops/depthwise_conv.h"
@@ -20,8 +21,9 @@ class Transformer {
  public:
   Transformer(const Weights& weights, const Settings& settings);
 
-  /// frames: [time, width] per segment. Returns the same shape.
+  /// frames: [time, width] per segment. Returns [time, chosen_layers() * width] per segment.
   Packed operator()(Packed frames) const;
+  int64_t chosen_layers() const { return chosen_.count(); }
 
  private:
   /// What tells attention where each frame is. It is made once for all the blocks.
@@ -59,6 +61,7 @@ class Transformer {
   at::Tensor rotary_frequencies_;  // Undefined in a model that does not rotate.
   std::vector<Block> blocks_;
   std::optional<ops::Norm> output_norm_;  // Only where a pre-norm model's final output is asked for.
+  ChosenLayers chosen_;
 };
 
 }  // namespace speechtok

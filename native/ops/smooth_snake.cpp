@@ -43,7 +43,8 @@ at::Tensor SmoothSnake::operator()(const Packed& input) const {
 }
 
 at::Tensor SmoothSnake::plain(const at::Tensor& segment) const {
-  const auto doubled = filter_with_edges(segment, up_, /*stride=*/1).unflatten(1, {-1, 2}).transpose(1, 2).flatten(0, 1);
+  const auto doubled =
+      filter_with_edges(segment, up_, /*stride=*/1).unflatten(1, {-1, 2}).transpose(1, 2).flatten(0, 1);
   return filter_with_edges(snake_(doubled), down_, /*stride=*/2);
 }
 

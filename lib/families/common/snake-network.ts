@@ -114,7 +114,8 @@ export class SnakeNetwork {
       const shape = encodes ? [next, this.width, 2 * stride] : [this.width, next, 2 * stride];
       selection.takeNormedLayer(name, conv, shape, { outputs: [next] });
       this.width = next;
-      if (keys.noise) selection.takeNormedLayer(`stages.${stage}.noise`, keys.noise(stage), [next, next, 1], { bias: false });
+      if (keys.noise)
+        selection.takeNormedLayer(`stages.${stage}.noise`, keys.noise(stage), [next, next, 1], { bias: false });
       if (!encodes) this.#takeUnits(stage, keys);
       strides.push(stride);
     }
@@ -130,7 +131,8 @@ export class SnakeNetwork {
     const found = this.strides.join(", ");
     for (const field of fields) {
       const stated = config.integers(field, this.strides, MODEL_LIMITS.stages).join(", ");
-      if (stated !== found) throw this.selection.disagreement(`has the strides [${found}] where ${field} is [${stated}]`);
+      if (stated !== found)
+        throw this.selection.disagreement(`has the strides [${found}] where ${field} is [${stated}]`);
     }
   }
 

@@ -21,7 +21,8 @@ const CODEBOOK = "quantizer._codebook.embed";
 const POSITIONS = "encoder.positional_embedding";
 /** Chatterbox keeps the tokenizer under this prefix, among its other models. */
 const CHATTERBOX = "tokenizer.";
-const TELLING_KEYS = /^(tokenizer\.)?(quantizer\._codebook\.(embed$|project_down\.)|encoder\.blocks\.0\.attn\.fsmn_block\.)/;
+const TELLING_KEYS =
+  /^(tokenizer\.)?(quantizer\._codebook\.(embed$|project_down\.)|encoder\.blocks\.0\.attn\.fsmn_block\.)/;
 
 export const s3: Family<"codec"> = {
   name: "s3",
@@ -57,10 +58,14 @@ async function read(checkpoint: Checkpoint, wanted: Wanted): Promise<Codec> {
     invalid(path, cause, "Check that the file is complete, and that it is a released S3Tokenizer"),
   );
   const [width] = selection.sizesOf("encoder.conv1.weight");
-  if (width % HEAD_WIDTH !== 0) throw selection.disagreement(`is ${width} wide, which is not whole heads of ${HEAD_WIDTH}`);
+  if (width % HEAD_WIDTH !== 0)
+    throw selection.disagreement(`is ${width} wide, which is not whole heads of ${HEAD_WIDTH}`);
   selection.takeLayer("conv1", "encoder.conv1", [width, BANDS, 3]);
   selection.takeLayer("conv2", "encoder.conv2", [width, width, 3]);
-  const blocks = Math.max(1, selection.countModules("blocks", (block) => `encoder.blocks.${block}`));
+  const blocks = Math.max(
+    1,
+    selection.countModules("blocks", (block) => `encoder.blocks.${block}`),
+  );
   for (const block of indicesBelow(blocks)) takeBlock(selection, block, width, { filtersValues: !isFirstVersion });
   const quantizing = new Selection(path, weights, selection.disagreement);
   if (isFirstVersion) {
@@ -92,7 +97,12 @@ function ownWeights(weights: Weights): Weights {
   return nested.size > 0 ? nested : weights;
 }
 
-function takeBlock(selection: Selection, block: number, width: number, { filtersValues }: { filtersValues: boolean }): void {
+function takeBlock(
+  selection: Selection,
+  block: number,
+  width: number,
+  { filtersValues }: { filtersValues: boolean },
+): void {
   const [name, key] = [`blocks.${block}`, `encoder.blocks.${block}`];
   const [innerWidth] = selection.sizesOf(`${key}.mlp.0.weight`);
   selection.takeLayer(`${name}.attention_norm`, `${key}.attn_ln`, [width]);

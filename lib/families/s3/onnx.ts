@@ -57,7 +57,10 @@ export function readS3Graph(path: string, graph: OnnxGraph): { weights: Weights;
     const tensor = graph.weights.get(name) as StoredTensor;
     // ONNX stores a matrix as [in, out].
     const isTransposed = tensor.shape.length === 2 && key !== "encoder.positional_embedding";
-    weights.set(key, isTransposed ? { ...tensor, shape: tensor.shape.toReversed(), strides: tensor.strides.toReversed() } : tensor);
+    weights.set(
+      key,
+      isTransposed ? { ...tensor, shape: tensor.shape.toReversed(), strides: tensor.strides.toReversed() } : tensor,
+    );
   }
   const strideOf = (conv: string) => {
     const name = names.get(`encoder.${conv}.weight`);
@@ -66,7 +69,11 @@ export function readS3Graph(path: string, graph: OnnxGraph): { weights: Weights;
   };
   const [firstStride, secondStride] = [strideOf("conv1"), strideOf("conv2")];
   if (![1, 2].includes(firstStride) || secondStride !== 2) {
-    throw invalid(path, `has convolutions of the strides ${firstStride} and ${secondStride}, not 1 or 2 and then 2`, CURE);
+    throw invalid(
+      path,
+      `has convolutions of the strides ${firstStride} and ${secondStride}, not 1 or 2 and then 2`,
+      CURE,
+    );
   }
   return { weights, firstStride };
 }
@@ -90,5 +97,5 @@ function namesByKey({ nodes, weights }: OnnxGraph): Map<string, string> {
 
 /** A graph may also store shapes and single constants. */
 function isWeight(tensor: StoredTensor | undefined): boolean {
-  return tensor !== undefined && tensor.dtype.includes("float") && productOf(tensor.shape) > 1;
+  return tensor?.dtype.includes("float") === true && productOf(tensor.shape) > 1;
 }

@@ -88,10 +88,11 @@ export function cachedHubFile(name: string, file: string, revision: string): str
   return commit && existsSync(cache.snapshot(commit, file)) ? cache.snapshot(commit, file) : undefined;
 }
 
-export function isHubModelCached(name: string, revision: string): boolean {
+/** Returns a model's folder if all of it is in the cache. It makes no request. */
+export function cachedHubModel(name: string, revision: string): string | undefined {
   const cache = new HubCache(name);
   const commit = cache.commitOf(revision);
-  return commit !== undefined && holdsModel(cache, commit);
+  return commit !== undefined && holdsModel(cache, commit) ? cache.snapshot(commit) : undefined;
 }
 
 function holdsModel(cache: HubCache, commit: string): boolean {

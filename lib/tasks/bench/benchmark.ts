@@ -42,7 +42,8 @@ export async function runBenchmark(
   options: TokenizerOptions & { profiled?: boolean },
   { download: onProgress, warn }: Pick<JobObserver, "download" | "warn">,
 ): Promise<Benchmark> {
-  const named = options.model ?? options.encoder ?? options.codec ?? options.quantizer ?? options.layer;
+  const named =
+    options.model ?? options.encoder ?? options.codec ?? options.quantizer ?? options.layer ?? options.layers;
   let loadStart = 0;
   const { engine, model, threads } = await openEngine(options, async (): Promise<Model> => {
     const described =

@@ -158,7 +158,10 @@ class Tally {
   readonly longestRuns = new Worst<Report["longestRuns"][number]>(LISTED, ({ seconds }) => seconds);
   readonly failures: Report["failures"] = { byCode: {}, first: [] };
 
-  constructor(private readonly shape: Shape, private readonly strides: number[] | undefined) {
+  constructor(
+    private readonly shape: Shape,
+    private readonly strides: number[] | undefined,
+  ) {
     this.counts = Array.from({ length: shape.codebooks }, () => new Float64Array(shape.codes));
   }
 
@@ -176,8 +179,7 @@ class Tally {
     this.tokens += this.strides ? sumOf(rows.map((row) => row.length)) : (data?.length ?? 0);
     this.durations.add(duration ?? frames / frameRate);
     for (const [book, counts] of this.counts.entries()) {
-      for (const code of rows[book] ?? [])
-        counts[code] = (counts[code] as number) + 1;
+      for (const code of rows[book] ?? []) counts[code] = (counts[code] as number) + 1;
     }
     const runs = mergeRuns(tokens.subarray(0, frames));
     let longest = 0;

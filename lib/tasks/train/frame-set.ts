@@ -2,6 +2,7 @@ import { SpeechError } from "../../core/index.js";
 import type { FrameFile } from "../../corpus/frame-file.js";
 import { ScratchFile } from "../../corpus/scratch-file.js";
 import type { TrainerOptions } from "../../engine/binding.js";
+import { ByteSource } from "../../io/source.js";
 
 const COPY_ROWS = 2048;
 
@@ -35,6 +36,35 @@ export class FrameSet {
   async addCopy(path: string, frames: Float32Array, width: number): Promise<void> {
     this.#begin(path, width, frames.length / width);
     await this.#copy(path, frames);
+  }
+
+  /** Copies some columns of all the frames to a set of their own, which the caller closes. */
+  async columns(first: number, width: number): Promise<FrameSet> {
+    const part = new FrameSet();
+    try {
+      const paths = [...this.#files.keys()];
+      const rowBytes = 4 * this.width;
+      for (const [file, byteOffset, rows] of this.#stretches) {
+        const source = await ByteSource.ofFile(paths[file] as string);
+        part.#first ??= { path: source.path, width };
+        for (let done = 0; done < rows; done += COPY_ROWS) {
+          const count = Math.min(COPY_ROWS, rows - done);
+          const whole = await source.read(byteOffset + done * rowBytes, count * rowBytes, "the features");
+          const frames = new Float32Array(count * width);
+          const bytes = Buffer.from(frames.buffer);
+          for (let row = 0; row < count; row++) {
+            const start = row * rowBytes + 4 * first;
+            whole.copy(bytes, 4 * row * width, start, start + 4 * width);
+          }
+          await part.#copy(source.path, frames);
+        }
+      }
+    } catch (error) {
+      part.close();
+      throw error;
+    }
+    for (const length of this.lengths) part.lengths.push(length);
+    return part;
   }
 
   close(): void {

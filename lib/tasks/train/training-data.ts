@@ -6,12 +6,14 @@ import { onAbort, SpeechError, type TokenizerOptions, type Utterance, usageError
 import { readSpans } from "../../corpus/dumped-features.js";
 import { FrameFile } from "../../corpus/frame-file.js";
 import { type JobCorpusOptions, listCorpus } from "../../corpus/index.js";
+import type { Layer } from "../../engine/spec.js";
 import { runCorpusJob } from "../../jobs/corpus-job.js";
 import type { JobObserver, Tally } from "../../jobs/job.js";
+import { layersOf } from "../../recipes/layers.js";
 import { recall, remember } from "../../recipes/model-paths.js";
 import { featureDifferences, type Origin, originOf } from "../../recipes/origin.js";
 import { type Recipe, recipeOf } from "../../recipes/recipe.js";
-import { resolveModel } from "../../recipes/resolve.js";
+import { type ResolvedModel, resolveModel } from "../../recipes/resolve.js";
 import { Stamper } from "../../store/stamp.js";
 import { estimateHours, sampleOf } from "./corpus-sample.js";
 import { addDump, dumpsIn } from "./dumps.js";
@@ -43,19 +45,23 @@ export interface TrainingData {
   trainingLengths: number[];
   origin: Origin;
   setAside: number;
+  /** Set if these are the features of one of several layers. */
+  layer?: Layer;
 }
 
-/** Runs `train` on the inputs' features. Those made from audio stay beside `out` until it succeeds, for a rerun. */
-export async function withTrainingData<Outcome>(
+/**
+ * Runs `train` on the inputs' features, or for several layers on those of each in turn. Features that are made from
+ * audio stay beside `out` until all has succeeded, for a rerun.
+ */
+export async function withTrainingData(
   request: DataRequest,
   observer: TrainingObserver,
-  train: (data: TrainingData) => Promise<Outcome>,
-): Promise<Outcome> {
+  train: (data: TrainingData) => Promise<void>,
+): Promise<void> {
   const gatherer = new Gatherer(request, observer);
   try {
-    const outcome = await train(await gatherer.gather());
+    for await (const data of gatherer.eachLayer(await gatherer.gather())) await train(data);
     await rm(gatherer.folder, { recursive: true, force: true });
-    return outcome;
   } finally {
     gatherer.frames.close();
   }
@@ -66,7 +72,7 @@ class Gatherer {
   readonly folder: string;
   #source?: { recipe: Recipe; of: string; address?: string };
   #recipe?: Recipe;
-  #encoderWidth?: number;
+  #model?: ResolvedModel;
   #setAside = 0;
 
   constructor(
@@ -81,14 +87,15 @@ class Gatherer {
     const absent = valid.find((input) => !input.startsWith("hf://") && !existsSync(input));
     if (absent !== undefined)
       throw new SpeechError("NO_INPUT", `${absent} does not exist. Check the path after --valid.`);
-    if (tokenizer.model ?? tokenizer.encoder ?? tokenizer.layer) await this.#encoderRecipe();
+    if (tokenizer.model ?? tokenizer.encoder ?? tokenizer.layer ?? tokenizer.layers) await this.#encoderRecipe();
     await this.#add(inputs, corpus, hours);
     const trainingLengths = [...this.frames.lengths];
     if (trainingLengths.length === 0) {
       throw new SpeechError("NO_INPUT", `There are no frames to train on in ${inputs[0]}. Check the inputs.`);
     }
-    if ((this.#encoderWidth ?? this.frames.width) !== this.frames.width) {
-      const encoder = `${this.#source?.of} gives ${this.#encoderWidth}`;
+    const encoderWidth = this.#model?.encoder.width ?? this.frames.width;
+    if (encoderWidth !== this.frames.width) {
+      const encoder = `${this.#source?.of} gives ${encoderWidth}`;
       const problem = `${inputs[0]} has frames of width ${this.frames.width}, but ${encoder}.`;
       throw new SpeechError("MODEL_MISMATCH", `${problem} Name the encoder that made them.`);
     }
@@ -100,6 +107,23 @@ class Gatherer {
     }
     const origin = originOf(this.#source?.recipe, this.#source?.address);
     return { frames: this.frames, trainingLengths, origin, setAside: this.#setAside };
+  }
+
+  /** Divides the features of several layers. Those of one layer pass as they are. */
+  async *eachLayer(data: TrainingData): AsyncGenerator<TrainingData> {
+    const model = this.#model;
+    if (!model?.encoder.eachLayer) return yield data;
+    for (const [index, alone] of layersOf(model).entries()) {
+      const { layer, width = 0 } = alone.encoder;
+      const recipe = await recipeOf(alone);
+      await remember(recipe.fingerprint, model.modelPaths);
+      const frames = await data.frames.columns(index * width, width);
+      try {
+        yield { ...data, frames, layer, origin: originOf(recipe, model.modelPaths.encoder) };
+      } finally {
+        frames.close();
+      }
+    }
   }
 
   async #add(inputs: string[], corpus: JobCorpusOptions, hours: number): Promise<void> {
@@ -127,13 +151,17 @@ class Gatherer {
       throw usageError(`${model.encoder.path} is a codec, with codebooks of its own. Name an encoder.`);
     }
     this.#recipe = await recipeOf(model);
-    this.#encoderWidth = model.encoder.width;
+    this.#model = model;
     await remember(this.#recipe.fingerprint, model.modelPaths);
     this.#requireSameFeatures(this.#recipe, model.encoder.path, model.modelPaths.encoder);
     return this.#recipe;
   }
 
   #requireSameFeatures(recipe: Recipe, of: string, address: string | undefined): void {
+    if (recipe.layers && !this.request.tokenizer.layers) {
+      const cure = `Fit k-means to each with --layers ${recipe.layers}, beside --encoder or --model.`;
+      throw usageError(`${of} is of several layers side by side. ${cure}`);
+    }
     this.#source ??= { recipe, of, address };
     const differences = featureDifferences(this.#source.recipe, recipe, ["for the first", "for the second"]);
     if (differences.length === 0) return;
