@@ -15,10 +15,13 @@ def save_model(name: str, folder: Path) -> list[object]:
     # A child's peak starts at its parent's size, so torch is imported only in the process that does this.
     import torch
     from safetensors.torch import save_file
-    from workloads import encodec, semantic_codec, w2v_bert
+    from workloads import dac, encodec, s3, semantic_codec, snac, w2v_bert
 
     if name == "mimi":
         return ["--model", name]
+    if save := {"dac": dac.save_model, "snac": snac.save_model, "s3": s3.save_model}.get(name):
+        save(folder / "codec")
+        return ["--codec", folder / "codec"]
     if name == "encodec":
         encodec.save_model([ROOT / "examples/speech.flac"], folder / "codec")
         return ["--codec", folder / "codec"]
@@ -29,7 +32,7 @@ def save_model(name: str, folder: Path) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["w2v_bert", "encodec", "mimi"])
+    parser.add_argument("model", choices=["w2v_bert", "encodec", "mimi", "dac", "snac", "s3"])
     parser.add_argument("--seconds", type=int, default=3600)
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()

@@ -27,7 +27,7 @@ from command import speechtok
 from numpy.typing import NDArray
 from workloads import Output, Speech, Workload
 
-WORKLOADS = ["data2vec", "wav2vec2", "whisper", "w2v_bert", "encodec", "dac", "mimi"]
+WORKLOADS = ["data2vec", "wav2vec2", "whisper", "w2v_bert", "encodec", "dac", "mimi", "snac", "s3", "xcodec2"]
 MOST_FEATURE_ERROR = 1e-4
 # Two programs may give a frame different tokens only if both codes are this near, relative to the distance.
 MOST_TIE_GAP = 1e-4

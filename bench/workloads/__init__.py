@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import soundfile
+import torch
 from backends import Backends, Run
 from numpy.typing import NDArray
 
@@ -45,6 +46,21 @@ class Workload:
 def read(path: Path) -> NDArray[np.float32]:
     samples: NDArray[np.float32] = soundfile.read(path, dtype="float32")[0]
     return samples
+
+
+def read_batch(path: Path) -> NDArray[np.float32]:
+    """Returns [1, 1, samples]."""
+    return read(path)[None, None]
+
+
+def at_codec_rate(clip: Path, rate: int, multiple: int, folder: Path) -> Path:
+    """Resamples a clip beforehand, and cuts it to a multiple of samples, so that an export needs no padding."""
+    samples = torch.from_numpy(read(clip))
+    length = len(samples) * rate // soundfile.info(clip).samplerate
+    resampled = torch.fft.irfft(torch.fft.rfft(samples, norm="forward"), length, norm="forward")
+    path = folder / f"{clip.stem}.wav"
+    soundfile.write(path, resampled[: length // multiple * multiple].numpy(), rate, subtype="FLOAT")
+    return path
 
 
 def read_normalized(path: Path) -> NDArray[np.float32]:

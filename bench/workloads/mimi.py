@@ -3,15 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import soundfile
 import torch
 from backends import Backends
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers import MimiModel
 
-from workloads import Speech, Workload, only_fp32, peers_on, read
+from workloads import Speech, Workload, at_codec_rate, only_fp32, peers_on, read_batch
 
 NAME = "kyutai/mimi"
 RATE = 24000
@@ -46,21 +43,7 @@ class Encoder(nn.Module):
         return latents[0].T, torch.stack(codes, 1)
 
 
-def at_codec_rate(clip: Path, folder: Path) -> Path:
-    """Resamples a clip beforehand, and cuts it to whole frames, so that an export need not vary its padding."""
-    samples = torch.from_numpy(read(clip))
-    length = len(samples) * RATE // soundfile.info(clip).samplerate
-    resampled = torch.fft.irfft(torch.fft.rfft(samples, norm="forward"), length, norm="forward")
-    path = folder / f"{clip.stem}.wav"
-    soundfile.write(path, resampled[: length // HOP * HOP].numpy(), RATE, subtype="FLOAT")
-    return path
-
-
-def read_batch(clip: Path) -> NDArray[np.float32]:
-    return read(clip)[None, None]
-
-
 def prepare(speech: Speech, folder: Path) -> Workload:
-    clips = [at_codec_rate(clip, folder) for clip in speech.timed]
+    clips = [at_codec_rate(clip, RATE, HOP, folder) for clip in speech.timed]
     backends = Backends(Encoder(), [read_batch(clips[0])], {2: "n"}, folder)
     return Workload(clips, ["--codec", NAME], only_fp32(peers_on(backends, read_batch)), ["fp32"])

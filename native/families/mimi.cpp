@@ -99,9 +99,7 @@ std::unique_ptr<Encoder> encoder(const ModelSpec& spec, const Target& target) {
   const Weights weights(spec, target);
   const LocalNetwork stages = causal(seanet::samples_to_frames(weights, spec.settings));
   const seanet::Conv output(weights.scope("output"), spec.settings);
-  const auto to_latents = [output, pointwise = ops::Norm::none(target)](const Packed& x) {
-    return output(x.with(pointwise(x.rows, ops::Activation::kElu)));
-  };
+  const auto to_latents = [output](const Packed& x) { return output.after_elu(x); };
   Settings repeating_edges = spec.settings;
   repeating_edges.set("padding", "replicate");
   const seanet::Conv downsample(weights.scope("downsample"), repeating_edges, kStepsPerFrame);

@@ -8,23 +8,37 @@
 
 namespace speechtok::seanet {
 
+Conv::Padding::Padding(const Settings& settings, int64_t total)
+    : reflects(settings.text("padding") == "reflect"),
+      repeats_edges(settings.text("padding") == "replicate"),
+      after(settings.flag("causal") ? 0 : total / 2),
+      before(total - after) {}
+
 Conv::Conv(const Weights& weights, const Settings& settings, int64_t stride, int64_t dilation)
-    : conv_(weights.read_folded_weight(), weights.read_optional("bias"), {.stride = stride, .dilation = dilation},
+    : Conv(weights.read_folded_weight(), weights, settings, stride, dilation) {}
+
+Conv::Conv(const at::Tensor& weight, const Weights& weights, const Settings& settings, int64_t stride, int64_t dilation)
+    : padding_(settings, (weight.size(2) - 1) * dilation + 1 - stride),
+      conv_(weight, weights.read_optional("bias"),
+            {.stride = stride,
+             .dilation = dilation,
+             .pad_before = padding_.is_zeros() ? padding_.before : 0,
+             .pad_after = padding_.is_zeros() ? padding_.after + stride - 1 : 0},
             weights.target()),
-      reflects_(settings.text("padding") == "reflect"),
-      repeats_edges_(settings.text("padding") == "replicate") {
-  const int64_t total = conv_.span() - stride;
-  after_ = settings.flag("causal") ? 0 : total / 2;
-  before_ = total - after_;
-}
+      elu_(Activation::kElu, weights.target()) {}
 
 Packed Conv::operator()(const Packed& x, Activation activation, const at::Tensor& residual) const {
   return conv_(padded(x), activation, residual);
 }
 
+Packed Conv::after_elu(const Packed& x, Activation activation) const {
+  // The padding may come first, because the ELU of zero is zero.
+  return conv_.after(elu_, padded(x), activation);
+}
+
 int64_t Conv::rows_after(int64_t length) const {
   const int64_t stride = conv_.shape().stride;
-  return after_ + ops::divide_up(length, stride) * stride - length;
+  return padding_.after + ops::divide_up(length, stride) * stride - length;
 }
 
 Packed Conv::margins(const Packed& x) const {
@@ -35,30 +49,29 @@ Packed Conv::margins(const Packed& x) const {
     const int64_t length = x.length(clip);
     const int64_t after = rows_after(length);
     // A clip too short to mirror is first made long enough with zeros.
-    const int64_t last = std::max({length - 1, before_, after});
-    for (const auto& [first, end] : {std::pair<int64_t, int64_t>{-before_, 0}, {length, length + after}}) {
+    const int64_t last = std::max({length - 1, padding_.before, after});
+    for (const auto& [first, end] : {std::pair<int64_t, int64_t>{-padding_.before, 0}, {length, length + after}}) {
       for (int64_t row = first; row < end; ++row) {
         const int64_t mirrored = row > last ? 2 * last - row : std::abs(row);
-        if (reflects_ && mirrored >= length) blanks.push_back(std::ssize(sources));
-        sources.push_back(x.offsets[clip] + std::clamp<int64_t>(reflects_ ? mirrored : row, 0, length - 1));
+        if (padding_.reflects && mirrored >= length) blanks.push_back(std::ssize(sources));
+        sources.push_back(x.offsets[clip] + std::clamp<int64_t>(padding_.reflects ? mirrored : row, 0, length - 1));
       }
       offsets.push_back(std::ssize(sources));
     }
   }
-  if (!reflects_ && !repeats_edges_) return {x.rows.new_zeros({offsets.back(), x.rows.size(1)}), offsets};
   const auto rows = x.rows.index_select(0, send_integers(x.rows.device(), sources));
   if (!blanks.empty()) rows.index_fill_(0, send_integers(x.rows.device(), blanks), 0);
   return {rows, offsets};
 }
 
 Packed Conv::padded(const Packed& x) const {
-  if (conv_.span() == 1 && conv_.shape().stride == 1) return x;
+  if (padding_.is_zeros() || (conv_.span() == 1 && conv_.shape().stride == 1)) return x;
   const auto edges = margins(x).segments();
   std::vector<at::Tensor> parts;
   std::vector<int64_t> offsets{0};
   for (size_t clip = 0; clip < x.count(); ++clip) {
     parts.insert(parts.end(), {edges[2 * clip], x.segment(clip), edges[2 * clip + 1]});
-    offsets.push_back(offsets.back() + before_ + x.length(clip) + rows_after(x.length(clip)));
+    offsets.push_back(offsets.back() + padding_.before + x.length(clip) + rows_after(x.length(clip)));
   }
   return {at::cat(parts), offsets};
 }
@@ -69,7 +82,7 @@ ops::TransposedConv read_upsampling(const Weights& weights, const Settings& sett
   return {weights.read_folded_weight(), weights.read("bias"), stride - trim_after, trim_after, weights.target()};
 }
 
-Units::Units(const Weights& stage, const Settings& settings) : pointwise_(ops::Norm::none(stage.target())) {
+Units::Units(const Weights& stage, const Settings& settings) {
   for (const int64_t dilation : settings.integers("dilations")) {
     const auto unit = stage.scope("units", units_.size());
     units_.push_back(
@@ -80,7 +93,7 @@ Units::Units(const Weights& stage, const Settings& settings) : pointwise_(ops::N
 
 Packed Units::operator()(Packed x) const {
   for (const Unit& unit : units_) {
-    const Packed hidden = unit.narrow(x.with(pointwise_(x.rows, Activation::kElu)), Activation::kElu);
+    const Packed hidden = unit.narrow.after_elu(x, Activation::kElu);
     x = unit.widen(hidden, &unit == &units_.back() ? Activation::kElu : Activation::kNone,
                    unit.shortcut ? (*unit.shortcut)(x).rows : x.rows);
   }

@@ -20,23 +20,35 @@ class Conv {
   Conv(const Weights& weights, const Settings& settings, int64_t stride = 1, int64_t dilation = 1);
 
   Packed operator()(const Packed& x, Activation activation = Activation::kNone, const at::Tensor& residual = {}) const;
+  /// The same, on the input's ELU.
+  Packed after_elu(const Packed& x, Activation activation = Activation::kNone) const;
 
   /// The most rows past its own that an output looks at on either side.
-  int64_t reach() const { return before_; }
+  int64_t reach() const { return padding_.before; }
   int64_t out_width() const { return conv_.out_width(); }
 
  private:
+  struct Padding {
+    Padding(const Settings& settings, int64_t total);
+
+    // The rows are zeros unless one of these two is set.
+    bool reflects;
+    bool repeats_edges;
+    int64_t after;
+    int64_t before;
+
+    bool is_zeros() const { return !reflects && !repeats_edges; }
+  };
+
+  Conv(const at::Tensor& weight, const Weights& weights, const Settings& settings, int64_t stride, int64_t dilation);
   int64_t rows_after(int64_t length) const;
   /// Returns the rows that go before each clip and those that go after it, in turn.
   Packed margins(const Packed& x) const;
   Packed padded(const Packed& x) const;
 
-  ops::Conv1d conv_;
-  // The padding is zeros unless one of these two is set.
-  bool reflects_;
-  bool repeats_edges_;
-  int64_t before_;
-  int64_t after_;
+  Padding padding_;
+  ops::Conv1d conv_;  // It pads with zeros by itself, which spares a copy.
+  ops::Activate elu_;
 };
 
 /// The transposed convolution of a decoder's stage, trimmed so that `length` rows give length * stride.
@@ -58,7 +70,6 @@ class Units {
     std::optional<Conv> shortcut;
   };
 
-  ops::Norm pointwise_;
   std::vector<Unit> units_;
 };
 

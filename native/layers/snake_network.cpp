@@ -2,7 +2,7 @@
 
 #include <ATen/ops/tensor.h>
 
-#include <array>
+#include <functional>
 #include <utility>
 
 #include "ops/depthwise_conv.h"
@@ -24,47 +24,36 @@ at::Tensor read_taps(const Weights& weights, const std::string& name) {
   return at::tensor(taps).to(weights.target().device);
 }
 
-Layer snake(const Weights& weights) {
+using SharedOp = std::shared_ptr<const ops::RowOp>;
+
+SharedOp read_snake(const Weights& weights) {
   const Target& target = weights.target();
   const auto alpha = weights.read("alpha");
-  if (!weights.has("beta")) {
-    const ops::Snake plain(alpha, target);
-    return {[plain](const Packed& x) { return x.with(plain(x.rows)); }, /*reach=*/0, alpha.numel()};
-  }
+  if (!weights.has("beta")) return std::make_shared<ops::Snake>(alpha, target);
   // In this form both parameters are stored as logarithms.
-  const ops::SmoothSnake smooth({alpha.exp(), weights.read("beta").exp(), target}, read_taps(weights, "up_taps"),
-                                read_taps(weights, "down_taps"), target);
-  return {[smooth](const Packed& x) { return x.with(smooth(x)); }, ops::SmoothSnake::kReach, alpha.numel()};
+  return std::make_shared<ops::SmoothSnake>(ops::Snake(alpha.exp(), weights.read("beta").exp(), target),
+                                            read_taps(weights, "up_taps"), read_taps(weights, "down_taps"), target);
 }
 
-Layer layer_of(const ops::Conv1d& conv) {
-  return {[conv](const Packed& x) { return conv(x); }, conv.shape().pad_before, conv.out_width()};
-}
-
-Layer layer_of(const ops::DepthwiseConv& conv) {
-  return {[conv](const Packed& x) { return x.with(conv(x)); }, conv.pad_before(), conv.width()};
-}
-
-/// A unit's dilated convolution, with the Snake before it and the Snake after it.
-Layer dilated_between_snakes(const Weights& unit, int64_t dilation) {
-  const Weights dilated = unit.scope("dilated");
-  const Weights pointwise = unit.scope("pointwise");
-  if (!dilated.has("filters.bias")) {
-    return snake(dilated).then(layer_of(read_conv(dilated, /*stride=*/1, dilation))).then(snake(pointwise));
-  }
+/// A unit's depthwise convolution, with the Snake before it and the Snake after it.
+SharedOp read_depthwise(const Weights& unit, int64_t dilation) {
   const Target& target = unit.target();
-  const auto filters = dilated.scope("filters").read_folded_weight();
-  const ops::DepthwiseConv::Snakes snakes{{dilated.read("alpha"), target}, {pointwise.read("alpha"), target}};
-  return layer_of(ops::DepthwiseConv(filters, dilated.read("filters.bias"), filters.size(2) / 2 * dilation, target,
-                                     dilation, snakes));
+  const auto filters = unit.scope("dilated.filters").read_folded_weight();
+  const ops::DepthwiseConv::Snakes snakes{{unit.read("dilated.alpha"), target}, {unit.read("pointwise.alpha"), target}};
+  return std::make_shared<ops::DepthwiseConv>(filters, unit.read("dilated.filters.bias"),
+                                              filters.size(2) / 2 * dilation, target, dilation, snakes);
 }
 
 Layer residual_unit(const Weights& unit, int64_t dilation) {
-  const Layer dilated = dilated_between_snakes(unit, dilation);
-  const auto forward = [dilated, pointwise = read_conv(unit.scope("pointwise"))](const Packed& x) {
-    return pointwise(dilated.forward(x), ops::Activation::kNone, /*residual=*/x.rows);
+  const bool is_depthwise = unit.has("dilated.filters.bias");
+  const Layer dilated =
+      is_depthwise ? Layer{std::identity{}} : snake_conv(unit.scope("dilated"), /*stride=*/1, dilation);
+  const SharedOp between = is_depthwise ? read_depthwise(unit, dilation) : read_snake(unit.scope("pointwise"));
+  const auto pointwise = read_conv(unit.scope("pointwise"));
+  const auto forward = [dilated, between, pointwise](const Packed& x) {
+    return pointwise.after(*between, dilated.forward(x), ops::Activation::kNone, /*residual=*/x.rows);
   };
-  return {forward, dilated.reach, dilated.width};
+  return {forward, dilated.reach + between->reach(), pointwise.out_width()};
 }
 
 Layer residual_units(const Weights& stage) {
@@ -87,17 +76,22 @@ ops::Conv1d read_conv(const Weights& weights, int64_t stride, int64_t dilation) 
   return {weight, weights.read_optional("bias"), shape, weights.target()};
 }
 
-Layer dense_conv(const Weights& weights, int64_t stride) {
-  return layer_of(read_conv(weights, stride));
+Layer dense_conv(const Weights& weights) {
+  const auto conv = read_conv(weights);
+  return {[conv](const Packed& x) { return conv(x); }, conv.shape().pad_before, conv.out_width()};
 }
 
 Layer depthwise_conv(const Weights& weights) {
   const auto filters = weights.read_folded_weight();
-  return layer_of(ops::DepthwiseConv(filters, weights.read("bias"), filters.size(2) / 2, weights.target()));
+  const ops::DepthwiseConv conv(filters, weights.read("bias"), filters.size(2) / 2, weights.target());
+  return {[conv](const Packed& x) { return x.with(conv(x)); }, conv.reach(), conv.width()};
 }
 
-Layer snake_conv(const Weights& weights, int64_t stride) {
-  return snake(weights).then(dense_conv(weights, stride));
+Layer snake_conv(const Weights& weights, int64_t stride, int64_t dilation) {
+  const SharedOp snake = read_snake(weights);
+  const auto conv = read_conv(weights, stride, dilation);
+  return {[snake, conv](const Packed& x) { return conv.after(*snake, x); }, snake->reach() + conv.shape().pad_before,
+          conv.out_width()};
 }
 
 // The early stages take most of the time, and look only about one frame to either side. The last looks much further.
@@ -131,7 +125,7 @@ DecoderStages::DecoderStages(const Weights& weights, const std::vector<int64_t>&
     const bool has_noise = stage.has("noise.weight") || stage.has("noise.weight_v");
     hop_ *= stride;
     stages_.push_back(
-        {snake(resample),
+        {read_snake(resample),
          {resample.read_folded_weight(), resample.read("bias"), margin_of(stride), trim_after, weights.target()},
          has_noise ? std::optional(read_conv(stage.scope("noise"))) : std::nullopt,
          residual_units(stage),
@@ -146,7 +140,7 @@ Packed DecoderStages::operator()(const Packed& latents, const at::Tensor& noise)
   Packed x = latents;
   int64_t noise_used = 0;
   for (const UpStage& stage : stages_) {
-    x = stage.upsample(stage.snake.forward(x));
+    x = stage.upsample(x.with((*stage.snake)(x)));
     if (stage.noise_gain) {
       // All the channels of a row share one draw.
       const auto draws = noise.narrow(/*dim=*/1, noise_used, stage.rows_per_frame).reshape({-1, 1});

@@ -28,10 +28,10 @@ struct Layer {
 
 /// A dense convolution, with any weight norm folded in. The bias may be absent.
 ops::Conv1d read_conv(const Weights& weights, int64_t stride = 1, int64_t dilation = 1);
-Layer dense_conv(const Weights& weights, int64_t stride = 1);
+Layer dense_conv(const Weights& weights);
 Layer depthwise_conv(const Weights& weights);
 /// A Snake, and then a dense convolution. A Snake that has a `beta` runs between low-pass filters.
-Layer snake_conv(const Weights& weights, int64_t stride = 1);
+Layer snake_conv(const Weights& weights, int64_t stride = 1, int64_t dilation = 1);
 
 /// The encoder's first convolution and its stages, as networks to run in turn. The first takes [samples] per segment.
 std::vector<LocalNetwork> encoder_stages(const Weights& weights, const std::vector<int64_t>& strides);
@@ -52,7 +52,7 @@ class DecoderStages {
 
  private:
   struct UpStage {
-    Layer snake;
+    std::shared_ptr<const ops::RowOp> snake;
     ops::TransposedConv upsample;
     std::optional<ops::Conv1d> noise_gain;
     Layer units;

@@ -8,6 +8,7 @@
 
 #include "core/interrupt.h"
 #include "core/profile.h"
+#include "ops/parallel.h"
 
 namespace speechtok::ops {
 
@@ -40,7 +41,9 @@ int64_t Conv1d::output_length(int64_t length) const {
   return slack < 0 ? 0 : slack / shape_.stride + 1;
 }
 
-Packed Conv1d::operator()(const Packed& input, Activation activation, const at::Tensor& residual) const {
+Packed Conv1d::run(const RowOp* before, const Packed& input, Activation activation, const at::Tensor& residual) const {
+  const bool can_fuse = panels_ && shape_.groups == 1;
+  if (before != nullptr && !can_fuse) return run(nullptr, input.with((*before)(input)), activation, residual);
   check_interrupt();
   const Stage stage("convolutions");
   TORCH_CHECK(input.rows.size(1) == in_width(), "expected ", in_width(), " channels, got ", input.rows.size(1));
@@ -56,7 +59,11 @@ Packed Conv1d::operator()(const Packed& input, Activation activation, const at::
   output.rows = input.rows.new_empty({output.offsets.back(), out_width()});
   TORCH_CHECK(!residual.defined() || (residual.sizes() == output.rows.sizes() && residual.is_contiguous()),
               "a residual of another shape");
-  by_panels(*panels_, lay_out(input), output, activation, residual);
+  if (can_fuse && (before != nullptr || shape_.pad_before + shape_.pad_after > 0)) {
+    by_blocks(*panels_, before, input.with(input.rows.contiguous()), output, activation, residual);
+  } else {
+    by_panels(*panels_, lay_out(input), output, activation, residual);
+  }
   return output;
 }
 
@@ -134,6 +141,41 @@ void Conv1d::by_panels(const PanelMatrix& weights, const Signal& signal, const P
     windows.stretches.push_back({signal.starts[index] * group_in_, output.offsets[index], output.length(index)});
   }
   weights.multiply(windows, output.rows, activation, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
+}
+
+void Conv1d::by_blocks(const PanelMatrix& weights, const RowOp* before, const Packed& input, const Packed& output,
+                       Activation activation, const at::Tensor& residual) const {
+  // Each block reads all the weights, so where those are large the blocks must be too.
+  const int64_t block_elements = std::max(kCachedElements, kernel_ * group_in_ * group_out_ / 2);
+  const int64_t row_tiles = std::max<int64_t>(1, block_elements / (shape_.stride * group_in_ * PanelMatrix::kTileRows));
+  struct Block {
+    size_t segment;
+    int64_t first;
+    int64_t rows;
+  };
+  std::vector<Block> blocks;
+  for (size_t index = 0; index < output.count(); ++index) {
+    const int64_t length = output.length(index);
+    const int64_t size = PanelMatrix::even_rows(length, row_tiles * PanelMatrix::kTileRows);
+    for (int64_t first = 0; first < length; first += size)
+      blocks.push_back({index, first, std::min(size, length - first)});
+  }
+  parallel_if_enough(std::ssize(blocks), [&](int64_t index) {
+    const auto [segment, first, rows] = blocks[index];
+    const RowRange range{.segment = input.rows.const_data_ptr<float>() + input.offsets[segment] * group_in_,
+                         .length = input.length(segment),
+                         .width = group_in_,
+                         .first = first * shape_.stride - shape_.pad_before,
+                         .count = (rows - 1) * shape_.stride + span()};
+    const auto padded = input.rows.new_empty({range.count, range.width});
+    RowOp::fill_padded(before, range, padded.mutable_data_ptr<float>());
+    const PanelMatrix::Rows windows{.data = padded.const_data_ptr<float>(),
+                                    .group_stride = 0,
+                                    .row_stride = shape_.stride * group_in_,
+                                    .run_stride = shape_.dilation * group_in_,
+                                    .stretches = {{0, output.offsets[segment] + first, rows}}};
+    weights.multiply(windows, output.rows, activation, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
+  });
 }
 
 }  // namespace speechtok::ops

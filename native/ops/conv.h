@@ -6,6 +6,7 @@
 #include "core/weights.h"
 #include "ops/activation.h"
 #include "ops/panel_matrix.h"
+#include "ops/row_op.h"
 #include "ops/tuning.h"
 #include "ops/window_products.h"
 
@@ -28,7 +29,14 @@ class Conv1d {
   /// input: [time, in] per segment. Returns [output_length(time), out] per segment.
   /// residual: [rows, out], added before the activation; or undefined.
   Packed operator()(const Packed& input, Activation activation = Activation::kNone,
-                    const at::Tensor& residual = {}) const;
+                    const at::Tensor& residual = {}) const {
+    return run(nullptr, input, activation, residual);
+  }
+  /// The same, on the output of `before`. See Note [Fused rows].
+  Packed after(const RowOp& before, const Packed& input, Activation activation = Activation::kNone,
+               const at::Tensor& residual = {}) const {
+    return run(&before, input, activation, residual);
+  }
   at::Tensor operator()(const at::Tensor& segment) const { return (*this)(Packed::single(segment)).rows; }
 
   int64_t output_length(int64_t length) const;
@@ -45,13 +53,17 @@ class Conv1d {
     std::vector<int64_t> starts;
   };
 
+  Packed run(const RowOp* before, const Packed& input, Activation activation, const at::Tensor& residual) const;
   /// spare_rows: zeros to put at the end, if the segments are copied anyway.
   Signal lay_out(const Packed& input, int64_t spare_rows = 0) const;
-  /// In these three, `output` has its offsets already.
+  /// In these four, `output` has its offsets already.
   at::Tensor plain(const Packed& input, const Packed& output) const;
   at::Tensor by_windows(const WindowProducts& products, const Packed& input, const Packed& output) const;
   void by_panels(const PanelMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
                  const at::Tensor& residual) const;
+  /// Pads and multiplies a block of rows at a time, while it is in the cache.
+  void by_blocks(const PanelMatrix& weights, const RowOp* before, const Packed& input, const Packed& output,
+                 Activation activation, const at::Tensor& residual) const;
 
   ConvShape shape_;
   int64_t kernel_;

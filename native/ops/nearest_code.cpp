@@ -7,6 +7,7 @@
 
 #include "core/packed.h"
 #include "core/profile.h"
+#include "ops/parallel.h"
 #include "ops/tuning.h"
 
 namespace speechtok::ops {
@@ -22,7 +23,8 @@ at::Tensor centre_of(const at::Tensor& codebook) {
 
 }  // namespace
 
-NearestCode::NearestCode(std::vector<at::Tensor> codebooks, const Target& target) : codebooks_(std::move(codebooks)) {
+NearestCode::NearestCode(std::vector<at::Tensor> codebooks, const Target& target)
+    : kernels_(kernels_for(target)), codebooks_(std::move(codebooks)) {
   TORCH_CHECK(!codebooks_.empty(), "there is no codebook");
   for (const auto& codebook : codebooks_) {
     TORCH_CHECK(codebook.dim() == 2 && codebook.numel() > 0, "a codebook must be [codes, width]");
@@ -53,11 +55,29 @@ at::Tensor NearestCode::look_up(const at::Tensor& codes) const {
 at::Tensor NearestCode::search(at::Tensor remainder) const {
   std::vector<at::Tensor> codes;
   for (size_t stage = 0; stage < codebooks_.size(); ++stage) {
-    const auto [distance, nearest] = distances_[stage](remainder - centres_[stage]).min(/*dim=*/1);
-    codes.push_back(nearest.masked_fill(distance.isfinite().logical_not(), kNoCode));
-    if (stage + 1 < codebooks_.size()) remainder = remainder - codebooks_[stage].index_select(0, nearest);
+    codes.push_back(nearest_in(distances_[stage](remainder - centres_[stage])));
+    if (stage + 1 == codebooks_.size()) break;
+    remainder = remainder - codebooks_[stage].index_select(0, codes.back().clamp_min(0));
   }
   return at::stack(codes, /*dim=*/1).to(c10::kInt);
+}
+
+at::Tensor NearestCode::nearest_in(const at::Tensor& distances) const {
+  if (kernels_ == nullptr) {
+    const auto [distance, nearest] = distances.min(/*dim=*/1);
+    return nearest.masked_fill(distance.isfinite().logical_not(), kNoCode);
+  }
+  const auto rows = distances.contiguous();
+  auto nearest = rows.new_empty({rows.size(0)}, c10::kLong);
+  const int64_t codes = rows.size(1);
+  const int64_t rows_per_task = divide_up(kCachedElements, codes);
+  parallel_tasks(divide_up(rows.size(0), rows_per_task), [&](int64_t task) {
+    for (int64_t row = task * rows_per_task; row < std::min(rows.size(0), (task + 1) * rows_per_task); ++row) {
+      nearest.mutable_data_ptr<int64_t>()[row] =
+          kernels_->find_least(rows.const_data_ptr<float>() + row * codes, codes);
+    }
+  });
+  return nearest;
 }
 
 }  // namespace speechtok::ops

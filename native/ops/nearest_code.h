@@ -30,7 +30,10 @@ class NearestCode {
 
  private:
   at::Tensor search(at::Tensor remainder) const;
+  /// distances: [rows, codes]. Returns int64 [rows].
+  at::Tensor nearest_in(const at::Tensor& distances) const;
 
+  const simd::Kernels* kernels_;
   std::vector<at::Tensor> codebooks_;
   std::vector<at::Tensor> centres_;
   std::vector<Linear> distances_;  // |code|^2 - 2 frame . code. The frame's own norm is the same for every code.

@@ -13,17 +13,15 @@
 namespace speechtok::ops {
 namespace {
 
-// A thread works on one tile of the result at a time. The tile's sums and one pass of its left-hand rows fit in a
-// second-level cache of 512 KB.
-constexpr int64_t kTileRows = 144;
+// A tile's sums and one pass of its left-hand rows fit in a second-level cache of 512 KB.
 constexpr int64_t kTileColumns = 384;
 /// Narrow rows take less room, and cost more to make.
 constexpr int64_t kNarrowTileColumns = 512;
 constexpr int64_t kRowsInRegisters = 6;
 
 struct alignas(64) Scratch {
-  float left[kTileRows * simd::kLongestRow];
-  float sums[kTileRows * kNarrowTileColumns];
+  float left[PanelMatrix::kTileRows * simd::kLongestRow];
+  float sums[PanelMatrix::kTileRows * kNarrowTileColumns];
 };
 
 Scratch& scratch() {
@@ -35,12 +33,10 @@ const float* floats_from(const at::Tensor& tensor, int64_t first) {
   return tensor.defined() ? tensor.const_data_ptr<float>() + first : nullptr;
 }
 
-/// Blocks are of about equal size, since a small last block would wait for its weights as long as a full one.
 std::vector<PanelMatrix::Stretch> cut_into_blocks(const PanelMatrix::Rows& input) {
   std::vector<PanelMatrix::Stretch> blocks;
   for (const auto& [input_offset, output_row, rows] : input.stretches) {
-    if (rows == 0) continue;
-    const int64_t size = divide_up(rows, divide_up(rows, kTileRows) * kRowsInRegisters) * kRowsInRegisters;
+    const int64_t size = PanelMatrix::even_rows(rows, PanelMatrix::kTileRows);
     for (int64_t row = 0; row < rows; row += size) {
       blocks.push_back({input_offset + row * input.row_stride, output_row + row, std::min(size, rows - row)});
     }
@@ -49,6 +45,10 @@ std::vector<PanelMatrix::Stretch> cut_into_blocks(const PanelMatrix::Rows& input
 }
 
 }  // namespace
+
+int64_t PanelMatrix::even_rows(int64_t rows, int64_t most) {
+  return rows == 0 ? most : divide_up(rows, divide_up(rows, most) * kRowsInRegisters) * kRowsInRegisters;
+}
 
 struct PanelMatrix::Tile {
   Stretch rows;

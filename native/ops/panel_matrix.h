@@ -12,6 +12,12 @@ namespace speechtok::ops {
 /// result is summed in the same order wherever its row lies, so it does not depend on the batch or the threads.
 class PanelMatrix {
  public:
+  /// A thread works on a tile of at most this many rows of the result at a time.
+  static constexpr int64_t kTileRows = 144;
+  /// A size for cutting `rows` into blocks of at most `most` that are about equal, since a small last block would wait
+  /// for its weights as long as a full one.
+  static int64_t even_rows(int64_t rows, int64_t most);
+
   /// A run of rows of the product.
   struct Stretch {
     int64_t input_offset;  // In elements: where its first row starts.

@@ -11,7 +11,10 @@ namespace speechtok::ops {
 /// loop it runs on the calling thread.
 void parallel_tasks(int64_t count, const std::function<void(int64_t)>& task);
 
-/// Runs tiles that are made of ops: one to a thread where there are enough, else in turn with the ops in parallel.
+/// For tasks that have parallel loops of their own: one to a thread where there are enough, and otherwise in turn.
+void parallel_if_enough(int64_t count, const std::function<void(int64_t)>& task);
+
+/// The same for tiles that are made of ops. Where those are plain ATen, the tiles always run in turn.
 void for_each_tile(const Target& target, int64_t count, const std::function<void(int64_t)>& tile);
 
 }  // namespace speechtok::ops

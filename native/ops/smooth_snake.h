@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/packed.h"
 #include "ops/snake.h"
 
 namespace speechtok::ops {
@@ -9,23 +8,18 @@ namespace speechtok::ops {
 /// others, 2023). In each channel, with the nearest edge value for an index out of range:
 ///   u[2t] = 2 sum_j up[2j + 1] x[t + 2 - j], and u[2t + 1] = 2 sum_j up[2j] x[t + 3 - j], for j from 0 to 5;
 ///   y[t] = sum_k down[k] snake(u)[2t + k - 5], for k from 0 to 11.
-class SmoothSnake {
+class SmoothSnake final : public RowOp {
  public:
-  /// The rows on either side that an output depends on.
-  static constexpr int64_t kReach = 5;
-
   /// up_taps, down_taps: 12 values each, in any shape.
   SmoothSnake(Snake snake, const at::Tensor& up_taps, const at::Tensor& down_taps, const Target& target);
 
-  /// input: float32 [time, channels] per segment. Returns [rows, channels].
-  at::Tensor operator()(const Packed& input) const;
+  int64_t reach() const override { return simd::kSmoothingTaps / 2 - 1; }
 
  private:
-  at::Tensor plain(const at::Tensor& segment) const;
-  at::Tensor tuned(const Packed& input) const;
+  at::Tensor plain(const Packed& input) const override;
+  void fill(const RowRange& range, float* output) const override;
 
   Snake snake_;
-  const simd::Kernels* kernels_;
   at::Tensor up_;    // Tuned: the doubled taps. Plain: [2 * channels, 1, 7], a filter for each channel and phase.
   at::Tensor down_;  // Tuned: the taps. Plain: [channels, 1, 12].
 };

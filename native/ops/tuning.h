@@ -34,6 +34,9 @@ bool allows_onednn(const Target& target);
 /// Whether oneDNN is also the best for a Linear. With AVX2 alone our panels beat it, by a quarter where GELU is fused.
 bool prefers_onednn(const Target& target);
 
+/// The float32 elements of a block that should stay in a core's second-level cache, beside a few others of its size.
+constexpr int64_t kCachedElements = 48 << 10;
+
 /// The most float32 elements that an op spends on one temporary. It works in tiles past that.
 int64_t scratch_elements(c10::Device device);
 

@@ -19,7 +19,7 @@
 #include "ops/nearest_code.h"
 #include "ops/norm.h"
 #include "ops/onednn.h"
-#include "ops/snake.h"
+#include "ops/smooth_snake.h"
 #include "ops/transposed_conv.h"
 #include "random.h"
 
@@ -78,10 +78,10 @@ void check_snake(const Target& target) {
     // The original rounds the angle to float32 too.
     const auto expected = exact(input) + exact(input * alpha).sin().square() / (exact(alpha) + 1e-9);
     const auto size = expected.abs().clamp_min(1);
-    expect_close(exact(snake(input)) / size, expected / size, 1e-6);
+    expect_close(exact(snake(Packed::single(input))) / size, expected / size, 1e-6);
   }
   const auto huge = at::randn({8, 37}, target.device) * 1e20;
-  expect_close(snake(huge), huge, 0);
+  expect_close(snake(Packed::single(huge)), huge, 0);
 }
 
 void check_depthwise_conv(const Target& target) {
@@ -96,6 +96,64 @@ void check_depthwise_conv(const Target& target) {
       expect_close(output.segment(index), expected, kTolerance);
     }
   }
+}
+
+/// The formulas of ops/smooth_snake.h, a term at a time.
+at::Tensor exact_smooth_snake(const at::Tensor& x, const at::Tensor& alpha, const at::Tensor& beta,
+                              const at::Tensor& up, const at::Tensor& down) {
+  const auto shifted = [](const at::Tensor& rows, const at::Tensor& places) {
+    return rows.index_select(0, places.clamp(0, rows.size(0) - 1));
+  };
+  const auto times = at::arange(x.size(0));
+  auto phases = x.new_zeros({x.size(0), 2, x.size(1)});
+  for (int64_t tap = 0; tap < 6; ++tap) {
+    phases.select(1, 0) += 2 * up[2 * tap + 1] * shifted(x, times + 2 - tap);
+    phases.select(1, 1) += 2 * up[2 * tap] * shifted(x, times + 3 - tap);
+  }
+  const auto doubled = (phases + (phases * alpha).sin().square() / (beta + 1e-9)).flatten(0, 1);
+  auto sum = x.new_zeros(x.sizes());
+  for (int64_t tap = 0; tap < 12; ++tap) sum += down[tap] * shifted(doubled, 2 * times + tap - 5);
+  return sum;
+}
+
+void check_smooth_snake(const Target& target) {
+  for (const int64_t width : {1, 37, 48}) {
+    const auto alpha = at::linspace(0.5, 3, width, target.device);
+    const auto beta = at::linspace(2, 0.7, width, target.device);
+    // These taps are not symmetric, so that their order counts.
+    const auto up = at::randn({12}, target.device) / 4;
+    const auto down = at::randn({12}, target.device) / 4;
+    const Packed input = random_segments({1, 2, 64, 65, 67, 1500}, width, target);
+    const Packed output = input.with(ops::SmoothSnake({alpha, beta, target}, up, down, target)(input));
+    for (size_t index = 0; index < input.count(); ++index) {
+      const auto expected =
+          exact_smooth_snake(exact(input.segment(index)), exact(alpha), exact(beta), exact(up), exact(down));
+      expect_close(output.segment(index), expected, kTolerance);
+    }
+  }
+}
+
+/// The lengths span several of the blocks in which a tuned convolution asks for its rows.
+void check_fused_rows(const Target& target) {
+  constexpr int64_t kWidth = 37;
+  const auto alpha = at::linspace(0.5, 3, kWidth, target.device);
+  const auto filters = random_weight({kWidth, 1, 7}, target);
+  const auto weight = random_weight({20, kWidth, 6}, target);
+  const auto taps = at::randn({12}, target.device) / 4;
+  const Packed input = random_segments({3, 10, 4100, 2, 1400}, kWidth, target);
+  const auto results_on = [&](const Target& own) {
+    const ops::Snake snake(alpha, own);
+    const ops::SmoothSnake smooth(snake, taps, taps, own);
+    const ops::DepthwiseConv depthwise(filters, alpha, /*pad_before=*/27, own, /*dilation=*/9, {{snake, snake}});
+    const ops::Activate elu(Activation::kElu, own);
+    const ops::Conv1d conv(weight, {}, {.stride = 3, .pad_before = 2, .pad_after = 4}, own);
+    std::vector<at::Tensor> results;
+    for (const ops::RowOp* op : std::initializer_list<const ops::RowOp*>{&snake, &smooth, &depthwise, &elu}) {
+      results.push_back(own.tuned ? conv.after(*op, input).rows : conv(input.with((*op)(input))).rows);
+    }
+    return at::cat(results);
+  };
+  expect_close(results_on(target), results_on({target.device, target.precision, /*tuned=*/false}), kTolerance);
 }
 
 void check_conv(const Target& target, double tolerance) {
@@ -201,6 +259,8 @@ void check_ops(Checks& checks, c10::Device device) {
     checks.run(path + "residuals in fp16", [&] { check_residual_keeps_its_bits({device, Precision::kFp16, tuned}); });
     checks.run(path + "transposed convolution", [&] { check_transposed_conv(target); });
     checks.run(path + "snake", [&] { check_snake(target); });
+    checks.run(path + "snake between low-pass filters", [&] { check_smooth_snake(target); });
+    checks.run(path + "rows that a convolution takes on demand", [&] { check_fused_rows(target); });
     checks.run(path + "depthwise convolution", [&] { check_depthwise_conv(target); });
     if (ops::allows_onednn(target)) checks.run(path + "oneDNN's fused activations", check_onednn);
     checks.run(path + "norm and activations", [&] { check_norm(target); });

@@ -171,22 +171,23 @@ __attribute__((flatten)) inline void snake(const SnakeRows& given) {
 __attribute__((flatten)) inline void smooth_snake(const SmoothSnakeRows& given) {
   constexpr int64_t kHalf = kSmoothingTaps / 2;
   constexpr int64_t kMargin = kHalf / 2;  // Each of the two filters looks this many rows to either side.
-  const SnakeRows segment = given.segment;
-  const int64_t first = given.first;
-  const int64_t count = given.count;
+  const SnakeRows task = given.own;
+  const int64_t count = task.rows;
+  const int64_t first_row = -given.rows_before;
+  const int64_t last_row = count + given.rows_after - 1;
   Vector up[kSmoothingTaps];
   Vector down[kSmoothingTaps];
   for (int64_t tap = 0; tap < kSmoothingTaps; ++tap) {
     up[tap] = splat(given.up_taps[tap]);
     down[tap] = splat(given.down_taps[tap]);
   }
-  Vector rows[kSmoothSnakeRows + 4 * kMargin];           // From the row first - 2 * kMargin on.
-  Vector doubled[2 * (kSmoothSnakeRows + 2 * kMargin)];  // Two for each row, from first - kMargin on.
+  Vector rows[kSmoothSnakeRows + 4 * kMargin];           // From the row -2 * kMargin on.
+  Vector doubled[2 * (kSmoothSnakeRows + 2 * kMargin)];  // Two for each row, from the row -kMargin on.
   const int64_t doubled_count = 2 * (count + 2 * kMargin);
-  for_each_vector(segment.width, [&](int64_t column, int64_t lanes) {
+  for_each_vector(task.width, [&](int64_t column, int64_t lanes) {
     for (int64_t index = 0; index < count + 4 * kMargin; ++index) {
-      const int64_t row = smaller(first - 2 * kMargin + index, segment.rows - 1);
-      rows[index] = load(segment.input + (row < 0 ? 0 : row) * segment.width + column, lanes);
+      const int64_t row = smaller(index - 2 * kMargin, last_row);
+      rows[index] = load(task.input + (row < first_row ? first_row : row) * task.width + column, lanes);
     }
     for (int64_t index = 0; index < count + 2 * kMargin; ++index) {
       Vector even = {};
@@ -198,22 +199,42 @@ __attribute__((flatten)) inline void smooth_snake(const SmoothSnakeRows& given) 
       doubled[2 * index] = even;
       doubled[2 * index + 1] = odd;
     }
-    const Vector frequency = load(segment.frequencies + column, lanes);
-    const Vector amplitude = load(segment.amplitudes + column, lanes);
+    const Vector frequency = load(task.frequencies + column, lanes);
+    const Vector amplitude = load(task.amplitudes + column, lanes);
     for (int64_t index = 0; index < doubled_count; ++index) {
       doubled[index] += squared_sine(doubled[index] * frequency) * amplitude;
     }
     // Past the segment's ends, the second filter sees the value at the edge.
-    const int64_t start = 2 * (kMargin - first);
-    const int64_t end = start + 2 * segment.rows;
+    const int64_t start = 2 * (kMargin + first_row);
+    const int64_t end = 2 * (kMargin + last_row + 1);
     for (int64_t index = 0; index < start; ++index) doubled[index] = doubled[start];
     for (int64_t index = end; index < doubled_count; ++index) doubled[index] = doubled[end - 1];
     for (int64_t row = 0; row < count; ++row) {
       Vector sum = {};
       for (int64_t tap = 0; tap < kSmoothingTaps; ++tap) sum += down[tap] * doubled[2 * row + 1 + tap];
-      store(segment.output + (first + row) * segment.width + column, sum, lanes);
+      store(task.output + row * task.width + column, sum, lanes);
     }
   });
+}
+
+__attribute__((flatten)) inline int64_t find_least(const float* values, int64_t count) {
+  Vector least = splat(__builtin_inff());
+  Integers starts = {};  // For each lane, where the vector that had its least value starts.
+  Integers unordered = {};
+  for_each_vector(count, [&](int64_t start, int64_t lanes) {
+    Vector own = splat(__builtin_inff());
+    __builtin_memcpy(&own, values + start, lanes * sizeof(float));
+    unordered |= own != own;  // NOLINT(misc-redundant-expression): only NaN differs from itself.
+    starts = own < least ? static_cast<int32_t>(start) - Integers{} : starts;
+    least = own < least ? own : least;
+  });
+  const float lowest = -largest_lane(-least);
+  int64_t found = count;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if (unordered[lane] != 0) return -1;
+    if (least[lane] == lowest) found = smaller(found, starts[lane] + lane);
+  }
+  return __builtin_isinf(lowest) != 0 ? -1 : found;
 }
 
 constexpr Kernels kAllKernels{
@@ -228,6 +249,7 @@ constexpr Kernels kAllKernels{
     filter_channels,
     snake,
     smooth_snake,
+    find_least,
 };
 
 }  // namespace

@@ -135,9 +135,9 @@ constexpr int64_t kSmoothSnakeRows = 64;
 
 /// Some rows of one segment through a Snake that runs at twice their rate. ops/smooth_snake.h has the arithmetic.
 struct SmoothSnakeRows {
-  SnakeRows segment;
-  int64_t first;
-  int64_t count;
+  SnakeRows own;
+  int64_t rows_before;  // How far the segment goes on around them.
+  int64_t rows_after;
   const float* up_taps;  // Already doubled.
   const float* down_taps;
 };
@@ -155,6 +155,8 @@ struct Kernels {
   void (*filter_channels)(const ChannelFilters&);
   void (*snake)(const SnakeRows&);
   void (*smooth_snake)(const SmoothSnakeRows&);
+  /// The index of the first least of `count` values, or -1 if one of them is NaN or the least is infinite.
+  int64_t (*find_least)(const float* values, int64_t count);
 };
 
 extern const Kernels kAvx2;
