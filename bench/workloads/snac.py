@@ -8,6 +8,7 @@ import torch
 from backends import Backends
 from snac import SNAC
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool1d
 
 from workloads import Speech, Workload, at_codec_rate, only_fp32, peers_on, read_batch
 
@@ -28,13 +29,23 @@ CONFIG = {
 def save_model(folder: Path) -> Any:
     torch.manual_seed(0)
     model = SNAC(**CONFIG).eval().requires_grad_(False)
+    # The initial biases outweigh the speech, so that nearly all frames would get the same codes.
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):
+            parameter.zero_()
     folder.mkdir()
     (folder / "config.json").write_text(json.dumps(CONFIG))
     torch.save(model.state_dict(), folder / "pytorch_model.bin")
     return model
 
 
+def repeated(values: Tensor, times: int) -> Tensor:
+    return torch.stack([values] * times, -1).flatten(-2)
+
+
 class Encoder(nn.Module):
+    """The package's layers. Its loop over the levels is spelled out, as it would fix the length in an ONNX graph."""
+
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
@@ -42,8 +53,12 @@ class Encoder(nn.Module):
 
     def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         latents = self.model.encoder(samples)
-        levels = zip(self.model.quantizer(latents)[1], STRIDES, strict=True)
-        return latents[0].T, torch.stack([codes.T.expand(-1, stride).flatten() for codes, stride in levels], 1)
+        residual, levels = latents, []
+        for level in self.model.quantizer.quantizers:
+            vectors, codes = level.decode_latents(level.in_proj(avg_pool1d(residual, level.stride)))
+            residual = residual - repeated(level.out_proj(vectors), level.stride)
+            levels.append(repeated(codes, level.stride)[0])
+        return latents[0].T, torch.stack(levels, 1)
 
 
 def prepare(speech: Speech, folder: Path) -> Workload:

@@ -30,6 +30,7 @@ async function* results(path: string, { partial, signal }: OpenStoreOptions): As
   throwIfAborted(signal);
   const store = await readTokenStore(path);
   const { layout, frameRate } = store;
+  const { strides } = store.recipe;
   const survey = await surveyStore(store);
   if (!partial) requireFinished(survey, "{ partial: true }");
   let ordinal = -1;
@@ -41,7 +42,15 @@ async function* results(path: string, { partial, signal }: OpenStoreOptions): As
     if (error) yield { ...labels, error };
     else if (data instanceof Int32Array) {
       const shape: [number, number] = [layout.codebooks, data.length / layout.codebooks];
-      yield { ...labels, tokens: data, shape, frameRate, duration, ...(runLengths && { runLengths }) };
+      yield {
+        ...labels,
+        tokens: data,
+        shape,
+        frameRate,
+        duration,
+        ...(runLengths && { runLengths }),
+        ...(strides && { strides: [...strides] }),
+      };
     }
   }
 }

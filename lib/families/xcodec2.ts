@@ -42,7 +42,7 @@ const ORIGINAL: Layout = {
   ),
   join: "fc_prior",
   projection: "generator.quantizer.project_in",
-  unused: /^(generator|fc_post_[as]|SemanticDecoder_module)\.|masked_spec_embed$/,
+  unused: /^(generator(?!\.quantizer\.project_in\.)|fc_post_[as]|SemanticDecoder_module)\.|masked_spec_embed$/,
 };
 
 const TRANSFORMERS: Layout = {

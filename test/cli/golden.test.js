@@ -37,6 +37,8 @@ for (const capability of ["default", "avx2"]) {
     it("data2vec and RepCodec", () => assertTokens(WHOLE, "cpu", env));
     it("w2v-BERT", () => assertFeatures(checkNamed("w2vbert-semantic #1"), "cpu", env));
     it("DAC", () => assertTokens(checkNamed("dac-hf #1"), "cpu", env));
+    it("SNAC", () => assertTokens(checkNamed("snac #2"), "cpu", env));
+    it("XCodec2", () => assertFeatures(checkNamed("xcodec2 #3"), "cpu", env));
     it("WavLM", () => assertFeatures(checkNamed("hf-wavlm #1"), "cpu", env));
   });
 }

@@ -1,13 +1,10 @@
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadTokenizer } from "../../dist/index.js";
-import { openContainer } from "../../dist/io/container.js";
-import { locate } from "../../dist/io/tensor.js";
-import { stateDict } from "../../dist/io/torch/tensors.js";
 import { addPresetFiles } from "../../dist/recipes/preset-add.js";
 import { findPreset } from "../../dist/recipes/presets.js";
-import { copyFolder, readCodec, refuses, valuesOf } from "../support/checkpoints.js";
+import { copyFolder, folderOf, readCodec, refuses, tensorsOf } from "../support/checkpoints.js";
 import { succeed } from "../support/cli.js";
 import { fixtures, saved, scratch } from "../support/files.js";
 import { assertClose, checkNamed, expectedTokens } from "../support/golden.js";
@@ -17,26 +14,11 @@ const ORIGINAL = checkNamed("dac-original #1");
 
 /** The original's weights as Parler's wrapper saves them. `rename` may change a key, or give undefined to drop it. */
 async function parlerFolder(rename = (key) => key, config = {}) {
-  const path = ORIGINAL.options.codec;
-  const [header, blocks] = [{}, []];
-  let offset = 0;
-  for (const [key, tensor] of stateDict(path, (await openContainer(path)).root.get("state_dict"))) {
-    if (!rename(key)) continue;
-    const bytes = Buffer.from((await valuesOf(await locate(path, key, tensor))).buffer);
-    header[`model.${rename(key)}`] = {
-      dtype: "F32",
-      shape: tensor.shape,
-      data_offsets: [offset, offset + bytes.length],
-    };
-    blocks.push(bytes);
-    offset += bytes.length;
-  }
-  const [folder, text] = [scratch(), Buffer.from(JSON.stringify(header))];
-  const length = Buffer.from(BigUint64Array.of(BigInt(text.length)).buffer);
-  writeFileSync(join(folder, "model.safetensors"), Buffer.concat([length, text, ...blocks]));
-  const fields = { model_type: "dac", architectures: ["DACModel"], num_codebooks: 4, sampling_rate: 44100, ...config };
-  writeFileSync(join(folder, "config.json"), JSON.stringify(fields));
-  return folder;
+  const kept = [...(await tensorsOf(ORIGINAL.options.codec, { under: "state_dict" }))].filter(([key]) => rename(key));
+  return folderOf(
+    kept.map(([key, tensor]) => [`model.${rename(key)}`, tensor]),
+    { model_type: "dac", architectures: ["DACModel"], num_codebooks: 4, sampling_rate: 44100, ...config },
+  );
 }
 
 const parametrized = (key) =>
@@ -81,10 +63,13 @@ describe("DAC", () => {
 
   it("refuses a missing or an extra tensor by name, where the original would run on", async () => {
     const without = (gone) => parlerFolder((key) => (key === gone ? undefined : key));
-    for (const key of ["encoder.block.2.block.1.block.0.alpha", "quantizer.quantizers.2.in_proj.bias"]) {
+    for (const key of [
+      "encoder.block.2.block.1.block.0.alpha",
+      "quantizer.quantizers.2.in_proj.bias",
+      "quantizer.quantizers.3.codebook.weight",
+    ]) {
       await refuses(readCodec(await without(key)), "MODEL_INVALID", key);
     }
-    await refuses(readCodec(await without("quantizer.quantizers.3.codebook.weight")), "MODEL_INVALID", "3 codebooks");
     const extra = await parlerFolder((key) => key.replace("decoder.model.0.bias", "encoder.extra"));
     await refuses(readCodec(extra), "MODEL_INVALID", "encoder.extra");
   });

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { FAMILIES } from "../../dist/families/table.js";
 import { loadTokenizer, readAudio } from "../../dist/index.js";
 import { resolveModel } from "../../dist/recipes/resolve.js";
+import { skip } from "../support/files.js";
 import { assertClose, CHECKS, DECODE_CHECKS, DEVICES, EXPORT_CHECKS, expectedTokens } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
 
@@ -66,14 +67,15 @@ for (const device of DEVICES) {
         }));
 
       // The engine cuts at fixed frames from a recording's start. Speech that repeats is cut at other places each time.
-      // That can't work where rounding depends on the place, as in Mimi's rotary angles. test/python covers its seams.
-      if (name.startsWith("mimi")) continue;
-      it(`${name}: shows no seam where a recording of many batches is cut`, () =>
-        using({ codec, device }, async (tokenizer) => {
+      it(`${name}: shows no seam where a recording of many batches is cut`, function () {
+        if (name.startsWith("mimi")) skip(this, "its rotary angles round by their place, so test/python has its seams");
+        return using({ codec, device }, async (tokenizer) => {
           const { sampleRate } = tokenizer;
           const speech = (await readAudio(CHECKS[0].audio[0], { sampleRate })).samples;
           const { frameRate } = await tokenizer.tokenize({ samples: speech, sampleRate });
-          const [hop, period, repeats] = [Math.round(sampleRate / frameRate), 101, 100];
+          // SNAC attends within blocks of 32 frames, so only speech that repeats in whole blocks gives frames that do.
+          const period = name.startsWith("snac") ? 96 : 101;
+          const [hop, repeats] = [Math.round(sampleRate / frameRate), 100];
           const samples = Float32Array.from(
             { length: hop * period * repeats },
             (_, at) => speech[at % (hop * period)] ?? 0,
@@ -95,7 +97,8 @@ for (const device of DEVICES) {
             const repeat = (index) => values.subarray(index * size, (index + 1) * size);
             for (let index = 11; index < repeats - 1; index++) assertClose(repeat(index), repeat(10));
           }
-        }));
+        });
+      });
     }
   });
 }

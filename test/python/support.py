@@ -54,8 +54,8 @@ class CommandTest(unittest.TestCase):
         soundfile.write(path, samples, rate, subtype="FLOAT")
         return path
 
-    def require_on_hub(self, name):
+    def require_on_hub(self, name, file="config.json"):
         try:
-            hf_hub_download(name, "config.json")
+            hf_hub_download(name, file)
         except (HfHubHTTPError, LocalEntryNotFoundError):
             self.skipTest(f"the Hub does not give {name} to this machine")

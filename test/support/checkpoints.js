@@ -6,6 +6,9 @@ import { join } from "node:path";
 import { crc32, deflateRawSync } from "node:zlib";
 import { SpeechError } from "../../dist/core/errors.js";
 import { readModel } from "../../dist/families/read.js";
+import { openContainer } from "../../dist/io/container.js";
+import { locate } from "../../dist/io/tensor.js";
+import { stateDict } from "../../dist/io/torch/tensors.js";
 import { fixtures, scratch } from "./files.js";
 
 export const readEncoder = (path, layer) => readModel("encoder", path, { layer });
@@ -71,6 +74,34 @@ async function readAt(path, position, length) {
   await file.close();
   return bytes.subarray(0, bytesRead);
 }
+
+/** The float tensors of a state dict or a safetensors file, as a Map from each key to `{ shape, values }`. */
+export async function tensorsOf(path, { under } = {}) {
+  const { root, weights = stateDict(path, under ? root.get(under) : root) } = await openContainer(path);
+  const tensors = new Map();
+  for (const [key, tensor] of weights) {
+    tensors.set(key, { shape: tensor.shape, values: await valuesOf(await locate(path, key, tensor)) });
+  }
+  return tensors;
+}
+
+/** A new folder with these tensors in `model.safetensors`, and these fields in `config.json`. */
+export function folderOf(tensors, config) {
+  const [header, blocks] = [{}, []];
+  let offset = 0;
+  for (const [key, { shape, values }] of tensors) {
+    header[key] = { dtype: "F32", shape, data_offsets: [offset, offset + values.byteLength] };
+    blocks.push(Buffer.from(values.buffer));
+    offset += values.byteLength;
+  }
+  const [folder, text] = [scratch(), Buffer.from(JSON.stringify(header))];
+  const length = Buffer.from(BigUint64Array.of(BigInt(text.length)).buffer);
+  writeFileSync(join(folder, "model.safetensors"), Buffer.concat([length, text, ...blocks]));
+  if (config) writeFileSync(join(folder, "config.json"), JSON.stringify(config));
+  return folder;
+}
+
+export const configOf = (folder) => JSON.parse(readFileSync(join(folder, "config.json"), "utf8"));
 
 /** As make_fixtures.py computes it. */
 export async function digest(ref) {

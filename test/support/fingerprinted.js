@@ -10,4 +10,5 @@ export const FINGERPRINTED = Object.fromEntries([
   ["in bf16", { ...WHOLE.options, precision: "bf16" }],
   ["with an overlap", { ...WHOLE.options, chunkOverlap: 1.5 }],
   ["with repeats merged", { ...WHOLE.options, dedup: true }],
+  ["of several layers", { encoder: WHOLE.options.encoder, layers: [3, 1] }],
 ]);

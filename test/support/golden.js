@@ -9,13 +9,14 @@ export const DEVICES = gpuDriverPresent() ? ["cpu", "cuda"] : ["cpu"];
 
 const FEATURE_TOLERANCE = 1e-4;
 
-/** Every entry of `checks`, with whole paths: `options` for the API, and the files that hold what is expected. */
+/** Every case's `checks` and latents, with whole paths: `options` for the API, and the files of what is expected. */
 export const CHECKS = [golden, goldenCodec].flatMap((root) =>
   readdirSync(root())
     .filter((name) => existsSync(root(name, "case.json")))
     .flatMap((name) => {
-      const { checks = [] } = JSON.parse(readFileSync(root(name, "case.json"), "utf8"));
-      return checks.map((check, index) => {
+      const { checks = [], latents, hidden } = JSON.parse(readFileSync(root(name, "case.json"), "utf8"));
+      const beforeQuantizing = (latents ?? hidden) && { codec: checks[0].codec, ...(latents ?? hidden) };
+      return checks.concat(beforeQuantizing ?? []).map((check, index) => {
         const file = (key) => check[key] && root(name, check[key]);
         return {
           name: `${name} #${index + 1}`,

@@ -39,7 +39,7 @@ const stats = async (path) => checkSpec(await readStats(path));
 
 async function codec(path) {
   const { encoder, quantizer, readDecoder } = await readCodec(path);
-  for (const spec of [encoder, quantizer, await readDecoder()]) checkSpec(spec);
+  for (const spec of [encoder, quantizer].concat((await readDecoder?.()) ?? [])) checkSpec(spec);
 }
 
 async function tokens(path) {
@@ -105,6 +105,11 @@ const TARGETS = [
   alone(codec)(goldenCodec("dac-original/weights.pth")),
   ...inFolder(codec, goldenCodec("mimi-hf/model"), "config.json"),
   alone(codec)(goldenCodec("mimi-moshi/tokenizer.safetensors")),
+  ...inFolder(codec, goldenCodec("snac/model-attention"), "config.json", "pytorch_model.bin"),
+  ...["s3-v1/25hz/speech_tokenizer_v1.onnx", "s3-v2/speech_tokenizer_v2.onnx", "s3-v3/state_dict.pt"].map((name) =>
+    alone(codec)(goldenCodec(name)),
+  ),
+  ...inFolder(codec, goldenCodec("xcodec2/model-hf"), "config.json", "model.safetensors"),
   ...[
     golden("data2vec-repcodec/tokens.npz"),
     goldenCodec("encodec-hf/codes-1.5kbps.npz"),

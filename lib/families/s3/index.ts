@@ -29,7 +29,7 @@ export const s3: Family<"codec"> = {
   role: "codec",
   title: "S3Tokenizer",
   recognises: ({ container, weights }) =>
-    container?.kind === "onnx" ? isS3Graph(container.graph) : [...weights.keys()].some((key) => TELLING_KEYS.test(key)),
+    container?.kind === "onnx" ? isS3Graph(container.graph) : isS3StateDict(weights),
   read,
   precisions: UNMEASURED_PRECISIONS,
   cost(spec, samples) {
@@ -90,6 +90,12 @@ async function read(checkpoint: Checkpoint, wanted: Wanted): Promise<Codec> {
     quantizer: { ...shared, settings: {}, tensors: await quantizing.locate(), warnings: [] },
     codebooks: 1,
   };
+}
+
+function isS3StateDict(weights: Weights): boolean {
+  // Without its codebook, version 1 differs from Whisper only in that it has no final norm.
+  const isLikeFirstVersion = weights.has(POSITIONS) && !weights.has("encoder.ln_post.weight");
+  return isLikeFirstVersion || [...weights.keys()].some((key) => TELLING_KEYS.test(key));
 }
 
 function ownWeights(weights: Weights): Weights {

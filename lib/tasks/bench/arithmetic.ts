@@ -1,4 +1,5 @@
 import { indicesBelow, productOf, sumOf } from "../../core/index.js";
+import type { ModelSpec } from "../../engine/spec.js";
 import { matrixElements } from "../../families/common/cost.js";
 import { familyOfEncoder, familyOfQuantizer } from "../../families/table.js";
 import type { Model } from "../../recipes/recipe.js";
@@ -10,21 +11,26 @@ import type { Model } from "../../recipes/recipe.js";
  */
 export function operationsFor({ encoder, quantizer, maxChunk }: Model, samples: number): number | undefined {
   const costOf = familyOfEncoder(encoder)?.cost;
-  if (!costOf || quantizer?.isProgram) return undefined;
+  const quantizers = partsOf(quantizer);
+  if (!costOf || quantizers.some(({ isProgram }) => isProgram)) return undefined;
   const chunk = maxChunk || samples;
   const costs = indicesBelow(Math.ceil(samples / chunk)).map((index) =>
     costOf(encoder, Math.min(chunk, samples - index * chunk)),
   );
   const frames = sumOf(costs.map((cost) => cost.frames));
   // Unless its family says otherwise, a quantizer multiplies each frame by each of its matrices.
-  const quantizing = quantizer
-    ? (familyOfQuantizer(quantizer)?.cost?.(quantizer, frames).multiplyAdds ?? frames * matrixElements(quantizer, /./))
-    : 0;
-  return 2 * (sumOf(costs.map((cost) => cost.multiplyAdds)) + quantizing);
+  const quantizing = quantizers.map(
+    (each) => familyOfQuantizer(each)?.cost?.(each, frames).multiplyAdds ?? frames * matrixElements(each, /./),
+  );
+  return 2 * (sumOf(costs.map((cost) => cost.multiplyAdds)) + sumOf(quantizing));
 }
 
 /** The size in bytes, as float32, of the tensors that the model uses. */
 export function weightBytes({ encoder, quantizer }: Model): number {
-  const tensors = [...Object.values(encoder.tensors), ...Object.values(quantizer?.tensors ?? {})];
+  const tensors = [encoder, ...partsOf(quantizer)].flatMap((spec) => Object.values(spec.tensors));
   return 4 * sumOf(tensors.map(({ shape }) => productOf(shape)));
+}
+
+function partsOf(quantizer: ModelSpec | undefined): ModelSpec[] {
+  return quantizer ? (quantizer.parts ?? [quantizer]) : [];
 }
