@@ -39,15 +39,15 @@ function list({ json }: { json?: boolean }): void {
     preset.default ? `${preset.name} (default)` : preset.name,
     preset.ready ? "yes" : "no",
     String(preset.layer),
+    [...new Set(partsOf(preset).map(({ part }) => part.licence))].join(" + "),
     `${preset.sampleRate / 1000} kHz`,
     `${Number(preset.frameRate.toFixed(1))}/s`,
     `${preset.codebooks ?? 1} x ${preset.codebookSize}`,
     `${Math.round(preset.bitrate)} bit/s`,
     preset.weightsRun ? "yes" : "no",
-    [...new Set(partsOf(preset).map(({ part }) => part.licence))].join(" + "),
     preset.description,
   ]);
-  const heading = ["NAME", "READY", "LAYER", "AUDIO", "FRAMES", "CODEBOOKS", "BITRATE", "RUN", "LICENCE", "MODEL"];
+  const heading = ["NAME", "READY", "LAYER", "LICENCE", "AUDIO", "FRAMES", "CODEBOOKS", "BITRATE", "RUN", "MODEL"];
   console.log(json ? JSON.stringify(presets, null, 2) : table([heading, ...rows]));
   if (!json)
     console.error(

@@ -19,13 +19,14 @@ function parseNpy(bytes) {
   const lengthBytes = bytes[6] === 1 ? 2 : 4;
   const start = 8 + lengthBytes + bytes.readUIntLE(8, lengthBytes);
   const header = bytes.toString("latin1", 8 + lengthBytes, start);
-  assert.match(header, /'fortran_order': False/);
   const dtype = /'descr': '(.*?)'/.exec(header)[1];
   const shape = (/'shape': \((.*?)\)/.exec(header)[1].match(/\d+/g) ?? []).map(Number);
   const data = DECODERS[dtype](new Uint8Array(bytes.subarray(start)).buffer);
   const count = shape.reduce((product, size) => product * size, 1);
   assert.equal(data.length, count, "the data must fill the shape");
-  return { dtype, shape, data };
+  if (header.includes("'fortran_order': False")) return { dtype, shape, data };
+  assert.equal(shape.length, 2);
+  return { dtype, shape, data: data.map((_, at) => data[(at % shape[1]) * shape[0] + Math.floor(at / shape[1])]) };
 }
 
 /** `{ dtype, shape, data }`. `dtype` is like "<i8"; `data` is flat, with integers as a plain array. */

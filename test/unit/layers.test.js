@@ -77,7 +77,7 @@ describe("the source's layout", () => {
 
   it("has the same families in both tables", () => {
     const inNative = units.flatMap(({ text }) => /Family k\w+\{\s*\.name = "([^"]+)"/.exec(text)?.[1] ?? []);
-    assert.deepEqual(new Set(inNative), new Set([...FAMILIES.map(({ name }) => name), "identity"]));
+    assert.deepEqual(new Set(inNative), new Set([...FAMILIES.map(({ name }) => name), "identity", "per-layer"]));
   });
 
   it("imports only packages that an installation has", () => {

@@ -26,7 +26,12 @@ describe("models/presets.json", () => {
     const file = { file: z.string().regex(/^\w[\w.-]*$/), sha256: z.hash("sha256").nullable() };
     const https = z.url({ protocol: /^https$/ });
     const part = z.discriminatedUnion("source", [
-      z.strictObject({ source: z.literal("hub"), ...weights, name: z.string(), revision: z.hash("sha1") }),
+      z.strictObject({
+        source: z.literal("hub"),
+        ...weights,
+        name: z.string(),
+        revision: z.hash("sha1").or(z.literal("main")),
+      }),
       z.strictObject({
         source: z.literal("hub-file"),
         ...weights,
@@ -45,7 +50,11 @@ describe("models/presets.json", () => {
       normalize: z.boolean(),
       maxChunk: z.int().min(0),
       width: z.int().positive(),
-      sampleRate: z.int().positive().optional(),
+      sampleRate: z.int().positive(),
+      frameRate: z.number().positive(),
+      codebookSize: z.int().positive(),
+      strides: z.array(z.int().positive()).optional(),
+      weightsRun: z.boolean(),
       keeps99: z.array(z.enum(["bf16", "fp16", "int16", "int8"])).optional(),
       encoder: part,
       stats: part.optional(),
@@ -88,6 +97,7 @@ describe("a preset's files", () => {
       name: "tiny",
       layer: 3,
       width: 48,
+      sampleRate: 16000,
       encoder: part("e.pt", "wav2vec2", sha256(readFileSync(ENCODER))),
       quantizer: { ...part("q.pkl", "repcodec", null), page: "https://example.org/q" },
     };
@@ -164,6 +174,13 @@ describe("speechtok models", () => {
     const listed = JSON.parse((await models("--json")).stdout);
     const defaults = listed.filter((preset) => preset.default).map(({ name, ready }) => [name, ready]);
     assert.deepEqual(defaults, [[DEFAULT_PRESET, false]]);
+  });
+
+  it("shows the bitrates that the codecs' authors state", async () => {
+    const { stdout } = await models();
+    assert.match(stdout, /^encodec_24khz .* 24 kHz +75\/s +8 x 1024 +6000 bit\/s +no /m);
+    assert.match(stdout, /^snac_24khz .* 3 x 4096 +984 bit\/s +no /m);
+    assert.match(stdout, /^mimi .* 12.5\/s +32 x 2048 +4400 bit\/s +yes /m);
   });
 
   it("takes an unknown preset for wrong usage, and names the known ones", async () => {
