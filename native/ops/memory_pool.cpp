@@ -86,11 +86,15 @@ class Pool final : public c10::Allocator {
   Header* large_block(size_t bytes) {
     {
       const std::scoped_lock lock(mutex_);
-      const auto found = std::ranges::find(idle_, bytes, &Header::pooled_bytes);
-      if (found != idle_.end()) {
+      // A block that is somewhat too large will do, since the system must clear every page of a new one.
+      const auto waste = [bytes](const Header* block) {
+        return block->pooled_bytes < bytes ? SIZE_MAX : block->pooled_bytes - bytes;
+      };
+      const auto found = std::ranges::min_element(idle_, {}, waste);
+      if (found != idle_.end() && waste(*found) <= bytes) {
         Header* block = *found;
         idle_.erase(found);
-        idle_bytes_ -= bytes;
+        idle_bytes_ -= block->pooled_bytes;
         return block;
       }
     }
