@@ -8,6 +8,7 @@ import torch
 from backends import Backends
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.functional import conv1d, conv_transpose1d, pad
 from transformers import Xcodec2Config, Xcodec2FeatureExtractor, Xcodec2Model
 
 from workloads import Speech, Workload, only_fp32, peers_on, read
@@ -24,9 +25,27 @@ def save_model(folder: Path) -> Any:
     return model
 
 
+class SmoothSnake(nn.Module):
+    """The port's activation with a filter for each channel made beforehand, as ONNX needs their number."""
+
+    def __init__(self, original: Any) -> None:
+        super().__init__()
+        self.snake = original.act
+        self.channels = original.act.in_features
+        self.up = nn.Buffer(2 * original.upsample.filter.repeat(self.channels, 1, 1))
+        self.down = nn.Buffer(original.downsample.filter.repeat(self.channels, 1, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        doubled = conv_transpose1d(pad(x, (5, 5), "replicate"), self.up, stride=2, groups=self.channels)[..., 15:-15]
+        return conv1d(pad(self.snake(doubled), (5, 6), "replicate"), self.down, stride=2, groups=self.channels)
+
+
 class Encoder(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
+        for name, module in list(model.acoustic_encoder.named_modules()):
+            if hasattr(module, "upsample"):
+                model.acoustic_encoder.set_submodule(name, SmoothSnake(module))
         self.model = model
         self.eval()
 
