@@ -46,7 +46,7 @@ function(glob_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-glob_sources(ENGINE_SOURCES core ops layers families train engine)
+glob_sources(ENGINE_SOURCES core ops layers programs families train engine)
 add_library(engine STATIC ${ENGINE_SOURCES})
 target_link_libraries(engine PUBLIC torch)
 # Parsing ATen's headers is most of the cost of each file.

@@ -1,15 +1,16 @@
 #!/usr/bin/env python3
 # /// script
 # requires-python = ">=3.11"
-# dependencies = ["torch>=2.11,<2.16", "numpy", "pyyaml", "safetensors", "huggingface_hub"]
+# dependencies = ["torch>=2.11", "numpy", "pyyaml", "safetensors", "huggingface_hub"]
 # ///
-"""Exports an encoder or a RepCodec as TorchScript that speechtok loads, on any device and at any length.
+"""Exports an encoder or a RepCodec that speechtok loads, on any device and at any length.
 
-    export_torchscript.py encoder vox_pretrained.pt --layer 18 --out encoder.ts.pt
+    export_torchscript.py encoder vox_pretrained.pt --layer 18 --out encoder.pt2
     export_torchscript.py encoder facebook/hubert-base-ls960 --layer 9 --out encoder.ts.pt
-    export_torchscript.py repcodec data2vec_large_l18.pkl --out repcodec.ts.pt
+    export_torchscript.py repcodec data2vec_large_l18.pkl --out repcodec.pt2
 
-Needs Python 3.11 or later and PyTorch 2.11 to 2.15; `uv run` installs the rest too. Nothing in a checkpoint is run.
+An --out that ends in .pt2 is written by torch.export. Any other is TorchScript, which PyTorch writes up to 2.15.
+Needs Python 3.11 and PyTorch 2.11 or later; `uv run` installs the rest too. Nothing in a checkpoint is run.
 """
 
 import argparse
@@ -20,10 +21,11 @@ from pathlib import Path
 
 import requirements_check  # noqa: F401
 from encoder_checkpoint import EncoderCheckpoint, build_encoder
+from export_files import is_pt2, require_writer, save_export
 from fairseq_checkpoint import read_fairseq
 from huggingface_checkpoint import read_folder, read_hub
 from repcodec_checkpoint import read_repcodec
-from torch_files import ExportError, save_script
+from torch_files import ExportError
 
 FORMAT_VERSION = 1
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -54,12 +56,16 @@ def export_encoder(source: str, layer: int, out: Path) -> None:
         "normalize": checkpoint.normalize,
         "normalizeEps": checkpoint.normalize_eps,
     }
-    save_script(build_encoder(checkpoint, layer), description, out)
+    encoder = build_encoder(checkpoint, layer)
+    if is_pt2(out):
+        encoder.take_clips_whole()
+    save_export(encoder, description, (net.frame_samples + 9 * net.crop_multiple * net.hop,), out)
 
 
 def export_repcodec(source: Path, config: Path | None, out: Path) -> None:
     model, layout = read_repcodec(source, config)
-    save_script(model, {"version": FORMAT_VERSION, "context": layout.context, "stride": layout.stride}, out)
+    description = {"version": FORMAT_VERSION, "context": layout.context, "stride": layout.stride}
+    save_export(model, description, (layout.input_width, 9 * layout.stride), out)
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -72,7 +78,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     repcodec.add_argument("source", type=Path, help="a .pkl checkpoint")
     repcodec.add_argument("--config", type=Path, help="its YAML; the released layout needs none")
     for command in (encoder, repcodec):
-        command.add_argument("--out", type=Path, required=True, help="the TorchScript file to write")
+        command.add_argument("--out", type=Path, required=True, help="a .pt2 file; any other name gets TorchScript")
     return parser.parse_args(argv)
 
 
@@ -81,6 +87,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if options.out.resolve() == Path(options.source).resolve():
             raise ExportError(f"{options.out} is the checkpoint itself. Give another --out.")
+        require_writer(options.out)
         options.out.parent.mkdir(parents=True, exist_ok=True)
         if options.command == "encoder":
             export_encoder(options.source, options.layer, options.out)

@@ -5,7 +5,7 @@ import sys
 
 # The script's own header declares the same, for tools that install them.
 PACKAGES = {
-    "torch": "torch>=2.11,<2.16",
+    "torch": "torch>=2.11",
     "numpy": "numpy",
     "yaml": "pyyaml",
     "safetensors": "safetensors",
@@ -25,8 +25,8 @@ def find_problem() -> "str | None":
         return f"it needs {', '.join(missing)}, which this Python lacks."
     import torch
 
-    if not all(hasattr(torch.jit, name) for name in ("script", "save")):
-        return f"PyTorch {torch.__version__} can't write TorchScript, which 2.15 was the last to do."
+    if tuple(map(int, torch.__version__.split(".")[:2])) < (2, 11):
+        return f"it needs PyTorch 2.11 or later, and this is {torch.__version__}."
     return None
 
 

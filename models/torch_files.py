@@ -1,10 +1,6 @@
-"""Reads what torch.save wrote without running it, and writes TorchScript that tells nothing of this machine."""
+"""Reads what torch.save wrote without running it."""
 
-import json
 import pickle
-import shutil
-import tempfile
-import warnings
 import zipfile
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -104,23 +100,3 @@ def assign_weights(model: nn.Module, weights: Mapping[str, Tensor], source: obje
         problem = str(error).splitlines()[1].strip()[:300]
         raise ExportError(f"{source} does not fit its config: {problem} Check that they belong together.") from error
     model.eval().requires_grad_(False)
-
-
-def save_script(model: nn.Module, description: Mapping[str, object], out: Path) -> None:
-    """Scripts a model and saves it with its speechtok.json. The file appears whole or not at all."""
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as folder:
-        scripted, stripped = Path(folder, "archive.pt"), Path(folder, "stripped.pt")
-        with warnings.catch_warnings():
-            # TorchScript is deprecated in Python, but it is the one portable format that libtorch loads.
-            warnings.filterwarnings("ignore", message=r".*torch\.jit\.")
-            torch.jit.save(torch.jit.script(model), scripted, {"speechtok.json": json.dumps(description)})
-        with zipfile.ZipFile(scripted) as source, zipfile.ZipFile(stripped, "w") as target:
-            for member in source.infolist():
-                # Debug records hold the source code with its absolute paths, and loading does without them.
-                if member.filename.endswith(".debug_pkl"):
-                    continue
-                copy = zipfile.ZipInfo(member.filename)
-                copy.compress_type, copy.file_size = member.compress_type, member.file_size
-                with source.open(member) as reader, target.open(copy, "w") as writer:
-                    shutil.copyfileobj(reader, writer)
-        stripped.replace(out)

@@ -1,4 +1,4 @@
-"""The encoder that wav2vec 2.0, HuBERT, data2vec and WavLM share, up to one block, written so that it scripts."""
+"""The encoder that wav2vec 2.0, HuBERT, data2vec and WavLM share, up to one block, written so that it exports."""
 
 import math
 from dataclasses import dataclass
@@ -93,10 +93,16 @@ class FrontEnd(nn.Module):
         self.rest = nn.Sequential(*(ConvLayer(before.channels, shape, net) for before, shape in pairs))
         self.first_kernel, self.first_stride = first.kernel, first.stride
         self.frame_samples, self.hop = net.frame_samples, net.hop
-        self.tile_samples = 80_000
+        self.tile_samples = 80_000  # With 0, the clip is taken whole.
 
     def forward(self, samples: Tensor) -> Tensor:
         samples = samples.unsqueeze(1)
+        if self.tile_samples == 0:
+            x = self.first(samples)
+            weight, bias = self.first_norm.weight, self.first_norm.bias
+            x = functional.group_norm(x, x.size(1), weight, bias) if self.over_time else self.first_norm(x)
+            whole: Tensor = self.rest(functional.gelu(x))
+            return whole.transpose(1, 2)
         tiles = self.tiles(samples, self.frame_samples, self.hop)
         frames: list[Tensor] = []
         if self.over_time:
@@ -145,7 +151,7 @@ class PositionStage(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # An even kernel yields one frame too many.
-        return functional.gelu(self.norm(self.conv(x)[:, :, : x.size(2)]))
+        return functional.gelu(self.norm(self.conv(x).narrow(2, 0, x.size(2))))
 
 
 class Attention(nn.Module):
@@ -167,7 +173,7 @@ class Attention(nn.Module):
             self.gate_scale = nn.Parameter(torch.ones(1, net.heads, 1, 1))
             self.register_buffer("distance_bias", torch.zeros(net.heads, 2 * net.max_distance + 1))
             self.max_distance = net.max_distance
-            # The whole bias is 1.6 GB at 100 s, so it is made for this many queries at a time.
+            # The whole bias is 1.6 GB at 100 s, so it is made for this many queries at a time, or with 0 for all.
             self.tile_frames = 256
 
     def forward(self, x: Tensor) -> Tensor:
@@ -177,8 +183,10 @@ class Attention(nn.Module):
             gate = gate_a * (gate_b * self.gate_scale - 1) + 2
             positions = torch.arange(x.size(1), device=x.device)
             tiles: list[Tensor] = []
-            for start in range(0, x.size(1), self.tile_frames):
-                end = start + self.tile_frames
+            spans = [(0, x.size(1))]
+            if self.tile_frames > 0:
+                spans = [(first, first + self.tile_frames) for first in range(0, x.size(1), self.tile_frames)]
+            for start, end in spans:
                 distance = (positions - positions[start:end].unsqueeze(1)).clamp(-self.max_distance, self.max_distance)
                 bias = gate[:, :, start:end] * self.distance_bias[:, distance + self.max_distance]
                 tiles.append(functional.scaled_dot_product_attention(query[:, :, start:end], key, value, bias))
@@ -247,9 +255,17 @@ class Encoder(nn.Module):
         self.input_norm = nn.Identity() if net.pre_norm else nn.LayerNorm(net.width, net.norm_eps)
         self.blocks = nn.Sequential(*(Block(net) for _ in range(layer)))
 
+    def take_clips_whole(self) -> None:
+        """torch.export can't follow a loop over tiles, since their number depends on the length."""
+        self.front_end.tile_samples = 0
+        for module in self.modules():
+            if isinstance(module, Attention):
+                module.tile_frames = 0
+
     def forward(self, samples: Tensor) -> Tensor:
         x = self.front_end(samples)
-        x = x[:, : x.size(1) - x.size(1) % self.crop_multiple]
+        if self.crop_multiple > 1:
+            x = x.narrow(1, 0, x.size(1) - x.size(1) % self.crop_multiple)
         x = self.projection(self.feature_norm(x))
         x = x + self.position(self.position_norm(x.transpose(1, 2))).transpose(1, 2)
         features: Tensor = self.blocks(self.input_norm(x))

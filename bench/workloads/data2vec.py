@@ -117,19 +117,17 @@ def prepare(speech: Speech, folder: Path) -> Workload:
     tokenizer = Tokenizer(speech.timed)
     flags = tokenizer.save(folder)
     backends = Backends(tokenizer, [read_normalized(clip)[:, :64000] for clip in speech.others(60)], {1: "n"}, folder)
-    encoder_file, quantizer_file = folder / "encoder.ts.pt", folder / "repcodec.ts.pt"
 
     @cache
-    def export() -> list[object]:
+    def export(suffix: str) -> list[Any]:
         script = [sys.executable, str(ROOT / "models/export_torchscript.py")]
+        encoder_file, quantizer_file = (folder / f"{name}{suffix}" for name in ("encoder", "repcodec"))
         subprocess.run([*script, "encoder", str(flags[1]), "--layer", str(LAYER), "--out", encoder_file], check=True)
         subprocess.run([*script, "repcodec", str(flags[-1]), "--out", quantizer_file], check=True)
         return ["--encoder", encoder_file, "--quantizer", quantizer_file]
 
-    def export_from_python() -> Peer:
-        export()
-        jit: Any = torch.jit
-        encoder, projection = (jit.freeze(jit.load(path).eval()) for path in (encoder_file, quantizer_file))
+    def from_python(suffix: str, load: Callable[[Path], Any]) -> Peer:
+        encoder, projection = map(load, export(suffix)[1::2])
 
         def run(clip: Path) -> Output:
             features = encoder(torch.from_numpy(read_normalized(clip)))
@@ -137,6 +135,13 @@ def prepare(speech: Speech, folder: Path) -> Workload:
 
         return run
 
-    peers = peers_on(backends, read_normalized) | {"TorchScript from Python fp32": export_from_python}
-    variants: dict[str, Callable[[], Sequence[object]]] = {"speechtok on TorchScript fp32": export}
+    jit: Any = torch.jit
+    peers = peers_on(backends, read_normalized) | {
+        "TorchScript from Python fp32": lambda: from_python(".ts.pt", lambda path: jit.freeze(jit.load(path).eval())),
+        ".pt2 from Python fp32": lambda: from_python(".pt2", lambda path: torch.export.load(path).module()),
+    }
+    variants: dict[str, Callable[[], Sequence[object]]] = {
+        "speechtok on TorchScript fp32": lambda: export(".ts.pt"),
+        "speechtok on .pt2 fp32": lambda: export(".pt2"),
+    }
     return Workload(speech.timed, flags, peers, ["fp32", "int16", "int8", "bf16"], variants, tokenizer.exact_distances)

@@ -48,7 +48,7 @@ function describe(figures: Benchmark): string {
   const cards = `${figures.device} (${[...new Set(figures.cards)].join(", ")})`;
   const arithmetic =
     gflops === null || share === null
-      ? "not known for TorchScript"
+      ? "not known for an export"
       : `${gflops.toFixed(0)} GFLOP/s, ${(100 * share).toFixed(0)}% of ${best}`;
   const weights = weightBytes ? `; the weights are ${megabytes(weightBytes)} in fp32` : "";
   const rows = [

@@ -51,11 +51,11 @@ const number = <Schema extends z.ZodType>(schema: Schema, value: string, help: s
 /** The options that decide the tokens. Add new ones last: their order enters `submit`'s key for a finished job. */
 export const MODEL_OPTIONS = {
   model: path("name", "a preset (see `speechtok models`), a codec, a trained quantizer, or an earlier result's recipe"),
-  encoder: path("path", "a checkpoint, a TorchScript export, a Hugging Face folder or name, or a Whisper name"),
+  encoder: path("path", "a checkpoint, a .pt2 or TorchScript export, a Hugging Face folder or name, or a Whisper name"),
   layer: number(layerSchema, "n", "the block whose output is taken, from 1; or final"),
   whisperRoot: path("folder", "where Whisper models named as OpenAI does are kept (default: ~/.cache/whisper)"),
   stats: path("file", "standardise the features by a .pt (mean, var) or an .npz (mean, std)"),
-  quantizer: path("path", "RepCodec, k-means or a TorchScript export"),
+  quantizer: path("path", "RepCodec, k-means, or a .pt2 or TorchScript export"),
   quantizerConfig: path("yaml", "RepCodec's config, for a layout other than the released one"),
   codec: path("path", "a whole tokenizer, in place of an encoder and a quantizer: a checkpoint, folder or name"),
   codebooks: number(wholeSchema(1), "n", "how many of the codec's first codebooks to use"),

@@ -4,7 +4,7 @@ export type Precision = "fp32" | "bf16x3" | "bf16" | "fp16" | "int16" | "int8";
 export interface ModelOptions {
   /** A preset's name, a codec, a quantizer from `speechtok train`, or the `.recipe.json` of an earlier result. */
   model?: string;
-  /** A checkpoint, a TorchScript export, a Hugging Face folder or name, or an OpenAI Whisper name. */
+  /** A checkpoint, a .pt2 or TorchScript export, a Hugging Face folder or name, or an OpenAI Whisper name. */
   encoder?: string;
   /** The block whose output is taken, from 1; or `final`, the model's own output with its final norm. */
   layer?: number | "final";
@@ -17,7 +17,7 @@ export interface ModelOptions {
   whisperRoot?: string;
   /** A `.pt` or `.npz` of `mean` and `var` or `std`, by which each dimension of the features is standardised. */
   stats?: string;
-  /** RepCodec, k-means or a TorchScript export. Without one, there are features only. */
+  /** RepCodec, k-means, or a .pt2 or TorchScript export. Without one, there are features only. */
   quantizer?: string;
   /** RepCodec's YAML, for a layout other than the released one. */
   quantizerConfig?: string;

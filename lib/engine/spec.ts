@@ -19,11 +19,13 @@ export interface ModelSpec {
   tensors: Record<string, TensorRef>;
   /** The file or folder that it was read from. */
   path: string;
-  /** Set if `path` is a program that holds its own weights, as an export does. */
+  /** Set if `path` is a program that holds its own weights, as TorchScript does. */
   isProgram?: true;
+  /** For a model from torch.export: its steps. See Note [Graph text] in native/programs/graph.h. */
+  graph?: string;
   /** For a model that is made of others, as the quantizers of several layers are. */
   parts?: ModelSpec[];
-  /** The size of the frames that an encoder gives or a quantizer takes. A program does not tell it. */
+  /** The size of the frames that an encoder gives or a quantizer takes. TorchScript does not tell it. */
   width?: number;
   /** What had to be assumed, for the user to see. */
   warnings: string[];

@@ -32,8 +32,10 @@ export interface Wanted {
 export interface Codec {
   encoder: EncoderSpec;
   quantizer: ModelSpec;
-  /** How many codebooks the quantizer uses. */
-  codebooks: number;
+  /** How many codebooks the quantizer uses. It is undefined for all those of a program that does not tell its own. */
+  codebooks: number | undefined;
+  /** Set if it is run in independent chunks, as an encoder is: its default for --max-chunk. */
+  maxChunk?: number;
   /** For codebooks of different rates: how many frames each one's codes last. */
   strides?: number[];
   /**
@@ -64,10 +66,10 @@ export interface Family<Its extends Role = Role> {
    * Hugging Face config alone rules out must be refused before the weights are asked for, which spares their download.
    */
   read(checkpoint: Checkpoint, wanted: Wanted): Promise<Parts[Its]>;
-  /** Limits the precisions that its encoder runs in. `onGpu` lists further ones that a GPU may use. */
-  precisions?: { allowed: Precision[]; onGpu?: Precision[]; reason: string };
-  /** Whether its files are programs, whose weights can't be compared with those of a checkpoint. */
-  isProgram?: true;
+  /** Limits the precisions that its encoder runs in. With `isFastExact`, a reduced one must be asked for by name. */
+  precisions?: { allowed: Precision[]; isFastExact?: true; reason: string };
+  /** Whether its files are exports, which have one output, and weights that can't be compared with a checkpoint's. */
+  isExport?: true;
   /** Its own default for --max-chunk. */
   maxChunk?: number;
   /** Whether a quantizer takes a --quantizer-config. */

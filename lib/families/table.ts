@@ -3,6 +3,7 @@
 import type { ModelSpec } from "../engine/spec.js";
 import { dac } from "./dac.js";
 import { encodec } from "./encodec/index.js";
+import { exportedCodec, exportedEncoders, exportedQuantizers } from "./exports/index.js";
 import type { Family } from "./family.js";
 import { kmeans } from "./kmeans.js";
 import { mimi } from "./mimi/index.js";
@@ -10,7 +11,6 @@ import { repcodec } from "./repcodec/index.js";
 import { s3 } from "./s3/index.js";
 import { semanticCodec } from "./semantic-codec.js";
 import { snac } from "./snac.js";
-import { torchScriptEncoder, torchScriptQuantizer } from "./torchscript.js";
 import { w2vBert } from "./w2v-bert.js";
 import { wav2vec2 } from "./wav2vec2/index.js";
 import { whisper } from "./whisper/index.js";
@@ -20,11 +20,11 @@ export const FAMILIES: readonly Family[] = [
   wav2vec2,
   whisper,
   w2vBert,
-  torchScriptEncoder,
+  ...exportedEncoders,
   semanticCodec,
   repcodec,
   kmeans,
-  torchScriptQuantizer,
+  ...exportedQuantizers,
   // moshi's file has EnCodec's keys too, so Mimi must be asked first.
   mimi,
   encodec,
@@ -32,6 +32,7 @@ export const FAMILIES: readonly Family[] = [
   snac,
   s3,
   xcodec2,
+  exportedCodec,
 ];
 
 /** The family of an encoder's description, which may be a codec's. The stand-in for given features has none. */

@@ -3,6 +3,7 @@ import { NPY_MAGIC, readNpy, readNpzArrays } from "./npy-reader.js";
 import { looksLikeOnnx, type OnnxGraph, readOnnx } from "./onnx.js";
 import { loadJoblib, type PickledArrays } from "./pickle/joblib.js";
 import { damaged, invalid, unsupported } from "./problems.js";
+import { Pt2Archive } from "./pt2/archive.js";
 import { readSafetensors } from "./safetensors.js";
 import { ByteSource } from "./source.js";
 import type { StoredTensor, Weights } from "./tensor.js";
@@ -14,6 +15,7 @@ import { ZipArchive } from "./zip-reader.js";
 export type Container =
   | { kind: "torch"; root: unknown }
   | { kind: "torchscript"; archive: TorchZip }
+  | { kind: "pt2"; archive: Pt2Archive }
   | { kind: "safetensors"; weights: Weights }
   | { kind: "onnx"; graph: OnnxGraph }
   | { kind: "pickle"; pickled: PickledArrays }
@@ -43,6 +45,8 @@ export async function openContainer(path: string): Promise<Container> {
     const names = [...zip.members.keys()];
     if (names.length > 0 && names.every((name) => name.endsWith(".npy")))
       return { kind: "npz", read: (wanted) => readNpzArrays(zip, wanted) };
+    const exported = Pt2Archive.within(zip);
+    if (exported) return { kind: "pt2", archive: exported };
     const archive = TorchZip.of(zip);
     return archive.isTorchScript ? { kind: "torchscript", archive } : { kind: "torch", root: await archive.load() };
   }
@@ -64,7 +68,7 @@ export async function openContainer(path: string): Promise<Container> {
     throw unsupported(path, `data compressed with ${compressor}`, cure);
   }
   await refuseFailedDownload(file);
-  const known = "PyTorch, TorchScript, safetensors, ONNX, joblib, pickle of protocol 2 or later, .npy";
+  const known = "PyTorch, TorchScript, .pt2, safetensors, ONNX, joblib, pickle of protocol 2 or later, .npy";
   throw invalid(path, `is in none of the formats that speechtok reads (${known})`, "Check that it is the right file");
 }
 

@@ -19,6 +19,12 @@ export const LIMITS = {
   protobufFields: 500_000,
   npyHeaderBytes: 65_536,
   jsonBytes: 16 * MIB,
+  /** The JSON of an exported graph. Most of it is stack traces, and a large model has some megabytes. */
+  graphBytes: 128 * MIB,
+  graphSteps: 200_000,
+  /** Levels of graphs within graphs, and of brackets in a condition on an input's size. */
+  graphNesting: 200,
+  guardCharacters: 100_000,
   yamlBytes: 65_536,
   yamlAliases: 100,
   yamlNesting: 64,

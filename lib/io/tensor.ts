@@ -3,9 +3,13 @@ import { LIMITS } from "./limits.js";
 import { damaged, invalid, overLimit, unsupported } from "./problems.js";
 import { type ByteSource, isCount } from "./source.js";
 
-export type StoredType = "float64" | "float32" | "float16" | "bfloat16";
+const FLOAT_BYTES = { float64: 8, float32: 4, float16: 2, bfloat16: 2 };
+/** Only an exported graph has a use for tensors of these types. */
+const OTHER_BYTES = { bool: 1, uint8: 1, int8: 1, int16: 2, int32: 4, int64: 8, complex64: 8, complex128: 16 };
 
-export const ELEMENT_BYTES: Record<StoredType, number> = { float64: 8, float32: 4, float16: 2, bfloat16: 2 };
+export const ELEMENT_BYTES = { ...FLOAT_BYTES, ...OTHER_BYTES };
+
+export type StoredType = keyof typeof ELEMENT_BYTES;
 
 /** Where a tensor's little-endian elements lie. The engine reads them itself, so they never pass through JavaScript. */
 export interface TensorRef {
@@ -47,10 +51,15 @@ export function toAxes(path: string, value: unknown): number[] {
   return [...value];
 }
 
-/** Checks that a tensor is floating point, not empty and wholly inside its storage, so native code can trust it. */
-export async function locate(path: string, name: string, tensor: StoredTensor): Promise<TensorRef> {
+/** Checks that a tensor is of a known type, not empty and wholly inside its storage, so native code can trust it. */
+export async function locate(
+  path: string,
+  name: string,
+  tensor: StoredTensor,
+  { anyType = false } = {},
+): Promise<TensorRef> {
   const { dtype, shape } = tensor;
-  if (!isStoredType(dtype)) {
+  if (!isStoredType(dtype) || !(anyType || Object.hasOwn(FLOAT_BYTES, dtype))) {
     throw unsupported(path, `${name} as ${dtype}`, "Save the weights as little-endian float32, float16 or bfloat16");
   }
   const elements = productOf(shape);

@@ -6,8 +6,12 @@ import { invalid, overLimit } from "./problems.js";
 import type { ByteSource } from "./source.js";
 
 /** @param part - Names the JSON where it is only a part of the file. */
-export async function readJson(source: ByteSource, part = "JSON"): Promise<JsonObject> {
-  const text = await readText(source, `bytes of ${part}`, LIMITS.jsonBytes);
+export async function readJson(
+  source: ByteSource,
+  part = "JSON",
+  limit: number = LIMITS.jsonBytes,
+): Promise<JsonObject> {
+  const text = await readText(source, `bytes of ${part}`, limit);
   // Quote Python's bare NaN and Infinity. They then parse, but still fail wherever a number is needed.
   const mended = replaceNonFinite(text, (word) => `"${word}"`);
   return parseMapping(source.path, part, () => JSON.parse(mended));

@@ -17,11 +17,12 @@ export async function hashWeights(spec: ModelSpec, signal?: AbortSignal): Promis
 }
 
 async function readAndHash(
-  { isProgram, path, tensors, parts = [] }: ModelSpec,
+  { isProgram, graph, path, tensors, parts = [] }: ModelSpec,
   signal: AbortSignal | undefined,
 ): Promise<string> {
   const hash = createHash("sha256");
   for (const part of parts) hash.update(hashJson([part.family, part.settings, await hashWeights(part, signal)]));
+  if (graph) hash.update(graph);
   if (isProgram) {
     for await (const block of createReadStream(path, { highWaterMark: BLOCK_BYTES, signal })) hash.update(block);
   }

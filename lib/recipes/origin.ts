@@ -38,7 +38,7 @@ export function featureDifferences(one: Recipe, other: Recipe, places: string[])
   const [layer, otherLayer] = [one, other].map((recipe) => String(recipe.layers ?? recipe.layer));
   if (layer !== otherLayer) return [`the layer is ${layer} ${places[0]} and ${otherLayer} ${places[1]}`];
   // An export's weights can't be compared with those of its checkpoint.
-  const oneIsExport = familyOfEncoder(one.encoder)?.isProgram !== familyOfEncoder(other.encoder)?.isProgram;
+  const oneIsExport = familyOfEncoder(one.encoder)?.isExport !== familyOfEncoder(other.encoder)?.isExport;
   const encoder = oneIsExport ? one.encoder : other.encoder;
   return recipeDifferences(one, { ...one, encoder, stats: other.stats }, places);
 }

@@ -27,7 +27,7 @@ export function withPrecision<Described extends Omit<Model, "precision"> & { war
 export function precisionsOnGpu(model: Pick<Model, "encoder">, devices: readonly string[]): Precision[] {
   const hasBfloat16 = devices.every((device) => (cardOf(device)?.capability ?? AMPERE) >= AMPERE);
   const precisions: Precision[] = hasBfloat16 ? ["fp32", "bf16x3", "fp16", "bf16"] : ["fp32", "fp16"];
-  return precisions.filter((precision) => !obstacleTo(precision, model, true));
+  return precisions.filter((precision) => !obstacleTo(precision, model));
 }
 
 function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
@@ -37,8 +37,7 @@ function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
   if (proven) return { precision: proven };
   // Otherwise choose the device's quick precision that is closest to fp32.
   const careful = quick.find((precision) => precision === "int16" || precision === "fp16");
-  // A family that can't run in int16 gets no reduced precision unless the user names one.
-  const obstacle = obstacleTo("int16", model, gpu);
+  const obstacle = obstacleToFast(model);
   if (obstacle || !careful) {
     const reason = obstacle ?? "This CPU has nothing quicker";
     return { precision: "fp32", warning: `--precision fast is fp32 here. ${reason}.` };
@@ -48,9 +47,8 @@ function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
 }
 
 function checked(model: Omit<Model, "precision">, precision: Precision, gpu: boolean): Choice {
-  const obstacle = obstacleTo(precision, model, gpu);
-  // `fast` is fp32 for a model that can't run in int16, so it would be no help there.
-  const fastHelps = !obstacleTo("int16", model, gpu);
+  const obstacle = obstacleTo(precision, model);
+  const fastHelps = !obstacleToFast(model);
   const cure = fastHelps ? "Use --precision fast, or leave it out." : "Leave --precision out.";
   if (obstacle) throw usageError(`${obstacle}. ${cure}`);
   if (quickPrecisions(gpu).includes(precision)) return { precision };
@@ -62,9 +60,15 @@ function checked(model: Omit<Model, "precision">, precision: Precision, gpu: boo
 }
 
 /** Why a model can't run in a precision, if it can't. */
-function obstacleTo(precision: Precision, { encoder }: Pick<Model, "encoder">, gpu: boolean): string | undefined {
+function obstacleTo(precision: Precision, { encoder }: Pick<Model, "encoder">): string | undefined {
   const { title, precisions } = familyOfEncoder(encoder) ?? {};
-  const allowed = precisions && [...precisions.allowed, ...((gpu && precisions.onGpu) || [])];
-  if (!allowed || allowed.includes(precision)) return undefined;
-  return `${encoder.path} (${title}) runs here only in ${allowed.join(", ")}: ${precisions.reason}`;
+  if (!precisions || precisions.allowed.includes(precision)) return undefined;
+  return `${encoder.path} (${title}) runs here only in ${precisions.allowed.join(", ")}: ${precisions.reason}`;
+}
+
+/** Why `fast` is fp32 for a model, if it is. */
+function obstacleToFast(model: Pick<Model, "encoder">): string | undefined {
+  const { title, precisions } = familyOfEncoder(model.encoder) ?? {};
+  if (!precisions?.isFastExact) return obstacleTo("int16", model);
+  return `${model.encoder.path} (${title}) takes a reduced precision only by its name: ${precisions.reason}`;
 }

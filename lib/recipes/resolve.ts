@@ -68,7 +68,7 @@ async function loadLayers(plan: Plan, how: ResolveOptions): Promise<Loaded> {
   for (const layer of layers) {
     const [quantizer, quantizerConfig] = [template, config].map((name) => name && fillLayer(name, layer));
     const model = await loadParts({ ...plan, layer, quantizer, quantizerConfig }, how);
-    if (model.encoder.isProgram)
+    if (familyOfEncoder(model.encoder)?.isExport)
       throw usageError(`${model.encoder.path} is an export, which has one output. Leave out --layers.`);
     models.push(model);
   }
@@ -127,7 +127,12 @@ async function loadCodec(given: string, plan: Plan, how: ResolveOptions): Promis
   });
   const { encoder, quantizer, codebooks, strides, readDecoder } = part;
   const codec = { codebooks, strides, readDecoder: readDecoder && (() => readDecoder().catch(asModelError)) };
-  const model = { encoder, codec, maxChunk: 0, modelPaths: { codec: address } };
+  if (how.only && familyOfEncoder(encoder)?.isExport) {
+    throw usageError(`${encoder.path} is an export of a whole tokenizer, which has no features. Use \`tokenize\`.`);
+  }
+  const { maxChunk = part.maxChunk, chunkOverlap } = plan;
+  const chunking = part.maxChunk === undefined ? { maxChunk: 0 } : { maxChunk: maxChunk ?? 0, chunkOverlap };
+  const model = { encoder, codec, ...chunking, modelPaths: { codec: address } };
   return how.only
     ? { ...model, warnings: encoder.warnings }
     : { ...model, quantizer, warnings: [...encoder.warnings, ...quantizer.warnings] };
@@ -144,7 +149,7 @@ async function loadFile<Its extends Role>(
   const { path, address, downloaded } = await locate(role, given, { ...how, whisperRoot, beforeWeights });
   const part = await readModel(role, path, wanted);
   // Only the user may choose to run a program.
-  if ((downloaded || preset) && "isProgram" in part) {
+  if ((downloaded || preset) && "isProgram" in ("encoder" in part ? part.encoder : part)) {
     const cure = `If you trust it, name the local copy: ${path}`;
     const problem = `${address} is a TorchScript program, never run from a download.`;
     throw new SpeechError("MODEL_UNSUPPORTED", `${problem} ${cure}`);

@@ -62,6 +62,7 @@ Settings to_settings(const Napi::Value& object) {
 ModelSpec to_model_spec(const Napi::Object& spec) {
   ModelSpec model{spec.Get("family").ToString(), spec.Get("path").ToString(), to_settings(spec.Get("settings")), {}};
   model.is_program = spec.Get("isProgram").ToBoolean();
+  if (const auto graph = spec.Get("graph"); graph.IsString()) model.graph = graph.ToString();
   if (const auto parts = spec.Get("parts"); parts.IsArray()) {
     for_each_property(parts, [&](const std::string& /*index*/, Napi::Value part) {
       model.parts.push_back(to_model_spec(part.ToObject()));

@@ -44,6 +44,10 @@ struct EncoderTraits {
   std::optional<Windows> windows{};
   /// Set for an encoder that must take a clip whole. A longer one is refused.
   std::optional<int64_t> max_seconds{};
+  /// Set for an encoder that fails on a chunk of more samples.
+  std::optional<int64_t> most_chunk_samples{};
+  /// Whether its frames are the tokens themselves, as in an export of a whole tokenizer.
+  bool gives_tokens = false;
 
   /// For the families that take samples, normalised or not as their settings say.
   static EncoderTraits for_waveform(const Settings& settings);

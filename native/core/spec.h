@@ -52,8 +52,9 @@ struct ModelSpec {
   std::string path;
   Settings settings;
   std::map<std::string, TensorRef> tensors;
-  bool is_program = false;         // Whether `path` is a program that holds its own weights, as an export does.
+  bool is_program = false;         // Whether `path` is a program that holds its own weights, as TorchScript does.
   std::vector<ModelSpec> parts{};  // For a model that is made of others.
+  std::string graph{};             // For a model from torch.export. See Note [Graph text] in programs/graph.h.
 };
 
 }  // namespace speechtok

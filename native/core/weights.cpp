@@ -11,11 +11,20 @@ namespace speechtok {
 namespace {
 
 c10::ScalarType scalar_type(const std::string& name) {
-  if (name == "float32") return c10::kFloat;
-  if (name == "float64") return c10::kDouble;
-  if (name == "float16") return c10::kHalf;
-  if (name == "bfloat16") return c10::kBFloat16;
-  throw Failure("INTERNAL", "Tensors of type ", name, " can't be read.");
+  static const std::map<std::string, c10::ScalarType> types{{"float32", c10::kFloat},
+                                                            {"float64", c10::kDouble},
+                                                            {"float16", c10::kHalf},
+                                                            {"bfloat16", c10::kBFloat16},
+                                                            {"uint8", c10::kByte},
+                                                            {"int8", c10::kChar},
+                                                            {"int16", c10::kShort},
+                                                            {"int32", c10::kInt},
+                                                            {"int64", c10::kLong},
+                                                            {"bool", c10::kBool},
+                                                            {"complex64", c10::kComplexFloat},
+                                                            {"complex128", c10::kComplexDouble}};
+  if (!types.contains(name)) throw Failure("INTERNAL", "Tensors of type ", name, " can't be read.");
+  return types.at(name);
 }
 
 int64_t elements_spanned(const TensorRef& ref) {
@@ -43,10 +52,14 @@ void fill(const at::Tensor& storage, const TensorRef& ref) {
 
 }  // namespace
 
-at::Tensor read_tensor(const TensorRef& ref) {
+at::Tensor read_as_stored(const TensorRef& ref) {
   const auto storage = at::empty({elements_spanned(ref)}, at::TensorOptions(scalar_type(ref.dtype)));
   fill(storage, ref);
-  return storage.as_strided(ref.shape, ref.strides).to(c10::kFloat).contiguous();
+  return storage.as_strided(ref.shape, ref.strides);
+}
+
+at::Tensor read_tensor(const TensorRef& ref) {
+  return read_as_stored(ref).to(c10::kFloat).contiguous();
 }
 
 at::Tensor Weights::read(const std::string& name) const {

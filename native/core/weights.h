@@ -49,6 +49,9 @@ class Weights {
   std::string prefix_;
 };
 
+/// On the CPU, with the type and strides that it has in its file.
+at::Tensor read_as_stored(const TensorRef& ref);
+/// On the CPU, as contiguous float32.
 at::Tensor read_tensor(const TensorRef& ref);
 
 }  // namespace speechtok

@@ -22,7 +22,8 @@ constexpr int kNoiseDraws = 4;
 at::Tensor cut_of(std::span<const float> speech, const EncoderTraits& encoder, size_t index) {
   // With half a hop more, a filterbank gives an odd number of frames, which its encoders treat apart.
   const int64_t odd_part = encoder.spectral && index == 1 ? encoder.hop / 2 : 0;
-  const int64_t samples = encoder.min_samples + (kCutFrames.at(index) - 1) * encoder.hop + odd_part;
+  const int64_t wanted = encoder.min_samples + (kCutFrames.at(index) - 1) * encoder.hop + odd_part;
+  const int64_t samples = std::min(wanted, encoder.most_chunk_samples.value_or(wanted));
   const auto clip = at::tensor(at::ArrayRef(speech.data(), speech.size()));
   const int64_t start = static_cast<int64_t>(index) * clip.size(0) / 2;
   return clip.repeat(ops::divide_up(start + samples, clip.size(0))).narrow(0, start, samples);
@@ -39,6 +40,10 @@ double relative_error(const at::Tensor& actual, const at::Tensor& expected) {
   const auto length = [](const at::Tensor& values) { return values.to(c10::kDouble).norm().item<double>(); };
   const double error = length(actual - expected) / std::max(length(expected), std::numeric_limits<double>::min());
   return std::isfinite(error) ? error : std::numeric_limits<double>::quiet_NaN();
+}
+
+double share_differing(const at::Tensor& actual, const at::Tensor& expected) {
+  return actual.ne(expected).to(c10::kDouble).mean().item<double>();
 }
 
 /// Each draw of noise is added and also taken away, so that a near tie falls the other way in one of the two.
@@ -63,13 +68,15 @@ std::vector<at::Tensor> repeated(const std::vector<at::Tensor>& tensors, int64_t
 
 }  // namespace
 
-Probe::Probe(const Model& reference, std::span<const float> speech, double tie_margin) {
+Probe::Probe(const Model& reference, std::span<const float> speech, double tie_margin)
+    : compares_tokens_(reference.encoder->traits().gives_tokens) {
   for (size_t index = 0; index < kCutFrames.size(); ++index) {
     cuts_.push_back(cut_of(speech, reference.encoder->traits(), index));
   }
   for (const Output& output : compute_whole(reference, Task::kExtractFeatures, cuts_)) {
     features_.push_back(output.frames);
   }
+  if (compares_tokens_) return;
   const auto rounded = compute_whole(reference, Task::kExtractFeatures, cuts_, round_another_way);
   for (size_t index = 0; index < cuts_.size(); ++index) {
     const double error = relative_error(rounded[index].frames, features_[index]);
@@ -100,11 +107,12 @@ Probe::Deviation Probe::measure_copies(const Model& model, int64_t copies) const
   Deviation deviation;
   const auto encoded = compute_whole(model, Task::kExtractFeatures, repeated(cuts_, copies));
   for (size_t index = 0; index < encoded.size(); ++index) {
-    const double error = relative_error(encoded[index].frames, features_[index % cuts_.size()]);
+    const double error =
+        (compares_tokens_ ? share_differing : relative_error)(encoded[index].frames, features_[index % cuts_.size()]);
     if (std::isnan(error)) return {.features = error};
     deviation.features = std::max(deviation.features, error);
   }
-  if (!model.quantizer) return deviation;
+  if (!model.quantizer || compares_tokens_) return deviation;
   // The quantizer gets the CPU's features, so that the encoder's rounding can't be mistaken for a fault of its own.
   const auto quantized = compute_whole(model, Task::kQuantize, repeated(features_, copies));
   for (size_t index = 0; index < quantized.size(); ++index) {

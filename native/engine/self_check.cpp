@@ -16,6 +16,9 @@ namespace {
 constexpr double kUsualSensitivity = 2e-6;
 /// Features that are further off than this are wrong, whatever the model.
 constexpr double kLargestLimit = 0.5;
+/// Where near ties can't be told from faults, this lets 2% of the tokens differ in float32, which is two frames of a
+/// cut.
+constexpr double kTokensPerError = 400;
 
 /// About ten times the relative error of a sound card. The limit for float32 also catches TF32.
 double usual_limit(const Target& target) {
@@ -63,14 +66,18 @@ Model SelfCheck::load_checked(const Target& target, Verdict& verdict) {
 
 SelfCheck::Trial SelfCheck::try_out(const Target& target) {
   const Probe& probe = probe_for(target);
-  const double limit =
-      std::min(usual_limit(target) * std::max(1.0, probe.sensitivity() / kUsualSensitivity), kLargestLimit);
+  const double growth =
+      probe.compares_tokens() ? kTokensPerError : std::max(1.0, probe.sensitivity() / kUsualSensitivity);
+  const double limit = std::min(usual_limit(target) * growth, kLargestLimit);
   try {
     Model model = load_(target);
     const auto [error, firm_tokens] = probe.measure(model, model.traits().batch_frames(/*threads=*/1));
     if (std::isnan(error)) return {{}, "it gives NaN or infinity", /*overflowed=*/true};
     if (error > limit) {
-      return {{}, c10::str(std::setprecision(2), "its features are off by ", error, ", where ", limit, " is allowed")};
+      return {{},
+              c10::str(std::setprecision(2),
+                       probe.compares_tokens() ? "the share of its tokens that differ is " : "its features are off by ",
+                       error, ", where ", limit, " is allowed")};
     }
     if (firm_tokens > 0) return {{}, c10::str(firm_tokens, " of its tokens differ, and not by near ties")};
     return {std::move(model), ""};

@@ -1,4 +1,4 @@
-// The table of families. Each is defined in the file of its name.
+// The table of families. Each is defined in the file of its name, or in exports.cpp.
 
 #include <array>
 
@@ -8,15 +8,15 @@ namespace speechtok {
 
 // The linter reads this folder as one file, in which these would be declared twice.
 // NOLINTBEGIN(readability-redundant-declaration)
-extern const Family kDac, kEncodec, kIdentity, kKMeans, kMimi, kPerLayer, kRepCodec, kS3, kSemanticCodec, kSnac,
-    kTorchScript, kW2vBert, kWav2vec2, kWhisper, kXCodec2;
+extern const Family kDac, kEncodec, kExportedCodec, kIdentity, kKMeans, kMimi, kPerLayer, kRepCodec, kS3,
+    kSemanticCodec, kSnac, kTorchExport, kTorchScript, kW2vBert, kWav2vec2, kWhisper, kXCodec2;
 // NOLINTEND(readability-redundant-declaration)
 
 namespace {
 
-constexpr std::array kFamilies{&kDac,         &kEncodec,  &kIdentity, &kKMeans,        &kMimi,
-                               &kPerLayer,    &kRepCodec, &kS3,       &kSemanticCodec, &kSnac,
-                               &kTorchScript, &kW2vBert,  &kWav2vec2, &kWhisper,       &kXCodec2};
+constexpr std::array kFamilies{
+    &kDac,           &kEncodec, &kExportedCodec, &kIdentity,    &kKMeans,  &kMimi,     &kPerLayer, &kRepCodec, &kS3,
+    &kSemanticCodec, &kSnac,    &kTorchExport,   &kTorchScript, &kW2vBert, &kWav2vec2, &kWhisper,  &kXCodec2};
 
 template <typename Loader>
 Loader loader_for(const ModelSpec& spec, Loader Family::* part) {

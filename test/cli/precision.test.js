@@ -36,6 +36,20 @@ describe("reduced precision", () => {
       for (const { data } of [alone, together]) assertClose(data, original.data, tolerance);
       if (precision.startsWith("int")) assert.deepEqual(together.data, alone.data);
     });
+
+    it(`${precision} takes effect in both kinds of export, and stays within ${tolerance}`, async function () {
+      requireQuickIntegers(this);
+      const [original] = await readNpz(WHOLE.features);
+      for (const { options } of [EXPORT_CHECKS[0], EXPORT_CHECKS[2]]) {
+        const featuresIn = async (precision) => {
+          const tokenizer = await loadTokenizer({ ...options, device: "cpu", precision, quiet: true });
+          return (await tokenizer.features(audio[0]).finally(() => tokenizer.close())).data;
+        };
+        const reduced = await featuresIn(precision);
+        assertClose(reduced, original.data, tolerance);
+        assert.notDeepEqual(reduced, await featuresIn("fp32"));
+      }
+    });
   }
 
   for (const [name, model] of [
@@ -87,11 +101,9 @@ describe("--precision fast", () => {
     assert.match(exact.stderr, /precision is int16 there and fp32 here/);
   });
 
-  it("is fp32 on a CPU with nothing quicker, and for TorchScript", async () => {
+  it("is fp32 on a CPU with nothing quicker", async () => {
     const store = join(scratch(), "store");
     await succeed(["tokenize", audio[0], ...fast, "--out", store], PLAIN_CPU);
     assert.equal(precisionOf(store), "fp32");
-    const run = await succeed(["tokenize", audio[0], ...flagsOf({ ...EXPORT_CHECKS[0].options, precision: "fast" })]);
-    assert.match(run.stderr, /fast is fp32 here.*TorchScript/);
   });
 });

@@ -97,7 +97,7 @@ class PackReader {
   }
 
   ModelSpec model() {
-    ModelSpec spec{text(), folder_ / text(), {}, {}, integer() != 0};
+    ModelSpec spec{text(), folder_ / text(), {}, {}, integer() != 0, {}, text()};
     for (int64_t left = integer(); left > 0; --left) {
       const std::string name = text();
       spec.settings.set(name, setting());

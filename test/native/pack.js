@@ -6,7 +6,7 @@
 // its items. A file is a list of cases, and
 //   case    = name maxChunk operations takes16Bits encoder stats quantizer decoder clips features tokens prepared
 //             (the encoder is a model, the next three are lists of one model or none, and the rest lists of arrays)
-//   model   = family file isProgram list(name kind value) list(name tensor)
+//   model   = family file isProgram graph list(name kind value) list(name tensor)
 //   tensor  = file byteOffset dtype list(size) list(stride)
 //   array   = file byteOffset numpyType scale list(size)
 // A path starts at the pack. A tensor with an empty one is noise, which is made where the pack runs.
@@ -71,9 +71,9 @@ function setting(value) {
   return typeof value === "string" ? `text ${quoted(value)}` : `number ${Number(value)}`;
 }
 
-function model({ family, path, isProgram = false, settings, tensors }) {
+function model({ family, path, isProgram = false, graph = "", settings, tensors }) {
   return [
-    `\n${family} ${isProgram ? file(path) : quoted(family)} ${Number(isProgram)}`,
+    `\n${family} ${isProgram ? file(path) : quoted(family)} ${Number(isProgram)} "${graph.replace(/["\\]/g, "\\$&")}"`,
     list(Object.entries(settings).map(([name, value]) => `${name} ${setting(value)}`)),
     list(Object.entries(tensors).map(([name, ref]) => `\n${name} ${tensor(ref)}`)),
   ].join(" ");

@@ -29,6 +29,10 @@ class ExportRequirements(CommandTest):
         advice = self.complaint("-S")
         self.assertEqual(re.findall(r'"(.+?)"', advice), declared()["dependencies"])
 
-    def test_a_pytorch_without_torchscript_is_named(self):
-        (self.folder / "torch.py").write_text('__version__ = "2.16.0"\njit = object()\n')
-        self.assertRegex(self.complaint(PYTHONPATH=str(self.folder)), r"(?s)PyTorch 2.16.0 can't write.*<2.16")
+    def test_an_old_pytorch_is_named(self):
+        (self.folder / "torch.py").write_text('__version__ = "2.9.1"\n')
+        self.assertIn("2.11 or later, and this is 2.9.1", self.complaint(PYTHONPATH=str(self.folder)))
+
+    def test_a_pytorch_without_torchscript_is_pointed_to_pt2(self):
+        (self.folder / "sitecustomize.py").write_text("import torch\ndel torch.jit.script\n")
+        self.assertRegex(self.complaint(PYTHONPATH=str(self.folder)), r"can't write TorchScript.*ends in \.pt2")

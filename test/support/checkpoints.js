@@ -7,8 +7,10 @@ import { crc32, deflateRawSync } from "node:zlib";
 import { SpeechError } from "../../dist/core/errors.js";
 import { readModel } from "../../dist/families/read.js";
 import { openContainer } from "../../dist/io/container.js";
+import { ByteSource } from "../../dist/io/source.js";
 import { locate } from "../../dist/io/tensor.js";
 import { stateDict } from "../../dist/io/torch/tensors.js";
+import { ZipArchive } from "../../dist/io/zip-reader.js";
 import { fixtures, scratch } from "./files.js";
 
 export const readEncoder = (path, layer) => readModel("encoder", path, { layer });
@@ -113,6 +115,14 @@ export async function digests(tensors) {
   return Object.fromEntries(
     await Promise.all(Object.entries(tensors).map(async ([name, ref]) => [name, await digest(ref)])),
   );
+}
+
+/** The bytes of each member of a zip, by name. */
+export async function membersOf(path) {
+  const zip = await ZipArchive.read(await ByteSource.ofFile(path));
+  const members = {};
+  for (const name of zip.members.keys()) members[name] = await (await zip.open(name)).head(2 ** 30);
+  return members;
 }
 
 const uint16 = (...values) => Buffer.from(Uint16Array.from(values).buffer);

@@ -64,16 +64,28 @@ export const MODEL = flagsOf(WHOLE.options);
 /** The original's tokens for each clip of a check, as plain arrays. */
 export const expectedTokens = async (check = WHOLE) => (await readNpz(check.tokens)).map(({ data }) => data);
 
-/** The same two checks, on TorchScript exports of their models. */
-export const EXPORT_CHECKS = [WHOLE, CHUNKED].map((check) => ({
+export const pt2 = (name, version = "2.14") => fixtures("checkpoints", `pt2-${version}`, name);
+
+const asExport = (check, kind, encoder, quantizer) => ({
   ...check,
-  name: `${check.name} as TorchScript`,
-  options: {
-    encoder: fixtures("checkpoints/data2vec-l3.ts.pt"),
-    quantizer: fixtures("checkpoints/repcodec.ts.pt"),
-    maxChunk: check.options.maxChunk,
+  name: `${check.name} as ${kind}`,
+  options: { encoder, quantizer, maxChunk: check.options.maxChunk },
+});
+
+/** The same two checks on exports of their models, and an export of a whole tokenizer. */
+export const EXPORT_CHECKS = [
+  ...[WHOLE, CHUNKED].map((check) =>
+    asExport(check, "TorchScript", fixtures("checkpoints/data2vec-l3.ts.pt"), fixtures("checkpoints/repcodec.ts.pt")),
+  ),
+  asExport(WHOLE, ".pt2 of PyTorch 2.14", pt2("data2vec-l3.pt2"), pt2("repcodec.pt2")),
+  asExport(CHUNKED, ".pt2 of PyTorch 2.16", pt2("data2vec-l3.pt2", "2.16"), pt2("repcodec.pt2", "2.16")),
+  {
+    name: "a whole tokenizer as .pt2",
+    audio: WHOLE.audio,
+    tokens: pt2("tokens.npz", "2.16"),
+    options: { codec: pt2("tokenizer.pt2", "2.16") },
   },
-}));
+];
 
 export function assertClose(actual, expected, tolerance = FEATURE_TOLERANCE) {
   assert.equal(actual.length, expected.length);

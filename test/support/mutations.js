@@ -4,9 +4,7 @@
 import { readFileSync } from "node:fs";
 import { deflateSync, inflateSync } from "node:zlib";
 import fc from "fast-check";
-import { ByteSource } from "../../dist/io/source.js";
-import { ZipArchive } from "../../dist/io/zip-reader.js";
-import { zipOf } from "./checkpoints.js";
+import { membersOf, zipOf } from "./checkpoints.js";
 
 const number = fc.noBias(fc.nat(2 ** 30));
 
@@ -130,9 +128,7 @@ export async function mutator(path) {
   }
   if (!original.startsWith("PK")) return asWhole(layerOf(original));
 
-  const zip = await ZipArchive.read(await ByteSource.ofFile(path));
-  const members = {};
-  for (const name of zip.members.keys()) members[name] = await (await zip.open(name)).head(2 ** 30);
+  const members = await membersOf(path);
   const parsed = Object.keys(members).filter((name) => /(data\.pkl|\.json|\.npy)$/.test(name));
   return either((list) => {
     const name = pick(parsed, list[0].what >> 4);

@@ -10,7 +10,7 @@ import { ROOT } from "../support/files.js";
 const LIB = "core io net setup engine tokens families recipes text corpus formats store jobs tasks api cli index".split(
   " ",
 );
-const NATIVE = "core loader espeak audio ops layers families train engine addon".split(" ");
+const NATIVE = "core loader espeak audio ops layers programs families train engine addon".split(" ");
 
 const folderOf = (path) => path.split("/")[0].replace(/\.ts$/, "");
 

@@ -24,5 +24,5 @@ export const asModelError: (error: unknown) => never = withCodes({
 });
 
 export function unsupportedEncoder(path: string, what: string): SpeechError {
-  return unsupported(path, what, "Export it as TorchScript, by which any encoder can run");
+  return unsupported(path, what, "Export it with torch.export or as TorchScript, by which any encoder can run");
 }

@@ -20,9 +20,6 @@ export class TorchZip {
     const pickle = names.find((name) => /^([^/]*\/)?data\.pkl$/.test(name));
     if (pickle) return new TorchZip(file.path, zip, pickle.slice(0, -"data.pkl".length));
 
-    if (names.some((name) => /(^|\/)(archive_format|serialized_exported_program\.json)$/.test(name))) {
-      throw unsupported(file.path, "a torch.export program", "Use the original checkpoint or a TorchScript export");
-    }
     if (names.some((name) => name.endsWith("/.data/extern_modules"))) {
       const cure = "Use the file of weights that was saved with it";
       throw unsupported(file.path, "a torch.package archive of Python code", cure);

@@ -12,7 +12,7 @@ import type { Model } from "../../recipes/recipe.js";
 export function operationsFor({ encoder, quantizer, maxChunk }: Model, samples: number): number | undefined {
   const costOf = familyOfEncoder(encoder)?.cost;
   const quantizers = partsOf(quantizer);
-  if (!costOf || quantizers.some(({ isProgram }) => isProgram)) return undefined;
+  if (!costOf || quantizers.some((each) => familyOfQuantizer(each)?.isExport)) return undefined;
   const chunk = maxChunk || samples;
   const costs = indicesBelow(Math.ceil(samples / chunk)).map((index) =>
     costOf(encoder, Math.min(chunk, samples - index * chunk)),

@@ -12,7 +12,7 @@ import { compareOnGpu, type GpuComparison } from "./gpu-comparison.js";
 import { randomModel } from "./random-model.js";
 import { secondsSince, type Timing, time } from "./timing.js";
 
-/** The GFLOP figures are null for TorchScript, whose layers can't be inspected. Only a GPU run has the comparison. */
+/** The GFLOP figures are null for an export, whose layers can't be inspected. Only a GPU run has the comparison. */
 export interface Benchmark extends Partial<GpuComparison> {
   model: string;
   cpu: string;

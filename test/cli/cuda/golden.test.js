@@ -44,8 +44,9 @@ describe("the original programs' results, on the stand-in device", () => {
       const checks = ALL.filter(({ tokens }) => tokens);
       const script = `for (const { options, audio } of ${JSON.stringify(checks)}) {
         const tokenizer = await speechtok.loadTokenizer({ ...options, device: "cuda", precision: "${precision}" });
-        const results = await Promise.all(audio.map((clip) => tokenizer.tokenize(clip, { vectors: true })));
-        if (!results.every(({ vectors }) => vectors.data.every(Number.isFinite))) throw new Error("no vectors");
+        const vectors = !options.codec?.endsWith(".pt2");
+        const results = await Promise.all(audio.map((clip) => tokenizer.tokenize(clip, { vectors })));
+        if (vectors && !results.every(({ vectors }) => vectors.data.every(Number.isFinite))) throw new Error("no vectors");
         console.log(JSON.stringify(results.map(({ tokens }) => [...tokens])));
         await tokenizer.close();
       }`;

@@ -13,10 +13,10 @@ describe("a model's fingerprint", () => {
   for (const [name, options] of Object.entries(FINGERPRINTED)) {
     it(`is the pinned one for ${name}`, async () => {
       const fingerprintOf = async (how) => (await recipeOf(await resolveModel(options, how))).fingerprint;
-      assert.deepEqual(
-        { whole: await fingerprintOf({}), features: await fingerprintOf({ only: "encoder" }) },
-        PINNED[name],
-      );
+      const { whole, features } = PINNED[name];
+      assert.equal(await fingerprintOf({}), whole);
+      // An export of a whole tokenizer has no features.
+      if (features) assert.equal(await fingerprintOf({ only: "encoder" }), features);
     });
   }
 });
