@@ -184,6 +184,16 @@ class Rewriter {
   bool keeps_strides_;
 };
 
+/// The only call that uses a result, directly or by way of transposes. If it is an activation, it can be fused.
+std::optional<size_t> fusable_user(const std::vector<Call>& calls, size_t place) {
+  if (calls[place].op == "aten::gelu" || calls[place].op == kAttention) return std::nullopt;
+  for (;;) {
+    if (calls[place].users.size() != 1 || calls[place].users.front() == Call::kResult) return std::nullopt;
+    place = calls[place].users.front();
+    if (calls[place].op != "aten::transpose") return place;
+  }
+}
+
 /// A result that goes only to our own products need not be widened on the way.
 void let_narrow_values_pass(const std::vector<Call>& calls, std::map<size_t, Replacement>& replacements) {
   const auto takes_narrow = [&](size_t user) {
@@ -210,17 +220,19 @@ std::map<size_t, Replacement> rewrite(const std::vector<Call>& calls, bool keeps
     const Call& call = calls[place];
     if (call.users.empty() || fused.contains(place)) continue;
     check_interrupt();
-    // An activation that is the only user of a result is fused into the call that makes it.
-    const size_t user = call.users.front();
-    const bool fuses =
-        call.users.size() == 1 && user != Call::kResult && call.op != "aten::gelu" && call.op != kAttention;
-    const auto activation = fuses ? activation_of(calls[user]) : std::nullopt;
+    const auto user = fusable_user(calls, place);
+    const auto activation = user ? activation_of(calls[*user]) : std::nullopt;
     // As in the families that we know, the last third of a network bears 8 bits least.
     const Rewriter rewriter(keeps_strides, 3 * place < 2 * calls.size() ? target : target.in_16_bits());
     Replacement replacement = rewriter.replacement_for(call, activation.value_or(Activation::kNone));
     if (!replacement.run) continue;
-    replacement.last_call = activation ? user : place;
-    fused.insert(replacement.last_call);
+    replacement.last_call = activation && user == call.users.front() ? *user : place;
+    if (activation) fused.insert(*user);
+    // Transposes that lie between the two stay, and the activation's own call then passes its input on.
+    if (activation && replacement.last_call == place) {
+      replacements.emplace(*user,
+                           Replacement{.run = [](const Inputs& inputs) { return inputs.at(0); }, .last_call = *user});
+    }
     replacements.emplace(place, std::move(replacement));
   }
   let_narrow_values_pass(calls, replacements);

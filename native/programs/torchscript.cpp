@@ -48,12 +48,14 @@ void collect_nodes(jit::Block* block, std::vector<jit::Node*>& nodes) {
   }
 }
 
-/// Tracing writes the device that it ran on into the graph.
-void move_device_constants(const std::vector<jit::Node*>& nodes, c10::Device device) {
+/// Tracing writes the device that it ran on into the graph, and freezing may already have made tensors there.
+void move_constants(const std::vector<jit::Node*>& nodes, c10::Device device) {
   for (jit::Node* node : nodes) {
-    if (node->kind() == c10::prim::Constant && node->output()->type() == c10::DeviceObjType::get()) {
-      node->s_(c10::attr::value, device.str());
-    }
+    if (node->kind() != c10::prim::Constant) continue;
+    const auto value = jit::toIValue(node->output()).value_or(c10::IValue());
+    if (value.isDevice()) node->s_(c10::attr::value, device.str());
+    // A tensor with no axes stands for a number, and may meet tensors of any device.
+    if (value.isTensor() && value.toTensor().dim() > 0) node->t_(c10::attr::value, value.toTensor().to(device));
   }
 }
 
@@ -107,7 +109,7 @@ Loaded load_torchscript(const std::string& path, const Target& target) {
   }
   std::vector<jit::Node*> nodes;
   collect_nodes(module.get_method("forward").graph()->block(), nodes);
-  move_device_constants(nodes, target.device);
+  move_constants(nodes, target.device);
   apply_rewrite(module, nodes, target);
   const auto forward = [method = module.get_method("forward"), module](const at::Tensor& input) {
     // The optimising executor specialises on shapes, and would compile again for nearly every utterance.

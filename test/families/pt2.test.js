@@ -119,8 +119,8 @@ describe("a .pt2", () => {
     await succeedOnStandIn(["tokenize", ...flags, "--device", "cuda"]);
     const { stdout, ledger } = await succeedOnStandIn(["tokenize", ...flags, "--device", "cuda"]);
     assert.equal(stdout, (await succeed(["tokenize", ...flags])).stdout);
-    // Each of its three blocks attends once for all the full chunks, and once for the last.
-    assert.equal(launchesIn(ledger).filter(({ op }) => op.includes("attention")).length, 2 * 3);
+    // After one trial of the kernel, each of three blocks attends once for the full chunks, and once for the last.
+    assert.equal(launchesIn(ledger).filter(({ op }) => op.includes("attention")).length, 1 + 2 * 3);
   });
 
   it("opens none of its pickles", async () => {
