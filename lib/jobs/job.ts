@@ -11,6 +11,18 @@ import { type Item, processAll } from "./pipeline.js";
 /** fairseq's allowance for a manifest's sample count: 10 ms at 16 kHz. */
 const SAMPLE_COUNT_SLACK = 160;
 
+const NONE_OPENED = {
+  code: "NO_INPUT",
+  cause: "None of the inputs exists or could be opened",
+  cure: "Check their paths and the messages above",
+} as const;
+const NONE_RAN = {
+  code: "MODEL_INVALID",
+  cause: "The model ran on none of the inputs",
+  cure: "See the messages above",
+} as const;
+type WhyEmpty = typeof NONE_OPENED | typeof NONE_RAN;
+
 /** A listing, a model and a sink. Each command that writes results is one of these. */
 export interface Job<Kind extends Task = Task> {
   task: Kind;
@@ -86,6 +98,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
     },
   };
   let missing = 0;
+  let failedInModel = 0;
   let sink: Sink | undefined;
   let stopping: Promise<boolean> | undefined;
   // A sink that can't keep finished work for the next run drops it.
@@ -106,10 +119,13 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
       const fate = await ticket.write({ ...labels, data, runLengths, samples, duration, error });
       tally[fate ?? (error ? "setAside" : result ? "done" : "dropped")]++;
       if (error?.code === "AUDIO_NOT_FOUND" || utterance.error) missing++;
+      if (error?.code === "MODEL_INVALID") failedInModel++;
       if (error) observer.setAside(utterance.id, error);
       if (result) checkSampleCount(utterance, result.samples, observer);
     }
-    if (missing > 0 && missing === finishedOf(tally)) await refuseEmptyResult(sink, job.wholeCorpus);
+    if (missing > 0 && missing === finishedOf(tally)) await refuseEmptyResult(sink, NONE_OPENED, job.wholeCorpus);
+    if (failedInModel > 0 && tally.setAside === finishedOf(tally))
+      await refuseEmptyResult(sink, NONE_RAN, job.wholeCorpus);
     return { tally, files: await sink.commit() };
   } catch (error) {
     // A run that a full device kept from doing anything should not make a finished store unfinished.
@@ -158,14 +174,13 @@ function checkSampleCount(utterance: Omit<Utterance, "source">, samples: number,
   observer.warn(`ref ${expectedSamples} != read ${samples} (${path}). ${meaning}`);
 }
 
-/** Refuses a run in which no input could be opened, as after a typo, so that it can't replace an earlier result. */
-async function refuseEmptyResult(sink: Sink, wholeCorpus = false): Promise<void> {
+/** Refuses a run that made nothing, as after a typo, so that it can't replace an earlier result. */
+async function refuseEmptyResult(sink: Sink, { code, cause, cure }: WhyEmpty, wholeCorpus = false): Promise<void> {
   const earlier = sink.destinations().find((path) => existsSync(path));
   if (earlier === undefined && !wholeCorpus) return;
   await sink.discard();
   const outcome = earlier === undefined ? "nothing was written" : `${earlier} was left as it is`;
-  const cure = "Check their paths and the messages above.";
-  throw new SpeechError("NO_INPUT", `None of the inputs exists or could be opened, so ${outcome}. ${cure}`);
+  throw new SpeechError(code, `${cause}, so ${outcome}. ${cure}.`);
 }
 
 function layoutOf(task: Task, { width, codebooks, codebookSize, strides, runLengths }: ModelTraits): Layout {

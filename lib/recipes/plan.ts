@@ -49,6 +49,9 @@ export async function planOf({ model, ...options }: ModelOptions, how: ResolveOp
     return fromPreset(preset, options, how);
   }
   if (options.layers && model.includes(LAYER)) return fromTrainedLayers(model, options.layers, options, how);
+  if (model.includes(LAYER) && !existsSync(model)) {
+    throw usageError(`${model} stands for a file of each layer. Say which with --layers, as in --layers 3,7.`);
+  }
   if (existsSync(join(model, STORE_RECIPE))) return fromRecipe(join(model, STORE_RECIPE), options, how);
   if (existsSync(model)) {
     if (await looksLikeRecipe(model).catch(asModelError)) return fromRecipe(model, options, how);

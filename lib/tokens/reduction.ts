@@ -34,7 +34,8 @@ export function reducedShape<Shape extends TokenLayout>(
   const { codebooks, codebookSize = 0 } = shape;
   const { dedup, bpe: file } = reduction;
   if (codebooks !== 1) {
-    const cure = codebooks > 1 ? "Leave them out, or tokenize with --codebooks 1." : "Give a quantizer.";
+    const cure =
+      codebooks > 1 ? "Leave them out, or tokenize one layer, or a codec with --codebooks 1." : "Give a quantizer.";
     throw usageError(`--dedup and --bpe take one codebook, and this has ${codebooks}. ${cure}`);
   }
   if (file && file.bpe.codeIds.length < codebookSize) {

@@ -75,10 +75,17 @@ at::Tensor Job::own_frames(int64_t index, const at::Tensor& frames) const {
   const Chunk chunk = plan_[chunks_done_ + index];
   auto rest = frames.slice(/*dim=*/0, chunk.skipped_frames);
   if (!chunk.own_frames) return rest;
+  // With a few frames to spare for a model's own padding. Only an export can be wrong about its hop.
+  const int64_t expected = frames_in_chunk(index);
+  if (frames.size(0) > expected + expected / 4 + 8) {
+    throw Failure("MODEL_UNSUPPORTED",
+                  "This encoder gives more frames than one for each hop, so a join would lose some. ",
+                  "Correct hop in its speechtok.json, or leave --chunk-overlap out.");
+  }
   if (rest.size(0) < *chunk.own_frames) {
     throw Failure("MODEL_UNSUPPORTED",
                   "This encoder gives fewer frames than one for each hop, so a join would lose some. ",
-                  "Raise --chunk-overlap, or leave it out.");
+                  "Raise --chunk-overlap or leave it out, and for an export check hop in its speechtok.json.");
   }
   return rest.narrow(/*dim=*/0, 0, *chunk.own_frames);
 }

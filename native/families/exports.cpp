@@ -108,6 +108,8 @@ class ExportedEncoder final : public Encoder {
     traits_.min_samples = settings.integer("minSamples");
     traits_.gives_tokens = settings.has("codebookSize");
     if (traits_.gives_tokens) codebook_size_ = settings.integer("codebookSize");
+    // Release 0.1.0 ran TorchScript encoders whatever their number of frames, and programs may count on that.
+    checks_hop_ = traits_.gives_tokens || !spec.graph.empty();
     if (settings.has("mostLength")) traits_.most_chunk_samples = settings.integer("mostLength");
     // TorchScript does not say what width it gives, so it is tried on silence.
     traits_.width = settings.has("width") ? settings.integer("width")
@@ -118,12 +120,25 @@ class ExportedEncoder final : public Encoder {
 
   Packed encode(const Packed& chunks, std::span<Cursor> /*cursors*/) const override {
     const Packed frames = frames_of(chunks.segments());
+    for (size_t index = 0; checks_hop_ && index < frames.count(); ++index) {
+      require_stated_hop(chunks.length(index), frames.length(index));
+    }
     if (frames.rows.size(1) == traits_.width) return frames;
     throw Failure("MODEL_INVALID", path_, " gives frames of width ", frames.rows.size(1), " where ", traits_.width,
                   " is expected. Check the order of the axes that forward returns.");
   }
 
  private:
+  /// A wrong hop would give wrong times and frame rates. The slack is for a model that pads or trims a clip.
+  void require_stated_hop(int64_t samples, int64_t frames) const {
+    constexpr int64_t kPaddingFrames = 32;
+    const int64_t least = (samples - traits_.min_samples) / traits_.hop * 3 / 4 - 2;
+    if (frames >= least && frames <= samples / traits_.hop * 5 / 4 + kPaddingFrames) return;
+    throw Failure("MODEL_INVALID", path_, " gives ", frames, " frames for ", samples,
+                  " samples, but its speechtok.json ", "says that hop is ", traits_.hop,
+                  ". Correct that, or make forward drop the frames of its padding.");
+  }
+
   Packed frames_of(const std::vector<at::Tensor>& chunks) const {
     auto outputs = program_(chunks);
     for (auto& output : outputs) {
@@ -145,6 +160,7 @@ class ExportedEncoder final : public Encoder {
   Program program_;
   EncoderTraits traits_;
   int64_t codebook_size_ = 0;
+  bool checks_hop_ = false;
 };
 
 std::unique_ptr<Encoder> encoder(const ModelSpec& spec, const Target& target) {

@@ -75,9 +75,11 @@ void Program::require_in_range(const at::Tensor& input) const {
     throw Failure(code, problem, "exactly ", least_length_, ". Export it with that axis in dynamic_shapes.");
   }
   if (length < least_length_) {
-    throw Failure(code, problem, "at least ", least_length_, ". Pad the audio, or export with a smaller min.");
+    throw Failure(code, problem, "at least ", least_length_,
+                  ". If that is the last chunk of a longer recording, give --max-chunk 0. ",
+                  "Otherwise pad the audio, or export it for a wider range.");
   }
-  throw Failure(code, problem, "at most ", most_length_, ". Export it with a larger max",
+  throw Failure(code, problem, "at most ", most_length_, ". Export it for a wider range",
                 is_audio ? c10::str(", or give --max-chunk ", most_length_, " or less.") : ".");
 }
 

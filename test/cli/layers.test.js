@@ -91,6 +91,7 @@ describe("the tokens of several layers", () => {
 
   for (const [options, message] of [
     [{ encoder, layers: "1,3", layer: 3, quantizer: "km{layer}.npy" }, /Leave one out/],
+    [{ model: "km{layer}.npy" }, /Say which with --layers/],
     [{ encoder, layers: "1,1" }, /different layers/],
     [{ encoder, layers: "1,99", quantizer: "km{layer}.npy" }, /99/],
     [{ encoder, layers: "1,3", quantizer: "km3.npy" }, /Put \{layer\} in the name/],

@@ -1,7 +1,7 @@
 // test/python/test_pt2.py has the cases that need PyTorch to write a file.
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { loadTokenizer, readAudio, SpeechError } from "../../dist/index.js";
@@ -82,6 +82,24 @@ describe("an export of a whole tokenizer", () => {
   it("sets a clip aside whose tokens pass the stated codebookSize", async () => {
     const path = await edited((members) => Object.assign(members["extra/speechtok.json"], { codebookSize: 4 }));
     await refuses(tokensOf({ codec: path }), "MODEL_INVALID", "outside 0 to 3");
+  });
+
+  it("is refused for a wrong hop, and then leaves an earlier result as it was", async () => {
+    const out = saved("codes.npz", "an earlier result");
+    for (const hop of [160, 640]) {
+      const path = await edited((members) => Object.assign(members["extra/speechtok.json"], { hop }));
+      const { status, stderr } = await speechtok(["tokenize", clip, "--codec", path, "--out", out]);
+      assert.deepEqual([status, readFileSync(out, "utf8")], [1, "an earlier result"]);
+      assert.match(stderr, RegExp(`says that hop is ${hop}`));
+      await assert.rejects(tokensOf({ codec: path, maxChunk: 16000, chunkOverlap: 0.2 }), /hop/);
+    }
+  });
+
+  it("names a field of its speechtok.json that is misspelt or missing", async () => {
+    const misspelt = await edited((members) => Object.assign(members["extra/speechtok.json"], { normalise: true }));
+    assert.match((await succeed(["tokenize", clip, "--codec", misspelt])).stderr, /"normalise", which is ignored/);
+    const lacking = await edited((members) => Object.assign(members["extra/speechtok.json"], { codebookSize: null }));
+    await refuses(readCodec(lacking), "MODEL_INVALID", "does not set codebookSize");
   });
 
   it("is told apart from an encoder", async () => {

@@ -76,7 +76,7 @@ describe("the source's layout", () => {
   });
 
   it("has the same families in both tables", () => {
-    const inNative = units.flatMap(({ text }) => /Family k\w+\{\s*\.name = "([^"]+)"/.exec(text)?.[1] ?? []);
+    const inNative = units.flatMap(({ text }) => text.match(/(?<=Family k\w+\{\s*\.name = ")[^"]+/g) ?? []);
     assert.deepEqual(new Set(inNative), new Set([...FAMILIES.map(({ name }) => name), "identity", "per-layer"]));
   });
 

@@ -1,5 +1,6 @@
 // An export of either kind, TorchScript or torch.export, behind one interface.
 
+import { quote } from "../../core/index.js";
 import type { ModelSpec } from "../../engine/spec.js";
 import { Config } from "../../io/config.js";
 import { member } from "../../io/pickle/python.js";
@@ -13,6 +14,7 @@ import type { TorchZip } from "../../io/torch/zip.js";
 import type { Checkpoint } from "../family.js";
 
 export const DESCRIPTION = "speechtok.json";
+const FIELDS = "version sampleRate hop minSamples normalize normalizeEps layer codebookSize context stride".split(" ");
 
 export interface Export {
   path: string;
@@ -20,6 +22,7 @@ export interface Export {
   kind: string;
   /** Its speechtok.json, if it has one. */
   description: Config | undefined;
+  warnings: string[];
   codebook(): Promise<StoredTensor | undefined>;
   /** @param inputAxes - The names of the axes that its input must have, of which the last is the length. */
   read(inputAxes: string[]): Promise<{ spec: ModelSpec; shapes?: Pick<ExportedProgram, "input" | "output"> }>;
@@ -35,7 +38,7 @@ async function torchScript(archive: TorchZip): Promise<Export> {
   return {
     path,
     kind: "a TorchScript module",
-    description: await readDescription(archive),
+    ...(await readDescription(archive)),
     codebook: async () => torchTensor(path, member(await archive.load(), "codebook")),
     read: async () => ({
       spec: { family: "torchscript", settings: {}, tensors: {}, path, isProgram: true, warnings: [] },
@@ -48,16 +51,20 @@ async function torchExport(archive: Pt2Archive): Promise<Export> {
   return {
     path,
     kind: "a torch.export program",
-    description: await readDescription(archive),
+    ...(await readDescription(archive)),
     codebook: async () => ((await archive.has("codebook")) ? archive.tensor("codebook") : undefined),
     async read(inputAxes) {
       const { graph, tensors, input, output } = await readProgram(archive);
       const [batch, length] = [input.axes[0], input.axes.at(-1)];
       const fits = input.dtype === "float32" && input.axes.length === inputAxes.length;
-      if (!fits || !batch || !length || batch.least > 1 || batch.most < 1) {
+      if (!fits || !batch || !length) {
         const found = input.axes.map(({ least, most }) => (least === most ? least : "any"));
         const cause = `takes ${input.dtype} [${found.join(", ")}], and not float32 [${inputAxes.join(", ")}]`;
         throw invalid(path, cause, "Wrap the model in a module whose forward takes that, and export again");
+      }
+      if (batch.least > 1 || batch.most < 1) {
+        const cure = "Export it with the batch and the length in dynamic_shapes, or with an example of one clip";
+        throw invalid(path, `takes only batches of ${batch.least}${batch.most > batch.least ? " or more" : ""}`, cure);
       }
       const settings = {
         leastLength: length.least,
@@ -72,13 +79,16 @@ async function torchExport(archive: Pt2Archive): Promise<Export> {
   };
 }
 
-async function readDescription(archive: TorchZip | Pt2Archive): Promise<Config | undefined> {
+async function readDescription(archive: TorchZip | Pt2Archive): Promise<Pick<Export, "description" | "warnings">> {
   const record = await archive.record(`extra/${DESCRIPTION}`);
-  if (!record) return undefined;
-  const description = Config.of(`${DESCRIPTION} in ${archive.path}`, await readJson(record, DESCRIPTION));
+  if (!record) return { description: undefined, warnings: [] };
+  const fields = await readJson(record, DESCRIPTION);
+  const description = Config.of(`${DESCRIPTION} in ${archive.path}`, fields);
   const version = description.integer("version", 1);
   if (version !== 1) {
     throw unsupported(archive.path, `an export of version ${version}`, "Update speechtok, or export it again");
   }
-  return description;
+  const unknown = Object.keys(fields).filter((field) => !FIELDS.includes(field));
+  const ignored = `${description.path} has ${quote(unknown.join(", "))}, which is ignored. Its fields are: ${FIELDS.join(", ")}.`;
+  return { description, warnings: unknown.length > 0 ? [ignored] : [] };
 }

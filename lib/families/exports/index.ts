@@ -25,7 +25,13 @@ function familyOf<Its extends Role>(
     isExport: true,
     recognises: async (checkpoint) =>
       (!container || checkpoint.container?.kind === container) && (await rolesOf(checkpoint)).includes(role),
-    read: async (checkpoint, wanted) => read((await openExport(checkpoint)) as Export, wanted),
+    async read(checkpoint, wanted) {
+      const exported = (await openExport(checkpoint)) as Export;
+      const part = await read(exported, wanted);
+      const described: Parts[Role] = part;
+      ("encoder" in described ? described.encoder : described).warnings.push(...exported.warnings);
+      return part;
+    },
   };
 }
 
@@ -53,8 +59,8 @@ async function rolesOf(checkpoint: Checkpoint): Promise<Role[]> {
   const takesAudio = has("hop") || has("minSamples");
   const isQuantizer = (await exported.codebook()) !== undefined;
   if (!takesAudio) return isQuantizer ? ["quantizer"] : ["encoder", "quantizer", "codec"];
-  // Release 0.1.0 ignored codebookSize, so an encoder that states its layer may have that field too.
-  const roles: Role[] = !has("codebookSize") ? ["encoder"] : has("layer") ? ["encoder", "codec"] : ["codec"];
+  const roles: Role[] =
+    has("layer") === has("codebookSize") ? ["encoder", "codec"] : [has("layer") ? "encoder" : "codec"];
   return isQuantizer ? [...roles, "quantizer"] : roles;
 }
 

@@ -30,7 +30,8 @@ export async function addGuards(steps: Steps, guards: string[]): Promise<void> {
     const source = guard.replace(THE_INPUT, "input");
     const statement = parser.parse(source).topNode;
     const condition = new Expression(steps, source).lower(statement, 0);
-    const cure = "Use lengths that meet it, or export a forward that does not branch on the length";
+    const cure =
+      "A branch on the length, or an LSTM or GRU, leaves such a condition. See docs/guides/exports.md for the cures";
     steps.require(condition, `it was exported only for inputs where ${source.replace(/\s+/g, " ")}. ${cure}`);
   }
 }
