@@ -13,6 +13,7 @@
 #include "ops/conv.h"
 #include "ops/linear.h"
 #include "ops/tuning.h"
+#include "programs/conv_chains.h"
 
 namespace speechtok::programs {
 namespace {
@@ -119,7 +120,7 @@ class Rewriter {
       return {};
     if (std::max({*stride, *dilation, *padding}) > kLargestStep) return {};
     const Conv1d layer(*weight, *bias, {*stride, *dilation, groups.toInt(), *padding, *padding}, target_.in_16_bits());
-    return product([layer, activation, contiguous = keeps_strides_](const at::Tensor& input) {
+    Replacement replacement = product([layer, activation, contiguous = keeps_strides_](const at::Tensor& input) {
       const auto batch = input.dim() == 2 ? input.unsqueeze(0) : input;
       TORCH_CHECK(batch.dim() == 3 && batch.is_floating_point(), "a convolution is given a tensor of another kind");
       TORCH_CHECK(layer.output_length(batch.size(2)) > 0, "the input is shorter than a convolution's kernel");
@@ -128,6 +129,11 @@ class Rewriter {
       if (input.dim() == 2) output = output.squeeze(0);
       return contiguous ? output.contiguous() : output;
     });
+    const auto of_rows = [layer, activation](const at::Tensor& rows) {
+      return layer(Packed::single(rows), activation).rows;
+    };
+    if (*padding == 0) replacement.windowed = {of_rows, /*has_channels_last=*/false, layer.span(), *stride};
+    return replacement;
   }
 
   Replacement norm(const Call& call, Activation activation) const {
@@ -139,9 +145,10 @@ class Rewriter {
     if (scale->sizes() != setting(call, 1).toIntVector() || (shift->defined() && shift->sizes() != scale->sizes()))
       return {};
     const Norm layer(*scale, *shift, epsilon.toDouble(), target_.in_float32());
-    return of_one([layer, activation](const at::Tensor& input) {
-      return by_rows(input, [&](const at::Tensor& rows) { return layer(rows, activation); });
-    });
+    const auto of_rows = [layer, activation](const at::Tensor& rows) { return layer(rows, activation); };
+    Replacement replacement = of_one([of_rows](const at::Tensor& input) { return by_rows(input, of_rows); });
+    replacement.windowed = {of_rows, /*has_channels_last=*/true};
+    return replacement;
   }
 
   Replacement pointwise(Activation activation) const {
@@ -187,11 +194,9 @@ class Rewriter {
 /// The only call that uses a result, directly or by way of transposes. If it is an activation, it can be fused.
 std::optional<size_t> fusable_user(const std::vector<Call>& calls, size_t place) {
   if (calls[place].op == "aten::gelu" || calls[place].op == kAttention) return std::nullopt;
-  for (;;) {
-    if (calls[place].users.size() != 1 || calls[place].users.front() == Call::kResult) return std::nullopt;
-    place = calls[place].users.front();
-    if (calls[place].op != "aten::transpose") return place;
-  }
+  auto user = calls[place].only_user();
+  while (user && calls[*user].op == "aten::transpose") user = calls[*user].only_user();
+  return user;
 }
 
 /// A result that goes only to our own products need not be widened on the way.
@@ -230,11 +235,13 @@ std::map<size_t, Replacement> rewrite(const std::vector<Call>& calls, bool keeps
     if (activation) fused.insert(*user);
     // Transposes that lie between the two stay, and the activation's own call then passes its input on.
     if (activation && replacement.last_call == place) {
-      replacements.emplace(*user,
-                           Replacement{.run = [](const Inputs& inputs) { return inputs.at(0); }, .last_call = *user});
+      replacements.emplace(*user, Replacement{.run = [](const Inputs& inputs) { return inputs.at(0); },
+                                              .last_call = *user,
+                                              .changes_nothing = true});
     }
     replacements.emplace(place, std::move(replacement));
   }
+  if (target.device.is_cpu()) join_conv_chains(calls, replacements, keeps_strides, target);
   let_narrow_values_pass(calls, replacements);
   return replacements;
 }
