@@ -14,7 +14,8 @@ function fail(message) {
 async function loadMain() {
   if (!existsSync(MAIN)) return { lack: "its TypeScript is not compiled" };
   try {
-    return await import(MAIN);
+    const { createProgram, main } = await import(MAIN);
+    return { main, program: await createProgram(args[0]) };
   } catch (error) {
     if (error.code !== "ERR_MODULE_NOT_FOUND") throw error;
     return { lack: `a module is missing (${error.message})` };
@@ -41,8 +42,8 @@ async function run() {
       return fail(error.message);
     }
   }
-  const { main, lack } = await loadMain();
-  if (main) return main(process.argv);
+  const { main, program, lack } = await loadMain();
+  if (main) return main(process.argv, program);
   if (args[0] === "doctor") diagnose(lack);
   fail(`not set up yet: ${lack}. Run \`speechtok setup\` (in a clone, \`npm run setup\`).`);
 }

@@ -2,63 +2,66 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, CommanderError } from "commander";
 import { PACKAGE_ROOT, SpeechError, systemCodeOf } from "../core/index.js";
-import { addBenchCommand } from "./bench.js";
-import { addCompareCommand } from "./compare.js";
-import { addDecodeCommand } from "./decode.js";
-import { addDoctorCommand } from "./doctor.js";
-import { addDumpFeatureCommand } from "./drop-ins/dump-feature.js";
-import { addDumpKmLabelCommand } from "./drop-ins/dump-km-label.js";
-import { addFairseqDumpCommands } from "./drop-ins/fairseq-dumps.js";
-import { addLearnKmeansCommand } from "./drop-ins/learn-kmeans.js";
-import { addRepcodecCommand } from "./drop-ins/repcodec.js";
 import { EXIT } from "./exit.js";
-import { addExportCommand } from "./export.js";
-import { addFeaturesCommand } from "./features.js";
-import { warnOfRepeatedFlags } from "./flags.js";
-import { addManifestCommand } from "./manifest.js";
-import { addModelsCommand } from "./models.js";
-import { addPhonemizeCommand } from "./phonemize.js";
-import { addReportCommand } from "./report.js";
-import { addSetupCommand } from "./setup.js";
-import { addStatusCommand } from "./status.js";
-import { addSubmitCommand } from "./submit.js";
-import { addTokenizeCommand } from "./tokenize.js";
-import { addTrainCommand } from "./train.js";
-import { addVoicecraftCommand } from "./voicecraft.js";
 
-export function createProgram(): Command {
+interface Commands {
+  /** The names that the loaded function adds to the program. */
+  names: string[];
+  load(): Promise<(program: Command) => void>;
+}
+
+const OWN: Commands[] = [
+  { names: ["tokenize"], load: async () => (await import("./tokenize.js")).addTokenizeCommand },
+  { names: ["features"], load: async () => (await import("./features.js")).addFeaturesCommand },
+  { names: ["status"], load: async () => (await import("./status.js")).addStatusCommand },
+  { names: ["export"], load: async () => (await import("./export.js")).addExportCommand },
+  { names: ["train"], load: async () => (await import("./train.js")).addTrainCommand },
+  { names: ["report"], load: async () => (await import("./report.js")).addReportCommand },
+  { names: ["compare"], load: async () => (await import("./compare.js")).addCompareCommand },
+  { names: ["decode"], load: async () => (await import("./decode.js")).addDecodeCommand },
+  { names: ["phonemize"], load: async () => (await import("./phonemize.js")).addPhonemizeCommand },
+  { names: ["voicecraft"], load: async () => (await import("./voicecraft.js")).addVoicecraftCommand },
+  { names: ["submit"], load: async () => (await import("./submit.js")).addSubmitCommand },
+  { names: ["models"], load: async () => (await import("./models.js")).addModelsCommand },
+  { names: ["bench"], load: async () => (await import("./bench.js")).addBenchCommand },
+  { names: ["setup"], load: async () => (await import("./setup.js")).addSetupCommand },
+  { names: ["doctor"], load: async () => (await import("./doctor.js")).addDoctorCommand },
+];
+
+const DROP_INS: Commands[] = [
+  { names: ["manifest"], load: async () => (await import("./manifest.js")).addManifestCommand },
+  {
+    names: ["dump-hubert-feature", "dump-w2v2-feature"],
+    load: async () => (await import("./drop-ins/fairseq-dumps.js")).addFairseqDumpCommands,
+  },
+  { names: ["learn-kmeans"], load: async () => (await import("./drop-ins/learn-kmeans.js")).addLearnKmeansCommand },
+  { names: ["dump-km-label"], load: async () => (await import("./drop-ins/dump-km-label.js")).addDumpKmLabelCommand },
+  { names: ["dump-feature"], load: async () => (await import("./drop-ins/dump-feature.js")).addDumpFeatureCommand },
+  { names: ["repcodec"], load: async () => (await import("./drop-ins/repcodec.js")).addRepcodecCommand },
+];
+
+/**
+ * @param first - The first argument. If it names a command or asks for the version, no other command's code is loaded,
+ * which spares most of the time that a start takes.
+ */
+export async function createProgram(first = ""): Promise<Command> {
   const { description, version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8"));
   const program = new Command("speechtok").description(description).version(version).exitOverride();
+  if (first === "--version" || first === "-V") return program;
   // List commands by name only, because the drop-ins' arguments would leave no room for the descriptions.
   program.configureHelp({ subcommandTerm: (command) => command.name() });
-  addTokenizeCommand(program);
-  addFeaturesCommand(program);
-  addStatusCommand(program);
-  addExportCommand(program);
-  addTrainCommand(program);
-  addReportCommand(program);
-  addCompareCommand(program);
-  addDecodeCommand(program);
-  addPhonemizeCommand(program);
-  addVoicecraftCommand(program);
-  addSubmitCommand(program);
-  addModelsCommand(program);
-  addBenchCommand(program);
-  addSetupCommand(program);
-  addDoctorCommand(program);
-  program.commandsGroup("In place of fairseq's and RepCodec's scripts:");
-  addManifestCommand(program);
-  addFairseqDumpCommands(program);
-  addLearnKmeansCommand(program);
-  addDumpKmLabelCommand(program);
-  addDumpFeatureCommand(program);
-  addRepcodecCommand(program);
-  warnOfRepeatedFlags(program);
+  // `submit` parses the command line of the job that it is given, so it needs the others.
+  const named = [...OWN, ...DROP_INS].find(({ names }) => first !== "submit" && names.includes(first));
+  for (const commands of named ? [named] : [...OWN, ...DROP_INS]) {
+    if (commands === DROP_INS[0]) program.commandsGroup("In place of fairseq's and RepCodec's scripts:");
+    (await commands.load())(program);
+  }
+  (await import("./flags.js")).warnOfRepeatedFlags(program);
   program.addHelpText("after", "\nExamples:\n  speechtok tokenize hello.flac\n  speechtok tokenize --help");
   return program;
 }
 
-export async function main(argv: string[]): Promise<void> {
+export async function main(argv: string[], program: Command): Promise<void> {
   // A job must outlive the reader of its messages, as with `2>&1 | head -1` or a log on a full disk.
   process.stderr.on("error", () => {});
   // A reader such as `head` may leave before the help has been printed.
@@ -66,7 +69,7 @@ export async function main(argv: string[]): Promise<void> {
     if (error.code !== "EPIPE") process.exitCode = EXIT.failed;
   });
   try {
-    await createProgram().parseAsync(argv);
+    await program.parseAsync(argv);
   } catch (error) {
     process.exitCode = report(error);
   }

@@ -18,7 +18,7 @@ function* commandsUnder(command, name) {
   for (const child of command.commands) yield* commandsUnder(child, `${name} ${child.name()}`);
 }
 
-const commands = [...commandsUnder(createProgram(), "speechtok")];
+const commands = [...commandsUnder(await createProgram(), "speechtok")];
 const usageOf = ({ registeredArguments, options }) =>
   [...registeredArguments.map((argument) => argument.name()), ...options.map(({ long }) => long).sort()].join(" ");
 const surface = {
@@ -45,6 +45,13 @@ describe("the public surface", () => {
   it("gives results with every field that a release gave", async () => {
     const pinned = JSON.parse(read("test/fixtures/result-fields.json")).api;
     assert.deepEqual(lostFields(pinned, await apiFields(api)), []);
+  });
+
+  it("loads a command that is called without the others", async () => {
+    for (const command of commands[0][1].commands.filter((each) => each.name() !== "submit")) {
+      const loaded = (await createProgram(command.name())).commands.map((each) => each.name());
+      assert.ok(loaded.includes(command.name()) && loaded.length < 6, command.name());
+    }
   });
 
   it("has each error code in the manual", () => {
