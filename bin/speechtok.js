@@ -10,15 +10,14 @@ function fail(message) {
   process.exitCode = 1;
 }
 
-/** The compiled command line, or what keeps it from loading. */
-async function loadMain() {
-  if (!existsSync(MAIN)) return { lack: "its TypeScript is not compiled" };
+/** Runs the compiled command line, or returns what keeps it from loading. */
+async function runMain() {
+  if (!existsSync(MAIN)) return "its TypeScript is not compiled";
   try {
-    const { createProgram, main } = await import(MAIN);
-    return { main, program: await createProgram(args[0]) };
+    await (await import(MAIN)).main(process.argv);
   } catch (error) {
     if (error.code !== "ERR_MODULE_NOT_FOUND") throw error;
-    return { lack: `a module is missing (${error.message})` };
+    return `a module is missing (${error.message})`;
   }
 }
 
@@ -42,8 +41,8 @@ async function run() {
       return fail(error.message);
     }
   }
-  const { main, program, lack } = await loadMain();
-  if (main) return main(process.argv, program);
+  const lack = await runMain();
+  if (!lack) return;
   if (args[0] === "doctor") diagnose(lack);
   fail(`not set up yet: ${lack}. Run \`speechtok setup\` (in a clone, \`npm run setup\`).`);
 }

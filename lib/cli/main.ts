@@ -61,13 +61,15 @@ export async function createProgram(first = ""): Promise<Command> {
   return program;
 }
 
-export async function main(argv: string[], program: Command): Promise<void> {
+export async function main(argv: string[]): Promise<void> {
   // A job must outlive the reader of its messages, as with `2>&1 | head -1` or a log on a full disk.
   process.stderr.on("error", () => {});
   // A reader such as `head` may leave before the help has been printed.
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
     if (error.code !== "EPIPE") process.exitCode = EXIT.failed;
   });
+  // A package that is not installed shows here, and bin/speechtok.js has the advice for that.
+  const program = await createProgram(argv[2]);
   try {
     await program.parseAsync(argv);
   } catch (error) {
