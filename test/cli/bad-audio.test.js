@@ -85,8 +85,9 @@ describe("awkward audio", () => {
     for (const { name, options } of CHECKS) {
       const tokenizer = await loadTokenizer(options);
       const { data, shape } = await tokenizer.features(silence(16000));
-      // Mimi has the fewest frames in a second.
-      assert.ok(shape[0] >= 13 && data.every(Number.isFinite), name);
+      // These three have fewer frames in a second than the 49 of any other family.
+      assert.ok(shape[0] >= ({ mimi: 13, s3: 25, snac: 47 }[/^[a-z\d]+/.exec(name)[0]] ?? 49), name);
+      assert.ok(data.every(Number.isFinite), name);
       await tokenizer.close();
     }
   });

@@ -6,6 +6,7 @@ import { buffer } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { crc32 } from "node:zlib";
 import yauzl from "yauzl";
+import { fixtures, goldenCodec } from "./files.js";
 
 const DECODERS = {
   "<i8": (bytes) => Array.from(new BigInt64Array(bytes), Number),
@@ -14,11 +15,13 @@ const DECODERS = {
   "<f8": (bytes) => new Float64Array(bytes),
 };
 
-function parseNpy(bytes) {
+/** Only a file of expected results may be in Fortran's order. What speechtok writes never is. */
+function parseNpy(bytes, { isExpected = false } = {}) {
   assert.equal(bytes.toString("latin1", 0, 6), "\x93NUMPY");
   const lengthBytes = bytes[6] === 1 ? 2 : 4;
   const start = 8 + lengthBytes + bytes.readUIntLE(8, lengthBytes);
   const header = bytes.toString("latin1", 8 + lengthBytes, start);
+  if (!isExpected) assert.match(header, /'fortran_order': False/);
   const dtype = /'descr': '(.*?)'/.exec(header)[1];
   const shape = (/'shape': \((.*?)\)/.exec(header)[1].match(/\d+/g) ?? []).map(Number);
   const data = DECODERS[dtype](new Uint8Array(bytes.subarray(start)).buffer);
@@ -43,11 +46,12 @@ export async function readNpz(path) {
     zip.on("end", resolve).on("error", reject);
   });
   const openMember = promisify(zip.openReadStream.bind(zip));
+  const isExpected = [goldenCodec(), fixtures()].some((folder) => path.startsWith(folder));
   const arrays = [];
   for (const entry of entries) {
     const bytes = await buffer(await openMember(entry));
     assert.equal(crc32(bytes), entry.crc32, `checksum of ${entry.fileName}`);
-    arrays.push({ name: entry.fileName.replace(/\.npy$/, ""), ...parseNpy(bytes) });
+    arrays.push({ name: entry.fileName.replace(/\.npy$/, ""), ...parseNpy(bytes, { isExpected }) });
   }
   return arrays;
 }

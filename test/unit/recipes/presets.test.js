@@ -62,6 +62,13 @@ describe("models/presets.json", () => {
       codebooks: z.int().optional(),
     });
     const presets = z.array(preset).parse(listPresets());
+    const unpinned = presets.filter((each) =>
+      partsOf(each).some(({ part }) => part.source === "hub" && part.revision === "main"),
+    );
+    assert.deepEqual(
+      unpinned.map(({ name }) => name),
+      ["snac_32khz"],
+    );
     assert.equal(new Set(presets.map(({ name }) => name)).size, presets.length);
     for (const { name, layer } of presets.filter(({ name }) => /_l\d/.test(name)))
       assert.match(name, RegExp(`_l${layer}(_|$)`));
