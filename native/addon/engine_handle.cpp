@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "addon/background.h"
+#include "addon/plan_conversion.h"
 #include "engine/device.h"
 #include "engine/engine.h"
 
@@ -27,6 +28,7 @@ EngineOptions to_engine_options(const Napi::Object& given) {
                    optional_part("decoder")};
   options.load = loader_of(std::move(parts));
   options.precision = precision_named(given.Get("precision").ToString());
+  if (const auto layers = given.Get("narrowLayers"); layers.IsObject()) options.plan = to_plan(layers.ToObject());
   options.tuned = !given.Get("plain").ToBoolean();
   if (const auto self_check = given.Get("selfCheck"); self_check.IsObject()) {
     const auto speech = self_check.ToObject().Get("speech").As<Napi::Float32Array>();
@@ -36,6 +38,16 @@ EngineOptions to_engine_options(const Napi::Object& given) {
     });
   }
   return options;
+}
+
+/// Makes the loading of the model measure a plan, so that it runs on an engine's thread and stops as other work does.
+void measure_while_loading(EngineOptions& options, const Napi::Value& speech, MeasuredPlan& measured) {
+  const auto read = [reader = to_audio_reader(speech)](int rate) { return reader({.sample_rate = rate}).samples; };
+  options.load = [load = std::move(options.load), read, &measured](const Target& target) {
+    Model model;
+    measured = measure_plan(load, target, read, model);
+    return model;
+  };
 }
 
 Request to_request(const std::string& task, const Napi::Value& source, bool with_vectors) {
@@ -95,6 +107,9 @@ class EngineHandle::Link {
   static std::shared_ptr<Link> open(const Napi::Object& options, const Napi::Function& on_outcome) {
     auto link = std::make_shared<Link>();
     auto engine_options = to_engine_options(options);
+    if (const auto speech = options.Get("measureOn"); speech.IsString()) {
+      measure_while_loading(engine_options, speech, link->measured_);
+    }
     link->channel_ = Napi::ThreadSafeFunction::New(options.Env(), on_outcome, "speechtok", /*maxQueueSize=*/0,
                                                    /*initialThreadCount=*/1, [link](Napi::Env /*env*/) {
                                                      link->channel_open_ = false;
@@ -124,6 +139,7 @@ class EngineHandle::Link {
   int64_t samples_done() const { return samples_done_; }
   const Profile& profile() const { return engine_->profile(); }
   const std::vector<Verdict>& verdicts() const { return engine_->verdicts(); }
+  const MeasuredPlan& measured() const { return measured_; }
 
   void keep_alive(Napi::Env env, bool alive) const {
     if (!channel_open_) return;
@@ -167,6 +183,7 @@ class EngineHandle::Link {
   std::mutex sending_;
   bool channel_closing_ = false;
   std::unordered_map<int64_t, std::shared_ptr<std::atomic<bool>>> cancel_flags_;
+  MeasuredPlan measured_;
   std::unique_ptr<Engine> engine_;
 };
 
@@ -176,8 +193,10 @@ Napi::Function EngineHandle::define(Napi::Env env) {
       {InstanceMethod<&EngineHandle::submit>("submit"), InstanceMethod<&EngineHandle::cancel>("cancel"),
        InstanceMethod<&EngineHandle::samples_done>("samplesDone"),
        InstanceMethod<&EngineHandle::stage_seconds>("stageSeconds"),
-       InstanceMethod<&EngineHandle::verdicts>("verdicts"), InstanceMethod<&EngineHandle::keep_alive>("keepAlive"),
-       InstanceMethod<&EngineHandle::close>("close"), InstanceMethod<&EngineHandle::close_now>("closeNow")});
+       InstanceMethod<&EngineHandle::verdicts>("verdicts"),
+       InstanceMethod<&EngineHandle::measured_plan>("measuredPlan"),
+       InstanceMethod<&EngineHandle::keep_alive>("keepAlive"), InstanceMethod<&EngineHandle::close>("close"),
+       InstanceMethod<&EngineHandle::close_now>("closeNow")});
 }
 
 EngineHandle::EngineHandle(const Napi::CallbackInfo& info)
@@ -211,6 +230,10 @@ Napi::Value EngineHandle::verdicts(const Napi::CallbackInfo& info) {
     all.Set(all.Length(), verdict);
   }
   return all;
+}
+
+Napi::Value EngineHandle::measured_plan(const Napi::CallbackInfo& info) {
+  return to_js(info.Env(), link_->measured());
 }
 
 void EngineHandle::keep_alive(const Napi::CallbackInfo& info) {

@@ -26,6 +26,7 @@ class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
   Napi::Value stage_seconds(const Napi::CallbackInfo& info);
   /// How the self-checks came out, once loading has been reported.
   Napi::Value verdicts(const Napi::CallbackInfo& info);
+  Napi::Value measured_plan(const Napi::CallbackInfo& info);
   /// JavaScript argument: whether the process should stay alive to wait for outcomes.
   void keep_alive(const Napi::CallbackInfo& info);
   /// Shuts down in the background, and resolves when that is done.

@@ -83,7 +83,7 @@ void Engine::run_replica(const std::string& device_name) {
   try {
     const InterruptScope scope([this] { return stopping_.load(); });
     if (options_.gpu_visible) load_cuda_library();
-    const Target target{open_device(device_name), options_.precision, options_.tuned};
+    const Target target{open_device(device_name), options_.precision, options_.tuned, options_.plan};
     require_precision(target);
     prepare_compute_thread(threads_per_replica());
     current_device.reset_device(target.device);

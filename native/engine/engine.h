@@ -28,6 +28,7 @@ struct EngineOptions {
   /// Runs on the replicas' threads.
   ModelLoader load;
   Precision precision = Precision::kFp32;
+  std::shared_ptr<const PrecisionPlan> plan{};
   /// False runs plain ATen, as the original scripts do.
   bool tuned = true;
   SelfCheckOptions self_check{};

@@ -1,6 +1,7 @@
 #include "engine/probe.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/ones_like.h>
 #include <ATen/ops/randn.h>
 #include <ATen/ops/tensor.h>
@@ -17,7 +18,18 @@ namespace speechtok {
 namespace {
 
 constexpr std::array<int64_t, 2> kCutFrames{150, 97};
+constexpr std::array<int64_t, 8> kUtteranceSeconds{14, 3, 9, 5, 12, 2, 8, 7};
 constexpr int kNoiseDraws = 4;
+constexpr double kMagnification = 4;
+
+Failure gives_nan() {
+  return Failure("MODEL_INVALID", "This model gives NaN or infinity for ordinary speech, even in fp32 on the CPU. ",
+                 "Download it again, or use an earlier checkpoint of its training.");
+}
+
+at::Tensor tokens_of(const Model& model, const at::Tensor& features) {
+  return compute_whole(model, Task::kQuantize, {features}).front().tokens;
+}
 
 at::Tensor cut_of(std::span<const float> speech, const EncoderTraits& encoder, size_t index) {
   // With half a hop more, a filterbank gives an odd number of frames, which its encoders treat apart.
@@ -68,29 +80,66 @@ std::vector<at::Tensor> repeated(const std::vector<at::Tensor>& tensors, int64_t
 
 }  // namespace
 
-Probe::Probe(const Model& reference, std::span<const float> speech, double tie_margin)
-    : compares_tokens_(reference.encoder->traits().gives_tokens) {
-  for (size_t index = 0; index < kCutFrames.size(); ++index) {
-    cuts_.push_back(cut_of(speech, reference.encoder->traits(), index));
+std::vector<at::Tensor> Probe::two_cuts(std::span<const float> speech, const EncoderTraits& encoder) {
+  return {cut_of(speech, encoder, 0), cut_of(speech, encoder, 1)};
+}
+
+std::vector<at::Tensor> Probe::utterances(std::span<const float> speech, const EncoderTraits& encoder) {
+  const auto all = at::tensor(at::ArrayRef(speech.data(), speech.size()));
+  std::vector<at::Tensor> cuts;
+  for (int64_t start = 0;; start += cuts.back().size(0)) {
+    const int64_t wanted = kUtteranceSeconds.at(cuts.size() % kUtteranceSeconds.size()) * encoder.sample_rate;
+    const int64_t samples =
+        std::max(encoder.min_samples, std::min(wanted, encoder.most_chunk_samples.value_or(wanted)));
+    if (start + samples > all.size(0)) return cuts;
+    cuts.push_back(all.narrow(0, start, samples));
   }
-  for (const Output& output : compute_whole(reference, Task::kExtractFeatures, cuts_)) {
+}
+
+Probe::Probe(const Model& reference, std::vector<at::Tensor> cuts)
+    : compares_tokens_(reference.encoder->traits().gives_tokens), cuts_(std::move(cuts)) {
+  for (const auto& cut : cuts_) {
+    const Output output = compute_whole(reference, Task::kExtractFeatures, {cut}).front();
+    if (!output.is_finite()) throw gives_nan();
     features_.push_back(output.frames);
+    if (reference.quantizer) tokens_.push_back(tokens_of(reference, output.frames));
   }
+}
+
+void Probe::find_ties(const Model& reference, double tie_margin) {
   if (compares_tokens_) return;
   const auto rounded = compute_whole(reference, Task::kExtractFeatures, cuts_, round_another_way);
   for (size_t index = 0; index < cuts_.size(); ++index) {
     const double error = relative_error(rounded[index].frames, features_[index]);
-    if (std::isnan(error)) {
-      throw Failure("MODEL_INVALID", "This model gives NaN or infinity for ordinary speech, even in fp32 on the CPU. ",
-                    "Download it again, or use an earlier checkpoint of its training.");
-    }
+    if (std::isnan(error)) throw gives_nan();
     sensitivity_ = std::max(sensitivity_, error);
+    if (reference.quantizer) firm_.push_back(find_firm_tokens(reference, features_[index], tokens_[index], tie_margin));
   }
-  if (!reference.quantizer) return;
-  for (const Output& output : compute_whole(reference, Task::kQuantize, features_)) {
-    firm_.push_back(find_firm_tokens(reference, features_[tokens_.size()], output.tokens, tie_margin));
-    tokens_.push_back(output.tokens);
+}
+
+// A minute has too few near ties to count them well. But while errors are small, the tokens that they change grow in
+// proportion to them. So each error is also tried several times as large, in both directions.
+Probe::Loss Probe::loss(const Model& model) const {
+  std::vector<at::Tensor> features;
+  double tokens = 0;
+  double changed = 0;
+  double changed_by_larger = 0;
+  for (size_t index = 0; index < cuts_.size(); ++index) {
+    features.push_back(compute_whole(model, Task::kExtractFeatures, {cuts_[index]}).front().frames);
+    if (!model.quantizer) continue;
+    const auto count_changed = [&](const at::Tensor& frames) {
+      return tokens_of(model, frames).ne(tokens_[index]).sum().item<double>();
+    };
+    tokens += static_cast<double>(tokens_[index].numel());
+    changed += count_changed(features.back());
+    if (compares_tokens_) continue;
+    const auto larger = (features.back() - features_[index]) * kMagnification;
+    changed_by_larger += count_changed(features_[index] + larger) + count_changed(features_[index] - larger);
   }
+  const double error = relative_error(at::cat(features), at::cat(features_));
+  if (std::isnan(error)) return {error, error, error};
+  if (tokens == 0) return {.features = error};
+  return {error, changed / tokens, (compares_tokens_ ? changed : changed_by_larger / (2 * kMagnification)) / tokens};
 }
 
 Probe::Deviation Probe::measure(const Model& model, int64_t batch_frames) const {

@@ -7,8 +7,8 @@
 
 namespace speechtok {
 
-/// Two unequal cuts of speech, and what a model makes of them in fp32 on the CPU. It measures how far the same model
-/// strays from that on another device or in another precision.
+/// Cuts of speech, and what a model makes of them in fp32 on the CPU. It measures how far the same model strays from
+/// that on another device or in another precision.
 class Probe {
  public:
   struct Deviation {
@@ -19,8 +19,25 @@ class Probe {
     int64_t firm_tokens = 0;
   };
 
-  /// speech: any length, at any rate. tie_margin: tokens that a relative error of this size changes count as ties.
-  Probe(const Model& reference, std::span<const float> speech, double tie_margin);
+  /// Over all the cuts. Each is NaN if a result is not finite.
+  struct Loss {
+    /// The error of the features, relative to their length.
+    double features = 0;
+    /// The share of the tokens that differ, in all codebooks. It is 0 without a quantizer.
+    double tokens = 0;
+    /// The share to expect in much more speech of this kind.
+    double expected_tokens = 0;
+  };
+
+  /// Two short cuts of unequal length, for a check of a device. speech: any length, at any rate.
+  static std::vector<at::Tensor> two_cuts(std::span<const float> speech, const EncoderTraits& encoder);
+  /// All of the speech, in cuts as long as utterances are. speech: at the model's rate.
+  static std::vector<at::Tensor> utterances(std::span<const float> speech, const EncoderTraits& encoder);
+
+  Probe(const Model& reference, std::vector<at::Tensor> cuts);
+
+  /// Learns what `sensitivity` and `measure` need. Tokens that a relative error of `tie_margin` changes count as ties.
+  void find_ties(const Model& reference, double tie_margin);
 
   /// The relative error of the reference's own features when its input is rounded another way.
   double sensitivity() const { return sensitivity_; }
@@ -29,6 +46,9 @@ class Probe {
 
   /// Runs copies of the cuts in one batch of `batch_frames`, or of as many as the device has memory for.
   Deviation measure(const Model& model, int64_t batch_frames) const;
+
+  /// Runs each cut once, through the encoder and on through the quantizer.
+  Loss loss(const Model& model) const;
 
  private:
   Deviation measure_copies(const Model& model, int64_t copies) const;

@@ -26,6 +26,12 @@ double usual_limit(const Target& target) {
   return target.plain_type() == c10::kHalf ? 5e-3 : 5e-5;
 }
 
+Probe probe_of(const Model& reference, std::span<const float> speech, double tie_margin) {
+  Probe probe(reference, Probe::two_cuts(speech, reference.encoder->traits()));
+  probe.find_ties(reference, tie_margin);
+  return probe;
+}
+
 }  // namespace
 
 Model SelfCheck::load(const Target& target) {
@@ -92,7 +98,7 @@ SelfCheck::Trial SelfCheck::try_out(const Target& target) {
 const Probe& SelfCheck::probe_for(const Target& target) {
   const std::scoped_lock lock(mutex_);
   if (!probes_.contains(target.plain_type())) {
-    probes_.emplace(target.plain_type(), Probe(load_({}), options_.speech, usual_limit(target)));
+    probes_.emplace(target.plain_type(), probe_of(load_({}), options_.speech, usual_limit(target)));
     ops::drain_memory_pool();
   }
   return probes_.at(target.plain_type());

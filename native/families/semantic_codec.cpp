@@ -78,7 +78,8 @@ class SemanticCodec final : public Quantizer {
 };
 
 std::unique_ptr<Quantizer> load_semantic_codec(const ModelSpec& spec, const Target& target, int64_t /*input_width*/) {
-  return std::make_unique<SemanticCodec>(Weights(spec, target.in_float32()), spec.settings);
+  // It is narrowed only where a plan has measured that.
+  return std::make_unique<SemanticCodec>(Weights(spec, target.plan ? target : target.in_float32()), spec.settings);
 }
 
 }  // namespace

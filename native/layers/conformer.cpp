@@ -38,7 +38,7 @@ class HalfFeedForward {
         expand_(weights.scope("expand")),
         contract_(weights.read("contract.weight") / 2, weights.read("contract.bias") / 2, weights.target()) {}
 
-  at::Tensor operator()(const at::Tensor& x) const { return contract_.add_to(x, expand_(norm_(x), activation_)); }
+  at::Tensor operator()(const at::Tensor& x) const { return expand_.feed(contract_, x, norm_(x), activation_); }
 
  private:
   ops::Activation activation_;

@@ -39,10 +39,10 @@ at::Tensor Transformer::Block::operator()(const Packed& frames, const Positions&
   auto x = frames.rows;
   if (pre_norm_) {
     x = add_attention(x, frames.with(attention_norm_(x)), positions);
-    return contract_.add_to(x, expand_(feed_forward_norm_(x), activation_));
+    return expand_.feed(contract_, x, feed_forward_norm_(x), activation_);
   }
   x = attention_norm_(add_attention(x, frames, positions));
-  return feed_forward_norm_(contract_.add_to(x, expand_(x, activation_)));
+  return feed_forward_norm_(expand_.feed(contract_, x, x, activation_));
 }
 
 at::Tensor Transformer::Block::add_attention(const at::Tensor& residual, const Packed& frames,

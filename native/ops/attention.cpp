@@ -65,7 +65,7 @@ at::Tensor attention(const Packed& qkv, int64_t heads, const AttentionOptions& o
                         bias->gates.numel() == qkv.rows.size(0) * heads),
               "the relative bias does not cover the batch");
   const Stage stage("attention");
-  if (const simd::Kernels* kernels = kernels_for(target)) return panel_attention(qkv, heads, options, *kernels);
+  if (kernels_for(target) != nullptr) return panel_attention(qkv, heads, options, target);
   if (can_fuse_attention(target)) return fused_attention(qkv, heads, options, target.narrow_type());
   return plain(qkv.with(qkv.rows.to(c10::kFloat)), heads, options);
 }

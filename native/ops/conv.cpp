@@ -22,15 +22,15 @@ Conv1d::Conv1d(const at::Tensor& weight, at::Tensor bias, ConvShape shape, const
   const auto matrices = weight.transpose(1, 2).reshape({shape.groups, group_out_, -1});
   // Without dilation a window is one run of memory; with it, each tap is.
   const int64_t run_length = shape.dilation == 1 ? kernel_ * group_in_ : group_in_;
-  const Target own = target_for_depth(target, run_length);
+  Target own = target_for_layer(target, matrices, run_length);
   if (own.is_tuned_gpu() || own.splits_factors()) {
     windows_.emplace(matrices, kernel_, shape.stride, shape.dilation, own);
     if (bias_.defined()) bias_ = bias_.to(windows_->result_type());
-  } else if (const simd::Kernels* kernels = kernels_for(own)) {
+  } else if (kernels_for(own) != nullptr) {
     // Use int16 instead of a 16-bit float type: it is at least as quick, and more accurate.
-    const bool in_halves = own.plain_type() != c10::kFloat;
-    panels_.emplace(matrices, bias_, run_length, *kernels,
-                    *format_for({own.device, in_halves ? Precision::kInt16 : own.precision}));
+    if (own.plain_type() != c10::kFloat) own.precision = Precision::kInt16;
+    const int64_t hop = shape.dilation == 1 ? shape.stride * group_in_ : 0;
+    panels_.emplace(matrices, bias_, LayerMatrix::Window{run_length, shape.dilation * group_in_, hop}, own);
   } else {
     weight_ = matrices.transpose(1, 2).to(own.plain_type());
   }
@@ -128,13 +128,12 @@ at::Tensor Conv1d::by_windows(const WindowProducts& products, const Packed& inpu
   return bias_.defined() ? rows.add_(bias_) : rows;
 }
 
-void Conv1d::by_panels(const PanelMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
+void Conv1d::by_panels(const LayerMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
                        const at::Tensor& residual) const {
   PanelMatrix::Rows windows{
       .data = signal.rows.const_data_ptr<float>(),
       .group_stride = signal.rows.size(1) * group_in_,
       .row_stride = shape_.stride * group_in_,
-      .run_stride = shape_.dilation * group_in_,
       .stretches = {},
   };
   for (size_t index = 0; index < output.count(); ++index) {
@@ -143,11 +142,11 @@ void Conv1d::by_panels(const PanelMatrix& weights, const Signal& signal, const P
   weights.multiply(windows, output.rows, activation, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
 }
 
-void Conv1d::by_blocks(const PanelMatrix& weights, const RowOp* before, const Packed& input, const Packed& output,
+void Conv1d::by_blocks(const LayerMatrix& weights, const RowOp* before, const Packed& input, const Packed& output,
                        Activation activation, const at::Tensor& residual) const {
   // Each block reads all the weights, so where those are large the blocks must be too.
   const int64_t block_elements = std::max(kCachedElements, kernel_ * group_in_ * group_out_ / 2);
-  const int64_t row_tiles = std::max<int64_t>(1, block_elements / (shape_.stride * group_in_ * PanelMatrix::kTileRows));
+  const int64_t row_tiles = std::max<int64_t>(1, block_elements / (shape_.stride * group_in_ * weights.tile_rows()));
   struct Block {
     size_t segment;
     int64_t first;
@@ -156,7 +155,7 @@ void Conv1d::by_blocks(const PanelMatrix& weights, const RowOp* before, const Pa
   std::vector<Block> blocks;
   for (size_t index = 0; index < output.count(); ++index) {
     const int64_t length = output.length(index);
-    const int64_t size = PanelMatrix::even_rows(length, row_tiles * PanelMatrix::kTileRows);
+    const int64_t size = PanelMatrix::even_rows(length, row_tiles * weights.tile_rows());
     for (int64_t first = 0; first < length; first += size)
       blocks.push_back({index, first, std::min(size, length - first)});
   }
@@ -172,7 +171,6 @@ void Conv1d::by_blocks(const PanelMatrix& weights, const RowOp* before, const Pa
     const PanelMatrix::Rows windows{.data = padded.const_data_ptr<float>(),
                                     .group_stride = 0,
                                     .row_stride = shape_.stride * group_in_,
-                                    .run_stride = shape_.dilation * group_in_,
                                     .stretches = {{0, output.offsets[segment] + first, rows}}};
     weights.multiply(windows, output.rows, activation, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
   });

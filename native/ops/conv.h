@@ -5,7 +5,7 @@
 #include "core/packed.h"
 #include "core/weights.h"
 #include "ops/activation.h"
-#include "ops/panel_matrix.h"
+#include "ops/layer_matrix.h"
 #include "ops/row_op.h"
 #include "ops/tuning.h"
 #include "ops/window_products.h"
@@ -59,10 +59,10 @@ class Conv1d {
   /// In these four, `output` has its offsets already.
   at::Tensor plain(const Packed& input, const Packed& output) const;
   at::Tensor by_windows(const WindowProducts& products, const Packed& input, const Packed& output) const;
-  void by_panels(const PanelMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
+  void by_panels(const LayerMatrix& weights, const Signal& signal, const Packed& output, Activation activation,
                  const at::Tensor& residual) const;
   /// Pads and multiplies a block of rows at a time, while it is in the cache.
-  void by_blocks(const PanelMatrix& weights, const RowOp* before, const Packed& input, const Packed& output,
+  void by_blocks(const LayerMatrix& weights, const RowOp* before, const Packed& input, const Packed& output,
                  Activation activation, const at::Tensor& residual) const;
 
   ConvShape shape_;
@@ -70,7 +70,7 @@ class Conv1d {
   int64_t group_in_;
   int64_t group_out_;
   // One of these three holds the weights.
-  std::optional<PanelMatrix> panels_;
+  std::optional<LayerMatrix> panels_;
   std::optional<WindowProducts> windows_;
   at::Tensor weight_;  // [groups, kernel * group_in, group_out]
   at::Tensor bias_;

@@ -8,18 +8,24 @@
 #include "ops/tuning.h"
 
 namespace speechtok::ops {
+namespace {
+
+PanelMatrix::Rows as_rows(const at::Tensor& dense) {
+  return {dense.const_data_ptr<float>(), /*group_stride=*/0, dense.size(1), {{0, 0, dense.size(0)}}};
+}
+
+}  // namespace
 
 Linear::Linear(const at::Tensor& weight, const at::Tensor& bias, const Target& target, const Norm* source)
-    : target_(target_for_depth(target, weight.size(1))),
+    : target_(target_for_layer(target, weight.unsqueeze(0), weight.size(1))),
       in_width_(weight.size(1)),
       out_width_(weight.size(0)),
       bias_(bias) {
   if (prefers_onednn(target_)) {
     packed_ = onednn::pack(weight.contiguous());
-  } else if (const simd::Multiplier* format = format_for(target_)) {
-    const auto channels =
-        source == nullptr ? PanelMatrix::Channels{} : PanelMatrix::Channels{source->shift(), source->scale()};
-    panels_.emplace(weight.unsqueeze(0), bias, in_width_, *kernels_for(target_), *format, channels);
+  } else if (format_for(target_) != nullptr) {
+    const auto channels = source == nullptr ? Channels{} : Channels{source->shift(), source->scale()};
+    panels_.emplace(weight.unsqueeze(0), bias, LayerMatrix::Window{in_width_}, target_, channels);
   } else {
     weight_ = Factor::of(weight, target_);
     if (bias.defined()) bias_ = bias.to(target_.plain_type());
@@ -45,6 +51,23 @@ at::Tensor Linear::add_to(const at::Tensor& residual, const at::Tensor& input) c
   return residual.to(c10::kFloat) + (*this)(input);
 }
 
+at::Tensor Linear::feed(const Linear& next, const at::Tensor& residual, const at::Tensor& input,
+                        Activation activation) const {
+  const PanelMatrix* first = panels_ ? panels_->plain() : nullptr;
+  const PanelMatrix* second = next.panels_ ? next.panels_->plain() : nullptr;
+  if (first == nullptr || second == nullptr || !first->can_feed(*second, input.size(0))) {
+    return next.add_to(residual, (*this)(input, activation));
+  }
+  check_interrupt();
+  const Stage stage("linear layers");
+  const auto rows = input.contiguous();
+  const auto added = residual.contiguous();
+  auto output = rows.new_empty({rows.size(0), next.out_width_});
+  TORCH_CHECK(rows.size(1) == in_width_ && added.sizes() == output.sizes(), "a product of mismatched shapes");
+  first->multiply_through(*second, as_rows(rows), output, activation, added.const_data_ptr<float>());
+  return output;
+}
+
 at::Tensor Linear::by_split_factors(const at::Tensor& input) const {
   const auto output = input.new_empty({input.size(0), out_width_}, c10::kFloat);
   const auto transposed = [](const at::Tensor& part) { return part.t().unsqueeze(0); };
@@ -52,20 +75,13 @@ at::Tensor Linear::by_split_factors(const at::Tensor& input) const {
   return bias_.defined() ? output.add_(bias_) : output;
 }
 
-at::Tensor Linear::by_panels(const PanelMatrix& weights, const at::Tensor& input, Activation activation,
+at::Tensor Linear::by_panels(const LayerMatrix& weights, const at::Tensor& input, Activation activation,
                              const at::Tensor& residual) const {
   const auto rows = input.contiguous();
   auto output = rows.new_empty({rows.size(0), out_width_});
   TORCH_CHECK(rows.size(1) == in_width_ && (!residual.defined() || residual.sizes() == output.sizes()),
               "a product of mismatched shapes");
-  const PanelMatrix::Rows left{
-      .data = rows.const_data_ptr<float>(),
-      .group_stride = 0,
-      .row_stride = in_width_,
-      .run_stride = 0,
-      .stretches = {{0, 0, rows.size(0)}},
-  };
-  weights.multiply(left, output, activation, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
+  weights.multiply(as_rows(rows), output, activation, residual.defined() ? residual.const_data_ptr<float>() : nullptr);
   return output;
 }
 

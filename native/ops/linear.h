@@ -5,8 +5,8 @@
 #include "core/weights.h"
 #include "ops/activation.h"
 #include "ops/factor.h"
+#include "ops/layer_matrix.h"
 #include "ops/norm.h"
-#include "ops/panel_matrix.h"
 
 namespace speechtok::ops {
 
@@ -23,18 +23,20 @@ class Linear {
   at::Tensor operator()(const at::Tensor& input, Activation activation = Activation::kNone) const;
   /// The product plus `residual`, [rows, out], in float32.
   at::Tensor add_to(const at::Tensor& residual, const at::Tensor& input) const;
+  /// A feed-forward block: the same as `next.add_to(residual, (*this)(input, activation))`.
+  at::Tensor feed(const Linear& next, const at::Tensor& residual, const at::Tensor& input, Activation activation) const;
 
   int64_t out_width() const { return out_width_; }
 
  private:
-  at::Tensor by_panels(const PanelMatrix& weights, const at::Tensor& input, Activation activation,
+  at::Tensor by_panels(const LayerMatrix& weights, const at::Tensor& input, Activation activation,
                        const at::Tensor& residual) const;
   at::Tensor by_split_factors(const at::Tensor& input) const;
 
   Target target_;
   int64_t in_width_;
   int64_t out_width_;
-  std::optional<PanelMatrix> panels_;
+  std::optional<LayerMatrix> panels_;
   at::Tensor packed_;  // The weights as oneDNN packed them.
   Factor weight_;      // [out, in], where neither of those two is set.
   at::Tensor bias_;

@@ -8,6 +8,8 @@
 
 #include "core/interrupt.h"
 #include "ops/parallel.h"
+#include "ops/precision_plan.h"
+#include "ops/tuning.h"
 
 namespace speechtok::ops {
 namespace {
@@ -23,8 +25,9 @@ struct Task {
 
 /// Longest first, so that no thread is left with a large task at the end.
 std::vector<Task> plan(const Packed& qkv, int64_t heads, const AttentionOptions& options) {
-  const bool few_heads = static_cast<int64_t>(qkv.count()) * heads < int64_t{8} * at::get_num_threads();
-  const int64_t run = few_heads ? 256 : 1024;
+  // Each run packs the head's keys anew, so the runs are as long as leaves every thread several of them.
+  const int64_t run =
+      256 * std::clamp<int64_t>(qkv.rows.size(0) * heads / (int64_t{1024} * at::get_num_threads()), 1, 8);
   std::vector<Task> tasks;
   for (size_t index = 0; index < qkv.count(); ++index) {
     const int64_t length = qkv.length(index);
@@ -39,10 +42,15 @@ std::vector<Task> plan(const Packed& qkv, int64_t heads, const AttentionOptions&
   return tasks;
 }
 
+bool is_narrow(const Target& target) {
+  return target.plan && target.plan->of(PrecisionPlan::kAttention).precision != Precision::kFp32;
+}
+
 class TunedAttention {
  public:
-  TunedAttention(const at::Tensor& qkv, int64_t heads, const AttentionOptions& options, const simd::Kernels& kernels)
-      : kernels_(kernels),
+  TunedAttention(const at::Tensor& qkv, int64_t heads, const AttentionOptions& options, const Target& target)
+      : kernels_(*kernels_for(target)),
+        format_(is_narrow(target) ? kernels_.int16_attention : kernels_.float32_attention),
         qkv_(qkv.contiguous()),
         heads_(heads),
         width_(qkv.size(1) / 3),
@@ -57,28 +65,25 @@ class TunedAttention {
     reach_ = bias->table.size(1) / 2;
     gates_ = bias->gates.contiguous();
     // The lanes past a segment's last query read past the table's end.
-    table_ = at::constant_pad_nd(bias->table, {0, kernels.panel_width}).contiguous();
+    table_ = at::constant_pad_nd(bias->table, {0, kernels_.panel_width}).contiguous();
   }
 
   void run(const Task& task) const {
     check_interrupt();
-    const int64_t panel_elements = head_width_ * kernels_.panel_width;
+    const int64_t panel_elements = (head_width_ + simd::kSpareQueryRows) * kernels_.panel_width;
     const int64_t band_rows = embedding_.defined() ? embedding_.size(0) + kernels_.panel_width - 1 : 0;
-    const auto scratch =
-        qkv_.new_empty({2 * panel_elements + band_rows * kernels_.panel_width + 2 * task.keys * head_width_});
+    const auto scratch = qkv_.new_empty(
+        {2 * panel_elements + band_rows * kernels_.panel_width + format_.head_words(task.keys, head_width_)});
     float* queries = scratch.mutable_data_ptr<float>();
     float* result = queries + panel_elements;
     float* band = result + panel_elements;
-    float* keys = band + band_rows * kernels_.panel_width;
-    float* values = keys + task.keys * head_width_;
+    float* head = band + band_rows * kernels_.panel_width;
     // Copy each head's rows: where they lie, they are a multiple of 4 KB apart and compete for the same cache sets.
-    for (int64_t row = 0; row < task.keys; ++row) {
-      std::copy_n(query_at(task, row) + width_, head_width_, keys + row * head_width_);
-      std::copy_n(query_at(task, row) + 2 * width_, head_width_, values + row * head_width_);
-    }
+    const float* keys = query_at(task, 0) + width_;
+    format_.pack({keys, keys + width_, 3 * width_, task.keys, head_width_}, head);
     for (int64_t first = task.first_query; first < task.end_query; first += kernels_.panel_width) {
       const int64_t columns = std::min(kernels_.panel_width, task.end_query - first);
-      simd::AttentionPanel panel{queries, keys, values, result, task.keys, head_width_, columns};
+      simd::AttentionPanel panel{queries, head, result, task.keys, head_width_, columns};
       float gates[simd::kWidestPanel] = {};
       if (table_.defined()) {
         const float* gate = gates_.const_data_ptr<float>() + (task.offset + first) * heads_ + task.head;
@@ -87,13 +92,14 @@ class TunedAttention {
         panel.bias = table_.const_data_ptr<float>() + task.head * table_.size(1) + reach_ + first;
       }
       gather_queries(task, first, columns, queries);
+      fetch_ahead(task, first, columns);
       if (embedding_.defined()) {
         fill_band(queries, band, band_rows);
         panel.band = band;
         panel.band_start = first - left_;
         panel.band_rows = band_rows;
       }
-      kernels_.attend(panel);
+      format_.attend(panel);
       scatter_result(task, first, columns, result);
     }
   }
@@ -113,6 +119,17 @@ class TunedAttention {
       const float* query = query_at(task, first + column);
       for (int64_t channel = 0; channel < head_width_; ++channel)
         panel[channel * stride + column] = query[channel] * scale;
+    }
+  }
+
+  /// Rows lie too far apart for the CPU to foresee them. These are the panel's results and the next one's queries.
+  void fetch_ahead(const Task& task, int64_t first, int64_t columns) const {
+    const float* results = output_.const_data_ptr<float>() + task.offset * width_ + task.head * head_width_;
+    for (int64_t row = first; row < first + columns; ++row) {
+      for (int64_t channel = 0; channel < head_width_; channel += simd::kFloatsInCacheLine) {
+        __builtin_prefetch(query_at(task, std::min(row + columns, task.end_query - 1)) + channel);
+        __builtin_prefetch(results + row * width_ + channel);
+      }
     }
   }
 
@@ -139,6 +156,7 @@ class TunedAttention {
   }
 
   const simd::Kernels& kernels_;
+  const simd::Attention& format_;
   at::Tensor qkv_;
   const float* qkv_data_ = qkv_.const_data_ptr<float>();
   int64_t heads_;
@@ -154,9 +172,8 @@ class TunedAttention {
 
 }  // namespace
 
-at::Tensor panel_attention(const Packed& qkv, int64_t heads, const AttentionOptions& options,
-                           const simd::Kernels& kernels) {
-  const TunedAttention tuned(qkv.rows, heads, options, kernels);
+at::Tensor panel_attention(const Packed& qkv, int64_t heads, const AttentionOptions& options, const Target& target) {
+  const TunedAttention tuned(qkv.rows, heads, options, target);
   const auto tasks = plan(qkv, heads, options);
   parallel_tasks(std::ssize(tasks), [&](int64_t index) { tuned.run(tasks[index]); });
   return tuned.output();

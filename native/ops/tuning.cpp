@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "core/gpu_driver.h"
+#include "ops/layer_trials.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -39,6 +40,7 @@ Cpu detect_cpu() {
   if (cpu.instructions.vnni) {
     kernels.int16 = simd::kVnniInt16;
     kernels.int8 = simd::kVnniInt8;
+    kernels.int16_attention = simd::kVnniInt16Attention;
   }
   if (cpu.instructions.bf16) kernels.bfloat16 = simd::kNativeBfloat16;
 #endif
@@ -54,7 +56,16 @@ const Cpu& this_cpu() {
 
 const simd::Kernels* kernels_for(const Target& target) {
   const auto& kernels = this_cpu().kernels;
-  return target.tuned && target.device.is_cpu() && kernels ? &*kernels : nullptr;
+  if (!target.tuned || !target.device.is_cpu() || !kernels) return nullptr;
+#ifdef __x86_64__
+  // A plan must hold on every machine, so it is tried on the kernels that round the most.
+  if (is_on_trial(target) && !target.plan->trials->alternatives.empty()) return &simd::kAvx2;
+#endif
+  return &*kernels;
+}
+
+bool is_on_trial(const Target& target) {
+  return target.plan && target.plan->trials;
 }
 
 ProductInstructions product_instructions() {
@@ -71,13 +82,18 @@ Target target_for_depth(const Target& target, int64_t depth) {
   return depth < 256 ? target.in_16_bits() : target;
 }
 
+const simd::Multiplier& format_among(const simd::Kernels& kernels, Precision precision) {
+  if (precision == Precision::kBf16) return kernels.bfloat16;
+  if (precision == Precision::kInt16) return kernels.int16;
+  return precision == Precision::kInt8 ? kernels.int8 : kernels.float32;
+}
+
 const simd::Multiplier* format_for(const Target& target) {
   const simd::Kernels* kernels = kernels_for(target);
   if (kernels == nullptr || target.precision == Precision::kFp16 || target.splits_factors()) return nullptr;
   // ATen reaches AMX through oneDNN, at several times the rate of the vector instruction.
-  if (target.precision == Precision::kBf16) return product_instructions().amx ? nullptr : &kernels->bfloat16;
-  if (target.precision == Precision::kInt16) return &kernels->int16;
-  return target.precision == Precision::kInt8 ? &kernels->int8 : &kernels->float32;
+  if (target.precision == Precision::kBf16 && product_instructions().amx) return nullptr;
+  return &format_among(*kernels, target.precision);
 }
 
 bool allows_onednn(const Target& target) {
@@ -85,7 +101,7 @@ bool allows_onednn(const Target& target) {
 }
 
 bool prefers_onednn(const Target& target) {
-  return allows_onednn(target) && kernels_for(target)->panel_width == simd::kWidestPanel;
+  return allows_onednn(target) && !is_on_trial(target) && kernels_for(target)->panel_width == simd::kWidestPanel;
 }
 
 int64_t scratch_elements(c10::Device device) {

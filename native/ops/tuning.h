@@ -25,6 +25,11 @@ bool has_quick_bfloat16();
 /// A shallow product gains nothing from narrow factors.
 Target target_for_depth(const Target& target, int64_t depth);
 
+/// Whether the target's plan is still being measured.
+bool is_on_trial(const Target& target);
+
+const simd::Multiplier& format_among(const simd::Kernels& kernels, Precision precision);
+
 /// The format among `kernels_for(target)` that a product takes, or null for plain ATen.
 const simd::Multiplier* format_for(const Target& target);
 

@@ -6,6 +6,7 @@
 
 #include "checks.h"
 #include "ops/attention.h"
+#include "ops/precision_plan.h"
 #include "ops/windowed_attention.h"
 #include "random.h"
 
@@ -129,7 +130,11 @@ void check_attention_ops(Checks& checks, c10::Device device) {
   check_each_kind(checks, device.str() + ", plain: ", {.device = device, .tuned = false}, 1e-4);
   check_each_kind(checks, device.str() + ", tuned: ", {device}, 1e-4);
   checks.run(device.str() + ": windowed attention", [&] { check_windowed({device}); });
-  if (device.is_cpu()) return;
+  if (device.is_cpu()) {
+    const auto plan = std::make_shared<PrecisionPlan>(LayerPlans{{PrecisionPlan::kAttention, {Precision::kInt16}}});
+    check_each_kind(checks, "cpu, int16: ", {.precision = Precision::kInt16, .plan = plan}, 4e-3);
+    return;
+  }
   checks.run(device.str() + ", tuned: attention over a long segment", [&] { check_long_segment({device}); });
   check_each_kind(checks, device.str() + ", fp16: ", {device, Precision::kFp16}, 4e-2);
   if (!has_precision(device, Precision::kBf16)) return;

@@ -84,6 +84,18 @@ void check_company(const Target& target) {
   }
 }
 
+/// The fused block must give the very bits of its two layers, whichever of them is in 16 bits.
+void check_feed_forward(const Target& target) {
+  const auto input = at::randn({1500, 300});
+  for (const auto& [first, second] :
+       {std::pair{target, target}, {target, target.in_16_bits()}, {target.in_16_bits(), target}}) {
+    const ops::Linear expand(at::randn({1024, 300}), at::randn({1024}), first);
+    const ops::Linear contract(at::randn({300, 1024}), at::randn({300}), second);
+    expect_close(expand.feed(contract, input, input, ops::Activation::kGelu),
+                 contract.add_to(input, expand(input, ops::Activation::kGelu)), 0);
+  }
+}
+
 void check_convs(const Target& target, double tolerance) {
   for (const auto& [in, kernel, shape] : {
            std::tuple<int64_t, int64_t, ops::ConvShape>{200, 3, {.stride = 2}},
@@ -97,9 +109,55 @@ void check_convs(const Target& target, double tolerance) {
   }
 }
 
+/// These shapes are wide enough to be multiplied in pairs of windows. The segments give odd and even numbers of rows.
+void check_paired_windows() {
+  for (const auto& [in, kernel, shape] : {
+           std::tuple<int64_t, int64_t, ops::ConvShape>{130, 3, {.stride = 2}},
+           {300, 7, {.pad_before = 3, .pad_after = 3}},
+           {40, 10, {.stride = 5, .pad_before = 5}},
+           {128, 2, {}},
+       }) {
+    const auto weight = at::randn({150, in, kernel});
+    const auto bias = at::randn({150});
+    TORCH_CHECK(ops::PairedWindows::pays(weight.flatten(1).unsqueeze(0), shape.stride * in), "it is not paired");
+    const Packed input{at::randn({1500, in}), {0, 1, 12, 14, 34, 1500}};
+    const ops::Conv1d plain(weight, bias, shape, {.tuned = false});
+    const ops::Conv1d paired(weight, bias, shape, {});
+    const auto expected = plain(input, ops::Activation::kGelu).rows;
+    expect_rows_near(paired(input, ops::Activation::kGelu).rows, expected, 3e-6);
+    expect_rows_near(paired(input, ops::Activation::kElu, expected).rows,
+                     plain(input, ops::Activation::kElu, expected).rows, 3e-6);
+  }
+}
+
+/// The inputs lie far from zero and differ in size, so that int8 is much worse without their calibration.
+void check_planned_layers() {
+  const auto weight = at::randn({200, 300});
+  const auto spread = at::randn({300}).exp();
+  const auto centre = at::randn({300}) * spread * 20;
+  const auto input = at::randn({50, 300}) * spread + centre;
+  const auto error_under = [&](const LayerPlans& layers) {
+    const Target target{.precision = Precision::kInt8, .plan = std::make_shared<PrecisionPlan>(layers)};
+    const auto expected = exact_product(input, weight);
+    return ((ops::Linear(weight, {}, target)(input) - expected).norm() / expected.norm()).item<double>();
+  };
+  const std::string name = ops::layer_name(weight.unsqueeze(0));
+  TORCH_CHECK(name == ops::layer_name(weight.unsqueeze(0) * 1.001), "rounding changes a layer's name");
+  TORCH_CHECK(error_under({{"another", {Precision::kInt8}}}) < 1e-6, "a layer that is not named was narrowed");
+  const double in_int16 = error_under({{name, {Precision::kInt16}}});
+  TORCH_CHECK(in_int16 > 1e-5 && in_int16 < 1e-3, "int16 is off by ", in_int16);
+  const double blind = error_under({{name, {Precision::kInt8}}});
+  const double calibrated = error_under({{name, {Precision::kInt8, ops::Channels{centre, spread}.calibration()}}});
+  TORCH_CHECK(calibrated < blind / 10, "int8 is off by ", calibrated, " when calibrated, and by ", blind, " when not");
+}
+
 }  // namespace
 
 void check_narrow_products(Checks& checks, c10::Device device) {
+  if (ops::kernels_for({device}) != nullptr) {
+    checks.run("cpu: windows in pairs", check_paired_windows);
+    checks.run("cpu: layers follow their plan", check_planned_layers);
+  }
   for (const Mode& mode : {Mode{"bf16", Precision::kBf16, 8e-3}, Mode{"int16", Precision::kInt16, 1e-3},
                            Mode{"int8", Precision::kInt8, 3e-2}}) {
     if (!has_precision(device, mode.precision)) continue;
@@ -109,7 +167,9 @@ void check_narrow_products(Checks& checks, c10::Device device) {
     checks.run(path + "no sum overflows", [&] { check_extremes(target, mode.tolerance); });
     checks.run(path + "after a norm", [&] { check_source_norm(target, mode.tolerance); });
     checks.run(path + "convolution", [&] { check_convs(target, mode.tolerance); });
-    if (ops::format_for(target) != nullptr) checks.run(path + "a row is as if alone", [&] { check_company(target); });
+    if (ops::format_for(target) == nullptr) continue;
+    checks.run(path + "a row is as if alone", [&] { check_company(target); });
+    checks.run(path + "a feed-forward block", [&] { check_feed_forward(target); });
   }
 }
 

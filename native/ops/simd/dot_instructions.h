@@ -59,5 +59,25 @@ inline void add_bfloat16_products(Words& sum, Words left, Words right) {
 #endif
 }
 
+/// One step of one row of a tile. Without VNNI, two products and then their two sums are about 4% quicker on AMD's CPUs
+/// than each product with its sum.
+template <void (*AddProducts)(Words&, Words, Words), int Vectors>
+void add_to_row(Words (&sums)[Vectors], Words left, const Words (&right)[Vectors]) {
+  constexpr bool kInPairs = !kHasVnni && Vectors == 2;
+  [[maybe_unused]] Words product;
+  if constexpr (kInPairs && AddProducts == add_int16_products) {
+    asm("vpmaddwd %4, %3, %2\n\tvpmaddwd %5, %3, %3\n\tvpaddd %2, %0, %0\n\tvpaddd %3, %1, %1"
+        : "+v"(sums[0]), "+v"(sums[1]), "=&v"(product), "+&v"(left)
+        : "v"(right[0]), "v"(right[1]));
+  } else if constexpr (kInPairs && AddProducts == add_int8_products) {
+    asm("vpmaddubsw %4, %3, %2\n\tvpmaddubsw %5, %3, %3\n\tvpaddw %2, %0, %0\n\tvpaddw %3, %1, %1"
+        : "+v"(sums[0]), "+v"(sums[1]), "=&v"(product), "+&v"(left)
+        : "v"(right[0]), "v"(right[1]));
+  } else {
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Vectors; ++vector) AddProducts(sums[vector], left, right[vector]);
+  }
+}
+
 }  // namespace
 }  // namespace speechtok::ops::simd

@@ -1,88 +1,22 @@
 #pragma once
 
-#include "ops/simd/narrow_products.h"
+#include "ops/simd/attention.h"
 
 namespace speechtok::ops::simd {
 namespace {
 
-/// The softmax of one vector of queries, as far as the keys seen so far.
-struct RunningSoftmax {
-  Vector peak = splat(-__builtin_inff());
-  Vector total = {};
-
-  /// Turns `scores` [count, panel] into weights. Returns the factor that brings earlier weights to the same scale.
-  Vector absorb(float* scores, int64_t count) {
-    const Vector earlier_peak = peak;
-    for (int64_t key = 0; key < count; ++key) peak = larger(load(scores + key * kPanel), peak);
-    const Vector top = peak;
-    Vector added = {};
-    for (int64_t key = 0; key < count; ++key) {
-      const Vector weight = exp_of_negative(load(scores + key * kPanel) - top);
-      store(scores + key * kPanel, weight);
-      added += weight;
-    }
-    const Vector fade = exp_of_negative(earlier_peak - top);
-    total = total * fade + added;
-    return fade;
-  }
-};
-
-inline void scale_column(float* panel, int64_t rows, Vector factor) {
-  for (int64_t row = 0; row < rows; ++row) store(panel + row * kPanel, load(panel + row * kPanel) * factor);
-}
-
-/// Scores are held transposed, a key to a row and a query to a lane. The softmax then needs no sums across lanes,
-/// and neither keys nor values need transposing. A block of scores never leaves the first-level cache.
-inline void attend(const AttentionPanel& task) {
-  constexpr int64_t kKeyBlock = 96;
-  alignas(64) float scores[kKeyBlock * kPanel];
-  RunningSoftmax softmax[kTileVectors];
-  const int64_t width = task.head_width;
-  for (int64_t first = 0; first < task.length; first += kKeyBlock) {
-    const int64_t count = smaller(kKeyBlock, task.length - first);
-    multiply<Float32>({task.keys + first * width, width, 1, task.queries, scores, count, width, task.columns, false});
-    for (int64_t column = 0; column < task.columns; column += kLanes) {
-      if (task.gates != nullptr) {
-        const Vector gate = load(task.gates + column);
-        for (int64_t key = 0; key < count; ++key) {
-          float* score = scores + key * kPanel + column;
-          store(score, load(score) + gate * load(task.bias + column - first - key));
-        }
-      }
-      if (task.band != nullptr) {
-        for (int64_t key = 0; key < count; ++key) {
-          const int64_t row =
-              first + key < task.band_start ? 0 : smaller(first + key - task.band_start, task.band_rows - 1);
-          float* score = scores + key * kPanel + column;
-          store(score, load(score) + load(task.band + row * kPanel + column));
-        }
-      }
-      const Vector fade = softmax[column / kLanes].absorb(scores + column, count);
-      if (first > 0) scale_column(task.result + column, width, fade);
-    }
-    multiply<Float32>(
-        {task.values + first * width, 1, width, scores, task.result, width, count, task.columns, first > 0});
-  }
-  for (int64_t column = 0; column < task.columns; column += kLanes) {
-    scale_column(task.result + column, width, 1.0F / softmax[column / kLanes].total);
-  }
-}
-
-/// Calls `visit(column, lanes)` for each vector of a row. Only the last may be partial.
-template <typename Visit>
-__attribute__((always_inline)) inline void for_each_vector(int64_t width, const Visit& visit) {
-  int64_t column = 0;
-  for (; column + kLanes <= width; column += kLanes) visit(column, kLanes);
-  if (column < width) visit(column, width - column);
-}
-
-inline Vector activate(Vector x, Activation activation) {
-  if (activation == Activation::kNone) return x;
-  if (activation == Activation::kGelu) return gelu(x);
-  if (activation == Activation::kSwish) return x * sigmoid(x);
-  if (activation == Activation::kElu) return elu(x);
-  if (activation == Activation::kRelu) return larger(Vector{}, x);
-  return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x));  // (1 + tanh u) / 2 is sigmoid(2u).
+/// Applies an activation to values that lie together. The choice is made outside the loop, which can then interleave.
+__attribute__((flatten, noinline)) inline void activate(float* values, int64_t count, Activation activation) {
+  const auto apply = [&](const auto& function) {
+    fill_row(values, count, [&](int64_t first, int64_t lanes) { return function(load(values + first, lanes)); });
+  };
+  if (activation == Activation::kGelu) apply([](Vector x) { return gelu(x); });
+  if (activation == Activation::kSwish) apply([](Vector x) { return x * sigmoid(x); });
+  if (activation == Activation::kElu) apply([](Vector x) { return elu(x); });
+  if (activation == Activation::kRelu) apply([](Vector x) { return larger(Vector{}, x); });
+  // (1 + tanh u) / 2 is sigmoid(2u).
+  if (activation == Activation::kGeluTanh)
+    apply([](Vector x) { return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x)); });
 }
 
 __attribute__((flatten)) inline void finish(const Epilogue& given) {
@@ -90,11 +24,13 @@ __attribute__((flatten)) inline void finish(const Epilogue& given) {
   for (int64_t row = 0; row < task.rows; ++row) {
     const int64_t offset = row * task.output_stride;
     for_each_vector(task.columns, [&](int64_t column, int64_t lanes) {
-      const float* sum = task.sums + column / kPanel * task.panel_stride + row * kPanel + column % kPanel;
+      const auto place = static_cast<uint64_t>(column);  // Unsigned, it is divided by a mere shift.
+      const float* sum = task.sums + place / kPanel * task.panel_stride + row * kPanel + place % kPanel;
       Vector value = load(sum) + load(task.bias + column, lanes);
       if (task.residual != nullptr) value += load(task.residual + offset + column, lanes);
-      store(task.output + offset + column, activate(value, task.activation), lanes);
+      store(task.output + offset + column, value, lanes);
     });
+    if (task.activation != Activation::kNone) activate(task.output + offset, task.columns, task.activation);
   }
 }
 
@@ -129,8 +65,9 @@ __attribute__((flatten)) inline void normalize(const RowNorm& given) {
     for_each_vector(task.width, [&](int64_t column, int64_t lanes) {
       Vector value = (load(input + column, lanes) - moments.mean) * moments.inverse_deviation;
       if (task.scale != nullptr) value = value * load(task.scale + column, lanes) + load(task.shift + column, lanes);
-      store(output + column, activate(value, task.activation), lanes);
+      store(output + column, value, lanes);
     });
+    if (task.activation != Activation::kNone) activate(output, task.width, task.activation);
   }
 }
 
@@ -159,10 +96,10 @@ __attribute__((flatten)) inline void filter_channels(const ChannelFilters& given
 __attribute__((flatten)) inline void snake(const SnakeRows& given) {
   const SnakeRows task = given;
   for (int64_t offset = 0; offset < task.rows * task.width; offset += task.width) {
-    for_each_vector(task.width, [&](int64_t column, int64_t lanes) {
+    fill_row(task.output + offset, task.width, [&](int64_t column, int64_t lanes) {
       const Vector x = load(task.input + offset + column, lanes);
       const Vector wave = squared_sine(x * load(task.frequencies + column, lanes));
-      store(task.output + offset + column, x + wave * load(task.amplitudes + column, lanes), lanes);
+      return x + wave * load(task.amplitudes + column, lanes);
     });
   }
 }
@@ -201,9 +138,10 @@ __attribute__((flatten)) inline void smooth_snake(const SmoothSnakeRows& given) 
     }
     const Vector frequency = load(task.frequencies + column, lanes);
     const Vector amplitude = load(task.amplitudes + column, lanes);
-    for (int64_t index = 0; index < doubled_count; ++index) {
-      doubled[index] += squared_sine(doubled[index] * frequency) * amplitude;
-    }
+    interleaved(
+        doubled_count,
+        [&](int64_t index) { return doubled[index] + squared_sine(doubled[index] * frequency) * amplitude; },
+        [&](int64_t index, Vector value) { doubled[index] = value; });
     // Past the segment's ends, the second filter sees the value at the edge.
     const int64_t start = 2 * (kMargin + first_row);
     const int64_t end = 2 * (kMargin + last_row + 1);
@@ -243,8 +181,9 @@ constexpr Kernels kAllKernels{
     kMultiplier<Bfloat16>,
     kMultiplier<Int16>,
     kMultiplier<Int8>,
+    kAttention<Float32Heads>,
+    kAttention<Int16Heads>,
     finish,
-    attend,
     normalize,
     filter_channels,
     snake,

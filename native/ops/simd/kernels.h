@@ -20,6 +20,7 @@ namespace speechtok::ops::simd {
 //   such group, so that this can't overflow either.
 
 constexpr int64_t kWidestPanel = 64;
+constexpr int64_t kFloatsInCacheLine = 16;
 /// The most words that a narrowed row takes for a pass.
 constexpr int64_t kLongestRow = 272;
 
@@ -48,6 +49,8 @@ struct Pass {
   /// For int8 alone, each [depth]: a row enters as (row - centre) * balance.
   const float* centre = nullptr;
   const float* balance = nullptr;
+  /// For float32 alone: rows that lie as the input's do, and are subtracted from them.
+  const float* subtracted = nullptr;
 };
 
 /// Products in one format. See Note [Narrow products].
@@ -68,21 +71,32 @@ struct Epilogue {
   const float* sums;  // In panels, `panel_stride` apart.
   int64_t panel_stride;
   const float* bias;
-  const float* residual;  // Laid out as the output, or null.
-  float* output;
-  int64_t output_stride;
   int64_t rows;
   int64_t columns;
-  Activation activation;
+  float* output = nullptr;
+  int64_t output_stride = 0;
+  const float* residual = nullptr;  // Laid out as the output.
+  Activation activation = Activation::kNone;
 };
+
+/// The keys and values of one head of one segment, where they lie.
+struct AttentionHead {
+  const float* keys;
+  const float* values;
+  int64_t row_stride;
+  int64_t length;
+  int64_t width;
+};
+
+/// A panel of queries has this many rows to spare after them, since they may be narrowed in place.
+constexpr int64_t kSpareQueryRows = 32;
 
 /// One panel of queries against all the keys of one head of one segment.
 struct AttentionPanel {
-  const float* queries;  // [head_width, panel], already scaled
-  const float* keys;     // [length, head_width]
-  const float* values;   // [length, head_width]
-  float* result;         // [head_width, panel]
-  int64_t length;        // The number of keys.
+  float* queries;     // [head_width, panel], already scaled. They may be overwritten.
+  const float* head;  // As `Attention::pack` wrote it.
+  float* result;      // [head_width, panel]
+  int64_t length;     // The number of keys.
   int64_t head_width;
   int64_t columns;
   const float* gates = nullptr;  // [panel], or null for no bias
@@ -91,6 +105,14 @@ struct AttentionPanel {
   const float* band = nullptr;
   int64_t band_start = 0;
   int64_t band_rows = 0;
+};
+
+/// Attention in one format.
+struct Attention {
+  /// The words that `pack` writes for so many keys of this width.
+  int64_t (*head_words)(int64_t length, int64_t width);
+  void (*pack)(const AttentionHead&, float* packed);
+  void (*attend)(const AttentionPanel&);
 };
 
 /// Per row: optionally zero mean and unit variance, then optionally scale and shift, then the activation.
@@ -149,8 +171,9 @@ struct Kernels {
   Multiplier bfloat16;
   Multiplier int16;
   Multiplier int8;
+  Attention float32_attention;
+  Attention int16_attention;
   void (*finish)(const Epilogue&);
-  void (*attend)(const AttentionPanel&);
   void (*normalize)(const RowNorm&);
   void (*filter_channels)(const ChannelFilters&);
   void (*snake)(const SnakeRows&);
@@ -164,6 +187,7 @@ extern const Kernels kAvx512;
 /// Quicker stand-ins for parts of kAvx512.
 extern const Multiplier kVnniInt16;
 extern const Multiplier kVnniInt8;
+extern const Attention kVnniInt16Attention;
 extern const Multiplier kNativeBfloat16;
 
 }  // namespace speechtok::ops::simd

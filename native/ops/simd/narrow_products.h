@@ -9,8 +9,6 @@
 namespace speechtok::ops::simd {
 namespace {
 
-constexpr int64_t kFloatsInCacheLine = 16;
-
 inline Words load_words(const float* from) {
   Words words;
   __builtin_memcpy(&words, from, sizeof(words));
@@ -21,6 +19,24 @@ inline Words splat_word(const float* from) {
   uint32_t word = 0;
   __builtin_memcpy(&word, from, sizeof(word));
   return word - Words{};
+}
+
+/// Gives a tile's sums the scales of their rows, which lie `row_stride` apart, and of their columns.
+template <typename Format, int Rows, int Vectors>
+void write_scaled(const Words (&totals)[Rows][Vectors], const float* row_scales, int64_t row_stride,
+                  const float* column_scales, const Product& product, int64_t first_row) {
+  float* result = product.result + first_row * kPanel;
+  const bool accumulate = product.accumulate;
+#pragma GCC unroll 6
+  for (int row = 0; row < Rows; ++row) {
+    const float row_scale = row_scales[row * row_stride];
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Vectors; ++vector) {
+      float* place = result + row * kPanel + vector * kLanes;
+      const Vector value = Format::to_float(totals[row][vector]) * load(column_scales + vector * kLanes);
+      store(place, fused_multiply_add(value, splat(row_scale), accumulate ? load(place) : Vector{}));
+    }
+  }
 }
 
 /// The sums of one tile, and its place in the left rows and the panel.
@@ -62,26 +78,13 @@ struct Tile {
 #pragma GCC unroll 6
       for (int row = 0; row < Rows; ++row) {
         const Words factor = splat_word(left + row * Format::kRowWords + first + step * Stride);
-#pragma GCC unroll 4
-        for (int vector = 0; vector < Vectors; ++vector) Format::add_products(sums[row][vector], factor, right[vector]);
+        add_to_row<Format::add_products>(sums[row], factor, right);
       }
     }
   }
 
   void write(const Words (&totals)[Rows][Vectors], const Product& product, int64_t first_row) const {
-    float* result = product.result + first_row * kPanel;
-    const float* column_scales = product.panel;
-    const bool accumulate = product.accumulate;
-#pragma GCC unroll 6
-    for (int row = 0; row < Rows; ++row) {
-      const float row_scale = left[(row + 1) * Format::kRowWords - 1];
-#pragma GCC unroll 4
-      for (int vector = 0; vector < Vectors; ++vector) {
-        float* place = result + row * kPanel + vector * kLanes;
-        const Vector value = Format::to_float(totals[row][vector]) * load(column_scales + vector * kLanes);
-        store(place, fused_multiply_add(value, splat(row_scale), accumulate ? load(place) : Vector{}));
-      }
-    }
+    write_scaled<Format>(totals, left + Format::kRowWords - 1, Format::kRowWords, product.panel, product, first_row);
   }
 };
 

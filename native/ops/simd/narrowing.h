@@ -12,6 +12,8 @@ namespace {
 
 /// Keeps a row of zeros from a division by zero.
 constexpr float kLeastSquare = 1e-30F;
+/// int16 scales each row to this length.
+constexpr float kInt16Length = 32700;
 /// int8 turns this many values at once, or twice as many.
 constexpr int64_t kTurn = 256;
 
@@ -49,8 +51,11 @@ inline float narrow_to_bfloat16(const float* row, int64_t depth, float* words) {
   return 1;
 }
 
+inline Words int16_pairs(Vector low, Vector high) {
+  return (rounded(low) & 0xFFFFU) | rounded(high) << 16;
+}
+
 inline float narrow_to_int16(const float* row, int64_t depth, float* words) {
-  constexpr float kLength = 32700;
   Vector squares[2] = {};
   for (int64_t first = 0; first < depth; first += 2 * kLanes) {
     for (int64_t half = 0; half < 2; ++half) {
@@ -58,11 +63,11 @@ inline float narrow_to_int16(const float* row, int64_t depth, float* words) {
       squares[half] += values * values;
     }
   }
-  const float scale = __builtin_sqrtf(sum_of_lanes(squares[0] + squares[1]) + kLeastSquare) * (1 / kLength);
+  const float scale = __builtin_sqrtf(sum_of_lanes(squares[0] + squares[1]) + kLeastSquare) * (1 / kInt16Length);
   const float factor = 1 / scale;
   for (int64_t first = 0; first < depth; first += 2 * kLanes) {
-    store_words(words + first / 2, (rounded(load_padded(row, first, depth) * factor) & 0xFFFFU) |
-                                       rounded(load_padded(row, first + kLanes, depth) * factor) << 16);
+    store_words(words + first / 2,
+                int16_pairs(load_padded(row, first, depth) * factor, load_padded(row, first + kLanes, depth) * factor));
   }
   return scale;
 }

@@ -57,7 +57,16 @@ struct Float32 {
 
   static void narrow(const Pass& pass, float* rows) {
     for (int64_t row = 0; row < pass.rows; ++row) {
-      __builtin_memcpy(rows + row * kRowWords, pass.input + row * pass.input_stride, pass.depth * sizeof(float));
+      const int64_t start = row * pass.input_stride;
+      float* copy = rows + row * kRowWords;
+      if (pass.subtracted == nullptr) {
+        __builtin_memcpy(copy, pass.input + start, pass.depth * sizeof(float));
+        continue;
+      }
+      for_each_vector(pass.depth,
+                      [copy, from = pass.input + start, less = pass.subtracted + start](int64_t at, int64_t lanes) {
+                        store(copy + at, load(from + at, lanes) - load(less + at, lanes));
+                      });
     }
   }
 

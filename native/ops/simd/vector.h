@@ -40,6 +40,41 @@ inline void store(float* to, Vector vector, int64_t count = kLanes) {
   __builtin_memcpy(to, &vector, count * sizeof(float));
 }
 
+/// Calls `visit(column, lanes)` for each vector of a row. Only the last may be partial.
+template <typename Visit>
+__attribute__((always_inline)) inline void for_each_vector(int64_t width, const Visit& visit) {
+  int64_t column = 0;
+  for (; column + kLanes <= width; column += kLanes) visit(column, kLanes);
+  if (column < width) visit(column, width - column);
+}
+
+/// Calls `write(index, compute(index))` for each index below `count`. A function such as GELU is one long chain of
+/// steps that each wait for the last, so several are computed before any is written, and the compiler interleaves them.
+template <typename Compute, typename Write>
+__attribute__((always_inline)) inline void interleaved(int64_t count, const Compute& compute, const Write& write) {
+  constexpr int64_t kTogether = 4;
+  int64_t first = 0;
+  for (; first + kTogether <= count; first += kTogether) {
+    Vector values[kTogether];
+#pragma GCC unroll 4
+    for (int64_t index = 0; index < kTogether; ++index) values[index] = compute(first + index);
+#pragma GCC unroll 4
+    for (int64_t index = 0; index < kTogether; ++index) write(first + index, values[index]);
+  }
+  for (; first < count; ++first) write(first, compute(first));
+}
+
+/// Fills a row with `compute(column, lanes)`, for each of its vectors.
+template <typename Compute>
+__attribute__((always_inline)) inline void fill_row(float* row, int64_t width, const Compute& compute) {
+  const int64_t whole = width / kLanes;
+  interleaved(
+      whole, [&](int64_t index) { return compute(index * kLanes, kLanes); },
+      [&](int64_t index, Vector value) { store(row + index * kLanes, value); });
+  if (const int64_t column = whole * kLanes; column < width)
+    store(row + column, compute(column, width - column), width - column);
+}
+
 inline Vector larger(Vector a, Vector b) {
   return a > b ? a : b;
 }
@@ -90,6 +125,16 @@ inline Vector exp_of_negative(Vector x) {
   series = series * r + 1.0F;
   const Integers exponent = (__builtin_bit_cast(Integers, shifted) + 127) & 0xFF;
   return series * __builtin_bit_cast(Vector, exponent << 23);
+}
+
+/// The same to about 18 bits, in two thirds of the steps.
+inline Vector rough_exp_of_negative(Vector x) {
+  const Vector power = larger(splat(-60.0F), x) * 1.44269504F;
+  const Vector shifted = power + kRounder;
+  const Vector r = power - (shifted - kRounder);
+  // This is the quartic that is closest to 2^r from -1/2 to 1/2, in relative terms.
+  const Vector series = (((r * 0.0095701021F + 0.055917863F) * r + 0.24024745F) * r + 0.69312181F) * r + 0.99999926F;
+  return series * __builtin_bit_cast(Vector, (__builtin_bit_cast(Words, shifted) + 127) << 23);
 }
 
 /// The erf form of GELU, with erfc from formula 7.1.26 of Abramowitz and Stegun (error under 1.5e-7).
