@@ -90,11 +90,12 @@ const dropped = new FinalizationRegistry<Engine>((engine) => void engine.close()
  */
 export async function loadTokenizer(options?: TokenizerOptions): Promise<Tokenizer> {
   const checked = checkOptions(tokenizerOptions, options);
-  const describe = () => resolveModel(checked, { signal: checked.signal });
+  const tell = (message: string) => {
+    if (!checked.quiet) process.emitWarning(reword(message, OPTION_NAMES), "SpeechWarning");
+  };
+  const describe = () => resolveModel(checked, { signal: checked.signal, inform: tell });
   const { engine, model, threads } = await openEngine(checked, describe).catch(rethrowForApi);
-  for (const warning of checked.quiet ? [] : [...model.warnings, ...engine.warnings]) {
-    process.emitWarning(reword(warning, OPTION_NAMES), "SpeechWarning");
-  }
+  for (const warning of [...model.warnings, ...engine.warnings]) tell(warning);
   return tokenizerOver({ engine, decoder: new Decoder(engine, model, threads) });
 }
 

@@ -37,7 +37,7 @@ export interface ModelOptions {
   codebooks?: number;
   /**
    * Default `fp32`, which gives the original's tokens. `bf16x3` is nearly as exact, on a GPU's tensor cores. `fast` is
-   * the quickest that is trusted with 99% of the tokens.
+   * as narrow as keeps 99% of this model's tokens, which is measured on its first use.
    */
   precision?: Precision | "fast";
   /** Merges each run of equal tokens into one, and gives the runs' lengths beside them. */

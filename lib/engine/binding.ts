@@ -41,6 +41,23 @@ export interface Verdict {
   warning: string;
 }
 
+/** The layers that run below fp32, by the names that native/ops/precision_plan.h gives them. */
+export interface NarrowLayers {
+  int16: string[];
+  /** Each has its calibration. */
+  int8: Record<string, Uint8Array>;
+}
+
+/** What native/engine/planner.h found. */
+export interface MeasuredPlan extends NarrowLayers {
+  isGood: boolean;
+  featureError: number;
+  changedTokens: number;
+  /** The shares of the layers' products in each precision. */
+  inInt8: number;
+  inInt16: number;
+}
+
 export interface EngineOptions {
   encoder: ModelSpec;
   stats?: ModelSpec;
@@ -50,6 +67,10 @@ export interface EngineOptions {
   maxChunk: number;
   chunkOverlap?: number;
   precision: Precision;
+  /** On a CPU, this decides each layer's precision. */
+  narrowLayers?: NarrowLayers;
+  /** The path of some speech. If it is given, loading measures a plan on that, and the engine is good for no more. */
+  measureOn?: string;
   /** One replica runs on each: `cpu` or `cuda:N`. */
   devices: string[];
   threads: number;
@@ -106,6 +127,7 @@ export interface NativeEngine {
   samplesDone(): number;
   stageSeconds(): Record<string, number>;
   verdicts(): Verdict[];
+  measuredPlan(): MeasuredPlan;
   keepAlive(alive: boolean): void;
   close(): Promise<unknown>;
   closeNow(): void;

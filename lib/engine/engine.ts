@@ -14,6 +14,7 @@ import {
 import {
   binding,
   type EngineOptions,
+  type MeasuredPlan,
   type ModelTraits,
   type NativeEngine,
   type Outcome,
@@ -70,6 +71,17 @@ export class Engine {
       await engine.close();
       throw error;
     }
+  }
+
+  /** Finds how much of a model can be narrowed on one device. It takes as long as some minutes of speech would. */
+  static async measurePlan(
+    options: EngineOptions & { measureOn: string },
+    signal?: AbortSignal,
+  ): Promise<MeasuredPlan> {
+    const engine = await Engine.open(options, signal);
+    const measured = engine.#native.measuredPlan();
+    await engine.close();
+    return measured;
   }
 
   /** Aborts when `close` is called. */

@@ -66,8 +66,8 @@ export interface Family<Its extends Role = Role> {
    * Hugging Face config alone rules out must be refused before the weights are asked for, which spares their download.
    */
   read(checkpoint: Checkpoint, wanted: Wanted): Promise<Parts[Its]>;
-  /** Limits the precisions that its encoder runs in. With `isFastExact`, a reduced one must be asked for by name. */
-  precisions?: { allowed: Precision[]; isFastExact?: true; reason: string };
+  /** Limits the precisions that can be asked for by name. On a CPU, `fast` goes by its own measurement instead. */
+  precisions?: { allowed: Precision[]; reason: string };
   /** Whether its files are exports, which have one output, and weights that can't be compared with a checkpoint's. */
   isExport?: true;
   /** Its own default for --max-chunk. */
@@ -81,12 +81,6 @@ export interface Family<Its extends Role = Role> {
 }
 
 // Limits on precision that several families share.
-
-export const NO_INT8: Family["precisions"] = {
-  allowed: ["fp32", "bf16x3", "bf16", "fp16", "int16"],
-  // bench/precision.py measured this.
-  reason: "it keeps under 99% of its tokens in int8",
-};
 
 export const CODEC_PRECISIONS: Family["precisions"] = {
   allowed: ["fp32", "bf16x3"],

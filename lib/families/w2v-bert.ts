@@ -6,7 +6,7 @@ import type { HuggingFaceModel } from "./common/huggingface.js";
 import { chooseLayer } from "./common/layer.js";
 import { MODEL_LIMITS, unsupportedEncoder } from "./common/refusals.js";
 import { Selection } from "./common/selection.js";
-import { type Family, NO_INT8 } from "./family.js";
+import type { Family } from "./family.js";
 
 const FIRST_KEY = "encoder.layers.0.ffn1_layer_norm.weight";
 
@@ -18,7 +18,6 @@ export const w2vBert: Family<"encoder"> = {
   title: "w2v-BERT 2.0",
   recognises: ({ model }) => model?.type === "wav2vec2-bert",
   read: ({ model }, { layer }) => readFolder(model as HuggingFaceModel, layer),
-  precisions: NO_INT8,
   // 2,048 frames, as in MoonCast.
   maxChunk: 655_360,
   cost: (spec, samples) => withBlocks(spec, { multiplyAdds: 0, frames: Math.max(0, Math.floor((samples - 80) / 320)) }),

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
-import { type FileHandle, mkdir, open, rm, stat } from "node:fs/promises";
+import { type FileHandle, link, mkdir, open, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { onExit, SpeechError } from "../core/index.js";
 import { outputFailure } from "./write-failure.js";
@@ -137,6 +137,19 @@ export async function writeWhole(
     else for (const piece of content) await file.append(piece);
     await file.seal();
     await file.publish();
+  } finally {
+    await file.discard();
+  }
+}
+
+/** As `writeWhole`, but of several processes that write the file at once, the first one wins. */
+export async function writeUnlessPresent(path: string, text: string): Promise<void> {
+  const file = await PendingFile.create(path);
+  try {
+    await file.append(text);
+    await file.seal();
+    // Unlike a rename, a link never replaces a file. Some disks have no links.
+    await link(file.temporaryPath, file.path).catch(() => (existsSync(path) ? undefined : file.publish()));
   } finally {
     await file.discard();
   }

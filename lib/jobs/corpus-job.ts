@@ -9,9 +9,10 @@ import { checkOutput, namesStore, openFiles, openSink } from "../formats/destina
 import { checkLabelsAgainstInputs } from "../formats/hubert-labels.js";
 import { SHARD } from "../formats/names.js";
 import { refuseOverwriting } from "../io/overwriting.js";
-import type { DownloadProgress } from "../net/download.js";
 import { LAYER, layersOf } from "../recipes/layers.js";
 import { remember } from "../recipes/model-paths.js";
+import type { ResolveOptions } from "../recipes/plan.js";
+import { type Model, recipeOf } from "../recipes/recipe.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
 import { describeRows, isStore, keepBpe, readStore, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
 import type { Layout } from "../tokens/layout.js";
@@ -57,7 +58,12 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
     wholeCorpus: out !== undefined && !shard && !request.select,
     count: (stop) => countCorpus(inputs, corpus, stop),
     run: request.tokenizer,
-    model: (onProgress) => describeModel(request, onProgress),
+    async model(how) {
+      const model = await describeModel(request, how);
+      // The weights are hashed while the engine loads them. A failure shows when the sink asks for the hash.
+      if (out !== undefined) recipeOf(model, observer.signal).catch(() => {});
+      return model;
+    },
     async sink(layout, model, traits) {
       refuseOverwriting(out, [model.encoder.path, ...layersOf(model).map(({ quantizer }) => quantizer?.path)]);
       if (out === undefined) return openSink(out, { layout, warn });
@@ -78,12 +84,20 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
         ? { root: await commonRoot(inputs), inputs, codebookSize: traits.codebookSize }
         : undefined;
       const options = { layout, shard: shard?.index, training, recipe: async () => recipe, warn };
-      const spooled = out.replaceAll(SHARD, String(shard?.index));
       const storeOptions = { ...description, keepPlaces: fairseq, warn };
-      return Spool.open(spooled, (tag) => openFiles(out, { ...options, tag }), storeOptions);
+      return Spool.open(nameOfShard(out, corpus), (tag) => openFiles(out, { ...options, tag }), storeOptions);
     },
   };
-  return runJob(job, observer);
+  const mayBeOvertaken = request.tokenizer.precision === "fast" && out !== undefined && !isStore(out);
+  return runJob(job, observer).catch((error) => {
+    // Another shard has made the store meanwhile, with its own plan. This one starts again and follows that.
+    if (mayBeOvertaken && error?.code === "MODEL_MISMATCH" && isStore(out)) return runJob(job, observer);
+    throw error;
+  });
+}
+
+function nameOfShard(out: string, { shard }: JobCorpusOptions): string {
+  return shard === undefined ? out : out.replaceAll(SHARD, String(parseShard(shard).index));
 }
 
 /** A mistyped path should fail in every shard, before a model is loaded or a folder made. */
@@ -95,21 +109,23 @@ function requireAnInput(inputs: string[], out: string): void {
 }
 
 export async function describeModel(
-  { task, tokenizer, out }: CorpusJob,
-  onProgress?: DownloadProgress,
+  { task, tokenizer, out, corpus }: CorpusJob,
+  how: ResolveOptions,
 ): Promise<ResolvedModel> {
   const needQuantizer = () =>
     usageError("Tokens need --quantizer beside the encoder. Without one, use `features`; a codec goes to --codec.");
   if (task === "tokenize" && tokenizer.encoder && !tokenizer.quantizer && !tokenizer.model) throw needQuantizer();
-  // A store settles what `fast` means once, so that a run on another device adds the same kind of tokens.
-  const follows = tokenizer.precision === "fast" && out !== undefined && namesStore(out) && isStore(out);
-  const precision = follows ? (await readStore(out)).recipe.precision : tokenizer.precision;
+  const begun = async (model: Omit<Model, "precision">) => {
+    if (out === undefined) return undefined;
+    if (namesStore(out)) return isStore(out) ? (await readStore(out)).recipe : undefined;
+    return Spool.begun(nameOfShard(out, corpus), model);
+  };
   if (tokenizer.layers && out?.includes(LAYER)) {
     const layout = task === "features" ? "side by side in each frame" : "as a row of tokens each";
     throw usageError(`--out ${out}: One result holds all of --layers, ${layout}. Take ${LAYER} out of the name.`);
   }
   const only = task === "features" ? "encoder" : undefined;
-  const model = await resolveModel({ ...tokenizer, precision }, { only, onProgress });
+  const model = await resolveModel(tokenizer, { ...how, only, begun });
   if (task === "tokenize" && !model.quantizer) throw needQuantizer();
   return model;
 }

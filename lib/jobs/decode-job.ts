@@ -36,7 +36,7 @@ export async function runDecodeJob(request: DecodeJob, observer: JobObserver): P
     throw usageError(`${input} holds ${total} utterances, and ${out} is one file. ${cure}`);
   }
   const options = await withRecipe(input, tokenizer);
-  const model = await decoderOf(await resolveModel(options, { onProgress: observer.download }));
+  const model = await decoderOf(await resolveModel(options, { onProgress: observer.download, onlyChecks: true }));
   return runJob(
     {
       task: "decode",

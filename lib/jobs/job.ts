@@ -3,6 +3,7 @@ import { onAbort, SpeechError, type TokenizerOptions, type Utterance } from "../
 import type { ModelTraits, Task } from "../engine/binding.js";
 import type { Sink, Ticket } from "../formats/sink.js";
 import type { DownloadProgress } from "../net/download.js";
+import type { ResolveOptions } from "../recipes/plan.js";
 import type { ResolvedModel } from "../recipes/resolve.js";
 import type { Layout } from "../tokens/layout.js";
 import { openEngine } from "./open-engine.js";
@@ -35,7 +36,7 @@ export interface Job<Kind extends Task = Task> {
   /** Counts more cheaply than a second listing would. */
   count?(stop: AbortSignal): Promise<number>;
   run: Pick<TokenizerOptions, "device" | "threads">;
-  model(onProgress: DownloadProgress | undefined): Promise<ResolvedModel>;
+  model(how: Pick<ResolveOptions, "onProgress" | "inform">): Promise<ResolvedModel>;
   sink(layout: Layout, model: ResolvedModel, traits: ModelTraits): Promise<Sink>;
 }
 
@@ -58,6 +59,7 @@ export interface JobObserver {
   /** Stops the job, which then saves what it can and fails with `ABORTED`. */
   signal?: AbortSignal;
   download?: DownloadProgress;
+  inform?(message: string): void;
   warn(message: string): void;
   /** The tally is live: it changes as the job goes on. */
   started(device: string, threads: number, tally: Readonly<Tally>): void;
@@ -81,7 +83,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
   const { signal } = observer;
 
   const { engine, model, threads } = await openEngine({ ...job.run, signal }, async () => {
-    const model = await job.model(observer.download);
+    const model = await job.model({ onProgress: observer.download, inform: (message) => observer.inform?.(message) });
     for (const warning of model.warnings) observer.warn(warning);
     return model;
   });

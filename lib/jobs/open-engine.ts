@@ -2,6 +2,7 @@ import type { TokenizerOptions } from "../core/index.js";
 import { binding, type EngineOptions } from "../engine/binding.js";
 import { Engine, type TokenTransform } from "../engine/engine.js";
 import { chooseDevices, defaultThreads } from "../engine/hardware.js";
+import { layersOfPlan } from "../recipes/precision-plan.js";
 import type { Model } from "../recipes/recipe.js";
 import { reduce, reducedShape } from "../tokens/reduction.js";
 import { cachedSelfCheck } from "./self-check.js";
@@ -28,7 +29,8 @@ export async function openEngine<Described extends Model>(
     traits: (traits) => reducedShape(traits, reduction),
     tokens: (tokens) => reduce(tokens, reduction),
   };
-  const engine = await Engine.open({ ...model, devices, threads, profiled, plain, selfCheck }, signal, transform);
+  const run = { devices, threads, profiled, plain, selfCheck, narrowLayers: model.plan && layersOfPlan(model.plan) };
+  const engine = await Engine.open({ ...model, ...run }, signal, transform);
   // Passing with the plain ops says nothing about the tuned ones, so it is not recorded.
   if (!plain) await remember?.(engine.verdicts);
   return { engine, model, threads };

@@ -1,19 +1,50 @@
 import { createHash, type Hash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { isJsonObject } from "../core/index.js";
+import { readFile, stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import { cachePath, isJsonObject } from "../core/index.js";
 import type { ModelSpec } from "../engine/spec.js";
 import { byteSpan, type TensorRef } from "../io/tensor.js";
+import { saveFile } from "../net/hub/cache.js";
 
 const BLOCK_BYTES = 1 << 20;
+/** Smaller files are hashed too quickly to be worth a note in the cache. */
+const LEAST_NOTED_BYTES = 16 << 20;
+/** A disk's clock may tick this slowly, so a file that is newer could change again and keep its times. */
+const SETTLED_MS = 2000;
 
-const known = new WeakMap<ModelSpec, string>();
+const known = new WeakMap<ModelSpec, Promise<string>>();
 
 /** SHA-256 over the tensors that run, so it depends neither on the file's name and container nor on unused layers. */
-export async function hashWeights(spec: ModelSpec, signal?: AbortSignal): Promise<string> {
-  // The hash is cached, because a job needs it twice and gigabytes take seconds.
-  const hash = known.get(spec) ?? (await readAndHash(spec, signal));
+export function hashWeights(spec: ModelSpec, signal?: AbortSignal): Promise<string> {
+  const hash = known.get(spec) ?? recallOrHash(spec, signal);
   known.set(spec, hash);
   return hash;
+}
+
+/** Gigabytes take seconds, so the cache notes each hash for as long as the files stay as they are. */
+async function recallOrHash(spec: ModelSpec, signal: AbortSignal | undefined): Promise<string> {
+  const note = await noteOf(spec);
+  const noted = note && (await readFile(note, "utf8").catch(() => ""));
+  if (noted && /^[\da-f]{64}$/.test(noted)) return noted;
+  const hash = await readAndHash(spec, signal);
+  if (note && note === (await noteOf(spec))) await saveFile(note, hash).catch(() => {});
+  return hash;
+}
+
+/** Where the hash is noted, if it can be. The name holds each file's time of change, which no program can set back. */
+async function noteOf({ isProgram, graph, path, tensors, parts }: ModelSpec): Promise<string | undefined> {
+  const sources = new Set([...(isProgram ? [path] : []), ...Object.values(tensors).map(({ source }) => source)]);
+  const files: unknown[] = [];
+  let bytes = 0;
+  for (const source of sources) {
+    if (typeof source !== "string") return undefined;
+    const found = await stat(source).catch(() => undefined);
+    if (!found || Date.now() - found.ctimeMs < SETTLED_MS) return undefined;
+    files.push([resolve(source), found.ino, found.size, found.mtimeMs, found.ctimeMs]);
+    bytes += found.size;
+  }
+  return parts || bytes < LEAST_NOTED_BYTES ? undefined : cachePath("hashes", hashJson({ files, graph, tensors }));
 }
 
 async function readAndHash(

@@ -22,7 +22,12 @@ export type Origin = z.output<typeof originSchema>;
 /** @param address - Where the encoder was found. */
 export function originOf(features: Recipe | undefined, address?: string): Origin {
   const name = address?.replace(/^hf:\/\//, "");
-  return { version: VERSION, features, hub: name && isHubName(name) ? name : undefined };
+  // A plan is large, and says nothing of which features these are.
+  return {
+    version: VERSION,
+    features: features && { ...features, plan: undefined },
+    hub: name && isHubName(name) ? name : undefined,
+  };
 }
 
 export function readOrigin({ path, notes }: ModelSpec): Origin | undefined {

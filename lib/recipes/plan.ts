@@ -15,11 +15,14 @@ import { type HubOptions, isHubName } from "../net/hub/models.js";
 import { fillLayer, LAYER } from "./layers.js";
 import { recall } from "./model-paths.js";
 import { readOrigin } from "./origin.js";
+import type { PrecisionOptions } from "./precision.js";
 import type { Preset } from "./preset.js";
 import { DEFAULT_PRESET, findPreset, presetFiles, requirePreset } from "./presets.js";
 import { type Recipe, readRecipe, STORE_BPE, STORE_RECIPE } from "./recipe.js";
 
-export interface ResolveOptions extends Pick<HubOptions, "signal" | "onProgress"> {
+export interface ResolveOptions
+  extends Pick<HubOptions, "signal" | "onProgress">,
+    Pick<PrecisionOptions, "inform" | "begun" | "onlyChecks"> {
   /** Leaves the quantizer unfetched and unread. */
   only?: "encoder";
 }

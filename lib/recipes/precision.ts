@@ -1,26 +1,38 @@
 import { type Precision, type TokenizerOptions, usageError } from "../core/index.js";
 import { cardOf, meansGpu, quickPrecisions } from "../engine/hardware.js";
 import { familyOfEncoder } from "../families/table.js";
+import { type MeasureOptions, measuredChoice } from "./fast.js";
 import { findPreset } from "./presets.js";
 import type { Model } from "./recipe.js";
 
 /** The compute capability from which tensor cores take bfloat16. */
 const AMPERE = 8;
 
-interface Choice {
-  precision: Precision;
+export type Arithmetic = Pick<Model, "precision" | "plan">;
+type Unsettled = Omit<Model, "precision">;
+
+interface Choice extends Arithmetic {
   warning?: string;
 }
 
+export interface PrecisionOptions extends MeasureOptions, Pick<TokenizerOptions, "precision"> {
+  /** Gives the arithmetic of an earlier result that this run goes on with. `fast` follows that, on any machine. */
+  begun?(model: Unsettled): Promise<Arithmetic | undefined>;
+  /** Set if the model is only checked, and will not run here. `fast` is then not measured. */
+  onlyChecks?: boolean;
+}
+
 /** Gives a model the precision that was asked for, and `fast` its meaning for this model and device. */
-export function withPrecision<Described extends Omit<Model, "precision"> & { warnings: string[] }>(
+export async function withPrecision<Described extends Unsettled & { warnings: string[] }>(
   model: Described,
-  { precision: wanted = "fp32", device }: Pick<TokenizerOptions, "precision" | "device">,
-): Described & { precision: Precision } {
+  options: PrecisionOptions,
+): Promise<Described & Arithmetic> {
+  const { precision: wanted = "fp32", device } = options;
   if (wanted === "fp32") return { ...model, precision: wanted };
-  const gpu = meansGpu(device);
-  const { precision, warning } = wanted === "fast" ? fastest(model, gpu) : checked(model, wanted, gpu);
-  return { ...model, precision, warnings: warning ? [...model.warnings, warning] : model.warnings };
+  // A plan was measured for this model, so the limits of its family do not apply.
+  if (model.plan && wanted !== "fast") return { ...model, precision: wanted };
+  const { warning, ...choice } = wanted === "fast" ? await fastest(model, options) : checked(model, wanted, device);
+  return { ...model, ...choice, warnings: warning ? [...model.warnings, warning] : model.warnings };
 }
 
 /** The precisions that a model can run in on all of these GPUs. */
@@ -30,33 +42,37 @@ export function precisionsOnGpu(model: Pick<Model, "encoder">, devices: readonly
   return precisions.filter((precision) => !obstacleTo(precision, model));
 }
 
-function fastest(model: Omit<Model, "precision">, gpu: boolean): Choice {
-  const quick = quickPrecisions(gpu);
-  const measured = (model.preset && findPreset(model.preset)?.keeps99) || [];
-  const proven = quick.find((precision) => measured.includes(precision));
-  if (proven) return { precision: proven };
-  // Otherwise choose the device's quick precision that is closest to fp32.
-  const careful = quick.find((precision) => precision === "int16" || precision === "fp16");
-  const obstacle = obstacleToFast(model);
-  if (obstacle || !careful) {
-    const reason = obstacle ?? "This CPU has nothing quicker";
-    return { precision: "fp32", warning: `--precision fast is fp32 here. ${reason}.` };
+async function fastest(model: Unsettled, options: PrecisionOptions): Promise<Choice> {
+  const earlier = await options.begun?.(model);
+  if (earlier) {
+    const { precision, plan } = earlier;
+    options.inform?.(`--precision fast goes on as the earlier results began, in ${precision}.`);
+    return { precision, plan, warning: lackOfSpeed(precision, options.device) };
   }
-  const unknown = "Its agreement with fp32 was never measured for this model; compare the two on a sample.";
-  return { precision: careful, warning: `--precision fast is ${careful} here. ${unknown}` };
+  if (options.onlyChecks) return { precision: "fp32" };
+  const obstacle = obstacleToFast(model, options.device);
+  const { summary, ...choice } = obstacle
+    ? { precision: "fp32" as const, summary: obstacle }
+    : await measuredChoice(model, options);
+  if (choice.precision === "fp32") return { ...choice, warning: `--precision fast is fp32 here. ${summary}` };
+  options.inform?.(`--precision fast is ${choice.precision} here. ${summary}`);
+  return choice;
 }
 
-function checked(model: Omit<Model, "precision">, precision: Precision, gpu: boolean): Choice {
+function checked(model: Unsettled, precision: Precision, device: string | undefined): Choice {
   const obstacle = obstacleTo(precision, model);
-  const fastHelps = !obstacleToFast(model);
-  const cure = fastHelps ? "Use --precision fast, or leave it out." : "Leave --precision out.";
-  if (obstacle) throw usageError(`${obstacle}. ${cure}`);
-  if (quickPrecisions(gpu).includes(precision)) return { precision };
+  if (obstacle) throw usageError(`${obstacle}. Use --precision fast, which measures the model, or leave it out.`);
+  const isProven = precision !== "int8" || findPreset(model.preset ?? "")?.keeps99?.includes(precision);
+  const unproven =
+    "int8 takes the same layers in every model, and may change over 1% of this one's tokens. --precision fast measures which to take.";
+  return { precision, warning: lackOfSpeed(precision, device) ?? (isProven ? undefined : unproven) };
+}
+
+function lackOfSpeed(precision: Precision, device: string | undefined): string | undefined {
+  const gpu = meansGpu(device);
+  if (precision === "fp32" || quickPrecisions(gpu).includes(precision)) return undefined;
   const lack = `${gpu ? "A GPU" : "This CPU"} has no quick ${precision} products here, so that mode gains no speed.`;
-  return {
-    precision,
-    warning: `${lack} For a new job, ${fastHelps ? "use --precision fast" : "leave --precision out"}.`,
-  };
+  return `${lack} For a new job, use --precision fast.`;
 }
 
 /** Why a model can't run in a precision, if it can't. */
@@ -66,9 +82,10 @@ function obstacleTo(precision: Precision, { encoder }: Pick<Model, "encoder">): 
   return `${encoder.path} (${title}) runs here only in ${precisions.allowed.join(", ")}: ${precisions.reason}`;
 }
 
-/** Why `fast` is fp32 for a model, if it is. */
-function obstacleToFast(model: Pick<Model, "encoder">): string | undefined {
-  const { title, precisions } = familyOfEncoder(model.encoder) ?? {};
-  if (!precisions?.isFastExact) return obstacleTo("int16", model);
-  return `${model.encoder.path} (${title}) takes a reduced precision only by its name: ${precisions.reason}`;
+/** Why `fast` is fp32 without any measurement, if it is. */
+function obstacleToFast(model: Pick<Model, "encoder">, device: string | undefined): string | undefined {
+  if (!familyOfEncoder(model.encoder)) return "It is measured on speech, and these inputs are features.";
+  if (!meansGpu(device)) return quickPrecisions(false).includes("int16") ? undefined : "This CPU has nothing quicker.";
+  const obstacle = obstacleTo("fp16", model);
+  return obstacle && `${obstacle}.`;
 }

@@ -22,7 +22,7 @@ export interface Preset {
   strides?: number[];
   /** Whether our tests run its published weights. Otherwise they run small models of its layout. */
   weightsRun: boolean;
-  /** The reduced precisions that were measured to keep 99% of its tokens. */
+  /** The reduced precisions that keep 99% of its tokens when they are asked for by name. */
   keeps99?: Precision[];
   encoder: PresetPart;
   stats?: PresetPart;

@@ -7,12 +7,14 @@ import type { DecoderSpec, EncoderSpec, ModelSpec } from "../engine/spec.js";
 import type { Codec } from "../families/family.js";
 import { familyOfEncoder } from "../families/table.js";
 import { decodeText } from "../io/encoding.js";
+import { LIMITS } from "../io/limits.js";
 import type { Reduction } from "../tokens/reduction.js";
 import { hashJson, hashWeights } from "./fingerprint.js";
+import { type PrecisionPlan, precisionPlanSchema } from "./precision-plan.js";
 
 const VERSION = 1;
 const RESAMPLER = "soxr-hq";
-const MOST_BYTES = 1 << 20;
+const MOST_BYTES = LIMITS.jsonBytes;
 
 /** The file name of a store's recipe. Parquet readers skip names that start with an underscore. */
 export const STORE_RECIPE = "_recipe.json";
@@ -34,6 +36,8 @@ export interface Model {
   maxChunk: number;
   chunkOverlap?: number;
   precision: Precision;
+  /** Which layers are narrow. Without it, the precision alone decides that. */
+  plan?: PrecisionPlan;
   reduction?: Reduction;
   /** The preset that the files came from. */
   preset?: string;
@@ -65,6 +69,7 @@ export const recipeSchema = z.object({
   quantizer: partSchema.nullable(),
   dedup: z.literal(true).optional(),
   bpe: z.hash("sha256").optional(),
+  plan: precisionPlanSchema.optional(),
 });
 
 /** A model with its weights as hashes. It holds no path, device or thread count. */
@@ -88,6 +93,7 @@ export async function recipeOf(model: Model, signal?: AbortSignal): Promise<Reci
     encoder: await partOf(model.encoder),
     ...(model.stats && { stats: await partOf(model.stats) }),
     quantizer: model.quantizer ? await partOf(model.quantizer) : null,
+    ...(model.plan && { plan: model.plan }),
   } as const;
   return reducedRecipe({ version: VERSION, fingerprint: "", preset: model.preset, ...decisive }, model.reduction);
 }
@@ -107,7 +113,8 @@ export function reducedRecipe(recipe: Recipe, reduction: Reduction | undefined):
 export function recipeDifferences(there: Recipe, here: Recipe, places = ["there", "here"]): string[] {
   function* compare(one: unknown, other: unknown, path: string[]): Generator<string> {
     if (JSON.stringify(one) === JSON.stringify(other)) return;
-    if (isJsonObject(one) && isJsonObject(other)) {
+    if (path[0] === "plan" && one && other) yield "the plans of --precision fast differ";
+    else if (isJsonObject(one) && isJsonObject(other)) {
       // The settings of two families differ in everything.
       const keys = one.family === other.family ? new Set([...Object.keys(one), ...Object.keys(other)]) : ["family"];
       for (const key of keys) yield* compare(one[key], other[key], [...path, key]);
@@ -153,6 +160,13 @@ export async function readRecipe(path: string): Promise<Recipe> {
   const { version, fingerprint, preset, ...decisive } = recipe;
   if (hashJson(decisive) !== fingerprint) throw refuse("was edited: it no longer matches its fingerprint");
   return recipe;
+}
+
+/** Whether a recipe is of this model's weights and settings, whatever its precision. */
+export async function isOfModel(recipe: Recipe, model: Omit<Model, "precision">): Promise<boolean> {
+  const { precision, plan, dedup, bpe } = recipe;
+  const own = await recipeOf({ ...model, precision, plan });
+  return recipeDifferences(recipe, { ...own, dedup, bpe }).length === 0;
 }
 
 /** Throws unless each part that both have is the same. */

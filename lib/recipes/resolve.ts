@@ -33,7 +33,7 @@ type Loaded = Omit<ResolvedModel, "precision">;
 
 /** Turns the options that name a model into its description, fetching what is not here yet. */
 export async function resolveModel(
-  { device, ...options }: ModelOptions & Pick<TokenizerOptions, "device">,
+  { device, threads, ...options }: ModelOptions & Pick<TokenizerOptions, "device" | "threads">,
   how: ResolveOptions,
 ): Promise<ResolvedModel> {
   const plan = await planOf(options, how);
@@ -41,13 +41,18 @@ export async function resolveModel(
   const loaded = await (plan.codec === undefined ? loadLayers(plan, how) : loadCodec(plan.codec, plan, how));
   // A preset finds its own files again, and has nothing to be warned of.
   const described = preset ? { ...loaded, preset: preset.name, modelPaths: {}, warnings: [] } : loaded;
-  const model = withPrecision(described, { precision, device });
-  if (preset) requirePresetsEncoder(preset, model.encoder);
-  const quantizer = model.quantizer ?? trained;
-  for (const each of layersOf({ ...model, quantizer })) {
+  // The files are checked first, since the measurement for `fast` takes long.
+  const exact: Model = { ...described, precision: "fp32" };
+  if (preset) requirePresetsEncoder(preset, exact.encoder);
+  const quantizer = exact.quantizer ?? trained;
+  for (const each of layersOf({ ...exact, quantizer })) {
     if (each.quantizer) await requireOwnFeatures(each.quantizer, each, how.signal);
   }
-  if (recipe) await requireSameParts(recipe.content, recipe.path, model, how.signal);
+  if (recipe) await requireSameParts(recipe.content, recipe.path, exact, how.signal);
+  const model = await withPrecision(
+    { ...described, plan: recipe?.content.plan },
+    { ...how, precision, device, threads },
+  );
   if (how.only) return model;
 
   const pinned = recipe && (await reductionOf(recipe.content, recipe.path, plan.bpe));

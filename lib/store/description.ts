@@ -1,10 +1,10 @@
 import { existsSync, statSync } from "node:fs";
-import { link, readFile } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { newerFormatError, parseJson, SpeechError, usageError } from "../core/index.js";
 import type { ModelTraits } from "../engine/binding.js";
-import { PendingFile, writeWhole } from "../io/pending-file.js";
+import { writeUnlessPresent, writeWhole } from "../io/pending-file.js";
 import {
   type Model,
   type Recipe,
@@ -122,15 +122,7 @@ export function storeReduction({ path, recipe }: Store): Promise<Reduction> {
   return reductionOf(recipe, path, join(path, STORE_BPE));
 }
 
-async function create(path: string, { recipe, layout, sampleRate, frameRate }: Description): Promise<void> {
-  const file = await PendingFile.create(join(path, STORE_RECIPE));
-  try {
-    const store = { version: VERSION, layout, sampleRate, frameRate };
-    await file.append(`${JSON.stringify({ ...recipe, store }, null, 2)}\n`);
-    await file.seal();
-    // Unlike a rename, a link never replaces the recipe of a shard that came first. Some disks have no links.
-    await link(file.temporaryPath, file.path).catch(() => (isStore(path) ? undefined : file.publish()));
-  } finally {
-    await file.discard();
-  }
+function create(path: string, { recipe, layout, sampleRate, frameRate }: Description): Promise<void> {
+  const store = { version: VERSION, layout, sampleRate, frameRate };
+  return writeUnlessPresent(join(path, STORE_RECIPE), `${JSON.stringify({ ...recipe, store }, null, 2)}\n`);
 }

@@ -5,6 +5,8 @@ import type { FileSink } from "../formats/file-sink.js";
 import { SPLIT } from "../formats/names.js";
 import type { Candidate, Sink, Ticket } from "../formats/sink.js";
 import { tagOf } from "../io/pending-file.js";
+import { isOfModel, type Model, type Recipe } from "../recipes/recipe.js";
+import { readStore } from "./description.js";
 import { namesIn, removeAll } from "./files.js";
 import { fillSlots, runSlots, WINDOW_BYTES } from "./read.js";
 import { RowIndex } from "./row-index.js";
@@ -29,17 +31,25 @@ export class Spool implements Sink {
 
   /** @param out - The output's path, in which only `{split}` is left to fill in. */
   static async open(out: string, openFiles: OpenFiles, options: Omit<StoreOptions, "shard">): Promise<Spool> {
-    const parent = dirname(out.includes(SPLIT) ? out.slice(0, out.indexOf(SPLIT)) + SPLIT : out);
-    const tag = hash("sha256", resolve(out).slice(resolve(parent).length).replace(/^\//, "")).slice(0, 16);
+    const { folder, tag } = placeOfSpool(out);
     // A destination that can't be written must fail now, and not after the work.
     const probe = await openFiles(tag);
     await probe.discard();
 
-    const folder = join(parent, `.${basename(out).slice(0, 48)}.${tag}.spool`);
     // A folder for each recipe, so that a run of another that is still alive can't add rows to this one.
     const own = options.recipe.fingerprint.slice(0, 16);
     await removeIdleStores(folder, own);
     return new Spool(folder, tag, await StoreSink.open(join(folder, own), options), openFiles, probe);
+  }
+
+  /** The recipe of an unfinished run of this model to the same output, in whatever precision that began. */
+  static async begun(out: string, model: Omit<Model, "precision">): Promise<Recipe | undefined> {
+    const { folder } = placeOfSpool(out);
+    for (const name of await namesIn(folder).catch(() => [])) {
+      const store = await readStore(join(folder, name)).catch(() => undefined);
+      if (store && (await isOfModel(store.recipe, model))) return store.recipe;
+    }
+    return undefined;
   }
 
   admit(utterance: Candidate): Ticket | "done" {
@@ -129,6 +139,12 @@ export class Spool implements Sink {
       for (const [part, left] of uses) if (left === 0 && uses.delete(part)) await removeAll(store.path, [part.name]);
     };
   }
+}
+
+function placeOfSpool(out: string): { folder: string; tag: string } {
+  const parent = dirname(out.includes(SPLIT) ? out.slice(0, out.indexOf(SPLIT)) + SPLIT : out);
+  const tag = hash("sha256", resolve(out).slice(resolve(parent).length).replace(/^\//, "")).slice(0, 16);
+  return { folder: join(parent, `.${basename(out).slice(0, 48)}.${tag}.spool`), tag };
 }
 
 async function removeIdleStores(folder: string, except?: string): Promise<void> {

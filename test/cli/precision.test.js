@@ -1,13 +1,10 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { binding } from "../../dist/engine/binding.js";
 import { quickPrecisions } from "../../dist/engine/hardware.js";
 import { loadTokenizer } from "../../dist/index.js";
-import { withPrecision } from "../../dist/recipes/precision.js";
-import { DEFAULT_PRESET } from "../../dist/recipes/presets.js";
-import { flagsOf, speechtok, succeed } from "../support/cli.js";
-import { scratch, skip } from "../support/files.js";
+import { flagsOf, succeed } from "../support/cli.js";
+import { skip } from "../support/files.js";
 import { assertClose, checkNamed, EXPORT_CHECKS, WHOLE } from "../support/golden.js";
 import { readNpz } from "../support/npy.js";
 
@@ -54,13 +51,13 @@ describe("reduced precision", () => {
 
   for (const [name, model] of [
     ["Whisper", checkNamed("whisper #1").options],
-    ["w2v-BERT", checkNamed("w2vbert-semantic #1").options],
+    ["w2v-BERT", checkNamed("w2vbert-semantic #2").options],
   ]) {
-    it(`int8 is refused for ${name}, with the reason`, () =>
-      assert.rejects(loadTokenizer({ ...model, precision: "int8" }), {
-        code: "INVALID_ARGUMENT",
-        message: new RegExp(`${name}.* keeps under 99% of its tokens.*precision. fast`),
-      }));
+    it(`int8 warns for ${name} that it was not measured`, async function () {
+      requireQuickIntegers(this);
+      const run = await succeed(["tokenize", audio[0], ...flagsOf({ ...model, precision: "int8", device: "cpu" })]);
+      assert.match(run.stderr, /may change over 1%.*--precision fast measures/);
+    });
   }
 
   it("says so where a mode gains no speed", async () => {
@@ -75,35 +72,5 @@ describe("reduced precision", () => {
       .includes(intel ? "AMX" : "BF16");
     const run = await succeed(["tokenize", audio[0], ...flagsOf({ ...options, precision: "bf16" })]);
     assert.equal(run.stderr.includes("no quick bf16 products"), !quick);
-  });
-});
-
-describe("--precision fast", () => {
-  const fast = flagsOf({ ...options, precision: "fast" });
-  const precisionOf = (store) => JSON.parse(readFileSync(join(store, "_recipe.json"), "utf8")).precision;
-
-  it("is the quickest measured mode of a preset, with no warning", function () {
-    requireQuickIntegers(this);
-    const preset = { encoder: { family: "wav2vec2" }, preset: DEFAULT_PRESET, warnings: [] };
-    const chosen = (device) => withPrecision(preset, { precision: "fast", device });
-    assert.deepEqual([chosen("cpu").precision, chosen("cpu").warnings], ["int8", []]);
-    assert.equal(chosen("cuda").precision, "fp16");
-  });
-
-  it("says that an unknown model was never measured, and a store keeps its first meaning", async function () {
-    requireQuickIntegers(this);
-    const store = join(scratch(), "store");
-    const first = await succeed(["tokenize", audio[0], ...fast, "--out", store]);
-    assert.match(first.stderr, /fast is int16 here.*never measured/);
-    await succeed(["tokenize", audio[0], audio[1], ...fast, "--out", store], PLAIN_CPU);
-    assert.equal(precisionOf(store), "int16");
-    const exact = await speechtok(["tokenize", audio[0], ...flagsOf(options), "--out", store]);
-    assert.match(exact.stderr, /precision is int16 there and fp32 here/);
-  });
-
-  it("is fp32 on a CPU with nothing quicker", async () => {
-    const store = join(scratch(), "store");
-    await succeed(["tokenize", audio[0], ...fast, "--out", store], PLAIN_CPU);
-    assert.equal(precisionOf(store), "fp32");
   });
 });

@@ -73,10 +73,11 @@ describe("an export of a whole tokenizer", () => {
     );
   });
 
-  it("has no features, and stays in fp32 under fast", async () => {
+  it("has no features, and is measured by its tokens under fast", async () => {
     const { status, stderr } = await speechtok(["features", clip, "--codec", codec, "--out", join(scratch(), "x.npz")]);
     assert.deepEqual([status, /has no features/.test(stderr)], [2, true]);
-    assert.match((await succeed(["tokenize", clip, "--codec", codec, "--precision", "fast"])).stderr, /fast is fp32/);
+    const fast = await succeed(["tokenize", clip, "--codec", codec, "--precision", "fast", "--device", "cpu"]);
+    assert.match(fast.stderr, /fast is \w+ here.*(of the tokens of a minute|no layer that can be narrowed)/);
   });
 
   it("sets a clip aside whose tokens pass the stated codebookSize", async () => {

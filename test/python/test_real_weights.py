@@ -55,6 +55,14 @@ class RealWeights(CommandTest):
                 agreement = self.default_preset_agreement(*flags, quiet=False, program="test/stand-in/run.js")
                 self.assertGreaterEqual(agreement, least)
 
+    def test_fast_keeps_the_tokens_of_the_default_preset(self):
+        clips = [*CLIPS, ROOT / "test/golden/ssl/whisper/long.flac"]
+        exact, fast = (
+            np.concatenate(self.arrays("tokenize", *clips, "--device", "cpu", "--precision", precision), axis=None)
+            for precision in ("fp32", "fast")
+        )
+        self.assertGreaterEqual(np.mean(exact == fast), 0.99)
+
     def test_reduced_precision_stays_near_transformers_whatever_the_company(self):
         for precision, tolerance in (("int16", 2e-3), ("bf16", 1e-2), ("int8", 2e-2)):
             with self.subTest(precision):

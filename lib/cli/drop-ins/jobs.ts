@@ -57,9 +57,12 @@ export function dumpJob(dump: Dump, extras: Extras, log: JobDisplay): Job<"featu
     task: "features",
     list: () => openManifest(manifest, shard),
     run: extras,
-    async model(onProgress) {
-      const { precision, device } = extras;
-      const model = await resolveModel({ ...options, precision, device }, { onProgress });
+    async model(how) {
+      const { precision, device, threads } = extras;
+      const model = await resolveModel(
+        { ...options, precision, device, threads },
+        { ...how, begun: (model) => Spool.begun(dump.out, model) },
+      );
       dump.checkEncoder?.(model.encoder);
       const what = `layer ${options.layer} of ${options.encoder}, max_chunk = ${model.maxChunk}`;
       log.inform(`Dumping ${what}, for rank ${shard.index} of ${shard.count} of ${manifest}.`);

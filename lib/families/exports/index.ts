@@ -44,11 +44,6 @@ export const exportedEncoders = KINDS.map((kind) => familyOf("encoder", kind, re
 export const exportedQuantizers = KINDS.map((kind) => familyOf("quantizer", kind, readQuantizer));
 export const exportedCodec: Family<"codec"> = {
   ...familyOf("codec", { name: "exported-codec", title: "an export of a whole tokenizer" }, readCodec),
-  precisions: {
-    allowed: ["fp32", "bf16x3", "bf16", "fp16", "int16", "int8"],
-    isFastExact: true,
-    reason: "a small error may change all the later codes of a frame",
-  },
 };
 
 /** An export with the marks of several roles, or of none, is taken for what it was given as. */

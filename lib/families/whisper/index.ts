@@ -10,7 +10,7 @@ import { type HuggingFaceModel, readActivation } from "../common/huggingface.js"
 import { chooseLayer } from "../common/layer.js";
 import { MODEL_LIMITS, unsupportedEncoder } from "../common/refusals.js";
 import { Selection } from "../common/selection.js";
-import { type Family, NO_INT8 } from "../family.js";
+import type { Family } from "../family.js";
 
 interface Architecture {
   bands: number;
@@ -63,7 +63,6 @@ export const whisper: Family<"encoder"> = {
   recognises: ({ root, model }) =>
     model?.type === "whisper" || member(member(root, "dims"), "n_audio_layer") !== undefined,
   read: ({ path, root, model }, { layer }) => (model ? readFolder(model, layer) : readOpenAi(path, root, layer)),
-  precisions: NO_INT8,
   cost(spec, samples) {
     const frames = Math.floor(samples / 320);
     const perFrame = 2 * matrixElements(spec, /^conv1/) + matrixElements(spec, /^conv2/);

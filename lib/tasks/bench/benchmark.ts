@@ -40,16 +40,18 @@ export interface Benchmark extends Partial<GpuComparison> {
 export async function runBenchmark(
   speech: AsyncIterable<Utterance>,
   options: TokenizerOptions & { profiled?: boolean },
-  { download: onProgress, warn }: Pick<JobObserver, "download" | "warn">,
+  observer: Pick<JobObserver, "download" | "inform" | "warn">,
 ): Promise<Benchmark> {
+  const { download: onProgress, warn } = observer;
+  const inform = (message: string) => observer.inform?.(message);
   const named =
     options.model ?? options.encoder ?? options.codec ?? options.quantizer ?? options.layer ?? options.layers;
   let loadStart = 0;
   const { engine, model, threads } = await openEngine(options, async (): Promise<Model> => {
     const described =
       named === undefined
-        ? withPrecision({ ...randomModel(options.maxChunk), warnings: [] }, options)
-        : await resolveModel(options, { onProgress });
+        ? await withPrecision({ ...randomModel(options.maxChunk), warnings: [] }, { ...options, inform })
+        : await resolveModel(options, { onProgress, inform });
     for (const warning of described.warnings) warn(warning);
     loadStart = performance.now();
     return described;

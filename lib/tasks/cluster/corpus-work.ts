@@ -99,7 +99,7 @@ async function checkedModel(job: CorpusJob, observer: JobObserver) {
   const absent = job.inputs.find((input) => !input.startsWith("hf://") && !existsSync(input));
   if (absent !== undefined) throw new SpeechError("NO_INPUT", `${absent} does not exist. Check the path.`);
   for await (const _ of listCorpus(job.inputs, { ...job.corpus, onDownload: observer.download })) break;
-  const model = await describeModel(job, observer.download);
+  const model = await describeModel(job, { onProgress: observer.download, onlyChecks: true });
   for (const warning of model.warnings) observer.warn(warning);
   return model;
 }

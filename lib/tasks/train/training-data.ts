@@ -146,7 +146,12 @@ class Gatherer {
 
   async #encoderRecipe(): Promise<Recipe> {
     if (this.#recipe) return this.#recipe;
-    const model = await resolveModel(this.request.tokenizer, { only: "encoder", onProgress: this.observer.download });
+    const { download: onProgress, inform } = this.observer;
+    const model = await resolveModel(this.request.tokenizer, {
+      only: "encoder",
+      onProgress,
+      inform: inform.bind(this.observer),
+    });
     if (model.codec) {
       throw usageError(`${model.encoder.path} is a codec, with codebooks of its own. Name an encoder.`);
     }

@@ -9,6 +9,7 @@ import { isNewerThan, parseJson, SpeechError } from "../../core/index.js";
 import { CODES, MADE_WITH } from "../../formats/voicecraft-codes.js";
 import { writeWhole } from "../../io/pending-file.js";
 import { outputFailure } from "../../io/write-failure.js";
+import { isOfModel, type Model, type Recipe, readRecipe } from "../../recipes/recipe.js";
 import { MANIFESTS } from "./manifests.js";
 import { PHONEMES, type Tree } from "./tree.js";
 
@@ -78,6 +79,12 @@ export async function requireAlike(tree: Tree, now: MadeWith, warn: Warn, busy =
   } else if (hasPhonemes && earlier.phonemes.espeak !== now.phonemes.espeak) {
     warn(`The phonemes so far are from espeak-ng ${earlier.phonemes.espeak}, and this is ${now.phonemes.espeak}.`);
   }
+}
+
+/** The recipe of the tree's codes, if this model made them, in whatever precision. */
+export async function begunIn(tree: Tree, model: Omit<Model, "precision">): Promise<Recipe | undefined> {
+  const recipe = await readRecipe(join(tree.root, MADE_WITH)).catch(() => undefined);
+  return recipe && (await isOfModel(recipe, model)) ? recipe : undefined;
 }
 
 export function recordMadeWith(tree: Tree, now: MadeWith): Promise<void> {

@@ -11,7 +11,7 @@ import { remember } from "../../recipes/model-paths.js";
 import { recipeOf } from "../../recipes/recipe.js";
 import { resolveModel } from "../../recipes/resolve.js";
 import { Phonemizer } from "../../text/phonemizer.js";
-import { lockTree, type MadeWith, recordMadeWith, requireAlike } from "./claim.js";
+import { begunIn, lockTree, type MadeWith, recordMadeWith, requireAlike } from "./claim.js";
 import { type EntryWriter, Ledger } from "./ledger.js";
 import { Preparation } from "./preparation.js";
 import { type ReportOptions, statistics, warnings } from "./report.js";
@@ -69,7 +69,11 @@ export async function runVoicecraftJob(request: VoicecraftJob, observer: JobObse
 /** Makes the checks that a run would make, without loading the model. */
 export async function checkVoicecraftJob(request: VoicecraftJob, observer: JobObserver): Promise<void> {
   const { tree, phonemes } = await startRun(request, observer);
-  const model = await resolveModel(request.tokenizer, { onProgress: observer.download });
+  const model = await resolveModel(request.tokenizer, {
+    onProgress: observer.download,
+    onlyChecks: true,
+    begun: (model) => begunIn(tree, model),
+  });
   await requireAlike(tree, { codes: await recipeOf(model), phonemes }, observer.warn);
 }
 
@@ -173,7 +177,7 @@ async function makeFiles<Kind extends EntryWriter>(
       listCorpus(dataset, { ...corpus, onSkipped, onDownload: observer.download, onWait: observer.warn }),
     count: (stop) => countCorpus([dataset], corpus, stop),
     run: tokenizer,
-    model: (onProgress) => resolveModel(tokenizer, { onProgress }),
+    model: (how) => resolveModel(tokenizer, { ...how, begun: (model) => begunIn(tree, model) }),
     async sink(_, model, traits) {
       checkRates(request.rates, traits, observer);
       const codes = await recipeOf(model);

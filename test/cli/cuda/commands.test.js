@@ -11,6 +11,11 @@ const TOKENIZE = ["tokenize", WHOLE.audio[0], ...MODEL];
 const OLDER_BUILD = /pip install .*torch==2\.14\.1 .*cu126 && speechtok setup --libtorch/;
 
 describe("commands on the stand-in device", () => {
+  it("fast is fp16 once that has been measured on the device", async () => {
+    const { stderr } = await succeedOnStandIn([...TOKENIZE, "--device", "cuda", "--precision", "fast"]);
+    assert.match(stderr, /fast is fp16 here. That kept (99\.\d+|100\.00)% of the tokens/);
+  });
+
   it("bench reports every precision beside the reference loop", async () => {
     const run = await succeedOnStandIn(["bench", ...WHOLE.audio, ...MODEL, "--device", "cuda", "--json"]);
     const { precisions, referenceLoop, cards, utterances } = JSON.parse(run.stdout);
