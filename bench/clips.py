@@ -10,12 +10,14 @@ from command import ROOT
 from numpy.typing import NDArray
 
 RATE = 16000
+# These speak in models/probe.flac, which `--precision fast` is measured on.
+PROBE_SPEAKERS = frozenset(["460", "533", "1998", "2414", "3005", "4970", "6272", "7176", "7312", "8463"])
 
 
 def choose_clips(corpus: Path, seconds: float, unlike: Sequence[Path] = ()) -> list[Path]:
-    """A seeded sample, so that the lengths are spread as the corpus's are. None has a speaker of `unlike`."""
+    """A seeded sample, with lengths spread as the corpus's are. None has a speaker of `unlike` or of the probe."""
     files = sorted(path for path in corpus.rglob("*") if path.suffix in (".flac", ".wav"))
-    taken = {speaker_of(clip) for clip in unlike}
+    taken = PROBE_SPEAKERS | {speaker_of(clip) for clip in unlike}
     clips: list[Path] = []
     for index in np.random.default_rng(0).permutation(len(files)):
         if seconds <= 0 or speaker_of(files[index]) in taken:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Makes the default preset's quantizer: trains one for each layer, and keeps the best on held-out speakers.
 
-The best has the highest PNMI of those that keep enough of their tokens under `--precision fast`.
+The best has the highest PNMI of those that keep enough of their tokens under `--precision int8`.
 """
 
 import argparse
@@ -41,7 +41,6 @@ def main() -> None:
 
     scores = {}
     for candidate in candidates:
-        # int8 is what `fast` means for the preset on a CPU.
         report = figures_of("report", store_of(candidate, "int8"), "--alignments", held_out.labels)
         scores[candidate] = report["phones"]["pnmi"]
         found = {name: report[name] for name in ("tokens", "used", "perplexity")}

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times speechtok and its peers on the same weights, clips and threads, and checks that they agree in fp32.
 
-Each takes files and gives tokens, on the CPU. They take turns, so that a slow spell of the machine hits all.
+Each takes files and gives tokens, on the CPU, with its model loaded. For speechtok that is the command `tokenize`, less
+its start-up. They take turns, so that a slow spell of the machine hits all.
 """
 
 import argparse
@@ -23,25 +24,42 @@ import numpy as np
 import torch
 from backends import HAS_BF16, Backends
 from clips import choose_clips
-from command import speechtok
+from command import speechtok, tokenize_seconds
 from numpy.typing import NDArray
+from rounds import ratio
 from workloads import Output, Speech, Workload
 
-WORKLOADS = ["data2vec", "wav2vec2", "whisper", "w2v_bert", "encodec", "dac", "mimi", "snac", "s3", "xcodec2"]
+WORKLOADS = [
+    "data2vec",
+    "wav2vec2",
+    "whisper",
+    "w2v_bert",
+    "w2v_bert_kmeans",
+    "encodec",
+    "dac",
+    "mimi",
+    "snac",
+    "s3",
+    "xcodec2",
+]
 MOST_FEATURE_ERROR = 1e-4
 # Two programs may give a frame different tokens only if both codes are this near, relative to the distance.
 MOST_TIE_GAP = 1e-4
 # Where a workload can't tell a tie.
 LEAST_TOKEN_AGREEMENT = 0.999
+# What `--precision fast` promises, and so what a peer must keep to be compared with it.
+FAST_AGREEMENT = 0.99
 
 
 def our_output(clips: Sequence[Path], flags: Sequence[object], folder: Path) -> Output:
+    """Under `fast` the features are left empty, since alone they would get another plan."""
+
     def arrays(command: str) -> list[NDArray[np.generic]]:
         speechtok(command, *clips, *flags, "--ids", "path", "--out", folder / "ours.npz")
         with np.load(folder / "ours.npz") as saved:
             return list(saved.values())
 
-    features = np.concatenate(arrays("features"), dtype=np.float32)
+    features = np.concatenate([[]] if "fast" in flags else arrays("features"), dtype=np.float32)
     return Output(features, np.concatenate(arrays("tokenize"), axis=-1, dtype=np.int64).T)
 
 
@@ -52,12 +70,10 @@ def joined(outputs: Sequence[Output]) -> Output:
 
 
 def agreement(output: Output, reference: Output, distances: NDArray[np.float64] | None) -> dict[str, float]:
-    found = {
-        "featureError": float(
-            np.linalg.norm(output.features - reference.features) / np.linalg.norm(reference.features)
-        ),
-        "tokenAgreement": float(np.mean(output.tokens == reference.tokens)),
-    }
+    found = {"tokenAgreement": float(np.mean(output.tokens == reference.tokens))}
+    if output.features.size:
+        error = np.linalg.norm(output.features - reference.features) / np.linalg.norm(reference.features)
+        found["featureError"] = float(error)
     if distances is not None:
         frames = np.arange(len(distances))
         ratios = distances[frames, output.tokens] / distances[frames, reference.tokens]
@@ -94,17 +110,37 @@ def peer_matrix_gflops(names: Sequence[str], folder: Path) -> dict[str, float]:
     return rates
 
 
+def leads(programs: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Our fp32 against the best peer in fp32, and `fast` against both our fp32 and the best peer that is as exact."""
+
+    def over_best(ours: str, rivals: Sequence[str]) -> dict[str, Any]:
+        best = max(rivals, key=lambda name: programs[name]["timesRealTime"])
+        return {"rival": best, **ratio(programs[ours]["byRound"], programs[best]["byRound"])}
+
+    peers = [name for name in programs if not name.startswith("speechtok")]
+    pairs = {
+        "fp32OverBestPeer": ("speechtok fp32", [name for name in peers if name.endswith("fp32")]),
+        "fastOverFp32": ("speechtok fast", ["speechtok fp32"]),
+        "fastOverBestPeer": (
+            "speechtok fast",
+            [name for name in peers if programs[name]["tokenAgreement"] >= FAST_AGREEMENT],
+        ),
+    }
+    return {title: over_best(ours, rivals) for title, (ours, rivals) in pairs.items() if ours in programs and rivals}
+
+
 @torch.no_grad()
 def compare(workload: Workload, wanted: str, rounds: int, folder: Path) -> dict[str, Any]:
     def chosen(name: str) -> bool:
-        return name in ("speechtok fp32", next(iter(workload.peers))) or re.search(wanted, name) is not None
+        return name == "speechtok fp32" or re.search(wanted, name) is not None
 
     precisions = [precision for precision in workload.precisions if precision != "bf16" or HAS_BF16]
     ours = {f"speechtok {precision}": [*workload.flags, "--precision", precision] for precision in precisions}
     ours |= {name: list(flags()) for name, flags in workload.variants.items() if chosen(name)}
     ours = {name: [*flags, "--threads", torch.get_num_threads()] for name, flags in ours.items() if chosen(name)}
     peers, failures = {}, {}
-    for name in filter(chosen, workload.peers):
+    reference_name = next(iter(workload.peers))
+    for name in (name for name in workload.peers if chosen(name) or name == reference_name):
         print(f"Setting up {name}", file=sys.stderr)
         try:
             peer = workload.peers[name]()
@@ -117,26 +153,29 @@ def compare(workload: Workload, wanted: str, rounds: int, folder: Path) -> dict[
                 raise
             failures[name] = str(error)[:300]
 
-    our_rounds: dict[str, list[dict[str, Any]]] = {name: [] for name in ours}
+    # These runs also fill the caches, and measure the plan of `fast`.
+    outputs = {name: [our_output(workload.clips, flags, folder)] for name, flags in ours.items()}
+    profiles = {
+        name: json.loads(speechtok("bench", *workload.clips, *flags, "--json", "--profile").stdout)
+        for name, flags in ours.items()
+    }
+    own = profiles["speechtok fp32"]
+    reference = [peers[reference_name](clip) for clip in workload.clips]
+    peers = {name: peer for name, peer in peers.items() if chosen(name)}
     speeds: dict[str, list[float]] = {name: [] for name in [*ours, *peers]}
-    outputs: dict[str, list[Output]] = {}
     for _ in range(rounds):
         for name, flags in ours.items():
-            figures = json.loads(speechtok("bench", *workload.clips, *flags, "--json", "--profile").stdout)
-            our_rounds[name].append(figures)
-            speeds[name].append(figures["timesRealTime"])
+            speeds[name].append(own["audioSeconds"] / tokenize_seconds(*workload.clips, *flags))
         for name, peer in peers.items():
             start = time.perf_counter()
             outputs[name] = [peer(clip) for clip in workload.clips]
-            speeds[name].append(figures["audioSeconds"] / (time.perf_counter() - start))
+            speeds[name].append(own["audioSeconds"] / (time.perf_counter() - start))
         print(json.dumps(speeds), file=sys.stderr)
 
-    reference = next(iter(outputs.values()))
     distances = None
     if workload.exact_distances:
         distances = np.concatenate([workload.exact_distances(output.features) for output in reference])
-    outputs |= {name: [our_output(workload.clips, flags, folder)] for name, flags in ours.items()}
-    programs = {
+    programs: dict[str, Any] = {
         name: {
             "timesRealTime": statistics.median(speeds[name]),
             "byRound": speeds[name],
@@ -144,17 +183,18 @@ def compare(workload: Workload, wanted: str, rounds: int, folder: Path) -> dict[
         }
         for name in speeds
     }
-    best_of_ours = max(figures["bestMatrixGflops"] for figures in our_rounds["speechtok fp32"])
+    best_rates = {"speechtok": own["bestMatrixGflops"], **peer_matrix_gflops(list(peers), folder)}
+    gflop_per_second_of_speech = own["gflops"] / own["timesRealTime"]
+    rates = [speed * gflop_per_second_of_speech for speed in speeds["speechtok fp32"]]
     return {
         "frames": len(joined(reference).tokens),
         "distinctTokens": len(np.unique(joined(reference).tokens)),
-        "bestMatrixGflops": {"speechtok": best_of_ours, **peer_matrix_gflops(list(peers), folder)},
+        "bestMatrixGflops": best_rates,
+        "shareOfBestMatrixRate": ratio(rates, [max(best_rates.values())] * rounds),
+        **leads(programs),
         "programs": programs,
         "failedToSetUp": failures,
-        "medianRounds": {
-            name: sorted(runs, key=lambda figures: figures["timesRealTime"])[rounds // 2]
-            for name, runs in our_rounds.items()
-        },
+        "profiles": profiles,
     }
 
 
@@ -163,9 +203,9 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="LibriSpeech, or a part of it")
     parser.add_argument("--workload", choices=WORKLOADS, default=WORKLOADS[0])
     parser.add_argument("--seconds", type=float, default=60, help="how much of it to time")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--only", default="", help="a pattern for the programs to run beside the two plain fp32 ones")
+    parser.add_argument("--only", default="", help="a pattern for the programs to time beside our fp32")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the result in")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
@@ -177,7 +217,7 @@ def main() -> None:
         report = compare(workload, options.only, options.rounds, Path(folder))
     print(json.dumps(report, indent=2))
     if options.chart:
-        machine = "{cpu} ({cpuInstructions}), {threads} threads".format(**report["medianRounds"]["speechtok fp32"])
+        machine = "{cpu} ({cpuInstructions}), {threads} threads".format(**report["profiles"]["speechtok fp32"])
         importlib.import_module("chart").draw(report["programs"], f"{options.workload} on {machine}", options.chart)
     if report["failedToSetUp"]:
         sys.exit(f"These could not run the model: {', '.join(report['failedToSetUp'])}.")

@@ -28,7 +28,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="LibriSpeech, or a part of it")
     parser.add_argument("--encoders", nargs="+", choices=LAYERS, default=list(LAYERS))
-    parser.add_argument("--precisions", nargs="+", default=["int16", "int8", "bf16"])
+    parser.add_argument("--precisions", nargs="+", default=["fast", "int16", "int8", "bf16"])
     parser.add_argument("--seconds", type=float, default=200, help="of speech to fit on, and as much to judge on")
     parser.add_argument("--codebooks", type=Path, help="a folder that keeps the fitted codebooks for later runs")
     options = parser.parse_args()
@@ -44,8 +44,7 @@ def main() -> None:
                 fit_codebook(encoder, fitted, codebook)
             model = [*encoder, "--quantizer", codebook]
             exact = tokens_of(model, judged, "fp32")
-            modes = [mode for mode in options.precisions if mode != "int8" or "wav2vec2" in name]
-            found = {mode: float(np.mean(tokens_of(model, judged, mode) == exact)) for mode in modes}
+            found = {mode: float(np.mean(tokens_of(model, judged, mode) == exact)) for mode in options.precisions}
             print(json.dumps({"encoder": name, "speakers": len(unseen), "frames": len(exact), **found}), flush=True)
 
 

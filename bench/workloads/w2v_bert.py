@@ -1,6 +1,7 @@
 """w2v-BERT 2.0 with its released weights to layer 17, and a semantic codec of full size with random ones."""
 
 import copy
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,18 @@ class Encoder(nn.Module):
         return (self.model(rows, attention_mask=mask).last_hidden_state[0],)
 
 
+@cache
+def extractor() -> SeamlessM4TFeatureExtractor:
+    return SeamlessM4TFeatureExtractor.from_pretrained(MODEL)
+
+
+def rows_and_mask(clip: Path) -> NDArray[np.float32]:
+    inputs = extractor()(read(clip), sampling_rate=16000, return_tensors="np")
+    if len(inputs.input_features[0]) > SEGMENT:
+        raise ValueError(f"{clip} is longer than one segment.")
+    return np.column_stack([inputs.input_features[0], inputs.attention_mask[0]]).astype(np.float32)
+
+
 def flags_for(folder: Path) -> list[object]:
     files = ["--stats", folder / "stats.pt", "--quantizer", folder / "codec.safetensors"]
     return ["--encoder", MODEL, "--layer", LAYER, *files]
@@ -41,17 +54,9 @@ def flags_for(folder: Path) -> list[object]:
 
 def prepare(speech: Speech, folder: Path) -> Workload:
     torch.manual_seed(0)
-    extractor = SeamlessM4TFeatureExtractor.from_pretrained(MODEL)
     whole = Wav2Vec2BertModel.from_pretrained(MODEL).requires_grad_(False)
     encoder = Encoder(whole)
     codec = SemanticCodec()
-
-    def rows_and_mask(clip: Path) -> NDArray[np.float32]:
-        inputs = extractor(read(clip), sampling_rate=16000, return_tensors="np")
-        if len(inputs.input_features[0]) > SEGMENT:
-            raise ValueError(f"{clip} is longer than one segment.")
-        return np.column_stack([inputs.input_features[0], inputs.attention_mask[0]]).astype(np.float32)
-
     example = rows_and_mask(speech.timed[0])
     variance, mean = torch.var_mean(encoder(torch.from_numpy(example))[0], 0)
 

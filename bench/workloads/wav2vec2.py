@@ -30,4 +30,4 @@ def prepare(speech: Speech, folder: Path) -> Workload:
     backends = Backends(Encoder(), [read_normalized(clip) for clip in speech.others(60)], {1: "n"}, folder)
     peers = peers_on(backends, read_normalized, lambda features: Output(features, nearest(features, centres)))
     flags = [*encoder, "--quantizer", folder / "codebook.npy"]
-    return Workload(speech.timed, flags, peers, ["fp32", "int16", "int8", "bf16"])
+    return Workload(speech.timed, flags, peers, ["fp32", "fast", "int16", "int8", "bf16"])

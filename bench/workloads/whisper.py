@@ -61,4 +61,4 @@ def prepare(speech: Speech, folder: Path) -> Workload:
     peers = peers_on(Backends(Encoder(), [log_mel(clip) for clip in others[:2]], {}, folder), log_mel, finish)
     peers |= {"CTranslate2 fp32": partial(ctranslate, "float32"), "CTranslate2 int8": partial(ctranslate, "int8")}
     flags = [*encoder, "--quantizer", folder / "codebook.npy"]
-    return Workload(join_and_cut(speech.timed, folder / "timed"), flags, peers, ["fp32", "int16", "bf16"])
+    return Workload(join_and_cut(speech.timed, folder / "timed"), flags, peers, ["fp32", "fast", "int16", "bf16"])
