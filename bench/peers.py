@@ -59,7 +59,7 @@ def our_output(clips: Sequence[Path], flags: Sequence[object], folder: Path) -> 
         with np.load(folder / "ours.npz") as saved:
             return list(saved.values())
 
-    features = np.concatenate([[]] if "fast" in flags else arrays("features"), dtype=np.float32)
+    features = np.concatenate([np.empty(0)] if "fast" in flags else arrays("features"), dtype=np.float32)
     return Output(features, np.concatenate(arrays("tokenize"), axis=-1, dtype=np.int64).T)
 
 

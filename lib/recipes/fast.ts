@@ -1,13 +1,13 @@
 // Gives `--precision fast` its meaning for a model, by a measurement that is made once and kept in the cache.
 
-import { readFile } from "node:fs/promises";
+import { dirname } from "node:path";
 import { z } from "zod";
-import { cachePath, PROBE_SPEECH, parseJson, type SpeechError, type TokenizerOptions, VERSION } from "../core/index.js";
+import { cachePath, PROBE_SPEECH, type SpeechError, type TokenizerOptions, VERSION } from "../core/index.js";
 import { precisionSchema } from "../core/option-table.js";
 import type { MeasuredPlan } from "../engine/binding.js";
 import { Engine } from "../engine/engine.js";
 import { cardOf, chooseDevices, defaultThreads } from "../engine/hardware.js";
-import { writeUnlessPresent } from "../io/pending-file.js";
+import { readNote, writeNote } from "../io/cache-note.js";
 import { hashJson } from "./fingerprint.js";
 import { planOfLayers, precisionPlanSchema } from "./precision-plan.js";
 import { type Model, recipeOf } from "./recipe.js";
@@ -31,8 +31,8 @@ export async function measuredChoice(model: Omit<Model, "precision">, options: M
   const { encoder, stats, quantizer } = await recipeOf({ ...model, precision: "fp32" }, signal);
   // One plan serves every CPU, whereas each kind of card rounds in its own way.
   const hardware = device === "cpu" ? device : (cardOf(device)?.name ?? "gpu");
-  const path = cachePath("plans", `${hashJson({ encoder, stats, quantizer, hardware, speechtok: VERSION })}.json`);
-  const cached = async () => choiceSchema.safeParse(parseJson(await readFile(path, "utf8").catch(() => ""))).data;
+  const path = cachePath("plans", hashJson({ encoder, stats, quantizer, hardware, speechtok: VERSION }));
+  const cached = async () => choiceSchema.safeParse(await readNote(path)).data;
   const known = await cached();
   if (known) return known;
 
@@ -46,16 +46,17 @@ export async function measuredChoice(model: Omit<Model, "precision">, options: M
   });
   if (measured instanceof Error) return { precision: "fp32", summary: `It could not be measured: ${measured.message}` };
   const choice = choiceOf(measured, device !== "cpu", quantizer !== null);
-  // Runs that measured side by side all take the first result. A cache that can't be written costs only time.
-  await writeUnlessPresent(path, JSON.stringify(choice)).catch(() => {});
-  return (await cached()) ?? choice;
+  // Runs that measured side by side all take the first result.
+  await writeNote(path, choice);
+  const unsaved = `${choice.summary} ${dirname(path)} can't be written, so a new job will measure again.`;
+  return (await cached()) ?? { ...choice, summary: unsaved };
 }
 
 function choiceOf(measured: MeasuredPlan, onGpu: boolean, hasTokens: boolean): FastChoice {
   const { isGood, featureError, changedTokens, inInt8, inInt16 } = measured;
   const percent = (share: number, digits = 0) => `${(100 * share).toFixed(digits)}%`;
   const tokens = `kept ${percent(1 - changedTokens, 2)} of the tokens of a minute of speech`;
-  const features = `changed the features of a minute of speech by ${percent(featureError, 2)} of their length`;
+  const features = `gave the features of a minute of speech a relative error of ${percent(featureError, 2)}`;
   const result = Number.isNaN(featureError) ? "gave NaN or infinity" : hasTokens ? tokens : features;
   if (!isGood) {
     const limit = hasTokens ? "That is not 99% with a margin." : "At most 1% is allowed.";

@@ -1,11 +1,11 @@
 import { createHash, type Hash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
+import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { cachePath, isJsonObject } from "../core/index.js";
 import type { ModelSpec } from "../engine/spec.js";
+import { readNote, writeNote } from "../io/cache-note.js";
 import { byteSpan, type TensorRef } from "../io/tensor.js";
-import { saveFile } from "../net/hub/cache.js";
 
 const BLOCK_BYTES = 1 << 20;
 /** Smaller files are hashed too quickly to be worth a note in the cache. */
@@ -25,10 +25,10 @@ export function hashWeights(spec: ModelSpec, signal?: AbortSignal): Promise<stri
 /** Gigabytes take seconds, so the cache notes each hash for as long as the files stay as they are. */
 async function recallOrHash(spec: ModelSpec, signal: AbortSignal | undefined): Promise<string> {
   const note = await noteOf(spec);
-  const noted = note && (await readFile(note, "utf8").catch(() => ""));
-  if (noted && /^[\da-f]{64}$/.test(noted)) return noted;
+  const noted = note && (await readNote(note));
+  if (note && typeof noted === "string") return noted;
   const hash = await readAndHash(spec, signal);
-  if (note && note === (await noteOf(spec))) await saveFile(note, hash).catch(() => {});
+  if (note && note === (await noteOf(spec))) await writeNote(note, hash);
   return hash;
 }
 

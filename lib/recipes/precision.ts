@@ -46,7 +46,10 @@ async function fastest(model: Unsettled, options: PrecisionOptions): Promise<Cho
   const earlier = await options.begun?.(model);
   if (earlier) {
     const { precision, plan } = earlier;
-    options.inform?.(`--precision fast goes on as the earlier results began, in ${precision}.`);
+    const following = `--precision fast is ${precision} here, as in the earlier results.`;
+    if (precision === "fp32")
+      return { precision, warning: `${following} For more speed, begin anew from the model's own files.` };
+    options.inform?.(following);
     return { precision, plan, warning: lackOfSpeed(precision, options.device) };
   }
   if (options.onlyChecks) return { precision: "fp32" };

@@ -113,8 +113,11 @@ export function reducedRecipe(recipe: Recipe, reduction: Reduction | undefined):
 export function recipeDifferences(there: Recipe, here: Recipe, places = ["there", "here"]): string[] {
   function* compare(one: unknown, other: unknown, path: string[]): Generator<string> {
     if (JSON.stringify(one) === JSON.stringify(other)) return;
-    if (path[0] === "plan" && one && other) yield "the plans of --precision fast differ";
-    else if (isJsonObject(one) && isJsonObject(other)) {
+    if (path[0] === "plan") {
+      yield one && other
+        ? "the plans of --precision fast differ"
+        : `--precision fast chose the narrow layers only ${places[one ? 0 : 1]}`;
+    } else if (isJsonObject(one) && isJsonObject(other)) {
       // The settings of two families differ in everything.
       const keys = one.family === other.family ? new Set([...Object.keys(one), ...Object.keys(other)]) : ["family"];
       for (const key of keys) yield* compare(one[key], other[key], [...path, key]);

@@ -49,10 +49,10 @@ export async function resolveModel(
     if (each.quantizer) await requireOwnFeatures(each.quantizer, each, how.signal);
   }
   if (recipe) await requireSameParts(recipe.content, recipe.path, exact, how.signal);
-  const model = await withPrecision(
-    { ...described, plan: recipe?.content.plan },
-    { ...how, precision, device, threads },
-  );
+  const pinnedFast = recipe &&
+    options.precision === "fast" && { precision: options.precision, begun: async () => recipe.content };
+  const run = { ...how, precision, device, threads, ...pinnedFast };
+  const model = await withPrecision({ ...described, plan: recipe?.content.plan }, run);
   if (how.only) return model;
 
   const pinned = recipe && (await reductionOf(recipe.content, recipe.path, plan.bpe));

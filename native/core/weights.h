@@ -5,6 +5,7 @@
 
 #include <map>
 #include <string>
+#include <utility>
 
 #include "core/spec.h"
 #include "core/target.h"
@@ -17,9 +18,9 @@ using NamedTensors = std::map<std::string, at::Tensor>;
 /// packing it frees the original and loading never holds a model twice.
 class Weights {
  public:
-  Weights(const ModelSpec& spec, Target target) : spec_(&spec), target_(target) {}
+  Weights(const ModelSpec& spec, Target target) : spec_(&spec), target_(std::move(target)) {}
   /// Hands out the tensors themselves, so that gradients reach them.
-  Weights(const NamedTensors& held, Target target) : held_(&held), target_(target) {}
+  Weights(const NamedTensors& held, Target target) : held_(&held), target_(std::move(target)) {}
 
   Weights scope(const std::string& name) const { return {*this, target_, name + "."}; }
   Weights scope(const std::string& name, size_t index) const { return scope(name + "." + std::to_string(index)); }
@@ -41,7 +42,7 @@ class Weights {
 
  private:
   Weights(const Weights& outer, Target target, const std::string& scope)
-      : spec_(outer.spec_), held_(outer.held_), target_(target), prefix_(outer.prefix_ + scope) {}
+      : spec_(outer.spec_), held_(outer.held_), target_(std::move(target)), prefix_(outer.prefix_ + scope) {}
 
   const ModelSpec* spec_ = nullptr;
   const NamedTensors* held_ = nullptr;

@@ -98,8 +98,9 @@ class Mixes {
       const auto error = (features() - base).norm(2, {1}).mean().item<double>();
       harms[order_[index]] = std::isfinite(error) ? error * error : HUGE_VALF;
     }
-    std::ranges::stable_sort(
-        order_, {}, [&](const std::string& name) { return harms.at(name) / survey_.layers.at(name).products(); });
+    std::ranges::sort(order_, {}, [&](const std::string& name) {
+      return std::pair(harms.at(name) / survey_.layers.at(name).products(), name);
+    });
     std::vector<double> sums{0};
     for (const auto& name : order_) sums.push_back(sums.back() + harms.at(name));
     return sums;
@@ -163,9 +164,9 @@ MeasuredPlan measure_plan(const ModelLoader& load, const Target& target, const S
   // First the whole model is tried in 16 bits, and if that leaves room, some of its layers in 8.
   LayerPlans layers = layers_for(*survey, Precision::kInt16);
   layers[PrecisionPlan::kAttention] = {Precision::kInt16};
-  LayerPlans bytes = only_among(layers_for(*survey, Precision::kInt8), of_encoder);
-  std::optional<Mixes> mixes(std::in_place, load, layers, bytes.empty() ? of_encoder : std::move(bytes), *survey, probe,
-                             model);
+  const LayerPlans bytes = only_among(layers_for(*survey, Precision::kInt8), of_encoder);
+  // A model with no layer for 8 bits still needs alternatives, or its layers would take the trial for the survey.
+  std::optional<Mixes> mixes(std::in_place, load, layers, bytes.empty() ? of_encoder : bytes, *survey, probe, model);
   Mixes::Mix best = mixes->with_none();
   const Probe::Loss in_16_bits = best.loss;
   if (best.cost > 1) {

@@ -13,10 +13,8 @@ constexpr int64_t kLeastInt8Columns = 128;
 constexpr int64_t kReportedRows = 128;
 
 std::vector<PanelMatrix::Run> runs_of(const LayerMatrix::Window& window, int64_t depth) {
-  std::vector<PanelMatrix::Run> runs;
-  for (int64_t run = 0; run < depth / window.run_length; ++run) {
-    runs.push_back({run * window.run_stride, window.run_length});
-  }
+  std::vector<PanelMatrix::Run> runs(depth / window.run_length);
+  for (int64_t run = 0; run < std::ssize(runs); ++run) runs[run] = {run * window.run_stride, window.run_length};
   return runs;
 }
 

@@ -94,14 +94,14 @@ void PanelMatrix::pack(const at::Tensor& matrices, const std::vector<Run>& runs)
   const int64_t total_depth = matrices.size(2);
   int64_t words = 0;
   int64_t run_first = 0;
-  for (const auto& [offset, length, subtracted] : runs) {
-    for (int64_t done = 0; done < length; done += format_->deepest_pass) {
-      const Run part{offset + done, std::min(format_->deepest_pass, length - done),
-                     subtracted ? std::optional(*subtracted + done) : std::nullopt};
+  for (const Run& run : runs) {
+    for (int64_t done = 0; done < run.length; done += format_->deepest_pass) {
+      Run part{run.offset + done, std::min(format_->deepest_pass, run.length - done), run.subtracted};
+      if (part.subtracted) *part.subtracted += done;
       passes_.push_back({run_first + done, part, words});
       words += format_->panel_rows(part.length) * width;
     }
-    run_first += length;
+    run_first += run.length;
   }
   const int64_t panels = divide_up(columns_, width);
   panels_ = matrices.new_empty({matrices.size(0), panels, words});

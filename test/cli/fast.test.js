@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { quickPrecisions } from "../../dist/engine/hardware.js";
 import { runCorpusJob } from "../../dist/jobs/corpus-job.js";
 import { flagsOf, jsonLines, speechtok, succeed } from "../support/cli.js";
 import { fixtures, scratch, skip } from "../support/files.js";
-import { CHECKS, WHOLE } from "../support/golden.js";
+import { CHECKS, MODEL, WHOLE } from "../support/golden.js";
 import { npyBytes, readNpz } from "../support/npy.js";
 import { BLOCKS, noiseFrom, WIDTH, wideModel } from "../support/wide-model.js";
 
@@ -50,7 +50,7 @@ describe("--precision fast", () => {
 
   it("narrows as many layers as keep the features within 1%, and says so", async () => {
     const { error, recipe, stderr } = await featuresUnder([...encoder, ...FAST]);
-    assert.match(stderr, /fast is int8 here.* \d+% in 8 bits and \d+% in 16.*features .* by 0\.\d+%/);
+    assert.match(stderr, /fast is int8 here.* \d+% in 8 bits and \d+% in 16.*relative error of 0\.\d+%/);
     const narrow = Object.keys(recipe.plan.int8).length;
     assert.ok(narrow > 0 && narrow < 4 * BLOCKS, `${narrow} layers are in 8 bits`);
     assert.ok(error > 0.005 && error < 0.012, `the error is ${error}`);
@@ -84,6 +84,34 @@ describe("--precision fast", () => {
     assert.equal(new Set(stores.map((store) => recipeOf(store).fingerprint)).size, 1);
   });
 
+  it("measures again if its note in the cache is damaged, and says if that can't be written", async () => {
+    const machine = newMachine();
+    const stderrOn = async (where) =>
+      (await succeed(["tokenize", audio[0], ...MODEL, ...FAST, "--device", "cpu"], where)).stderr;
+    await stderrOn(machine);
+    const plans = join(machine.env.SPEECHTOK_CACHE, "plans");
+    const note = join(plans, readdirSync(plans)[0]);
+    writeFileSync(note, readFileSync(note, "utf8").replace("attention", "attentiom"));
+    assert.match(await stderrOn(machine), /Measuring/);
+    assert.doesNotMatch(await stderrOn(machine), /Measuring/);
+    assert.match(
+      await stderrOn({ env: { SPEECHTOK_CACHE: note } }),
+      /can't be written, so a new job will measure again/,
+    );
+  });
+
+  it("warns where earlier results hold it to fp32", async () => {
+    const store = newStore();
+    await succeed(["tokenize", audio[0], ...tokenizer, "--out", store]);
+    for (const flags of [
+      ["--model", store],
+      [...tokenizer, "--out", store],
+    ]) {
+      const { stderr } = await succeed(["tokenize", audio[0], ...flags, ...FAST, "--quiet"]);
+      assert.match(stderr, /Warning: --precision fast is fp32 here, as in the earlier results/);
+    }
+  });
+
   it("keeps its plan with the store, and gives the same tokens in any company", async () => {
     const store = newStore();
     await succeed(["tokenize", audio[0], ...tokenizer, ...FAST, "--out", store]);
@@ -96,14 +124,14 @@ describe("--precision fast", () => {
     assert.deepEqual(tokensIn(readFileSync(out, "utf8")), tokensIn(together.stdout));
     await succeed(["tokenize", ...audio, ...tokenizer, ...FAST, "--out", store], PLAIN_CPU);
     const byName = await speechtok(["tokenize", audio[0], ...tokenizer, "--precision", "int8", "--out", store]);
-    assert.match(byName.stderr, /plan is given there and absent here/);
+    assert.match(byName.stderr, /--precision fast chose the narrow layers only there/);
   });
 
   it("goes on without a plan in a store that began without one, as those of 0.1.0 did", async () => {
     const store = newStore();
     await succeed(["tokenize", audio[0], ...tokenizer, "--precision", "int16", "--out", store]);
     const { stderr } = await succeed(["tokenize", ...audio, ...tokenizer, ...FAST, "--out", store]);
-    assert.match(stderr, /goes on as the earlier results began, in int16.*1 already done/s);
+    assert.match(stderr, /is int16 here, as in the earlier results.*1 already done/s);
     assert.equal(recipeOf(store).plan, undefined);
     const exact = await speechtok(["tokenize", audio[0], ...tokenizer, "--out", store]);
     assert.match(exact.stderr, /precision is int16 there and fp32 here/);
@@ -128,7 +156,7 @@ describe("--precision fast", () => {
       /went away/,
     );
     const { stderr } = await succeed(["tokenize", ...audio, ...tokenizer, ...FAST, "--out", out]);
-    assert.match(stderr, /in int16.*1 already done/s);
+    assert.match(stderr, /is int16 here, as in.*1 already done/s);
   });
 
   it("takes the plan of a shard that made the store meanwhile", async () => {
@@ -145,7 +173,7 @@ describe("--precision fast", () => {
     const messages = [];
     const inform = (message) => messages.push(message) === 1 && overtake();
     const { tally } = await runCorpusJob(job, { ...SILENT, inform });
-    assert.match(messages.join("\n"), /^Measuring.*goes on as the earlier results began/s);
+    assert.match(messages.join("\n"), /^Measuring.*as in the earlier results/s);
     assert.ok(tally.done > 0);
     assert.equal(recipeOf(store).fingerprint, jsonIn(PLANNED_RECIPE).fingerprint);
   });

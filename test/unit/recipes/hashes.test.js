@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { writeNote } from "../../../dist/io/cache-note.js";
 import { hashWeights } from "../../../dist/recipes/fingerprint.js";
 import { readEncoder } from "../../support/checkpoints.js";
 import { scratch } from "../../support/files.js";
@@ -19,10 +20,11 @@ describe("the hash of large weights", () => {
     const first = await hash();
 
     const [note] = readdirSync(notes).map((name) => join(notes, name));
-    writeFileSync(note, "0".repeat(64));
+    rmSync(note);
+    await writeNote(note, "0".repeat(64));
     assert.equal(await hash(), "0".repeat(64));
     assert.notEqual(await hash(1), "0".repeat(64));
-    writeFileSync(note, "cut sho");
+    writeFileSync(note, readFileSync(note, "utf8").replace('"0', '"1'));
     assert.equal(await hash(), first);
 
     const bytes = readFileSync(file);
