@@ -25,11 +25,14 @@ def node(*arguments: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Any other flags name the model.")
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="LibriSpeech, or a part of it")
     parser.add_argument("--seconds", type=float, default=30, help="of speech in the short job")
     parser.add_argument("--rounds", type=int, default=9)
-    options, model = parser.parse_known_args()
+    # It is always named, since `bench` and `tokenize` have different defaults.
+    parser.add_argument("--model", default="wav2vec2_base_l10_km500", help="a preset, recipe or store")
+    options = parser.parse_args()
+    model = ["--model", options.model]
     clips = choose_clips(options.corpus, options.seconds)
     # A job of one short clip ends with its first result, so its whole time bounds the time to that.
     one_clip = ["tokenize", ROOT / "test/golden/ssl/audio/4970-29095-0013.flac", *model]
