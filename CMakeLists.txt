@@ -71,6 +71,20 @@ if(CHECK_SOURCES)
   # A precompiled header needs the same flags, and an executable would get -fPIE.
   set_target_properties(speechtok-check PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_compile_options(speechtok-check PRIVATE -fPIC)
+
+  # The GPU pack is built from nothing. On few cores that takes half as long when each folder is one unit.
+  cmake_host_system_information(RESULT CORES QUERY NUMBER_OF_LOGICAL_CORES)
+  if(NOT CMAKE_JS_VERSION AND CORES LESS_EQUAL 4)
+    foreach(source IN LISTS ENGINE_SOURCES CHECK_SOURCES)
+      get_filename_component(folder "${source}" DIRECTORY)
+      get_filename_component(group "${folder}" NAME)
+      set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
+    endforeach()
+    set_target_properties(engine speechtok-check PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    # GCC takes an included source for a header, and so warns of its anonymous namespaces.
+    target_compile_options(engine PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+    target_compile_options(speechtok-check PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endif()
 endif()
 
 if(CMAKE_JS_VERSION)
