@@ -11,6 +11,6 @@ export {
 } from "./api/tokenizer.js";
 export { type ErrorCode, SpeechError } from "./core/errors.js";
 export type { CallOptions, CorpusOptions, ReadAudioOptions, TokenizerOptions, TokenOptions } from "./core/options.js";
-export type { Audio, Samples, Utterance } from "./core/utterance.js";
+export type { Audio, Fields, Samples, Utterance } from "./core/utterance.js";
 export { readAudio } from "./engine/audio.js";
 export type { Phonemized } from "./text/tokens.js";

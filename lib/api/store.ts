@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type CallOptions, SpeechError, throwIfAborted } from "../core/index.js";
+import { type CallOptions, fieldsOfResult, SpeechError, throwIfAborted } from "../core/index.js";
 import { callOptions, checkOptions, invalidArgument } from "../core/option-checks.js";
 import { readTokenStore } from "../store/description.js";
 import { requireFinished } from "../store/export.js";
@@ -35,9 +35,15 @@ async function* results(path: string, { partial, signal }: OpenStoreOptions): As
   if (!partial) requireFinished(survey, "{ partial: true }");
   let ordinal = -1;
   for await (const row of readRows(survey)) {
-    const { id, split, start, end, text, speaker, data, runLengths, duration = 0, error } = row;
+    const { id, split, start, end, text, speaker, fields, data, runLengths, duration = 0, error } = row;
     throwIfAborted(signal);
-    const given = Object.entries({ start, end, text, speaker }).filter(([, value]) => value !== undefined);
+    const given = Object.entries({
+      start,
+      end,
+      text,
+      speaker,
+      fields: fields && fieldsOfResult(fields, duration),
+    }).filter(([, value]) => value !== undefined);
     const labels = { id, split, ordinal: ++ordinal, ...Object.fromEntries(given) };
     if (error) yield { ...labels, error };
     else if (data instanceof Int32Array) {

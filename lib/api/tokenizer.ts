@@ -3,6 +3,7 @@ import { types } from "node:util";
 import {
   type Audio,
   type CallOptions,
+  fieldsOfResult,
   reword,
   type Samples,
   SpeechError,
@@ -45,7 +46,7 @@ export interface Features {
 export type Input = Audio | (Pick<Utterance, "source"> & Partial<Utterance>);
 
 /** What `tokenizeAll` yields: an utterance's labels, and its tokens or the reason that it was set aside. */
-export type Tokenized = Pick<Utterance, "id" | "split" | "ordinal" | "start" | "end" | "text" | "speaker"> &
+export type Tokenized = Pick<Utterance, "id" | "split" | "ordinal" | "start" | "end" | "text" | "speaker" | "fields"> &
   ((Tokens & { /** In seconds. */ duration: number; error?: undefined }) | { error: SpeechError });
 
 /** A loaded model. Its calls may overlap, are batched together, and never block the event loop. */
@@ -138,7 +139,11 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
       for await (const { utterance, result, error } of inApiTerms(processed)) {
         const { source, error: _, expectedSamples, statedDuration, manifest, origin, dropped, ...labels } = utterance;
         if (error) yield { ...labels, error };
-        else if (result) yield { ...labels, ...toTokens(result), duration: result.samples / sampleRate };
+        else if (result) {
+          const duration = result.samples / sampleRate;
+          if (labels.fields) labels.fields = fieldsOfResult(labels.fields, duration);
+          yield { ...labels, ...toTokens(result), duration };
+        }
       }
     },
     close: async () => void (await Promise.all([lease.engine.close(), lease.decoder.closed()])),

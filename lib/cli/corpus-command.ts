@@ -10,7 +10,7 @@ import { watchJob } from "./exit.js";
 import { JobDisplay } from "./job-display.js";
 
 export const INPUT_HELP =
-  "audio files, folders, manifests, tar and Parquet files, hf://datasets/OWNER/NAME[/CONFIG], or - for paths on stdin";
+  "audio files, folders, manifests, tar, Parquet and Arrow files, hf://datasets/OWNER/NAME[/CONFIG], or - for paths on stdin";
 
 export type CorpusFlags = TokenizerOptions & JobCorpusOptions & { out?: string; fairseq?: boolean };
 
@@ -19,7 +19,7 @@ export async function runCorpusCommand(task: AudioTask, inputs: string[], flags:
   const job = corpusJobOf(task, inputs, await withRank(flags));
   // Results printed to the same terminal, even through a pipe, would garble the progress bar.
   const bar = process.stderr.isTTY && (job.out !== undefined || fstatSync(process.stdout.fd).isFile());
-  const display = new JobDisplay({ quiet: flags.quiet, bar });
+  const display = new JobDisplay({ quiet: flags.quiet, bar, hasConditions: flags.where !== undefined });
   await recordIfSubmitted(job, await watchJob(display, () => runCorpusJob(job, display)));
 }
 
@@ -28,7 +28,34 @@ export function corpusJobOf(task: AudioTask, inputs: string[], { out, fairseq, .
 }
 
 export function corpusAndTokenizer(flags: TokenizerOptions & JobCorpusOptions) {
-  const { split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands, ...rest } = flags;
-  const corpus = { split, limit, shard, ids, audioRoot, minDuration, maxDuration, allowCommands };
+  const {
+    split,
+    limit,
+    shard,
+    ids,
+    audioRoot,
+    minDuration,
+    maxDuration,
+    allowCommands,
+    columns,
+    encoding,
+    keep,
+    where,
+    ...rest
+  } = flags;
+  const corpus = {
+    split,
+    limit,
+    shard,
+    ids,
+    audioRoot,
+    minDuration,
+    maxDuration,
+    allowCommands,
+    columns,
+    encoding,
+    keep,
+    where,
+  };
   return { corpus, tokenizer: checkOptions(tokenizerOptions, rest) };
 }

@@ -82,8 +82,8 @@ export function addTokenizerFlags(command: Command): Command {
   return addRunFlags(addOptions(addEncoderFlags(command), "quantizer", "quantizerConfig", "codec", "codebooks"));
 }
 
-export function addCorpusFlags(command: Command, { shard = true } = {}): Command {
-  const names = (Object.keys(CORPUS_OPTIONS) as OptionName[]).filter((name) => shard || name !== "shard");
+export function addCorpusFlags(command: Command, { without = [] }: { without?: OptionName[] } = {}): Command {
+  const names = (Object.keys(CORPUS_OPTIONS) as OptionName[]).filter((name) => !without.includes(name));
   return addOptions(command.optionsGroup("Input:"), ...names);
 }
 

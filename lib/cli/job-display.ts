@@ -6,6 +6,7 @@ import { showDownloads } from "./download-progress.js";
 const BAR_INTERVAL_MS = 250;
 const LOG_INTERVAL_MS = 15_000;
 const BAR_WIDTH = 16;
+const MOST_FIELDS_NAMED = 30;
 const CLEAR_LINE = "\r\x1b[K";
 
 /** Formats a line for the log, or returns undefined to leave it out. */
@@ -21,11 +22,13 @@ export class JobDisplay implements JobObserver {
   readonly #quiet: boolean;
   readonly #bar: boolean;
   readonly #style: LineStyle;
+  readonly #hasConditions: boolean;
   #startedAt = 0;
   #timer: NodeJS.Timeout | undefined;
   #kept: Promise<boolean> | undefined;
 
-  constructor({ quiet = false, bar = process.stderr.isTTY, style = PLAIN } = {}) {
+  constructor({ quiet = false, bar = process.stderr.isTTY, style = PLAIN, hasConditions = false } = {}) {
+    this.#hasConditions = hasConditions;
     this.#style = style;
     this.#quiet = quiet;
     this.#bar = bar && !quiet;
@@ -73,7 +76,7 @@ export class JobDisplay implements JobObserver {
     if (this.#bar) process.stderr.write(CLEAR_LINE);
   }
 
-  summarize({ done, alreadyDone, dropped, setAside, skipped, audioSeconds }: Tally, files: string[]): void {
+  summarize({ done, alreadyDone, dropped, setAside, skipped, leftOut, audioSeconds }: Tally, files: string[]): void {
     const elapsed = this.#elapsed();
     const work =
       audioSeconds === undefined
@@ -82,9 +85,10 @@ export class JobDisplay implements JobObserver {
     const sentences = [
       `Done: ${counted(done, "utterance")}${work}.`,
       alreadyDone > 0 && `${alreadyDone} already done.`,
-      dropped > 0 && `${dropped} dropped for their duration.`,
+      dropped > 0 && `${dropped} dropped ${this.#hasConditions ? "by the filters" : "for their duration"}.`,
       setAside > 0 && `${setAside} set aside.`,
       skipped > 0 && `Skipped ${counted(skipped, "file")} not named as audio.`,
+      leftOut && leftOutSentence(leftOut),
       files.length > 0 && `Wrote ${files.join(", ")}`,
     ];
     this.inform(sentences.filter(Boolean).join(" "));
@@ -110,6 +114,12 @@ export class JobDisplay implements JobObserver {
   #elapsed(): number {
     return (performance.now() - this.#startedAt) / 1000;
   }
+}
+
+function leftOutSentence(names: string[]): string {
+  const rest = names.length > MOST_FIELDS_NAMED ? ` and ${names.length - MOST_FIELDS_NAMED} more` : "";
+  const fields = `${names.length === 1 ? "field" : "fields"} ${names.slice(0, MOST_FIELDS_NAMED).join(", ")}${rest}`;
+  return `Left out the ${fields}; see --keep.`;
 }
 
 export function progressLine(tally: Readonly<Tally>, elapsed: number): string {

@@ -10,14 +10,17 @@ import { collect, positiveNumber } from "./flags.js";
 const EXAMPLES = `
 Examples:
   speechtok report tokens/
+  speechtok report tokens.parquet --by speaker
   speechtok report tokens/ --alignments textgrids/ --html report.html`;
 
 export function addReportCommand(program: Command): void {
   program
     .command("report")
-    .description("judge the tokens in a store")
-    .argument("<store>", "the folder that was given to --out")
+    .description("judge the tokens in a store or a file")
+    .argument("<store>", "the folder that was given to --out, or any file of tokens")
     .option("--split <name>", "only this split; repeat it for several", collect)
+    .option("--by <field>", "list every value of split, speaker or a kept field; may be repeated", collect)
+    .option("--frame-rate <hz>", "frames a second, for a file that does not state that", positiveNumber)
     .option("--json", "print the figures as JSON")
     .option("--html [file]", "write one page with plots, to this file or else to stdout")
     .optionsGroup("Against phones:")
@@ -29,13 +32,13 @@ export function addReportCommand(program: Command): void {
     .action(
       async (store: string, { json, html, ...options }: ReportOptions & { json?: boolean; html?: string | true }) => {
         if (typeof html === "string") {
-          refuseOverwriting(html, options.alignments ?? []);
+          refuseOverwriting(html, [store, ...(options.alignments ?? [])]);
           await requireWritable(html);
         }
         const report = await reportOn(store, options);
         if (typeof html === "string") await writeWhole(html, [reportPage(report)]);
         if (json) await writeToStdout(`${JSON.stringify(report)}\n`);
-        else await writeToStdout(html === true ? reportPage(report) : reportText(report));
+        else await writeToStdout(html === true ? reportPage(report) : reportText(report, options.by));
       },
     );
 }

@@ -104,7 +104,7 @@ function addDataFlags(command: Command, defaults: { hours: number; seed: number;
     .option("--hours <h>", "of more audio than this, take a random sample", positiveNumber, defaults.hours)
     .option("--seed <n>", "the same seed gives the same result", wholeFrom(0, 2 ** 32 - 1), defaults.seed)
     .option("--json", "print the figures as JSON");
-  addCorpusFlags(addRunFlags(addEncoderFlags(command, { layers: defaults.layers })), { shard: false });
+  addCorpusFlags(addRunFlags(addEncoderFlags(command, { layers: defaults.layers })), { without: ["shard", "keep"] });
 }
 
 function runKMeans(inputs: string[], { clusters, passes, memory, json, ...flags }: KMeansFlags): Promise<void> {

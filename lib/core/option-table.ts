@@ -26,6 +26,7 @@ const DEVICES = "auto, all, cpu, cuda, cuda:N, or up to 64 of the last three wit
 const DEVICE = "(cpu|cuda(:(0|[1-9]\\d?))?)";
 const OVERLAP = "a number of seconds from 0 to 3600";
 const NAMES = "a name or a list of names";
+const COLUMNS = "a list such as audio=source,text=target or audio,speaker,,text";
 
 export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
 const LAYERS = "a list of different layers, such as 3,7,12";
@@ -37,7 +38,16 @@ export const layersSchema = z
 export const precisionSchema = z.enum(["fp32", "bf16x3", "bf16", "fp16", "int16", "int8"]);
 const pathSchema = z.string("a name or a path").regex(/^[^\0]+$/, "a name or a path");
 const nameSchema = z.string(NAMES).min(1, NAMES);
+const namesSchema = z.union([nameSchema, z.array(nameSchema)], NAMES);
 const secondsSchema = z.custom<number>((value) => typeof value === "number" && value >= 0, "a number of seconds");
+
+function isEncodingLabel(label: unknown): boolean {
+  try {
+    return typeof label === "string" && new TextDecoder(label).encoding !== "";
+  } catch {
+    return false;
+  }
+}
 
 const path = (value: string, help: string) => ({ schema: pathSchema, value, help });
 const toggle = (help: string) => ({ schema: z.boolean("true or false"), help });
@@ -98,7 +108,7 @@ export const RUN_OPTIONS = {
 
 export const CORPUS_OPTIONS = {
   split: {
-    schema: z.union([nameSchema, z.array(nameSchema)], NAMES),
+    schema: namesSchema,
     value: "name",
     repeats: true,
     help: "only this split; repeat it for several",
@@ -118,6 +128,28 @@ export const CORPUS_OPTIONS = {
   minDuration: number(secondsSchema, "seconds", "leave out shorter utterances"),
   maxDuration: number(secondsSchema, "seconds", "leave out longer utterances"),
   allowCommands: toggle("run the shell commands in a Kaldi or Lhotse manifest"),
+  columns: {
+    schema: z.union([z.string().min(1, COLUMNS), z.array(z.string()), z.record(z.string(), z.string())], COLUMNS),
+    value: "list",
+    help: "which column is which field: audio=source,text=target; or with no header, audio,speaker,,text",
+  },
+  encoding: {
+    schema: z.custom<string>(isEncodingLabel, "the label of an encoding, such as gbk, shift_jis or windows-1251"),
+    value: "label",
+    help: "the code page of the corpus's text files, such as gbk (default: UTF-8 or UTF-16)",
+  },
+  keep: {
+    schema: namesSchema,
+    value: "list",
+    repeats: true,
+    help: "the fields to write beside each result, such as language,dnsmos; or all",
+  },
+  where: {
+    schema: namesSchema,
+    value: "condition",
+    repeats: true,
+    help: "only rows where a field compares so, such as 'dnsmos>=3' or language=en; may be repeated",
+  },
 } satisfies Record<string, Option>;
 
 const ALL = { ...MODEL_OPTIONS, ...RUN_OPTIONS, ...CORPUS_OPTIONS };

@@ -98,6 +98,17 @@ export interface CorpusOptions extends CallOptions {
   maxDuration?: number;
   /** Runs the shell commands that a Kaldi or Lhotse manifest has in place of paths. Otherwise they are set aside. */
   allowCommands?: boolean;
+  /**
+   * Says which column or key is which field: `"audio=source,text=target"`, or `{ audio: "source" }`. For a list without
+   * a header, it names the columns in order: `"audio,speaker,,text"`.
+   */
+  columns?: string | readonly string[] | Readonly<Record<string, string>>;
+  /** The encoding of the corpus's text files, by its WHATWG label, such as `gbk`. */
+  encoding?: string;
+  /** The fields to give as each utterance's `fields`: their names, or `"all"`. */
+  keep?: string | readonly string[];
+  /** Conditions on fields, such as `"dnsmos>=3"`. An utterance that fails one keeps its place, marked as `dropped`. */
+  where?: string | readonly string[];
   /** Called for each file in a folder whose name is not that of audio, every time the corpus is iterated. */
   onSkipped?: (path: string) => void;
 }

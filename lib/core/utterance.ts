@@ -51,6 +51,11 @@ export function placeOf(source: Audio | Float32Array): string | undefined {
   return "path" in source ? `${source.path}:${source.offset}:${source.length}` : undefined;
 }
 
+/** The value of a corpus's field, as JSON would hold it. An integer past 2^53 is a string of its digits. */
+export type FieldValue = string | number | boolean | null | FieldValue[] | { [name: string]: FieldValue };
+
+export type Fields = Record<string, FieldValue>;
+
 /** What every corpus reader yields. It describes audio; nothing is decoded until the engine takes it. */
 export interface Utterance {
   id: string;
@@ -64,6 +69,8 @@ export interface Utterance {
   end?: number;
   text?: string;
   speaker?: string;
+  /** With the `keep` option: the fields that it names. */
+  fields?: Fields;
   /** The number of samples that its manifest states. */
   expectedSamples?: number;
   /** The end time less the begin time, in seconds. Under a duration filter, also any duration the corpus states. */
@@ -72,8 +79,13 @@ export interface Utterance {
   manifest?: { root: string; path: string };
   /** Where `source` is no path or byte range: the file that tells whether the audio has changed. */
   origin?: string;
-  /** Set where a duration filter leaves it out. It keeps its place, and is no failure. */
+  /** Set where a duration filter or `where` leaves it out. It keeps its place, and is no failure. */
   dropped?: true;
   /** Set where the listing already shows that it can't be used, such as a repeated id. It keeps its place. */
   error?: SpeechError;
+}
+
+/** The fields of a result. A kept `duration` is the measured one, in place of any that the corpus stated. */
+export function fieldsOfResult(fields: Fields, duration: number | undefined): Fields {
+  return duration !== undefined && Object.hasOwn(fields, "duration") ? { ...fields, duration } : fields;
 }

@@ -3,11 +3,13 @@
 import { stat } from "node:fs/promises";
 import { dirname, isAbsolute, normalize, parse } from "node:path";
 import { type ByteRange, placeOf, quote, SpeechError } from "../core/index.js";
+import type { TextOptions } from "../io/encoding.js";
 import { type Line, MAX_LINE_LENGTH, readLineBatches } from "../io/lines.js";
-import { hasAudioExtension, withoutExtension } from "./audio-names.js";
-import { AudioPaths } from "./audio-paths.js";
+import { hasAudioExtension, IN_ARK, IN_TAR, withoutExtension } from "./audio-names.js";
 import type { Entry, ListingOptions } from "./listing.js";
 import { problemOfPath } from "./manifests/problems.js";
+import { AudioPaths } from "./naming/audio-paths.js";
+import { AudioLocator } from "./naming/locator.js";
 
 /** How many rows are read to recognise a manifest. It is enough to see past a few malformed ones. */
 const SNIFFED_ROWS = 32;
@@ -46,8 +48,8 @@ export async function isManifest(file: string): Promise<boolean> {
 }
 
 /** The root line as written. It is empty where the manifest starts with a row. */
-export async function rootOf(file: string): Promise<string> {
-  for await (const first of readRows(file)) {
+export async function rootOf(file: string, { encoding }: TextOptions = {}): Promise<string> {
+  for await (const first of readRows(file, { encoding })) {
     if (isUtterance(first)) {
       const named = first.samples === undefined && !first.problem;
       const [folder = ""] = await foldersOf(first.path, file);
@@ -70,15 +72,22 @@ export async function audioFolderOf(file: string): Promise<string> {
 export async function* listManifest(file: string, options: ListingOptions): AsyncGenerator<Entry & { split: string }> {
   const split = parse(file.replace(/\.gz$/i, "")).name;
   if (options.splits && !options.splits.has(split)) return;
-  const root = await rootOf(file);
+  const root = await rootOf(file, options);
   const locator = new Locator(await foldersOf(root, file));
   const rebased = options.audioRoot === undefined ? undefined : new AudioPaths(dirname(file), options);
+  const archives = new AudioLocator(dirname(file), options);
 
   let atRootLine = root !== "";
-  for await (const rows of readRowBatches(file)) {
+  for await (const rows of readRowBatches(file, options)) {
     for (const row of rows) {
       if (atRootLine) {
         atRootLine = false;
+        continue;
+      }
+      if (!row.problem && isInOtherArchive(row.path)) {
+        const written = root === "" || isAbsolute(row.path) ? row.path : under(root, row.path);
+        const located = await archives.locate(written);
+        yield { id: archives.idOf(row.path, located.source), split, manifest: { root, path: row.path }, ...located };
         continue;
       }
       const { path, range } = splitRange(row.path);
@@ -100,6 +109,11 @@ export async function* listManifest(file: string, options: ListingOptions): Asyn
   }
 }
 
+/** fairseq itself knows only ranges of zip files. */
+function isInOtherArchive(path: string): boolean {
+  return path.includes(":") && (IN_ARK.test(path) || IN_TAR.exec(path)?.[2]?.startsWith(":") === true);
+}
+
 /** Finds a path under the audio root. It is spelt as a `Locator` would spell it, so that the root changes no id. */
 function rebase(paths: AudioPaths, root: string, path: string): { spelling: string; found: string } {
   const found = paths.locate(root === "" || isAbsolute(path) ? path : under(root, path));
@@ -107,14 +121,14 @@ function rebase(paths: AudioPaths, root: string, path: string): { spelling: stri
 }
 
 /** Every line that is not blank, the root line included. */
-async function* readRowBatches(file: string): AsyncGenerator<Row[], void> {
-  for await (const lines of readLineBatches(file)) {
+async function* readRowBatches(file: string, options?: TextOptions): AsyncGenerator<Row[], void> {
+  for await (const lines of readLineBatches(file, options)) {
     yield lines.filter(({ text, tooLong }) => tooLong || text.trim() !== "").map(parseRow);
   }
 }
 
-async function* readRows(file: string): AsyncGenerator<Row, void> {
-  for await (const rows of readRowBatches(file)) yield* rows;
+async function* readRows(file: string, options?: TextOptions): AsyncGenerator<Row, void> {
+  for await (const rows of readRowBatches(file, options)) yield* rows;
 }
 
 function parseRow({ number: line, text, tooLong }: Line): Row {
@@ -204,6 +218,6 @@ async function kindOf(path: string): Promise<"folder" | "file" | undefined> {
 }
 
 function malformed(file: string, line: number, problem: string): SpeechError {
-  const cure = "Write the row as a path, a tab and the number of samples.";
+  const cure = "Write the row as a path, a tab and the number of samples, or name the columns with --columns.";
   return new SpeechError("MANIFEST_INVALID", `${file}, line ${line}: ${problem}. ${cure}`);
 }

@@ -1,20 +1,33 @@
+import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
-import { isTranscript, recognise, subsetOfFolder, Transcripts } from "./librispeech.js";
+import { containerOf } from "./containers.js";
+import { FolderLabels } from "./layouts/folder-labels.js";
+import { isTranscript, recognise, subsetOfFolder, Transcripts } from "./layouts/librispeech.js";
+import { isOtherSharField, manifestBesideTar } from "./layouts/tarred.js";
+import { LOOKS_LIKE_LABELS, UnusedLabels } from "./layouts/unused-labels.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "./listing.js";
-import { isSidecar, readSidecar } from "./sidecars.js";
+import { hasPackExtension, hasTarExtension, listPack } from "./packs.js";
+import { hasParquetExtension } from "./parquet/file.js";
+import { isSidecar } from "./sidecars.js";
 import { walk } from "./walk.js";
-import { hasTarExtension, listTar } from "./webdataset.js";
 
-/**
- * Lists the audio under a folder. Tar files count only if there is no audio, which was often unpacked from them.
- * With `ledByName`, ids that come from paths start with the folder's name.
- */
-export async function* listFolder(root: string, ledByName: boolean, options: ListingOptions): AsyncGenerator<Entry> {
+/** So many files of unknown kinds are kept in mind, to be looked into if the folder turns out to have no audio. */
+const MOST_UNKNOWN = 200_000;
+
+export interface FolderListing {
+  /** Whether ids that come from paths start with the folder's name. */
+  ledByName: boolean;
+  /** Set if the folder is a Parquet dataset. Its other archives are then left alone, and its tables are no stray labels. */
+  hasTables?: boolean;
+}
+
+/** Lists the audio under a folder. Packs count only if there is no audio, which was often unpacked from them. */
+export async function* listFolder(root: string, how: FolderListing, options: ListingOptions): AsyncGenerator<Entry> {
   const absoluteRoot = resolve(root);
   const name = basename(absoluteRoot);
   const [inRoot, inAbsoluteRoot] = [joinerTo(root), joinerTo(absoluteRoot)];
-  const inName = joinerTo(ledByName ? name : "");
+  const inName = joinerTo(how.ledByName ? name : "");
   const idOf = (relative: string) => (relative === "" ? name : inName(relative));
   const onSkipped = (relative: string) => options.onSkipped?.(join(root, relative));
   let leftOut = false;
@@ -23,36 +36,68 @@ export async function* listFolder(root: string, ledByName: boolean, options: Lis
     leftOut ||= unwanted;
     return !unwanted;
   };
-  const transcripts = new Transcripts();
-  const tars: string[] = [];
-  let hasAudio = false;
+  const transcripts = new Transcripts(options);
+  const labels = new FolderLabels(root, options);
+  const unused = new UnusedLabels();
+  const others: string[] = [];
+  let [hasAudio, isFinished] = [false, false];
 
-  for await (const { relative, error, opaque, siblings = () => [] } of walk(root, { enter, onSkipped })) {
-    const path = inAbsoluteRoot(relative);
-    const found = error ? { source: inRoot(relative), error } : { source: inRoot(relative) };
-    if (hasAudioExtension(relative)) {
-      hasAudio = true;
-      const known = recognise(path);
-      const labelled = !options.detail && !options.passing?.();
-      const text =
-        labelled && ((known && (await transcripts.of(known))) || (await readSidecar(found.source, siblings)));
-      if (known) {
-        yield { id: known.id, split: known.split, speaker: known.speaker, ...(text && { text }), ...found };
-      } else {
-        const entry = { id: idOf(withoutExtension(relative)), split: DEFAULT_SPLIT };
-        yield Object.assign(entry, text && { text }, found);
+  try {
+    for await (const { relative, error, opaque, folder, siblings = () => [] } of walk(root, { enter, onSkipped })) {
+      const path = inAbsoluteRoot(relative);
+      const found = error ? { source: inRoot(relative), error } : { source: inRoot(relative) };
+      if (folder) labels.enter(folder);
+      if (hasAudioExtension(relative)) {
+        hasAudio = true;
+        const known = recognise(path);
+        const isWhole = !options.detail && !options.passing?.();
+        const entry: Entry = known
+          ? { id: known.id, split: known.split, speaker: known.speaker, ...found }
+          : { id: idOf(withoutExtension(relative)), split: DEFAULT_SPLIT, ...found };
+        if (folder) await labels.label(entry, path, siblings, isWhole);
+        if (known) {
+          const text = isWhole && (await transcripts.of(known));
+          Object.assign(entry, { split: known.split }, text && { text });
+        }
+        if (isWhole) unused.noteAudio(entry);
+        yield entry;
+      } else if (!isTranscript(relative) && !isSidecar(relative, siblings) && !(folder && labels.uses(path, folder))) {
+        unused.noteFile(inRoot(relative));
+        if (opaque && !hasTarExtension(relative)) yield { id: idOf(relative), split: subsetOfFolder(path), ...found };
+        else if (hasTarExtension(relative) || (!hasAudio && others.length < MOST_UNKNOWN)) others.push(relative);
+        else onSkipped(relative);
       }
-    } else if (hasTarExtension(relative)) {
-      tars.push(relative);
-    } else if (!isTranscript(relative) && !isSidecar(relative, siblings)) {
-      if (opaque) yield { id: idOf(relative), split: subsetOfFolder(path), ...found };
-      else onSkipped(relative);
     }
+    isFinished = true;
+    const packs = hasAudio || leftOut ? [] : await packsAmong(others.map(inRoot), how);
+    const used = new Set(packs.flatMap((pack) => [pack, manifestBesideTar(pack)]));
+    for (const relative of others) if (!used.has(inRoot(relative))) onSkipped(relative);
+    for (const pack of packs) {
+      for await (const entry of listPack(pack, options)) {
+        if (!options.detail) unused.noteAudio(entry);
+        yield entry;
+      }
+    }
+  } finally {
+    labels.close(isFinished && !leftOut);
+    if (!how.hasTables) unused.warn(root, options);
   }
-  for (const relative of tars) {
-    if (hasAudio || leftOut) onSkipped(relative);
-    else yield* listTar(join(root, relative), options);
+}
+
+/** A file that is named as a pack is taken unopened. Others are known by their content. */
+async function packsAmong(paths: string[], { hasTables }: FolderListing): Promise<string[]> {
+  const packs: string[] = [];
+  for (const path of paths) {
+    if (hasTarExtension(path)) {
+      if (!isOtherSharField(path)) packs.push(path);
+      continue;
+    }
+    const isUnpacked = /\.tar\.gz$/i.test(path) && existsSync(path.slice(0, -".gz".length));
+    // A Parquet file that is still here holds no audio.
+    if (hasTables || isUnpacked || hasParquetExtension(path) || LOOKS_LIKE_LABELS.test(path)) continue;
+    if (hasPackExtension(path) || (await containerOf(path))) packs.push(path);
   }
+  return packs;
 }
 
 /** A faster `join` for the paths of a walk. They are already normalised, so only the folder is, and only once. */

@@ -1,11 +1,12 @@
 import { createHash, type Hash } from "node:crypto";
 import { stat } from "node:fs/promises";
 import { basename } from "node:path";
-import { isBadInput, isDeferred, placeOf, SpeechError, throwIfAborted, type Utterance } from "../core/index.js";
-import { durationOf } from "../engine/audio.js";
+import { isDeferred, placeOf, SpeechError, throwIfAborted, type Utterance } from "../core/index.js";
+import { durationTest } from "./duration-filter.js";
 import { listManifest } from "./fairseq.js";
+import { FieldFilter } from "./fields/filter.js";
 import { listInputs } from "./inputs.js";
-import { DEFAULT_SPLIT, type Entry } from "./listing.js";
+import { DEFAULT_SPLIT, type Entry, sidePass } from "./listing.js";
 import { checkSelection, type JobCorpusOptions, type Selection } from "./options.js";
 import { SeenIds } from "./seen-ids.js";
 import type { Recording } from "./segments/recording.js";
@@ -47,13 +48,16 @@ export function openManifest(path: string, shard?: Shard): AsyncIterable<Utteran
   };
 }
 
-/** Counts the utterances that `listCorpus` gives. For a Parquet file, it reads only the footer. */
+/**
+ * Counts the utterances that `listCorpus` gives. For a Parquet file, it reads only the footer.
+ * @param how - With `cheaply`, it throws sooner than unpack a gzipped tar file.
+ */
 export async function countCorpus(
   inputs: readonly string[],
   options: JobCorpusOptions,
-  signal?: AbortSignal,
+  how: Pick<Selection, "signal" | "cheaply"> = {},
 ): Promise<number> {
-  const selection = { ...checkSelection(inputs, options), signal, iteration: {} };
+  const selection = { ...checkSelection(inputs, options), ...how, iteration: {} };
   const share = await shareOf(selection);
   return share.counted ? share.end - share.start : countSelected(selection, share.packs);
 }
@@ -84,7 +88,7 @@ async function shareOf(selection: Selection): Promise<Share> {
 /** Counts the selected tar and Parquet files without opening them. Returns 0 if anything else is selected too. */
 async function countPacks(selection: Selection, names: Hash): Promise<number> {
   let total = 0;
-  for await (const { pack, split, source } of select({ ...selection, detail: "splits", onSkipped: undefined })) {
+  for await (const { pack, split, source } of select(sidePass(selection, "splits"))) {
     if (!pack) return 0;
     names.update(`${split}\0${basename(placeOf(source))}\0`);
     total++;
@@ -102,24 +106,39 @@ async function* utterances(selection: Selection): AsyncGenerator<Utterance> {
   // Earlier shards are listed too, so that what is a duplicate does not depend on the sharding.
   const seen = new SeenIds();
   const recordings = new RecordingCache(() => segmentsIn(selection, share));
-  let ordinal = 0;
-  for await (const entry of select({ ...selection, passing: () => ordinal < start }, packs)) {
+  const warn = selection.onWarning && onceEach(selection.onWarning);
+  const filter = new FieldFilter(selection.fields, warn, selection.onLeftOut);
+  const onField = selection.fields || selection.onLeftOut ? filter.onField : undefined;
+  const fitsDuration = durationTest(selection);
+  let [ordinal, kept] = [0, 0];
+  for await (const entry of select({ ...selection, warn, onField, passing: () => ordinal < start }, packs)) {
     throwIfAborted(selection.signal);
     const first = entry.error ? undefined : seen.claim(entry.id, placeOf(entry.source));
     if (ordinal >= start) {
-      const utterance: Utterance = Object.assign(entry, { ordinal });
-      if (first !== undefined) utterance.error = duplicate(entry, first);
+      if (first !== undefined) entry.error = duplicate(entry, first);
+      const utterance = filter.apply(Object.assign(entry, { ordinal }));
       if (entry.source instanceof Segment) entry.source.share(recordings, ordinal);
-      if (selection.durations && !utterance.error && (await isDropped(utterance, selection))) utterance.dropped = true;
+      if (fitsDuration && !utterance.error && !utterance.dropped && !(await fitsDuration(utterance)))
+        utterance.dropped = true;
+      if (!utterance.dropped && !utterance.error) kept++;
       yield utterance;
     }
-    if (++ordinal === end) return;
+    if (++ordinal === end) break;
   }
+  filter.finish(kept === 0 && !selection.shard);
+}
+
+function onceEach(tell: (message: string) => void): (topic: string, message: string) => void {
+  const told = new Set<string>();
+  return (topic, message) => {
+    if (!told.has(topic)) tell(message);
+    told.add(topic);
+  };
 }
 
 async function* segmentsIn(selection: Selection, { start, end, packs }: Share): AsyncGenerator<[Recording, number]> {
   let ordinal = 0;
-  for await (const { source } of select({ ...selection, detail: "rows", onSkipped: undefined }, packs)) {
+  for await (const { source } of select(sidePass(selection, "rows"), packs)) {
     if (ordinal >= start && source instanceof Segment) yield [source.recording, ordinal];
     if (++ordinal === end) return;
   }
@@ -140,7 +159,7 @@ async function* select(selection: Selection, packs?: Share["packs"]): AsyncGener
 }
 
 function countSelected(selection: Selection, packs: Share["packs"], ids?: Hash): Promise<number> {
-  const entries = select({ ...selection, detail: "rows", onSkipped: undefined }, packs);
+  const entries = select(sidePass(selection, "rows"), packs);
   return count(entries, selection.limit, selection.signal, ids);
 }
 
@@ -162,7 +181,7 @@ async function count(entries: AsyncIterable<Entry>, limit?: number, signal?: Abo
 /** A misspelt split must fail before the others are worked on, and also when `limit` ends the listing early. */
 async function requireSplits(selection: Selection): Promise<void> {
   const { inputs, splits } = selection;
-  const outline = { ...selection, detail: "splits", onSkipped: undefined } as const;
+  const outline = sidePass(selection, "splits");
   if (!splits) return;
   const missing = new Set(splits);
   for await (const { split } of listInputs(inputs, outline)) {
@@ -204,19 +223,4 @@ function duplicate({ id, source, manifest }: Entry, first: string): SpeechError 
 
 function nameInputs(inputs: readonly string[]): string {
   return inputs.length <= 3 ? inputs.join(", ") : `${inputs[0]} and ${inputs.length - 1} other inputs`;
-}
-
-/** Tolerance that keeps a duration on a bound inside the range: in floating point, 3.3 - 1.3 is less than 2. */
-const ROUNDING_SECONDS = 1e-6;
-
-/** Filters by the stated duration, or else by the audio's header. Unreadable audio is kept, to be reported. */
-async function isDropped({ source, statedDuration }: Utterance, selection: Selection): Promise<boolean> {
-  const { minDuration = 0, maxDuration = Number.POSITIVE_INFINITY, signal } = selection;
-  try {
-    const seconds = statedDuration ?? (await durationOf(source, signal));
-    return seconds < minDuration - ROUNDING_SECONDS || seconds > maxDuration + ROUNDING_SECONDS;
-  } catch (error) {
-    if (error instanceof SpeechError && (isBadInput(error) || error.code === "INVALID_ARGUMENT")) return false;
-    throw error;
-  }
 }

@@ -1,21 +1,23 @@
 import { stat } from "node:fs/promises";
 import { basename, normalize } from "node:path";
 import { SpeechError } from "../core/index.js";
+import { headText } from "../io/lines.js";
 import { hasAudioExtension, withoutExtension } from "./audio-names.js";
+import { containerOf, refusalOf } from "./containers.js";
 import { isHubAddress, listHubDataset } from "./dataset/hub.js";
-import { listAnyFolder, listParquetFile } from "./dataset/local.js";
+import { listAnyFolder } from "./dataset/local.js";
 import { isManifest, listManifest } from "./fairseq.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "./listing.js";
 import { isGigaSpeech, listGigaSpeech } from "./manifests/gigaspeech.js";
 import { isJson } from "./manifests/json.js";
+import { listJsonRows } from "./manifests/json-rows.js";
 import { hasKaldiName, kaldiIn, listKaldi, readsLikeKaldi } from "./manifests/kaldi.js";
 import { lhotseIn, lhotseKind, listLhotse, recordingsFor } from "./manifests/lhotse.js";
-import { isLjSpeech, listLjSpeech, ljSpeechIn } from "./manifests/ljspeech.js";
-import { listNemo } from "./manifests/nemo.js";
-import { isTable, listTable, resemblesTable } from "./manifests/table.js";
-import { hasParquetExtension, isParquet } from "./parquet/file.js";
+import { isLjSpeech, listLjSpeech, ljSpeechIn, resemblesLjSpeech } from "./manifests/ljspeech.js";
+import { isShardList, listShards } from "./manifests/shard-list.js";
+import { isBareList, isTable, listTable, resemblesTable } from "./manifests/table.js";
+import { hasPackExtension, listPack } from "./packs.js";
 import { listStdin, STDIN } from "./stdin.js";
-import { hasTarExtension, isTar, listTar } from "./webdataset.js";
 
 type Kind = "stdin" | "hub" | "folder" | "file" | "missing";
 
@@ -30,18 +32,24 @@ interface ListFormat {
 /** The first format that matches reads the file, so the most reliable checks come first. */
 const LIST_FORMATS: readonly ListFormat[] = [
   // This checks only the name, so that a shard need not open the files of other shards.
-  { matches: async (path) => hasTarExtension(path), list: listTar },
-  { matches: isParquet, list: listParquetFile },
-  { matches: isTar, list: listTar },
+  { matches: async (path) => hasPackExtension(path), list: (path, options) => listPack(path, options) },
+  { matches: containerOf, list: (path, options) => listPack(path, options) },
+  { matches: refusalOf, list: listRefused },
+  { matches: isEmptyList, list: async function* () {} },
+  // The user has said what its columns are.
+  { matches: async (path, options) => options.columns?.header && isTable(path, options), list: listTable },
   { matches: isGigaSpeech, list: listGigaSpeech },
   { matches: lhotseKind, list: listLhotse },
-  { matches: isJson, list: listNemo },
+  { matches: isJson, list: listJsonRows },
   { matches: hasKaldiName, list: listKaldi },
   { matches: isTable, list: listTable },
   { matches: isLjSpeech, list: listLjSpeech },
+  { matches: isShardList, list: listShards },
+  { matches: isBareList, list: listTable },
   { matches: isManifest, list: listManifest },
   { matches: readsLikeKaldi, list: listKaldi },
   { matches: resemblesTable, list: listTable },
+  { matches: resemblesLjSpeech, list: listLjSpeech },
 ];
 
 /** Each of these finds the manifests in a folder that is a corpus of its kind. They are read in place of the folder. */
@@ -80,6 +88,16 @@ export async function* listInputs(given: readonly string[], options: ListingOpti
   }
 }
 
+async function* listRefused(path: string): AsyncGenerator<Entry> {
+  yield { id: withoutExtension(basename(path)), split: undefined, source: path, error: await refusalOf(path) };
+}
+
+/** An empty file of another name is more likely a recording that failed. */
+async function isEmptyList(path: string): Promise<boolean> {
+  if (!/\.(csv|tsv|txt|jsonl?|ndjson|list|lst|scp)(\.gz)?$/i.test(path)) return false;
+  return /^(\xef\xbb\xbf)?\s{0,1024}$/.test(await headText(path));
+}
+
 async function manifestsIn(folder: string, options: ListingOptions): Promise<string[]> {
   for (const find of FOLDER_FORMATS) {
     const manifests = await find(folder, options);
@@ -92,8 +110,7 @@ async function manifestsIn(folder: string, options: ListingOptions): Promise<str
 async function pairLhotse(files: string[]): Promise<Map<string, string | undefined>> {
   const kinds = new Map<string, unknown>();
   for (const file of files) {
-    if (!hasAudioExtension(file) && !hasTarExtension(file) && !hasParquetExtension(file))
-      kinds.set(file, await lhotseKind(file));
+    if (!hasAudioExtension(file) && !hasPackExtension(file)) kinds.set(file, await lhotseKind(file));
   }
   const named = (kind: string) => [...kinds.keys()].filter((file) => kinds.get(file) === kind);
   return new Map(named("supervisions").map((file) => [file, recordingsFor(file, named("recordings"))]));

@@ -1,6 +1,9 @@
 import type { CorpusOptions } from "../core/index.js";
 import { checkOptions, corpusOptions, invalidArgument } from "../core/option-checks.js";
 import type { DownloadProgress } from "../net/download.js";
+import { expandPattern } from "./braces.js";
+import { FieldChoice } from "./fields/choice.js";
+import { parseColumns } from "./fields/named-columns.js";
 import type { ListingOptions } from "./listing.js";
 import { type Division, parseShard, type Shard } from "./shard.js";
 
@@ -12,12 +15,16 @@ export interface JobCorpusOptions extends CorpusOptions {
   downloadTo?: string;
   onDownload?: DownloadProgress;
   onWait?: ListingOptions["onWait"];
+  /** Called with what the user should know of the corpus, once for each topic in an iteration. */
+  onWarning?: (message: string) => void;
+  /** Called once in an iteration for each of the corpus's own fields that is not kept. */
+  onLeftOut?: (name: string) => void;
   /** Called before the first utterance of a shard. */
   onDivided?: (division: Division) => void;
 }
 
 /** The arguments of a listing, checked and copied. */
-export interface Selection extends ListingOptions {
+export interface Selection extends ListingOptions, Pick<JobCorpusOptions, "onWarning" | "onLeftOut"> {
   inputs: readonly string[];
   limit: number;
   shard?: Shard;
@@ -27,8 +34,17 @@ export interface Selection extends ListingOptions {
 }
 
 export function checkSelection(inputs: string | readonly string[], options: JobCorpusOptions): Selection {
-  const { config, downloadTo, onDownload, onWait, onDivided, ...given } = options;
-  const { split = [], limit, ids = "name", shard, ...rest } = checkOptions(corpusOptions, given);
+  const { config, downloadTo, onDownload, onWait, onDivided, onWarning, onLeftOut, ...given } = options;
+  const {
+    split = [],
+    limit,
+    ids = "name",
+    shard,
+    columns,
+    keep = [],
+    where = [],
+    ...rest
+  } = checkOptions(corpusOptions, given);
   const { minDuration, maxDuration } = rest;
   const paths = [inputs].flat();
   if (paths.length === 0 || !paths.every((path) => typeof path === "string" && path !== "")) {
@@ -38,14 +54,22 @@ export function checkSelection(inputs: string | readonly string[], options: JobC
     throw invalidArgument("--min-duration", `at most --max-duration, ${maxDuration}`, minDuration);
   }
   const splits = [split].flat();
+  const fields = new FieldChoice([keep].flat(), [where].flat());
   return {
     ...rest,
-    ...{ config, downloadTo, onDownload, onWait, onDivided },
-    inputs: paths,
+    ...{ config, downloadTo, onDownload, onWait, onDivided, onWarning, onLeftOut },
+    inputs: expandInputs(paths),
+    columns: columns === undefined ? undefined : parseColumns(columns),
+    fields: fields.keepsAny || fields.asked.length > 0 ? fields : undefined,
     splits: splits.length > 0 ? new Set(splits) : undefined,
     limit: limit ?? Number.POSITIVE_INFINITY,
     ids,
     shard: shard === undefined ? undefined : parseShard(shard),
-    durations: minDuration !== undefined || maxDuration !== undefined,
+    durations: minDuration !== undefined || maxDuration !== undefined || fields.wants("duration"),
   };
+}
+
+/** Spells out the patterns among the inputs. */
+export function expandInputs(inputs: readonly string[]): string[] {
+  return inputs.flatMap((input) => (input.startsWith("hf://") ? input : expandPattern(input)));
 }

@@ -4,9 +4,10 @@ import { basename, normalize } from "node:path";
 import { messageOf, SpeechError } from "../core/index.js";
 import { MAX_LINE_LENGTH, readLineBatches, readText } from "../io/lines.js";
 import { withoutExtension } from "./audio-names.js";
-import { AudioPaths } from "./audio-paths.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "./listing.js";
 import { badRow, MAX_PATH_LENGTH } from "./manifests/problems.js";
+import { AudioPaths } from "./naming/audio-paths.js";
+import { hasPackExtension, listPack } from "./packs.js";
 import { ScratchFile } from "./scratch-file.js";
 
 export const STDIN = "-";
@@ -14,7 +15,7 @@ export const STDIN = "-";
 /** A copy of standard input, which can be read only once, while a corpus is listed several times. */
 let spooled: Promise<ScratchFile> | undefined;
 
-/** Each path is taken as if it were an audio file named on the command line. */
+/** Each path is taken as if it were an audio file or a pack named on the command line. */
 export async function* listStdin(options: ListingOptions): AsyncGenerator<Entry> {
   spooled ??= spool();
   const rebased = options.audioRoot === undefined ? undefined : new AudioPaths(".", options);
@@ -25,7 +26,8 @@ export async function* listStdin(options: ListingOptions): AsyncGenerator<Entry>
       if (path === undefined || path.length > MAX_PATH_LENGTH) {
         const problem = `The path is longer than ${MAX_PATH_LENGTH} characters`;
         yield badRow({ file: "standard input", number }, DEFAULT_SPLIT, undefined, problem, "Give one path a line.");
-      } else if (path !== "") {
+      } else if (hasPackExtension(path)) yield* listPack(rebased?.locate(path) ?? path, options);
+      else if (path !== "") {
         const id = withoutExtension(options.ids === "path" ? normalize(path) : basename(path));
         yield { id, split: DEFAULT_SPLIT, source: rebased?.locate(path) ?? path };
       }

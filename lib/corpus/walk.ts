@@ -14,6 +14,18 @@ export interface Found {
   opaque?: boolean;
   /** Lists the names in this file's folder that begin with `start`. Only files have it. */
   siblings?(start: string): string[];
+  /** The folder that it lies in. Only files have it. */
+  folder?: Folder;
+}
+
+export interface Folder {
+  /** The path from the root. */
+  relative: string;
+  parent?: Folder;
+  /** Whether it holds this name. That of a folder ends with a slash. */
+  has(name: string): boolean;
+  /** Whether it holds a name that begins with `start`. */
+  hasAny(start: string): boolean;
 }
 
 export interface WalkOptions {
@@ -48,7 +60,7 @@ export function walk(root: string, options: WalkOptions): AsyncGenerator<Found> 
   const ancestors = new Set<string>();
 
   /** `folder` is empty or ends with a slash. */
-  async function* visit(folder: RawPath): AsyncGenerator<Found> {
+  async function* visit(folder: RawPath, parent?: Folder): AsyncGenerator<Found> {
     const relative = textOf(folder.slice(0, -1));
     let identity: string;
     let contents: Contents;
@@ -64,7 +76,13 @@ export function walk(root: string, options: WalkOptions): AsyncGenerator<Found> 
     }
 
     ancestors.add(identity);
-    const siblings = (start: string) => namesFrom(contents.names, rawOf(start)).map(textOf);
+    const siblings = (start: string, most = MOST_SIBLINGS) => namesFrom(contents.names, rawOf(start), most).map(textOf);
+    const here: Folder = {
+      relative,
+      parent,
+      has: (name) => siblings(name, 1)[0] === name,
+      hasAny: (start) => siblings(start, 1).length > 0,
+    };
     for (const name of contents.names) {
       const raw = folder + name;
       const path = textOf(name.endsWith("/") ? raw.slice(0, -1) : raw);
@@ -72,8 +90,8 @@ export function walk(root: string, options: WalkOptions): AsyncGenerator<Found> 
       else if (contents.brokenLinks.has(name)) yield { relative: path, opaque: true, error: brokenLink(root, path) };
       else if (!name.endsWith("/")) {
         const error = isAscii(raw) || isUtf8(bytesOf(raw)) ? undefined : badName(root, path);
-        yield { relative: path, siblings, error };
-      } else if (options.enter(path)) yield* visit(raw);
+        yield { relative: path, siblings, folder: here, error };
+      } else if (options.enter(path)) yield* visit(raw, here);
     }
     ancestors.delete(identity);
   }
@@ -81,8 +99,8 @@ export function walk(root: string, options: WalkOptions): AsyncGenerator<Found> 
   return visit("");
 }
 
-/** Finds the sorted `names` that begin with `start`, up to `MOST_SIBLINGS` of them. */
-function namesFrom(names: RawPath[], start: RawPath): RawPath[] {
+/** Finds the sorted `names` that begin with `start`, up to `most` of them. */
+function namesFrom(names: RawPath[], start: RawPath, most: number): RawPath[] {
   let low = 0;
   for (let high = names.length; low < high; ) {
     const middle = (low + high) >>> 1;
@@ -90,7 +108,7 @@ function namesFrom(names: RawPath[], start: RawPath): RawPath[] {
     else high = middle;
   }
   let end = low;
-  while (end < low + MOST_SIBLINGS && names[end]?.startsWith(start)) end++;
+  while (end < low + most && names[end]?.startsWith(start)) end++;
   return names.slice(low, end);
 }
 

@@ -65,6 +65,14 @@ export async function durationOf(audio: Audio, signal?: AbortSignal): Promise<nu
   return samples.length / sampleRate;
 }
 
+/** The audio's own sample rate. For a file or a byte range, only the header is read if it states the length. */
+export async function sampleRateOf(audio: Audio, signal?: AbortSignal): Promise<number> {
+  const source = isDeferred(audio) ? await audio.load(signal) : audio;
+  if (typeof source !== "string" && !("path" in source)) return (await readChannels(source, [], signal)).sampleRate;
+  const { frames, seconds } = await measure(source, signal);
+  return Math.round(frames / seconds);
+}
+
 function measure(source: string | ByteRange, signal?: AbortSignal): Promise<{ frames: number; seconds: number }> {
   const call =
     typeof source === "string"

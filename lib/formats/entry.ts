@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { SpeechError } from "../core/index.js";
+import { type JsonObject, SpeechError } from "../core/index.js";
 import type { Codes } from "../engine/binding.js";
 import { type Line, readLines } from "../io/lines.js";
 import { MOST_STRIDE, repeatEach } from "../tokens/layout.js";
@@ -16,6 +16,8 @@ export interface TokenEntry {
   /** Set for a store's utterance that was set aside or dropped. It keeps its place, and has no tokens. */
   absent?: boolean;
   split?: string;
+  /** Whatever else the file says of it, such as its speaker, its duration and its kept fields. */
+  labels?: JsonObject;
   read(): Promise<StoredTokens>;
 }
 

@@ -1,6 +1,7 @@
 import { SpeechError } from "../core/index.js";
 import { requireWritable } from "../io/pending-file.js";
 import type { Layout } from "../tokens/layout.js";
+import type { FieldTypes } from "./field-types.js";
 import type { Writer } from "./format.js";
 import type { Training } from "./hubert-labels.js";
 import { fillName, SPLIT } from "./names.js";
@@ -15,6 +16,8 @@ export interface SinkOptions {
   training?: Training;
   /** Called once, by `commit`, and only for formats that keep the recipe. Without it, no ids are written either. */
   recipe?: () => Promise<object>;
+  /** The types of the fields that the rows will have. */
+  fields?: FieldTypes;
   /** Marks the temporary names. */
   tag?: string;
   warn: (message: string) => void;
@@ -92,9 +95,10 @@ export class FileSink implements RowSink {
 
   async #resultFor(split: string): Promise<ResultFiles> {
     const path = this.pathOf(split);
-    const { layout, recipe, tag } = this.options;
+    const { layout, recipe, tag, fields } = this.options;
     const described = this.format.positional && recipe !== undefined;
-    const result = this.#results.get(path) ?? (await ResultFiles.create(path, this.format, layout, described, tag));
+    const result =
+      this.#results.get(path) ?? (await ResultFiles.create(path, this.format, layout, { described, tag, fields }));
     this.#results.set(path, result);
     return result;
   }

@@ -3,6 +3,7 @@ import type { PendingFile } from "../io/pending-file.js";
 import type { ByteSource } from "../io/source.js";
 import { frameSize, type Layout } from "../tokens/layout.js";
 import type { TokenEntry } from "./entry.js";
+import type { FieldTypes } from "./field-types.js";
 import type { Row } from "./sink.js";
 
 /** Writes the rows of one data file. */
@@ -18,18 +19,29 @@ export interface Writer {
   positional: boolean;
   /** Whether `finish` writes the recipe into the file. */
   embedsRecipe?: boolean;
+  /** Whether it writes the fields that a row has kept. */
+  holdsFields?: boolean;
   /** Throws if an utterance can't be written, whatever its result. */
   checkRow?(row: Row): void;
   /** Throws if rows of this layout don't fit the format. */
   checkLayout?(layout: Layout, out: string): void;
-  /** `sidecar` makes another file, which appears together with this one. */
-  write(file: PendingFile, layout: Layout, sidecar: (path: string) => Promise<PendingFile>): Promise<RowWriter>;
+  /**
+   * @param sidecar - Makes another file, which appears together with this one.
+   * @param fields - The types of the fields that the rows will have.
+   */
+  write(
+    file: PendingFile,
+    layout: Layout,
+    sidecar: (path: string) => Promise<PendingFile>,
+    fields?: FieldTypes,
+  ): Promise<RowWriter>;
 }
 
 export interface Reader {
   /** @param head - The file's first bytes, one character for each. */
   recognises(head: string, path: string): boolean | Promise<boolean>;
-  read(file: ByteSource): AsyncGenerator<TokenEntry>;
+  /** @param withLabels - Whether the entries need their `labels`, where the format has any. */
+  read(file: ByteSource, withLabels?: boolean): AsyncGenerator<TokenEntry>;
 }
 
 /** A kind of file that --out can name. */

@@ -14,12 +14,12 @@ type Appendable = { readonly size: number; append(bytes: Uint8Array): Promise<vo
 
 export interface Column<Entry> {
   element: SchemaElement;
-  of(row: Entry): string | number | undefined;
+  of(row: Entry): string | number | bigint | boolean | undefined;
 }
 
 export function column<Entry>(
   name: string,
-  kind: "string" | "DOUBLE" | "INT32",
+  kind: "string" | "DOUBLE" | "INT32" | "INT64" | "BOOLEAN",
   repetition: "REQUIRED" | "OPTIONAL",
   of: Column<Entry>["of"],
 ): Column<Entry> {
@@ -69,7 +69,8 @@ export class ParquetTable<Entry extends FullRow> {
 
   async write(row: Entry): Promise<void> {
     this.#rows.push(row);
-    this.#heldBytes += row.data.byteLength + (row.text?.length ?? 0);
+    this.#heldBytes +=
+      row.data.byteLength + (row.text?.length ?? 0) + (row.fields ? JSON.stringify(row.fields).length : 0);
     if (this.#rows.length >= GROUP.rows || this.#heldBytes >= GROUP.bytes) await this.#writeGroup();
   }
 

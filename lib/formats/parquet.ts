@@ -1,7 +1,8 @@
-import { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects } from "hyparquet";
+import { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects, parquetSchema } from "hyparquet";
 import type { ByteSource } from "../io/source.js";
 import { RECIPE_KEY } from "../recipes/recipe.js";
 import { fromOwnRates, invalidTokens, type TokenEntry, tokenRow } from "./entry.js";
+import { fieldColumns } from "./field-types.js";
 import type { Format } from "./format.js";
 import { DECOMPRESSORS, type FullRow, LABEL_COLUMNS, ParquetTable } from "./parquet-table.js";
 
@@ -11,10 +12,11 @@ export const parquet: Format = {
   holds: ["tokens", "features"],
   positional: false,
   embedsRecipe: true,
+  holdsFields: true,
   recognises: (head) => head.startsWith("PAR1"),
   read: parquetEntries,
-  async write(file, layout) {
-    const table = new ParquetTable<FullRow>(file, layout, LABEL_COLUMNS);
+  async write(file, layout, _, fields = new Map()) {
+    const table = new ParquetTable<FullRow>(file, layout, [...LABEL_COLUMNS, ...fieldColumns(fields)]);
     return {
       async write({ source, data, ...labels }) {
         if (data) await table.write({ ...labels, data });
@@ -27,10 +29,12 @@ export const parquet: Format = {
 };
 
 /** Reads a row group at a time. */
-async function* parquetEntries({ path }: ByteSource): AsyncGenerator<TokenEntry> {
+async function* parquetEntries({ path }: ByteSource, withLabels = false): AsyncGenerator<TokenEntry> {
   const file = await asyncBufferFromFile(path);
   const metadata = await parquetMetadataAsync(file);
-  const columns = metadata.schema.map(({ name }) => name).filter((name) => name === "split" || name in tokenRow.shape);
+  const columns = parquetSchema(metadata).children.flatMap(({ element: { name }, children }) =>
+    name === "split" || name in tokenRow.shape || (withLabels && children.length === 0) ? name : [],
+  );
   if (!columns.includes("tokens")) throw invalidTokens(`${path} has no column of tokens`);
   let place = 0;
   for (const group of metadata.row_groups) {
@@ -39,7 +43,9 @@ async function* parquetEntries({ path }: ByteSource): AsyncGenerator<TokenEntry>
       const row = tokenRow.safeParse(given).data;
       if (!row) throw invalidTokens(`${path}, row ${place}, has no list of 32-bit tokens`);
       const read = async () => ({ ...fromOwnRates(path, row.tokens), runLengths: row.runLengths });
-      yield { id: String(row.id ?? place), unnamed: row.id === undefined, split: given.split, read };
+      // The last four are a store's own, in case this is one of its parts.
+      const { id, tokens, runLengths, split, frames, stamp, runs, fields, ...labels } = given;
+      yield { id: String(row.id ?? place), unnamed: row.id === undefined, split, labels, read };
       place++;
     }
   }

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { PendingFile } from "../io/pending-file.js";
 import { hasRunLengths, type Layout, RUNS_LAYOUT } from "../tokens/layout.js";
+import type { FieldTypes } from "./field-types.js";
 import type { RowWriter, Writer } from "./format.js";
 import { runsPathOf, withExtension } from "./names.js";
 import { sharedStemWarning } from "./shared-stem.js";
@@ -23,13 +24,12 @@ interface Parts {
 export class ResultFiles {
   private constructor(private readonly parts: Parts) {}
 
-  /** @param described - Whether the ids and the recipe go beside it. */
+  /** `described` says whether the ids and the recipe go beside it. */
   static async create(
     path: string,
     format: Writer,
     layout: Layout,
-    described: boolean,
-    tag?: string,
+    { described, tag, fields }: { described: boolean; tag?: string; fields?: FieldTypes },
   ): Promise<ResultFiles> {
     const data = await PendingFile.create(path, tag);
     const sidecars: PendingFile[] = [];
@@ -49,7 +49,7 @@ export class ResultFiles {
         format.positional && hasRunLengths(layout)
           ? await format.write(await sidecar(runsPathOf(path)), RUNS_LAYOUT, sidecar)
           : undefined;
-      const writer = await format.write(data, layout, sidecar);
+      const writer = await format.write(data, layout, sidecar, fields);
       const dropsRuns = format.positional && !runsWriter;
       return new ResultFiles({ data, description, sidecars, writer, runsWriter, dropsRuns });
     } catch (error) {

@@ -2,7 +2,7 @@ import type { SpeechError, Utterance } from "../core/index.js";
 
 /** One utterance's result. An utterance that was set aside or dropped has no `data`. */
 export interface Row
-  extends Pick<Utterance, "id" | "split" | "start" | "end" | "text" | "speaker" | "manifest">,
+  extends Pick<Utterance, "id" | "split" | "start" | "end" | "text" | "speaker" | "fields" | "manifest">,
     Partial<Pick<Utterance, "ordinal">> {
   source?: Utterance["source"] | Float32Array;
   /** The audio's length at the model's rate. */

@@ -23,9 +23,9 @@ export function formatOf(path: string): Format | undefined {
 }
 
 /** Reads the utterances of a token file. The format is recognised by content where possible, and else by name. */
-export async function* fileEntries(path: string): AsyncGenerator<TokenEntry> {
+export async function* fileEntries(path: string, withLabels = false): AsyncGenerator<TokenEntry> {
   if ((await statIfPresent(path))?.isDirectory()) return yield* folderEntries(path);
   const file = await ByteSource.ofFile(path);
   const head = (await file.head(64)).toString("latin1");
-  for (const reader of READERS) if (await reader.recognises(head, path)) return yield* reader.read(file);
+  for (const reader of READERS) if (await reader.recognises(head, path)) return yield* reader.read(file, withLabels);
 }

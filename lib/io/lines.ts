@@ -5,7 +5,7 @@ import { open, stat } from "node:fs/promises";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { messageOf, SpeechError, systemCodeOf } from "../core/index.js";
-import { type Encoding, encodingOf } from "./encoding.js";
+import { type Encoding, encodingOf, type TextOptions } from "./encoding.js";
 
 /** The limit counts bytes, or characters for UTF-16. For comparison, a path has at most 4,096. */
 export const MAX_LINE_LENGTH = 1 << 20;
@@ -31,8 +31,12 @@ export function readLines(path: string, maxLength = MAX_LINE_LENGTH): AsyncGener
 }
 
 /** Like `readLines`, but yields many lines at a time, which is several times faster. */
-export function readLineBatches(path: string, maxLength = MAX_LINE_LENGTH): AsyncGenerator<Line[], void> {
-  return splitLineBatches(readChunks(path), maxLength);
+export function readLineBatches(
+  path: string,
+  options?: TextOptions,
+  maxLength = MAX_LINE_LENGTH,
+): AsyncGenerator<Line[], void> {
+  return splitLineBatches(readChunks(path), maxLength, (head) => encodingOf(head, path, options));
 }
 
 /** Like `readLines`, but for any stream of bytes. */
@@ -40,26 +44,32 @@ export async function* splitLines(
   chunks: AsyncIterable<Buffer>,
   maxLength = MAX_LINE_LENGTH,
 ): AsyncGenerator<Line, void> {
-  for await (const lines of splitLineBatches(chunks, maxLength)) yield* lines;
+  for await (const lines of splitLineBatches(chunks, maxLength, encodingOf)) yield* lines;
 }
 
 /** Returns the first lines that are not blank, for recognising a format. Empty if the file is not text. */
-export async function headLines(path: string): Promise<Line[]> {
+export async function headLines(path: string, { encoding }: TextOptions = {}): Promise<Line[]> {
   const head: Line[] = [];
-  for await (const line of readLines(path)) {
-    if (line.tooLong || line.number > MOST_SNIFFED_LINES) break;
-    if (line.text.includes("\0") && head.length === 0) break;
-    if (line.text.trim() !== "" && head.push(line) === HEAD_LINES) break;
+  for await (const lines of readLineBatches(path, { encoding })) {
+    for (const line of lines) {
+      if (line.tooLong || line.number > MOST_SNIFFED_LINES) return head;
+      if (line.text.includes("\0") && head.length === 0) return head;
+      if (line.text.trim() !== "" && head.push(line) === HEAD_LINES) return head;
+    }
   }
   return head;
 }
 
 /** Yields a file in pieces. `raw` can be searched for ASCII characters, and `decode` turns a part of it into text. */
-export async function* readText(path: string): AsyncGenerator<{ raw: string; decode(raw: string): string }, void> {
+export async function* readText(
+  path: string,
+  options?: TextOptions,
+): AsyncGenerator<{ raw: string; decode(raw: string): string }, void> {
   let encoding: Encoding | undefined;
   for await (const bytes of readChunks(path)) {
-    encoding ??= encodingOf(bytes);
-    yield { raw: encoding.chunk(bytes), decode: encoding.line };
+    encoding ??= encodingOf(bytes, path, options);
+    const { line } = encoding;
+    yield { raw: encoding.chunk(bytes), decode: (raw) => line(raw) };
   }
 }
 
@@ -69,7 +79,11 @@ export async function headText(path: string): Promise<string> {
   return "";
 }
 
-async function* splitLineBatches(chunks: AsyncIterable<Buffer>, maxLength: number): AsyncGenerator<Line[], void> {
+async function* splitLineBatches(
+  chunks: AsyncIterable<Buffer>,
+  maxLength: number,
+  encodingFor: (head: Buffer) => Encoding,
+): AsyncGenerator<Line[], void> {
   let encoding: Encoding | undefined;
   let number = 1;
   let pending = "";
@@ -77,7 +91,7 @@ async function* splitLineBatches(chunks: AsyncIterable<Buffer>, maxLength: numbe
   let afterReturn = false;
 
   for await (const bytes of chunks) {
-    encoding ??= encodingOf(bytes);
+    encoding ??= encodingFor(bytes);
     const chunk = encoding.chunk(bytes);
     const pieces: string[] = chunk.slice(afterReturn && chunk.startsWith("\n") ? 1 : 0).split(/\r\n?|\n/);
     afterReturn = chunk.endsWith("\r");
@@ -90,14 +104,14 @@ async function* splitLineBatches(chunks: AsyncIterable<Buffer>, maxLength: numbe
         [pending, skipping] = ["", true];
       }
       if (index === pieces.length - 1) break;
-      if (!skipping) lines.push({ number, text: encoding.line(pending) });
+      if (!skipping) lines.push({ number, text: encoding.line(pending, number) });
       pending = "";
       skipping = false;
       number++;
     }
     yield lines;
   }
-  if (encoding && pending !== "") yield [{ number, text: encoding.line(pending) }];
+  if (encoding && pending !== "") yield [{ number, text: encoding.line(pending, number) }];
 }
 
 /** The file must be a regular one, since opening a pipe would wait for its writer. */
@@ -110,7 +124,8 @@ export async function isGzipped(path: string): Promise<boolean> {
   }
 }
 
-async function* readChunks(path: string): AsyncGenerator<Buffer, void> {
+/** Yields a file's bytes, unpacked if it is gzipped. It throws as `readLines` does. */
+export async function* readChunks(path: string): AsyncGenerator<Buffer, void> {
   const refusal = (message: string, cause?: unknown) => new SpeechError("NO_INPUT", `${path}: ${message}`, { cause });
   try {
     // Check the type before opening, because opening a pipe waits for its writer.

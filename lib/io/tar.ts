@@ -18,6 +18,11 @@ export interface Member {
   length: number;
 }
 
+/** A member's name, without the "./" that `tar -c .` puts before it. */
+export function memberName({ name }: Pick<Member, "name">): string {
+  return name.startsWith("./") ? name.slice(2) : name;
+}
+
 /** Its message completes "The tar file ". */
 export class DamagedTar extends Error {}
 

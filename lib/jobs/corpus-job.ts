@@ -3,18 +3,30 @@ import { SpeechError, type TokenizerOptions, type Utterance, usageError } from "
 import { commonRoot } from "../corpus/common-root.js";
 import { isHubAddress } from "../corpus/dataset/hub.js";
 import { countCorpus, type JobCorpusOptions, listCorpus, parseShard } from "../corpus/index.js";
+import { expandInputs } from "../corpus/options.js";
 import type { Division } from "../corpus/shard.js";
 import { STDIN } from "../corpus/stdin.js";
 import { checkOutput, namesStore, openFiles, openSink } from "../formats/destination.js";
 import { checkLabelsAgainstInputs } from "../formats/hubert-labels.js";
 import { SHARD } from "../formats/names.js";
+import { formatOf } from "../formats/table.js";
 import { refuseOverwriting } from "../io/overwriting.js";
 import { LAYER, layersOf } from "../recipes/layers.js";
 import { remember } from "../recipes/model-paths.js";
 import type { ResolveOptions } from "../recipes/plan.js";
 import { type Model, recipeOf } from "../recipes/recipe.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
-import { describeRows, isStore, keepBpe, readStore, requireStoreOrEmpty, Spool, StoreSink } from "../store/index.js";
+import {
+  describeRows,
+  isStore,
+  keepBpe,
+  readRuns,
+  readStore,
+  recipeOfResult,
+  requireStoreOrEmpty,
+  Spool,
+  StoreSink,
+} from "../store/index.js";
 import type { Layout } from "../tokens/layout.js";
 import { type Job, type JobObserver, type JobOutcome, runJob } from "./job.js";
 import type { AudioTask } from "./pipeline.js";
@@ -33,30 +45,36 @@ export interface CorpusJob {
 
 /** The job of `tokenize` and `features`: any inputs, any model, and `--out` with its recipe. */
 export async function runCorpusJob(request: CorpusJob, observer: JobObserver): Promise<JobOutcome> {
-  const { task, inputs, corpus, out, fairseq } = request;
-  const shard = corpus.shard === undefined ? undefined : parseShard(corpus.shard);
+  const { task, out, fairseq } = request;
+  const inputs = expandInputs(request.inputs);
+  const shard = request.corpus.shard === undefined ? undefined : parseShard(request.corpus.shard);
   checkOutput(out, kindOf(task), shard?.index, fairseq);
   refuseOverwriting(out, inputs);
   if (out !== undefined && namesStore(out)) await requireStoreOrEmpty(out);
   if (out !== undefined && fairseq) checkLabelsAgainstInputs(out, shard?.index, inputs);
   if (out !== undefined) requireAnInput(inputs, out);
   const { warn } = observer;
+  const inform = (message: string) => observer.inform?.(message);
+  const keep = await fieldsToKeep(request, observer);
+  const corpus = { ...request.corpus, keep };
   let division: Division | undefined;
   const onDivided = (latest: Division) => {
     // Shards with different filters don't make one result.
-    const filters = [corpus.minDuration, corpus.maxDuration].join("-");
+    const filters = [corpus.minDuration, corpus.maxDuration, ...[corpus.where ?? []].flat().toSorted()].join("-");
     division = filters === "-" ? latest : { ...latest, digest: `${latest.digest} ${filters}` };
   };
   const job: Job<AudioTask> = {
     task,
-    list(onSkipped) {
-      const callbacks = { onSkipped, onDivided, onDownload: observer.download, onWait: warn };
+    list(listener) {
+      // Features for training have no use for fields.
+      const onLeftOut = request.select ? undefined : listener?.onLeftOut;
+      const callbacks = { ...listener, onLeftOut, onDivided, onDownload: observer.download, onWait: warn };
       const listing = listCorpus(inputs, { ...corpus, ...callbacks });
       return request.select?.from(listing) ?? listing;
     },
     total: request.select?.count,
     wholeCorpus: out !== undefined && !shard && !request.select,
-    count: (stop) => countCorpus(inputs, corpus, stop),
+    count: (stop) => countCorpus(inputs, corpus, { signal: stop, cheaply: true }),
     run: request.tokenizer,
     async model(how) {
       const model = await describeModel(request, how);
@@ -72,7 +90,15 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
       const { recipe } = description;
       await remember(recipe.fingerprint, model.modelPaths);
       if (namesStore(out)) {
-        const sink = await StoreSink.open(out, { ...description, inputs, shard, division: () => division, warn });
+        const sink = await StoreSink.open(out, {
+          ...description,
+          inputs,
+          shard,
+          keep,
+          division: () => division,
+          warn,
+          inform,
+        });
         if (model.reduction?.bpe) await keepBpe(sink.store, model.reduction.bpe);
         return sink;
       }
@@ -83,9 +109,13 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
       const training = fairseq
         ? { root: await commonRoot(inputs), inputs, codebookSize: traits.codebookSize }
         : undefined;
-      const options = { layout, shard: shard?.index, training, recipe: async () => recipe, warn };
+      const options = { layout, shard: shard?.index, training, recipe: async () => recipeOfResult(description), warn };
       const storeOptions = { ...description, keepPlaces: fairseq, warn };
-      return Spool.open(nameOfShard(out, corpus), (tag) => openFiles(out, { ...options, tag }), storeOptions);
+      return Spool.open(
+        nameOfShard(out, corpus),
+        (tag, fields) => openFiles(out, { ...options, tag, fields }),
+        storeOptions,
+      );
     },
   };
   const mayBeOvertaken = request.tokenizer.precision === "fast" && out !== undefined && !isStore(out);
@@ -94,6 +124,16 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
     if (mayBeOvertaken && error?.code === "MODEL_MISMATCH" && isStore(out)) return runJob(job, observer);
     throw error;
   });
+}
+
+/** A store goes on keeping what it has kept, so that a rerun that forgets the flag loses nothing. */
+async function fieldsToKeep({ corpus, out }: CorpusJob, observer: JobObserver): Promise<string[] | undefined> {
+  const given = corpus.keep === undefined ? undefined : [corpus.keep].flat();
+  if (out === undefined) return given;
+  if (namesStore(out)) return given ?? (await readRuns(out)).at(-1)?.keep;
+  if (!given || formatOf(out)?.holdsFields) return given;
+  observer.warn(`${out} can't hold the fields of --keep. A store, a .parquet or a .jsonl can.`);
+  return undefined;
 }
 
 function nameOfShard(out: string, { shard }: JobCorpusOptions): string {

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { onAbort, SpeechError, type TokenizerOptions, type Utterance } from "../core/index.js";
+import type { JobCorpusOptions } from "../corpus/index.js";
 import type { ModelTraits, Task } from "../engine/binding.js";
 import type { Sink, Ticket } from "../formats/sink.js";
 import type { DownloadProgress } from "../net/download.js";
@@ -24,11 +25,13 @@ const NONE_RAN = {
 } as const;
 type WhyEmpty = typeof NONE_OPENED | typeof NONE_RAN;
 
+export type ListingListener = Pick<JobCorpusOptions, "onSkipped" | "onWarning" | "onLeftOut">;
+
 /** A listing, a model and a sink. Each command that writes results is one of these. */
 export interface Job<Kind extends Task = Task> {
   task: Kind;
-  /** Lists afresh at each call. Only the call that does the work has `onSkipped`. */
-  list(onSkipped?: () => void): AsyncIterable<Item<Kind>>;
+  /** Lists afresh at each call. Only the call that does the work has a listener. */
+  list(listener?: ListingListener): AsyncIterable<Item<Kind>>;
   /** The length of the listing. Without it, a second listing counts beside the work. */
   total?: number;
   /** Whether a whole corpus is written to files. If none of its inputs can be opened, no file is then written. */
@@ -44,11 +47,13 @@ export interface Tally {
   done: number;
   /** Utterances that an earlier run had put in the output. */
   alreadyDone: number;
-  /** Utterances that a duration filter left out. */
+  /** Utterances that a filter left out. */
   dropped: number;
   setAside: number;
   /** Files in folders that are not audio by their name. */
   skipped: number;
+  /** The corpus's own fields that the results lack. */
+  leftOut?: string[];
   /** Seconds of audio encoded so far, unfinished utterances included. Undefined where the input is not audio. */
   readonly audioSeconds: number | undefined;
   /** The length of the listing. It is counted alongside the work, so it is unknown at first. */
@@ -113,7 +118,7 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
     sink = await job.sink(layoutOf(job.task, engine.traits), model, engine.traits);
     observer.started(engine.traits.device, threads, tally);
 
-    const listing = admitted(job, sink, tally, engine.closing);
+    const listing = admitted(job, sink, tally, engine.closing, (message) => observer.warn(message));
     for await (const { utterance, result, error } of processAll(engine, job.task, listing, signal)) {
       const { ticket, ...labels } = utterance;
       const { data, runLengths, samples } = result ?? {};
@@ -130,8 +135,9 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
       await refuseEmptyResult(sink, NONE_RAN, job.wholeCorpus);
     return { tally, files: await sink.commit() };
   } catch (error) {
-    // A run that a full device kept from doing anything should not make a finished store unfinished.
-    const inVain = error instanceof SpeechError && error.code === "OUT_OF_MEMORY" && tally.done === 0;
+    // A run that a full device or a wrong flag kept from doing anything should not make a finished store unfinished.
+    const isMistake = error instanceof SpeechError && error.code === "INVALID_ARGUMENT" && tally.alreadyDone === 0;
+    const inVain = (isMistake || (error instanceof SpeechError && error.code === "OUT_OF_MEMORY")) && tally.done === 0;
     if (sink) await (inVain ? sink.discard() : stop(sink));
     throw error;
   } finally {
@@ -151,9 +157,13 @@ async function* admitted<Kind extends Task>(
   sink: Sink,
   tally: Tally,
   stop: AbortSignal,
+  onWarning: (message: string) => void,
 ): AsyncGenerator<Item<Kind> & { ticket: Ticket }> {
   let counting = job.total !== undefined;
-  for await (const utterance of job.list(() => tally.skipped++)) {
+  const onLeftOut = (name: string) => {
+    tally.leftOut = [...(tally.leftOut ?? []), name];
+  };
+  for await (const utterance of job.list({ onSkipped: () => tally.skipped++, onWarning, onLeftOut })) {
     const ticket = await sink.admit(utterance);
     if (ticket === "done") {
       tally.alreadyDone++;

@@ -7,9 +7,11 @@
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Shard } from "../corpus/shard.js";
+import { type FieldTypes, widest } from "../formats/field-types.js";
 import { Claims, MARK } from "./claims.js";
 import type { Store } from "./description.js";
 import { isGone, removeAll } from "./files.js";
+import { areAlike, NO_FIELDS, neededByAll } from "./part-fields.js";
 import { keeperOf, listParts, newPartName, type PartName } from "./part-names.js";
 import { PartReader } from "./part-reader.js";
 import { PART_BYTES, PartWriter } from "./part-writer.js";
@@ -50,21 +52,46 @@ export async function mergeSmallParts(store: Store, shard: Shard, run: string, a
  * Removes second copies, and rows that a finished shard has superseded. It goes on until it finds none, so of several
  * runs that do this at once, the last to write leaves each id once.
  * @param suspect - Whether a row may be superseded though its id has no other.
+ * @returns The latest index, which speeds up the next scan.
  */
-export async function removeSurplus(store: Store, run: string, suspect: boolean, known?: RowIndex): Promise<void> {
+export async function removeSurplus(
+  store: Store,
+  run: string,
+  suspect: boolean,
+  known?: RowIndex,
+): Promise<RowIndex | undefined> {
   let index = known;
   for (let round = 0; round < MOST_ROUNDS; round++) {
     // Scan before reading the states: a run marks its shard unfinished before it writes any row that we could see.
     index = await RowIndex.scan(store, index);
-    if (!index.repeats && !suspect) return;
+    if (!index.repeats && !suspect) break;
     const wanted = await wantedRows(store, index).catch((error) => (isGone(error) ? undefined : Promise.reject(error)));
     if (!wanted) continue;
-    if (!wanted.includes(0)) return;
+    if (!wanted.includes(0)) break;
     for (const part of index.parts) {
       const own = wanted.subarray(part.start, part.end);
       if (!own.includes(1)) await removeAll(store.path, [part.name]);
       else if (own.includes(0)) await rewrite(store, [part], run, (row) => own[row] === 1);
     }
+  }
+  return index;
+}
+
+/**
+ * Gives all the parts the same columns of kept fields, as pyarrow and `datasets` need. It waits for the last shard, so
+ * that no part is rewritten more than once.
+ */
+export async function alignFields(store: Store, run: string, known?: RowIndex): Promise<void> {
+  let index = known;
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    index = await RowIndex.scan(store, index);
+    const wanted = neededByAll(index.parts);
+    const odd = index.parts.filter(({ fields }) => !areAlike(fields.written, wanted));
+    const runs = odd.length > 0 ? await readRuns(store.path) : [];
+    if (currentRuns(runs).filter(({ finished }) => finished).length !== runs.at(-1)?.shard.count) return;
+    for (const part of odd) await rewrite(store, [part], run, () => true, wanted);
+    // Another shard that ended just now may have made its own copies.
+    index = await removeSurplus(store, run, false, index);
   }
 }
 
@@ -83,12 +110,27 @@ async function wantedRows(store: Store, index: RowIndex): Promise<Uint8Array> {
   });
 }
 
-/** Replaces parts by one that holds the rows to keep. Does nothing if another run has removed one of them first. */
-async function rewrite(store: Store, parts: PartName[], run: string, keeps: (row: number) => boolean): Promise<void> {
+/**
+ * Replaces parts by one that holds the rows to keep. Does nothing if another run has removed one of them first.
+ * @param fields - The columns of kept fields. By default they are those that the parts have.
+ */
+async function rewrite(
+  store: Store,
+  parts: PartName[],
+  run: string,
+  keeps: (row: number) => boolean,
+  fields?: FieldTypes,
+): Promise<void> {
   const [{ shard, time }] = parts as [PartName];
   const generation = 1 + parts.reduce((most, part) => Math.max(most, part.generation), 0);
-  const writer = await PartWriter.create(store, newPartName(shard, time, generation), run);
+  let writer: PartWriter | undefined;
   try {
+    writer = await PartWriter.create(
+      store,
+      newPartName(shard, time, generation),
+      run,
+      fields ?? (await writtenIn(store, parts)),
+    );
     for (const { name } of parts) {
       const part = await PartReader.open(store, name);
       try {
@@ -106,6 +148,16 @@ async function rewrite(store: Store, parts: PartName[], run: string, keeps: (row
   } catch (error) {
     if (!isGone(error)) throw error;
   } finally {
-    await writer.discard();
+    await writer?.discard();
   }
+}
+
+async function writtenIn(store: Store, parts: PartName[]): Promise<FieldTypes> {
+  let all = NO_FIELDS;
+  for (const { name } of parts) {
+    const part = await PartReader.open(store, name);
+    all = widest(all, part.fields.written);
+    await part.close();
+  }
+  return all;
 }

@@ -56,6 +56,11 @@ export async function describeRows(layout: Layout, model: Model, traits: ModelTr
   return { recipe: await recipeOf(model), layout, sampleRate, frameRate };
 }
 
+/** The recipe that a file of tokens has beside it or in it, with what a reader can't tell from the tokens. */
+export function recipeOfResult({ recipe, layout, frameRate }: Description): object {
+  return layout.kind === "tokens" ? { ...recipe, tokens: { codebookSize: layout.codebookSize, frameRate } } : recipe;
+}
+
 export const isStore = (path: string): boolean => existsSync(join(path, STORE_RECIPE));
 
 export async function readStore(path: string): Promise<Store> {

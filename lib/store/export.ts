@@ -7,7 +7,8 @@ import { recall, remember } from "../recipes/model-paths.js";
 import { reducedRecipe } from "../recipes/recipe.js";
 import { askedReduction } from "../recipes/reduction.js";
 import { reduce, reducedShape, restore } from "../tokens/reduction.js";
-import { readStore, type Store, storeReduction } from "./description.js";
+import { readStore, recipeOfResult, type Store, storeReduction } from "./description.js";
+import { fieldTypesOf } from "./part-fields.js";
 import { readRows } from "./read.js";
 import { type Survey, surveyStore } from "./survey.js";
 
@@ -32,7 +33,12 @@ export async function exportStore(path: string, options: ExportOptions): Promise
   if (!partial) requireFinished(survey, "--partial");
   for (const name of survey.index.damaged) warn(`${join(path, name)} is damaged, so its rows are left out.`);
   const { layout, recipe, convert } = await conversionOf(store, options);
-  const sink = await openSink(out, { layout, recipe: async () => recipe, warn });
+  const sink = await openSink(out, {
+    layout,
+    recipe: async () => recipeOfResult({ ...store, layout, recipe }),
+    fields: fieldTypesOf(survey.index.parts),
+    warn,
+  });
   try {
     for await (const row of readRows(survey)) await sink.write(convert(row));
     return { survey, files: await sink.commit() };

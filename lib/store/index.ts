@@ -4,6 +4,7 @@ export {
   keepBpe,
   readStore,
   readTokenStore,
+  recipeOfResult,
   requireStoreOrEmpty,
   type Store,
   storeReduction,
@@ -11,6 +12,7 @@ export {
 export { type ExportOptions, exportStore } from "./export.js";
 export { adviceToKeepBoth, leftOverWarning } from "./left-out.js";
 export { readRows } from "./read.js";
+export { readRuns } from "./runs.js";
 export { Spool } from "./spool.js";
 export { StoreSink } from "./store-sink.js";
 export { type Survey, surveyStore, unfinishedShards } from "./survey.js";

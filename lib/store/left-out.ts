@@ -33,6 +33,11 @@ export function replacedWarning(store: Store, count: number, inputs: Inputs): st
   return `${fact} ${adviceToKeepBoth(store, inputs)}`;
 }
 
+export function movedWarning(store: Store, count: number, example: string): string {
+  const fact = `The split of ${counted(count, "utterance")} in ${store.path} has changed, such as that of ${example}.`;
+  return `${fact} Files that were exported before have the old splits.`;
+}
+
 export function unverifiedWarning(store: Store, count: number): string {
   const fact = `${counted(count, "utterance")} in ${store.path} came from release 0.1.0, which knew a file only by its name, size and time.`;
   return `${fact} They count as done, though the inputs are new. If these are other recordings, give another --out.`;

@@ -15,6 +15,7 @@ import { frameSize, hasRunLengths } from "../tokens/layout.js";
 import type { Store } from "./description.js";
 import { unreadable } from "./files.js";
 import { CHECKSUMS_KEY, ChecksumReader } from "./part-checksums.js";
+import { FIELDS_COLUMN, FIELDS_KEY, type PartFields, readNote } from "./part-fields.js";
 import { FINGERPRINT_KEY, type PartRow, partColumns } from "./part-writer.js";
 
 const PAGE_HEADER_BYTES = 64;
@@ -32,6 +33,7 @@ export interface Group {
 
 export class PartReader {
   readonly groups: Group[] = [];
+  fields!: PartFields;
   #size = 0;
   #metadata!: FileMetaData;
   /** Undefined for a part of release 0.1.0. */
@@ -81,7 +83,8 @@ export class PartReader {
     return this.#guarded(async () => {
       const { layout } = this.store;
       const counts = hasRunLengths(layout) ? ["frames", "runs"] : ["frames"];
-      const { frames, runs, ...columns } = await this.#columns(group, [...LABELS, "stamp", ...counts]);
+      const kept = this.fields.written.size > 0 ? [FIELDS_COLUMN] : [];
+      const { frames, runs, ...columns } = await this.#columns(group, [...LABELS, "stamp", ...counts, ...kept]);
       const lengths = (frames as number[]).map((count) => count * frameSize(layout));
       const arrays = await this.#arrays(group, -1, lengths);
       const runLengths = runs && (await this.#arrays(group, -2, runs as number[]));
@@ -89,6 +92,7 @@ export class PartReader {
       return arrays.map((data, index) => {
         const row: Record<string, unknown> = runLengths ? { data, runLengths: runLengths[index] } : { data };
         for (const [name, cells] of named) if (cells[index] !== null) row[name] = cells[index];
+        if (row.fields) row.fields = JSON.parse(row.fields as string);
         return row as unknown as PartRow;
       });
     });
@@ -101,6 +105,9 @@ export class PartReader {
     const note = (name: string) => this.#metadata.key_value_metadata?.find(({ key }) => key === name)?.value;
     if (note(CHECKSUMS_KEY) && !this.#checksums) throw new Error("its checksums are missing");
     if (note(FINGERPRINT_KEY) !== this.store.recipe.fingerprint) throw new Error("it is not of this store's recipe");
+    const fields = readNote(this.path, note(FIELDS_KEY));
+    if (!fields) throw new Error("its list of fields can't be read");
+    this.fields = fields;
     const kindOf = ({ name, type, converted_type, repetition_type }: Partial<SchemaElement> = {}) =>
       [name, type, converted_type, repetition_type].join();
     for (const [index, { element }] of partColumns(this.store.layout).entries()) {
@@ -177,6 +184,8 @@ export class PartReader {
     try {
       return await read();
     } catch (cause) {
+      // A part of a later release is not damaged, and must not be put aside.
+      if (cause instanceof SpeechError && cause.code === "STORE_INVALID") throw cause;
       if ((cause as NodeJS.ErrnoException).syscall) throw unreadable(this.path, cause);
       const cure = "Delete it and run the job again, which does only its rows anew.";
       throw new DamagedPart("STORE_INVALID", `${this.path} is damaged (${messageOf(cause)}). ${cure}`);

@@ -1,5 +1,6 @@
 import type { Store } from "./description.js";
 import { isGone } from "./files.js";
+import type { PartFields } from "./part-fields.js";
 import { byRank, listParts, type PartName } from "./part-names.js";
 import { DamagedPart, PartReader } from "./part-reader.js";
 import { ID_WORDS, STAMP_WORDS } from "./stamp.js";
@@ -8,10 +9,14 @@ import { ID_WORDS, STAMP_WORDS } from "./stamp.js";
 const ROW_WORDS = STAMP_WORDS + 1;
 
 /** A part and the numbers `[start, end)` that its rows have in the index. */
-export interface IndexedPart extends PartName {
+export interface IndexedPart extends PartName, Contents {
   start: number;
   end: number;
+}
+
+interface Contents {
   keys: Uint32Array;
+  fields: PartFields;
 }
 
 export type Verified = Pick<Set<string>, "has">;
@@ -31,7 +36,7 @@ export class RowIndex {
   readonly #wanted = new Uint32Array(STAMP_WORDS);
   readonly #wantedBytes = Buffer.from(this.#wanted.buffer);
 
-  private constructor(parts: (PartName & { keys: Uint32Array })[], damaged: string[]) {
+  private constructor(parts: (PartName & Contents)[], damaged: string[]) {
     this.damaged = damaged;
     let size = 0;
     for (const part of parts.sort(byRank)) {
@@ -58,7 +63,9 @@ export class RowIndex {
    * @param verified - Says which parts are read whole, and not just for their keys, so that any damage shows.
    */
   static async scan(store: Store, known?: RowIndex, verified?: Verified): Promise<RowIndex> {
-    const read = new Map<string, Uint32Array | "damaged" | "gone">(known?.parts.map(({ name, keys }) => [name, keys]));
+    const read = new Map<string, Contents | "damaged" | "gone">(
+      known?.parts.map(({ name, keys, fields }) => [name, { keys, fields }]),
+    );
     for (;;) {
       // List twice: a listing made during a merge may miss both the merged parts and their result.
       const listed = [...(await listParts(store.path)), ...(await listParts(store.path))];
@@ -71,8 +78,8 @@ export class RowIndex {
       }
       if (!complete) continue;
       const whole = parts.flatMap((part) => {
-        const keys = read.get(part.name);
-        return keys instanceof Uint32Array ? [{ ...part, keys }] : [];
+        const contents = read.get(part.name);
+        return typeof contents === "object" ? [{ ...part, ...contents }] : [];
       });
       const damaged = parts.map(({ name }) => name).filter((name) => read.get(name) === "damaged");
       const names = new Set(known?.parts.map(({ name }) => name));
@@ -132,7 +139,7 @@ export class RowIndex {
   }
 }
 
-async function readKeys(store: Store, name: string, verifies = false): Promise<Uint32Array | "damaged" | "gone"> {
+async function readKeys(store: Store, name: string, verifies = false): Promise<Contents | "damaged" | "gone"> {
   let part: PartReader | undefined;
   try {
     part = await PartReader.open(store, name);
@@ -147,7 +154,7 @@ async function readKeys(store: Store, name: string, verifies = false): Promise<U
       }
       blocks.push(block);
     }
-    return new Uint32Array(new Uint8Array(Buffer.concat(blocks)).buffer);
+    return { keys: new Uint32Array(new Uint8Array(Buffer.concat(blocks)).buffer), fields: part.fields };
   } catch (error) {
     if (error instanceof DamagedPart) return "damaged";
     if (isGone(error)) return "gone";

@@ -37,7 +37,7 @@ export class RunLog<Entry = Listed> {
   static async start<Entry = Listed>(
     folder: string,
     shard: Shard,
-    news: Pick<RunState, "division" | "inputs">,
+    news: Pick<RunState, "division" | "inputs" | "keep">,
   ): Promise<RunLog<Entry>> {
     const log = new RunLog<Entry>(folder, shard, await nextSequence(folder));
     await log.save(news);
@@ -59,7 +59,9 @@ export class RunLog<Entry = Listed> {
   }
 
   /** Calls must not overlap. */
-  async save(news: Partial<Pick<RunState, "finished" | "total" | "division" | "inputs" | "setAside">>): Promise<void> {
+  async save(
+    news: Partial<Pick<RunState, "finished" | "total" | "division" | "inputs" | "keep" | "setAside">>,
+  ): Promise<void> {
     const sequence = news.finished ? await nextSequence(this.folder) : this.#state.sequence;
     const [listBytes, failureBytes] = await Promise.all([this.list.sync(), this.failures.sync()]);
     const state = { ...this.#state, ...news, sequence, listBytes, failureBytes };

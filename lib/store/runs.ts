@@ -34,6 +34,8 @@ const stateSchema = z.object({
   division: z.object({ digest: z.string(), total: count.optional() }).optional(),
   /** The inputs of this run, and those that only earlier runs had. */
   inputs: z.object({ own: z.array(z.string()), earlier: z.array(z.string()) }).optional(),
+  /** What --keep named. A later run that says nothing keeps the same. */
+  keep: z.array(z.string()).optional(),
   /** How many inputs it set aside. Only a run that keeps no list of failures states this. */
   setAside: count.optional(),
   listBytes: count,
@@ -45,7 +47,7 @@ export type Inputs = NonNullable<RunState["inputs"]>;
 export type Run = RunState & { id: string };
 
 /**
- * A line of a list. `dropped` is by a duration filter. `unseen` means that its audio was not looked at or not there,
+ * A line of a list. `dropped` is by a filter. `unseen` means that its audio was not looked at or not there,
  * which says nothing against an earlier row of that id. Only a spool that needs it keeps the place.
  */
 export type Listed = [

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { rmdir, stat, statfs } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import type { FieldTypes } from "../formats/field-types.js";
 import type { FileSink } from "../formats/file-sink.js";
 import { SPLIT } from "../formats/names.js";
 import type { Candidate, Sink, Ticket } from "../formats/sink.js";
@@ -8,13 +9,14 @@ import { tagOf } from "../io/pending-file.js";
 import { isOfModel, type Model, type Recipe } from "../recipes/recipe.js";
 import { readStore } from "./description.js";
 import { namesIn, removeAll } from "./files.js";
+import { fieldTypesOf } from "./part-fields.js";
 import { fillSlots, runSlots, WINDOW_BYTES } from "./read.js";
 import { RowIndex } from "./row-index.js";
 import { isAlive, readRuns, removeRun } from "./runs.js";
 import { type StoreOptions, StoreSink } from "./store-sink.js";
 
 /** Opens the files that a spool ends in. @param tag - Marks their temporary names. */
-export type OpenFiles = (tag: string) => Promise<FileSink>;
+export type OpenFiles = (tag: string, fields?: FieldTypes) => Promise<FileSink>;
 
 /** Makes a file output resume: rows go to a hidden store beside it, which is exported and removed at the end. */
 export class Spool implements Sink {
@@ -52,7 +54,7 @@ export class Spool implements Sink {
     return undefined;
   }
 
-  admit(utterance: Candidate): Ticket | "done" {
+  admit(utterance: Candidate): Ticket | "done" | Promise<Ticket | "done"> {
     this.probe.admit(utterance);
     this.#splits.add(utterance.split);
     return this.sink.admit(utterance);
@@ -69,7 +71,7 @@ export class Spool implements Sink {
     const alone = !(await hasLiveRun(store.path, run.id));
     if (alone) await this.#removeTemporaryFiles(/\.partial$/);
     const release = alone && (await this.#lacksRoom(index)) ? await this.#releaser(index) : undefined;
-    const files = await this.openFiles(this.tag);
+    const files = await this.openFiles(this.tag, fieldTypesOf(index.parts));
     try {
       for await (const row of fillSlots(store, index, runSlots(store, run), release)) await files.write(row);
       const paths = await files.commit();

@@ -18,7 +18,15 @@ export interface Stamped {
   found: boolean;
   /** Set if this stamp matches a row of release 0.1.0, which knew a file only by its name, size and time. */
   lacksContent?: true;
+  /**
+   * It is there unless a row is known to have this stamp. Given an earlier row of the id, it tells whether only the labels differ.
+   * @returns The stamp for a copy of that row with the new labels, or undefined if the audio differs too.
+   */
+  relabel?(earlier: Labelled & { stamp: string }): string | undefined;
 }
+
+/** What a row holds that its tokens do not depend on. */
+type Labelled = Pick<Candidate, "split" | "text" | "speaker" | "fields">;
 
 interface FileState {
   /** The file's name, size and modification time. */
@@ -34,26 +42,36 @@ export class Stamper {
   /** @param known - The store's cached digests and its rows. Without them, stamps leave out the audio's content. */
   constructor(private readonly known?: { digests: AudioDigests; hasRow(stamp: string): boolean }) {}
 
-  stamp({ id, split, text, speaker, start, end, source, origin, dropped, error }: Candidate): Stamped {
+  stamp(utterance: Candidate): Stamped {
+    const { id, start, end, source, origin, dropped, error } = utterance;
     const range = typeof source === "object" && "path" in source ? source : undefined;
     const path = origin ?? (typeof source === "string" ? source : range?.path);
     const file = path === undefined ? undefined : this.#stateOf(path);
     const audio = path === undefined && isDeferred(source) ? placeOf(source) : file?.state;
     // Tells apart the utterances that share a file, such as its channels.
     const part = origin !== undefined && isDeferred(source) ? source.place.slice(origin.length) : range?.offset;
-    const version = JSON.stringify([split, text, speaker, start, end, audio, part, range?.length]);
+    const versionOf = ({ split, text, speaker, fields }: Labelled) =>
+      JSON.stringify([split, text, speaker, start, end, audio, part, range?.length]) +
+      (fields ? JSON.stringify(fields) : "");
+    const version = versionOf(utterance);
     const ofId = hash("sha256", id).slice(0, 8 * ID_WORDS);
-    const stampWith = (digest: string) => ofId + hash("sha256", version + digest).slice(0, 16);
-
-    const stretch = file?.regular && {
-      path: file.regular.path,
-      state: file.state,
-      offset: range?.offset ?? 0,
-      length: range?.length ?? file.regular.size,
+    const stampWith = (digest: string, labelled = version) => ofId + hash("sha256", labelled + digest).slice(0, 16);
+    // A copy of a row of release 0.1.0 knows no more of its audio than that row did.
+    const relabelling = (digests: string[]) => (earlier: Labelled & { stamp: string }) => {
+      const digest = digests.find((each) => stampWith(each, versionOf(earlier)) === earlier.stamp);
+      return digest === undefined ? undefined : stampWith(digest);
     };
-    const given = digestOf(source);
-    if (!this.known || dropped || error || !(stretch ?? given)) {
-      return { stamp: stampWith(""), found: audio !== undefined };
+
+    const given = this.known && !dropped && !error ? digestOf(source) : undefined;
+    const stretch = given === undefined &&
+      file?.regular && {
+        path: file.regular.path,
+        state: file.state,
+        offset: range?.offset ?? 0,
+        length: range?.length ?? file.regular.size,
+      };
+    if (!this.known || dropped || error || !(stretch || given)) {
+      return { stamp: stampWith(""), found: audio !== undefined, relabel: relabelling([""]) };
     }
     const { digests, hasRow } = this.known;
     const recalled = stretch ? digests.recall(stretch) : given;
@@ -61,9 +79,13 @@ export class Stamper {
     if (expected && hasRow(expected)) return { stamp: expected, found: true };
     const bare = stampWith("");
     if (hasRow(bare)) return { stamp: bare, found: true, lacksContent: true };
-    const digest = recalled ?? (stretch && digests.read(stretch));
+    const digest = recalled ?? (stretch ? digests.read(stretch) : undefined);
     // Audio that can't be read now must not leave a row that would pass for one of release 0.1.0.
-    return { stamp: stampWith(digest ?? "unread"), found: digest !== undefined };
+    return {
+      stamp: stampWith(digest ?? "unread"),
+      found: digest !== undefined,
+      relabel: relabelling([digest ?? "", ""]),
+    };
   }
 
   /** Looks a file up synchronously, since going through the thread pool costs ten times as much as the call. */

@@ -1,23 +1,26 @@
 import { existsSync } from "node:fs";
 import { rename, rmdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { placeOf, SpeechError, usageError } from "../core/index.js";
+import { counted, placeOf, SpeechError, usageError } from "../core/index.js";
 import type { Division, Shard } from "../corpus/shard.js";
+import { widest } from "../formats/field-types.js";
 import type { Candidate, Row, Sink, Ticket } from "../formats/sink.js";
 import { STORE_BPE, STORE_RECIPE } from "../recipes/recipe.js";
 import { AudioDigests } from "./audio-digests.js";
-import { mergeSmallParts, removeSurplus } from "./compact.js";
+import { alignFields, mergeSmallParts, removeSurplus } from "./compact.js";
 import { type Description, ensureStore, isStore, type Store } from "./description.js";
+import { EarlierRows } from "./earlier-rows.js";
 import { FAILURES, updateFailureList } from "./failure-list.js";
 import { removeAll } from "./files.js";
-import { inputsOf, leftOverWarning, replacedWarning, unverifiedWarning } from "./left-out.js";
+import { inputsOf, leftOverWarning, movedWarning, replacedWarning, unverifiedWarning } from "./left-out.js";
 import { removeLeftovers, removeReplacedRuns } from "./leftovers.js";
+import { NO_FIELDS, neededBy } from "./part-fields.js";
 import { keeperOf, listParts, newPartName } from "./part-names.js";
 import { PartWriter } from "./part-writer.js";
 import { RowIndex } from "./row-index.js";
 import { RunLog } from "./run-log.js";
 import { currentRuns, type Listed, RUNS, type Run, readRuns, removeRun } from "./runs.js";
-import { Stamper } from "./stamp.js";
+import { type Stamped, Stamper } from "./stamp.js";
 import { surveyStore } from "./survey.js";
 
 const DEFAULT_SAVE_SECONDS = 20;
@@ -43,7 +46,10 @@ export interface StoreOptions extends Description {
   division?: () => Division | undefined;
   /** Whether the list says where each utterance's audio lies. */
   keepPlaces?: boolean;
+  /** What --keep names. */
+  keep?: string[];
   warn: (message: string) => void;
+  inform?: (message: string) => void;
 }
 
 /** One run of one shard into a store. */
@@ -57,6 +63,11 @@ export class StoreSink implements Sink {
   #written = 0;
   /** Counts the listed utterances that have an earlier row, that replace one, and that match one of release 0.1.0. */
   readonly #earlier = { rows: 0, replaced: 0, unverified: 0 };
+  readonly #earlierRows: EarlierRows;
+  /** Counts the rows that got new labels, and those among them whose split changed. */
+  readonly #relabelled: { rows: number; moved: number; example?: string } = { rows: 0, moved: 0 };
+  /** The columns of kept fields that this run's rows have needed so far. */
+  #fields = NO_FIELDS;
   #listedFailureBytes = 0;
   #part: PartWriter | undefined;
   /** The tail of the queue that runs writes and saves one at a time. Once one fails, so do all after it. */
@@ -77,6 +88,7 @@ export class StoreSink implements Sink {
     const { log, index, digests } = start;
     this.#log = log;
     this.#index = index;
+    this.#earlierRows = new EarlierRows(store, index);
     this.#stamper = new Stamper({ digests, hasRow: (stamp) => this.#find(stamp).match !== undefined });
     // Save on a timer and not after so many rows, since the next row may be a recording of hours.
     this.#timer = setInterval(() => this.#saveSoon(), saveMs).unref();
@@ -99,7 +111,7 @@ export class StoreSink implements Sink {
     }
     const previous = (await readRuns(path)).at(-1);
     const inputs = inputsOf(options.inputs, previous);
-    const log = await RunLog.start(path, shard, { division: options.division?.(), inputs });
+    const log = await RunLog.start(path, shard, { division: options.division?.(), inputs, keep: options.keep });
     const digests = await AudioDigests.open(path, log.id);
     return new StoreSink(store, options, { log, index, digests, previous, made }, saveMs);
   }
@@ -118,9 +130,35 @@ export class StoreSink implements Sink {
     this.#inTurn(async () => (this.#ended ? undefined : this.#log.save({ total }))).catch(() => {});
   }
 
-  admit(utterance: Candidate): Ticket | "done" {
+  admit(utterance: Candidate): Ticket | "done" | Promise<Ticket | "done"> {
+    const stamped = this.#stamper.stamp(utterance);
+    const { rows, match } = this.#find(stamped.stamp);
+    const mayBeRelabelled =
+      rows.length > 0 && match === undefined && stamped.found && !utterance.dropped && !utterance.error;
+    return mayBeRelabelled ? this.#relabel(utterance, stamped, rows) : this.#list(utterance, stamped);
+  }
+
+  /** Copies an earlier row under new labels, if it is of the same audio. */
+  async #relabel(utterance: Candidate, stamped: Stamped, rows: number[]): Promise<Ticket | "done"> {
+    for (const row of rows) {
+      const earlier = await this.#earlierRows.withStamp(this.#index.stampOf(row));
+      const stamp = earlier && stamped.relabel?.(earlier);
+      if (!stamp) continue;
+      this.#list(utterance, { stamp, found: true }, true);
+      // Copied, because a view would keep its whole group alive.
+      const [data, runLengths] = [earlier.data.slice(), earlier.runLengths?.slice()];
+      await this.#write({ ...utterance, data, runLengths, duration: earlier.duration }, stamp);
+      this.#relabelled.rows++;
+      if (earlier.split !== utterance.split && this.#relabelled.moved++ === 0) {
+        this.#relabelled.example = `${utterance.id}, from ${earlier.split} to ${utterance.split}`;
+      }
+      return "done";
+    }
+    return this.#list(utterance, stamped);
+  }
+
+  #list(utterance: Candidate, { stamp, found, lacksContent }: Stamped, isRelabelled = false): Ticket | "done" {
     const { id, split, ordinal, dropped, error, source } = utterance;
-    const { stamp, found, lacksContent } = this.#stamper.stamp(utterance);
     const note = dropped ? "dropped" : error || !found ? "unseen" : null;
     const entry: Listed = [id, split, ordinal, stamp];
     if (this.options.keepPlaces) entry.push(note, placeOf(source));
@@ -131,13 +169,27 @@ export class StoreSink implements Sink {
     const { rows, match } = this.#find(stamp);
     if (rows.length > 0 && !error) this.#earlier.rows++;
     if (lacksContent) this.#earlier.unverified++;
-    if (!note && match !== undefined) return "done";
+    if (!note && (match !== undefined || isRelabelled)) return "done";
     if (!note && rows.length > 0) this.#earlier.replaced++;
     return { write: (row) => this.#write(row, stamp) };
   }
 
   #write(row: Row, stamp: string): Promise<void> {
-    const { id, split, ordinal = -1, start, end, text, speaker, source, data, runLengths, duration, error } = row;
+    const {
+      id,
+      split,
+      ordinal = -1,
+      start,
+      end,
+      text,
+      speaker,
+      fields,
+      source,
+      data,
+      runLengths,
+      duration,
+      error,
+    } = row;
     return this.#inTurn(async () => {
       if (this.#ended) return;
       if (this.#mergeFailure) throw this.#mergeFailure;
@@ -146,8 +198,16 @@ export class StoreSink implements Sink {
         const place = source && placeOf(source);
         this.#log.failures.add({ id, split, ordinal, code, message, source: place, start, end, text, speaker });
       } else if (data) {
-        this.#part ??= await PartWriter.create(this.store, newPartName(this.run.shard, Date.now(), 0), this.#log.id);
-        await this.#part.write({ id, split, start, end, text, speaker, duration, data, runLengths, stamp });
+        if (fields) this.#fields = widest(this.#fields, neededBy(row));
+        // A part's columns are fixed, so a row with a new field or a wider type starts another.
+        if (this.#part && this.#part.fields !== this.#fields) await this.#save();
+        this.#part ??= await PartWriter.create(
+          this.store,
+          newPartName(this.run.shard, Date.now(), 0),
+          this.#log.id,
+          this.#fields,
+        );
+        await this.#part.write({ id, split, start, end, text, speaker, fields, duration, data, runLengths, stamp });
         this.#written++;
         if (this.#part.full) await this.#save();
       }
@@ -179,9 +239,12 @@ export class StoreSink implements Sink {
       this.options.warn(`Ids that an earlier shard has too were set aside (${repeats}). See ${join(path, FAILURES)}.`);
     }
     await mergeSmallParts(this.store, shard, id, true);
-    await removeSurplus(this.store, id, this.#earlier.replaced > 0, this.#index);
+    await alignFields(this.store, id, await removeSurplus(this.store, id, this.#earlier.replaced > 0, this.#index));
     await removeLeftovers(path);
     await removeReplacedRuns(path);
+    const { rows, moved, example } = this.#relabelled;
+    if (rows > 0) this.options.inform?.(`${counted(rows, "utterance")} got new labels, without being done again.`);
+    if (example !== undefined) this.options.warn(movedWarning(this.store, moved, example));
     if (this.options.inputs) await this.#warnOfEarlierRows();
     return [path];
   }

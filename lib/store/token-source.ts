@@ -1,15 +1,21 @@
 // Reads tokens back from what speechtok and the original scripts write.
 
 import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { z } from "zod";
 import { messageOf, parseJson, SpeechError } from "../core/index.js";
+import type { Codes } from "../engine/binding.js";
 import type { TokenEntry } from "../formats/entry.js";
 import { runsPathOf } from "../formats/names.js";
 import { ownSidecar } from "../formats/shared-stem.js";
 import { fileEntries } from "../formats/table.js";
+import { decodeText } from "../io/encoding.js";
 import { readLines } from "../io/lines.js";
 import { FileError } from "../io/problems.js";
+import { recall } from "../recipes/model-paths.js";
 import { embeddedRecipe, type Recipe, readRecipe } from "../recipes/recipe.js";
-import type { Reduction } from "../tokens/reduction.js";
+import { reductionOf } from "../recipes/reduction.js";
+import { type Reduction, restore } from "../tokens/reduction.js";
 import { isStore, readRows, readTokenStore, type Store, storeReduction, surveyStore } from "./index.js";
 
 export type { TokenEntry };
@@ -24,7 +30,7 @@ export interface TokenSource {
   entries(): AsyncGenerator<TokenEntry>;
 }
 
-export async function openTokens(path: string): Promise<TokenSource> {
+export async function openTokens(path: string, { withLabels = false } = {}): Promise<TokenSource> {
   if (isStore(path)) {
     const store = await readTokenStore(path);
     const { recipe, layout } = store;
@@ -38,12 +44,57 @@ export async function openTokens(path: string): Promise<TokenSource> {
   const recipe = place === undefined ? undefined : await readRecipe(place);
   // A file that holds its own recipe holds its run lengths too.
   const hasRunsBeside = recipe ? recipe.dedup === true && place !== path : existsSync(runsPathOf(path));
-  return { path, recipe, entries: () => withSidecars(path, hasRunsBeside) };
+  return { path, recipe, entries: () => withSidecars(path, hasRunsBeside, withLabels) };
 }
 
 /** The file that has a result's recipe: its sidecar, or for Parquet the result itself. */
 export async function recipePlaceOf(path: string): Promise<string | undefined> {
   return (await embeddedRecipe(path)) === undefined ? ownSidecar(path, ".recipe.json") : path;
+}
+
+const statedSchema = z.object({
+  tokens: z.object({
+    codebookSize: z
+      .int()
+      .positive()
+      .max(2 ** 24),
+    frameRate: z.number().positive(),
+  }),
+});
+
+/** What a file's recipe says of its tokens. Those of release 0.1.0 say nothing. */
+export async function statedShapeOf(path: string): Promise<z.output<typeof statedSchema>["tokens"] | undefined> {
+  const place = await recipePlaceOf(path);
+  const text = place === undefined ? "" : ((await embeddedRecipe(place)) ?? decodeText(await readFile(place)));
+  return statedSchema.safeParse(parseJson(text)).data?.tokens;
+}
+
+/** A token file does not contain its BPE, so look for it in another result or in this machine's cache. */
+export async function findBpe(source: TokenSource, other?: TokenSource): Promise<void> {
+  const { recipe, path } = source;
+  if (!recipe?.bpe || source.reduction) return;
+  const shared = other?.recipe?.bpe === recipe.bpe ? other.reduction?.bpe?.path : undefined;
+  const file = shared ?? (await recall(recipe.fingerprint)).bpe;
+  source.reduction = await reductionOf(recipe, path, file).catch(() => undefined);
+}
+
+/**
+ * Undoes dedup and BPE. If the BPE is not available, its ids are returned as they are and marked `coded`. `stored` is
+ * the number of tokens before that.
+ */
+export async function framesOf(
+  entry: TokenEntry,
+  { reduction, recipe }: TokenSource,
+): Promise<Codes & { tokens: Int32Array; stored: number; coded?: true }> {
+  const { tokens, runLengths, ...layout } = await entry.read();
+  const data = Int32Array.from(tokens);
+  const asStored = { ...layout, tokens: data, stored: data.length };
+  if (!reduction?.bpe) {
+    if (recipe?.bpe || (runLengths && runLengths.length !== data.length)) return { ...asStored, coded: true };
+    if (!runLengths) return asStored;
+  }
+  const frames = restore({ data, runLengths: runLengths && Int32Array.from(runLengths) }, reduction ?? { dedup: true });
+  return { tokens: frames, shape: [1, frames.length], stored: data.length };
 }
 
 async function* storeEntries(store: Store, codebooks: number): AsyncGenerator<TokenEntry> {
@@ -55,12 +106,12 @@ async function* storeEntries(store: Store, codebooks: number): AsyncGenerator<To
 }
 
 /** Reads a file's entries, and adds the ids and run lengths that speechtok writes beside a positional format. */
-async function* withSidecars(path: string, dedup: boolean): AsyncGenerator<TokenEntry> {
+async function* withSidecars(path: string, dedup: boolean, withLabels: boolean): AsyncGenerator<TokenEntry> {
   const idsPath = ownSidecar(path, ".ids");
   const ids = idsPath ? readLines(idsPath) : undefined;
   const runs = dedup ? fileEntries(runsPathOf(path)) : undefined;
   try {
-    for await (const entry of fileEntries(path)) {
+    for await (const entry of fileEntries(path, withLabels)) {
       const line = (await ids?.next())?.value?.text;
       const lengths: TokenEntry | undefined = (await runs?.next())?.value;
       yield {

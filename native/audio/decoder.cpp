@@ -103,7 +103,12 @@ class SoundFile {
 }  // namespace
 
 void decode_stream(Source& source, const Stream& stream, Conformer& conformer) {
-  if (stream.foreign != nullptr) return decode_with_ffmpeg(source, *stream.foreign, conformer);
+  if (stream.foreign != nullptr) {
+    const uint64_t decoded = decode_with_ffmpeg(source, *stream.foreign, conformer);
+    const uint64_t stated = stream.frames.value_or(0);
+    if (decoded < stated) throw damaged("it ends after ", decoded, " of its ", stated, " samples");
+    return;
+  }
   SoundFile file(source, stream.bytes);
   const auto expected = stream.frames ? stream.frames : file.frames();
   conformer.start(file.sample_rate(), expected.value_or(0));

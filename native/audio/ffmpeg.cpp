@@ -135,11 +135,16 @@ void run_or_explain(Source& source, const ForeignFormat& format, const Reader& r
 
 }  // namespace
 
-void decode_with_ffmpeg(Source& source, const ForeignFormat& format, Conformer& conformer) {
+uint64_t decode_with_ffmpeg(Source& source, const ForeignFormat& format, Conformer& conformer) {
+  uint64_t frames = 0;
   run_or_explain(source, format, [&](WavPipe& output) {
     conformer.start(output.sample_rate(), /*frames_ahead=*/0);
-    output.read_samples([&](std::span<const float> block, size_t channels) { conformer.add(block, channels); });
+    output.read_samples([&](std::span<const float> block, size_t channels) {
+      frames += block.size() / channels;
+      conformer.add(block, channels);
+    });
   });
+  return frames;
 }
 
 Length measure_with_ffmpeg(Source& source, const ForeignFormat& format) {

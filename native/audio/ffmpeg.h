@@ -22,8 +22,8 @@ struct ForeignFormat {
 /// The format whose signature is at `start`, or null.
 const ForeignFormat* find_foreign_format(Source& source, uint64_t start);
 
-/// Decodes all of the first audio track into `conformer`, or throws.
-void decode_with_ffmpeg(Source& source, const ForeignFormat& format, Conformer& conformer);
+/// Decodes all of the first audio track into `conformer`, or throws. Returns its samples per channel.
+uint64_t decode_with_ffmpeg(Source& source, const ForeignFormat& format, Conformer& conformer);
 
 /// Measures the length by decoding the same track and discarding the samples.
 Length measure_with_ffmpeg(Source& source, const ForeignFormat& format);

@@ -191,9 +191,14 @@ Stream au_stream(Source& source, uint64_t start) {
 Stream sphere_stream(Source& source, uint64_t start) {
   constexpr size_t kHeaderBytes = 1024;
   const auto header = source.peek(start, kHeaderBytes);
-  if (header.find("embedded-") != std::string_view::npos) throw needs_conversion("This SPHERE file is compressed");
+  const bool is_shorten = header.find("embedded-shorten") != std::string_view::npos;
+  if (!is_shorten && header.find("embedded-") != std::string_view::npos) {
+    throw needs_conversion("This SPHERE file is compressed, and not with shorten");
+  }
   if (header.size() < kHeaderBytes) throw damaged("it ends inside a header");
+  static constexpr ForeignFormat kShorten = {0, "NIST_1A", "shorten SPHERE", "nistsphere"};
   Stream stream = stream_of(start, source.size());
+  if (is_shorten) stream.foreign = &kShorten;
   if (const uint64_t frames = sphere_count(header); frames > 0) stream.frames = frames;
   return stream;
 }

@@ -1,14 +1,16 @@
 import { isBadInput, SpeechError } from "../../core/index.js";
 import { withoutExtension } from "../audio-names.js";
-import type { Entry, ListingOptions } from "../listing.js";
+import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "../listing.js";
 import { AudioLoader } from "../parquet/audio-loader.js";
-import { NoAudioColumn } from "../parquet/columns.js";
-import { hasParquetExtension, type ParquetFile } from "../parquet/file.js";
-import { listRows, openTable, type Table } from "../parquet/rows.js";
+import { hasParquetExtension } from "../parquet/file.js";
+import { columnNamed, NoAudioColumn } from "./columns.js";
 import type { DataFile } from "./layout.js";
+import { type RowShape, shapeOf } from "./row-shape.js";
+import { listRows } from "./rows.js";
 import { PARTIAL } from "./split-names.js";
+import type { TypedTable } from "./typed-table.js";
 
-/** The Parquet files of one config, on a disk or on the Hub. */
+/** The Parquet or Arrow files of one config, on a disk or on the Hub. */
 export interface Dataset {
   /** The path or address that the user gave. */
   input: string;
@@ -16,7 +18,9 @@ export interface Dataset {
   placeOf(path: string): string;
   /** The file's name, with its extension. Rows without an id get one that is made from it. */
   nameOf(path: string): string;
-  open(path: string): Promise<ParquetFile>;
+  open(path: string, loader: AudioLoader): Promise<TypedTable>;
+  /** Whether a file whose path shows no split is looked into for a column of splits. */
+  mayHaveSplits?: boolean;
   /** Whether a table without audio is skipped, like any other file in a folder. Otherwise it is listed as a failure. */
   skipsOtherTables?: boolean;
 }
@@ -32,14 +36,20 @@ export async function* listDataset(dataset: Dataset, options: ListingOptions): A
   const loader = new AudioLoader();
   for (const { path, split } of dataset.files) {
     const whole = { id: withoutExtension(dataset.nameOf(path)), split, source: dataset.placeOf(path) };
-    if (options.detail === "splits" || options.splits?.has(split) === false) {
+    const hasRowSplits =
+      Boolean(options.columns?.roles.split?.name) ||
+      (dataset.mayHaveSplits === true && split === DEFAULT_SPLIT && !/train/i.test(path.split("/").slice(-2).join()));
+    // Such a file is no pack under --split, since it can't be passed over or given to a shard by its name.
+    const isPack = !(options.splits && hasRowSplits && (await hasSplitColumn(dataset, path, loader, options)));
+    if (isPack && (options.detail === "splits" || options.splits?.has(split) === false)) {
       yield { ...whole, pack: true };
       continue;
     }
-    if (options.takesPack?.() === false) continue;
-    let table: Table;
+    if (isPack && options.takesPack?.() === false) continue;
+    let [table, shape]: [TypedTable?, RowShape?] = [];
     try {
-      table = await openTable(await dataset.open(path));
+      table = await dataset.open(path, loader);
+      shape = shapeOf(table, { isLoose: !dataset.skipsOtherTables, hasRowSplits }, options);
     } catch (error) {
       if (!(error instanceof SpeechError && isBadInput(error))) throw error;
       // Without a footer the number of rows is unknown, so the file takes one place.
@@ -47,8 +57,20 @@ export async function* listDataset(dataset: Dataset, options: ListingOptions): A
       else yield { ...whole, error };
       continue;
     }
-    yield* listRows(table, { stem: whole.id, split, loader, ids: options.ids, detail: options.detail });
+    yield* listRows(table, shape, { stem: whole.id, split }, options);
   }
+}
+
+async function hasSplitColumn(
+  dataset: Dataset,
+  path: string,
+  loader: AudioLoader,
+  { columns }: ListingOptions,
+): Promise<boolean> {
+  // A file that can't be opened is reported when its rows are listed.
+  const table = await dataset.open(path, loader).catch(() => undefined);
+  const name = columns?.roles.split?.name ?? "split";
+  return name !== "" && columnNamed(table?.columns ?? [], name) !== undefined;
 }
 
 /** Refuses a split that the Hub has cut short, unless the user named it. The job would otherwise look complete. */

@@ -6,14 +6,13 @@ import { unescape as percentDecode } from "node:querystring";
 import { SpeechError, usageError } from "../../core/index.js";
 import { staysInside } from "../../net/hub/cache.js";
 import { HubDataset } from "../../net/hub/dataset.js";
-import type { Entry, ListingOptions } from "../listing.js";
+import { type Entry, type ListingOptions, sharedBy } from "../listing.js";
 import { hasParquetExtension, openBytes, type ParquetFile, type ReadBytes, requireInside } from "../parquet/file.js";
+import { openParquet } from "../parquet/table.js";
 import { CARD_NAME, readCard } from "./card.js";
 import { type Dataset, isDataFile, listDataset } from "./dataset.js";
 import { globMatcher } from "./glob.js";
 import { chooseFiles } from "./layout.js";
-
-const datasetsByIteration = new WeakMap<object, Map<string, Dataset>>();
 
 const ADDRESS = /^hf:\/\/datasets\/(\w[\w.-]*\/\w[\w.-]*)(?:@(refs\/(?:convert|pr)\/\w+|[^/]+))?(?:\/(.*?))?\/?$/s;
 /** The branch on which the Hub keeps its own Parquet copy of a dataset. */
@@ -29,11 +28,7 @@ export async function* listHubDataset(
   ledByName: boolean,
   options: ListingOptions,
 ): AsyncGenerator<Entry> {
-  const { iteration = {} } = options;
-  const opened = datasetsByIteration.get(iteration) ?? new Map<string, Dataset>();
-  const dataset = opened.get(input) ?? (await openDataset(input, ledByName, options));
-  datasetsByIteration.set(iteration, opened.set(input, dataset));
-  yield* listDataset(dataset, options);
+  yield* listDataset(await sharedBy(options, input, () => openDataset(input, ledByName, options)), options);
 }
 
 /** `rest` is what follows the name and the revision: a config, or a pattern of Parquet files. */
@@ -70,7 +65,7 @@ async function openDataset(input: string, ledByName: boolean, options: ListingOp
     files: chooseFiles({ place: root, rootName: "", paths, card, advise }, choice),
     placeOf,
     nameOf: (path) => posix.join(ledByName ? posix.basename(name) : "", path),
-    open: async (path) => openRemote(hub, name, path, placeOf(path)),
+    open: (path, loader) => openParquet(openRemote(hub, name, path, placeOf(path)), loader),
   };
 }
 

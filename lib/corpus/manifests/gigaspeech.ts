@@ -3,12 +3,13 @@
 import { dirname } from "node:path";
 import { isJsonObject, type JsonObject } from "../../core/index.js";
 import { headText } from "../../io/lines.js";
-import { AudioPaths } from "../audio-paths.js";
+import { ownFieldsReader } from "../fields/records.js";
+import { nameOf, secondsOf } from "../fields/values.js";
 import { DEFAULT_SPLIT, type Entry, type ListingOptions } from "../listing.js";
+import { AudioPaths } from "../naming/audio-paths.js";
 import { cutBetween, problemOf } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
-import { nameOf, secondsOf } from "./fields.js";
 import { parseRecord, readItems } from "./json.js";
 import { badRow, problemOfPath, type Where } from "./problems.js";
 
@@ -26,7 +27,8 @@ export async function isGigaSpeech(file: string): Promise<boolean> {
 export async function* listGigaSpeech(file: string, options: ListingOptions): AsyncGenerator<Entry> {
   const paths = new AudioPaths(dirname(file), options);
   const wanted = options.splits && new Map(Array.from(options.splits, (name) => [name.toUpperCase(), name]));
-  for await (const records of readItems(file, AUDIOS)) {
+  const own = ownFieldsReader(file, options);
+  for await (const records of readItems(file, AUDIOS, options)) {
     for (const record of records) {
       const where = { ...record, unit: "audio" };
       const audio = readAudioRecord(parseRecord(record));
@@ -40,18 +42,29 @@ export async function* listGigaSpeech(file: string, options: ListingOptions): As
         const splits = splitsOf(segment, wanted);
         // A segment is listed once, but shows that each of its subsets exists.
         for (const split of options.detail === "splits" ? splits : splits.slice(0, 1)) {
-          yield entryOf(segment, index, recording, split, where);
+          const entry = entryOf(segment, index, recording, split, where);
+          // The names of the fields are all that is needed where none is wanted, and one segment shows them.
+          if (options.fields || index === 0) own?.label(entry, { ...audio.own, ...ownOf(segment) });
+          if (options.fields) entry.recording = audio.id ?? paths.idOf(audio.path, recording.place);
+          yield entry;
         }
       }
     }
   }
 }
 
-function readAudioRecord(audio: JsonObject | string): { path: string; segments: unknown[] } | string {
+function readAudioRecord(
+  audio: JsonObject | string,
+): { id?: string; path: string; segments: unknown[]; own: JsonObject } | string {
   if (typeof audio === "string") return audio;
-  const { path, segments = [] } = audio;
+  // The duration is that of the whole recording.
+  const { aid, path, segments = [], duration, ...own } = audio;
   if (typeof path !== "string" || !Array.isArray(segments)) return "It needs a path and a list of segments";
-  return problemOfPath(path) ?? { path, segments };
+  return problemOfPath(path) ?? { id: nameOf(aid), path, segments, own };
+}
+
+function ownOf({ sid, begin_time, end_time, text_tn, text, speaker, ...own }: JsonObject): JsonObject {
+  return own;
 }
 
 /** A segment's subsets, largest first. If it is in any wanted ones, returns only those, as the user spelt them. */

@@ -1,6 +1,7 @@
 // Streams the records of a JSON file: its lines, or the items of a list. Either may be larger than memory.
 
 import { isJsonObject, type JsonObject, replaceNonFinite } from "../../core/index.js";
+import type { TextOptions } from "../../io/encoding.js";
 import { headText, readLineBatches, readText } from "../../io/lines.js";
 import { badFile, type Where } from "./problems.js";
 
@@ -11,6 +12,11 @@ const SNIFFED_RECORDS = 32;
 const LIST = /^(\xef\xbb\xbf)?\s*\[(?=\s*[{\]])/;
 /** Recognises JSON Lines, even after up to three lines of something else. */
 const LINES = /^(\xef\xbb\xbf)?\s*([^\s{][^\r\n]*[\r\n]\s*){0,3}\{\s*"/;
+
+/** An object whose first member is an object. */
+const KEYED = /^(\xef\xbb\xbf)?\s*\{(?=\s*"[^"]*"\s*:\s*\{)/;
+/** A number of 16 digits may lie past 2^53, where JSON.parse would round it. */
+const LONG_INTEGER = /[:,[]\s*-?\d{16,}\s*[,}\]]/;
 
 export interface JsonRecord extends Where {
   /** Undefined if it is too long. */
@@ -26,7 +32,7 @@ export async function isJson(file: string): Promise<boolean> {
 export function parseRecord({ text }: Pick<JsonRecord, "text">): JsonObject | string {
   if (text === undefined) return `The record is longer than ${MAX_RECORD_LENGTH} characters`;
   try {
-    const value: unknown = JSON.parse(text);
+    const value: unknown = JSON.parse(LONG_INTEGER.test(text) ? quoteLongIntegers(text) : text);
     return isJsonObject(value) ? value : "This is not a JSON object";
   } catch (error) {
     const mended = replaceNonFinite(text, () => "null");
@@ -34,11 +40,17 @@ export function parseRecord({ text }: Pick<JsonRecord, "text">): JsonObject | st
   }
 }
 
+function quoteLongIntegers(json: string): string {
+  return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d[\d.eE+-]*/g, (token) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
+  );
+}
+
 /** Returns the first valid record, from which the file's format is recognised. */
-export async function firstRecord(file: string): Promise<JsonObject | undefined> {
+export async function firstRecord(file: string, { encoding }: TextOptions = {}): Promise<JsonObject | undefined> {
   if (!(await isJson(file))) return undefined;
   let tried = 0;
-  for await (const records of readRecords(file)) {
+  for await (const records of readRecords(file, { encoding })) {
     for (const record of records) {
       const value = parseRecord(record);
       if (typeof value !== "string") return value;
@@ -49,23 +61,38 @@ export async function firstRecord(file: string): Promise<JsonObject | undefined>
 }
 
 /** @throws {@link SpeechError} `MANIFEST_INVALID` after the last whole record of a file that is cut short. */
-export async function* readRecords(file: string): AsyncGenerator<JsonRecord[]> {
-  if (LIST.test(await headText(file))) return yield* readItems(file, LIST, { alone: true });
-  for await (const lines of readLineBatches(file, MAX_RECORD_LENGTH)) {
+export async function* readRecords(file: string, options?: TextOptions): AsyncGenerator<JsonRecord[]> {
+  if (LIST.test(await headText(file))) return yield* readItems(file, LIST, { ...options, alone: true });
+  for await (const lines of readLineBatches(file, options, MAX_RECORD_LENGTH)) {
     const filled = lines.filter(({ text, tooLong }) => tooLong || text.trim() !== "");
     yield filled.map(({ number, text, tooLong }) => ({ file, number, text: tooLong ? undefined : text }));
   }
 }
 
+export async function isKeyed(file: string): Promise<boolean> {
+  return KEYED.test(await headText(file));
+}
+
+/** The members of a file that is one object. Each is given as an object of that member alone. */
+export async function* readMembers(file: string, options?: TextOptions): AsyncGenerator<JsonRecord[]> {
+  for await (const records of readItems(file, KEYED, { ...options, alone: true })) {
+    yield records.map((record) => ({ ...record, text: record.text && `{${record.text}}` }));
+  }
+}
+
 /**
- * The items of the list that opens where `opening` ends, near the file's start.
+ * The items of the list, or the members of the object, that opens where `opening` ends, near the file's start.
  * @param alone - Whether nothing may follow the list.
  */
-export async function* readItems(file: string, opening: RegExp, { alone = false } = {}): AsyncGenerator<JsonRecord[]> {
-  const scanner = new ItemScanner();
+export async function* readItems(
+  file: string,
+  opening: RegExp,
+  { alone = false, ...options }: TextOptions & { alone?: boolean } = {},
+): AsyncGenerator<JsonRecord[]> {
+  const scanner = new ItemScanner(opening === KEYED ? CLOSE_OBJECT : CLOSE_LIST);
   let number = 0;
   let opened = false;
-  for await (const { raw, decode } of readText(file)) {
+  for await (const { raw, decode } of readText(file, options)) {
     const match = opened ? undefined : opening.exec(raw);
     if (match === null) break;
     opened = true;
@@ -93,6 +120,9 @@ class ItemScanner {
   /** The text of the current item so far. Undefined once it is too long. */
   #pending: string | undefined = "";
 
+  /** @param closer - The code of the bracket that ends the items. */
+  constructor(private readonly closer: number | undefined) {}
+
   add(text: string): (string | undefined)[] {
     const items: (string | undefined)[] = [];
     let [depth, inString, start, at] = [this.#depth, this.#inString, 0, this.#escaped ? 1 : 0];
@@ -105,12 +135,12 @@ class ItemScanner {
       else if (code === QUOTE) inString = true;
       else if (code === OPEN_LIST || code === OPEN_OBJECT) depth++;
       else if (depth > 0) depth -= code === CLOSE_LIST || code === CLOSE_OBJECT ? 1 : 0;
-      else if (code === COMMA || code === CLOSE_LIST) {
+      else if (code === COMMA || code === this.closer) {
         this.#hold(text.slice(start, at));
         if (this.#pending?.trim() !== "") items.push(this.#pending);
         this.#pending = "";
         start = at + 1;
-        closed = this.closed = code === CLOSE_LIST;
+        closed = this.closed = code === this.closer;
       }
     }
     [this.#depth, this.#inString, this.#escaped] = [depth, inString, at > text.length];

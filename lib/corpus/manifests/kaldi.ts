@@ -1,26 +1,28 @@
-// A Kaldi data folder: wav.scp, and beside it perhaps segments, text, utt2spk and utt2dur. Each line is a key, white
-// space and a value.
+// A Kaldi data folder: wav.scp, and beside it perhaps segments, text, utt2spk, utt2dur and other tables of labels. Each
+// line is a key, white space and a value.
 
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
-import { type DeferredAudio, quote, SpeechError } from "../../core/index.js";
+import { type Fields, quote } from "../../core/index.js";
+import type { TextOptions } from "../../io/encoding.js";
 import { headLines, type Line, MAX_LINE_LENGTH, readLineBatches } from "../../io/lines.js";
-import { hasAudioExtension } from "../audio-names.js";
-import { AudioPaths } from "../audio-paths.js";
+import { namesAudio } from "../audio-names.js";
 import { commandAudio, commandRefusal } from "../command.js";
+import { ownName } from "../fields/choice.js";
+import { numberIfPlain, toNumber } from "../fields/values.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { Lookup, type Pair } from "../lookup.js";
-import { openBytes } from "../parquet/file.js";
+import { AudioLocator, type Located } from "../naming/locator.js";
 import { cutBetween, problemOf } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
-import { toNumber } from "./fields.js";
 import { badRow, nameRow, problemOfPath, type Where } from "./problems.js";
 import { splitByName } from "./split-name.js";
 
 const RECORDINGS = "wav.scp";
 const SEGMENTS = "segments";
-const IN_ARCHIVE = /^(.+\.ark):(\d{1,15})$/s;
+/** A table of one of the corpus's own fields, by utterance or by speaker. */
+const FIELD_TABLE = /^(utt|spk)2(?!(?:spk|utt|dur)$)(\w+)$/;
 const TOO_LONG = `The line is longer than ${MAX_LINE_LENGTH} characters`;
 
 export async function hasKaldiName(file: string): Promise<boolean> {
@@ -30,8 +32,7 @@ export async function hasKaldiName(file: string): Promise<boolean> {
 
 export async function readsLikeKaldi(file: string): Promise<boolean> {
   const values = (await headLines(file)).map(({ text }) => pairOf(text)[1]);
-  const namesAudio = (value: string) => value.endsWith("|") || hasAudioExtension(value) || IN_ARCHIVE.test(value);
-  return values.length > 0 && values.every(namesAudio);
+  return values.length > 0 && values.every((value) => value.endsWith("|") || namesAudio(value));
 }
 
 /** Returns the folder's wav.scp, if it has one. */
@@ -46,7 +47,7 @@ export async function* listKaldi(input: string, options: ListingOptions): AsyncG
   const beside = (name: string) =>
     basename(file) === RECORDINGS && existsSync(join(folder, name)) ? join(folder, name) : undefined;
   const table = (path: string | undefined, keepsAnswers = false) =>
-    path ? new Lookup(readPairs(path), { keepsAnswers }) : undefined;
+    path ? new Lookup(readPairs(path, options), { keepsAnswers }) : undefined;
   const split = splitByName(basename(file) === RECORDINGS ? folder : file);
   if (options.splits?.has(split) === false) return;
 
@@ -55,39 +56,71 @@ export async function* listKaldi(input: string, options: ListingOptions): AsyncG
   const [texts, speakers] = options.detail ? [] : [table(beside("text")), table(beside("utt2spk"))];
   const durationsFile = () => beside("utt2dur") ?? (segments ? undefined : beside("reco2dur"));
   const durations = options.durations && !options.detail ? table(durationsFile()) : undefined;
+  const own = basename(file) === RECORDINGS ? fieldTablesIn(folder, options) : [];
   const reader = new KaldiReader(file, split, options);
   try {
-    for await (const lines of readLineBatches(segments ?? file)) {
+    for await (const lines of readLineBatches(segments ?? file, options)) {
       for (const line of lines) {
         if (!line.tooLong && line.text.trim() === "") continue;
-        const entry = segments && recordings ? await reader.segment(line, segments, recordings) : reader.whole(line);
+        const read = segments && recordings ? reader.segment(line, segments, recordings) : reader.whole(line);
+        const entry = read instanceof Promise ? await read : read;
         const text = texts && (await texts.get(entry.id));
         const speaker = speakers && (await speakers.get(entry.id));
         const duration = durations && toNumber((await durations.get(entry.id)) ?? "");
         if (text) entry.text = text;
         if (speaker) entry.speaker = speaker;
         if (duration) entry.statedDuration ??= duration;
+        if (own.length > 0) entry.own = await ownFieldsOf(entry, own);
         yield entry;
       }
     }
   } finally {
-    for (const lookup of [recordings, texts, speakers, durations]) await lookup?.close();
+    for (const lookup of [recordings, texts, speakers, durations, ...own.map(({ values }) => values)])
+      await lookup?.close();
   }
 }
 
+interface FieldTable {
+  name: string;
+  bySpeaker: boolean;
+  values: Lookup;
+}
+
+/** Opens the tables of the fields that are wanted, such as utt2lang and spk2gender. */
+function fieldTablesIn(folder: string, options: ListingOptions): FieldTable[] {
+  if (!options.fields && !options.onField) return [];
+  return readdirSync(folder).flatMap((file) => {
+    const [, key, field] = FIELD_TABLE.exec(file) ?? [];
+    if (field === undefined) return [];
+    const [name, bySpeaker] = [field === "lang" ? "language" : ownName(field), key === "spk"];
+    options.onField?.(name);
+    if (!options.fields?.wants(name)) return [];
+    return { name, bySpeaker, values: new Lookup(readPairs(join(folder, file), options), { keepsAnswers: bySpeaker }) };
+  });
+}
+
+async function ownFieldsOf({ id, speaker = "" }: Entry, tables: FieldTable[]): Promise<Fields> {
+  const pairs = [];
+  for (const { name, bySpeaker, values } of tables) {
+    const value = await values.get(bySpeaker ? speaker : id);
+    if (value) pairs.push([name, numberIfPlain(value) ?? value]);
+  }
+  return Object.fromEntries(pairs);
+}
+
 class KaldiReader {
-  readonly #paths: AudioPaths;
+  readonly #locator: AudioLocator;
 
   constructor(
     private readonly file: string,
     private readonly split: string,
     private readonly options: ListingOptions,
   ) {
-    this.#paths = new AudioPaths(dirname(file), options);
+    this.#locator = new AudioLocator(dirname(file), options);
   }
 
   /** Reads a line of wav.scp. */
-  whole({ number, text, tooLong }: Line): Entry {
+  whole({ number, text, tooLong }: Line): Entry | Promise<Entry> {
     const where = { file: this.file, number };
     if (tooLong) return badRow(where, this.split, undefined, TOO_LONG, "Shorten it.");
     const [id, audio] = pairOf(text);
@@ -113,15 +146,17 @@ class KaldiReader {
     if (audio === undefined)
       return bad(`The recording ${quote(name)} is not in ${this.file}`, "Add it there, or remove the segment.");
 
-    const entry = this.#entryOf(id, audio, where);
+    const whole = this.#entryOf(id, audio, where);
+    const entry = whole instanceof Promise ? await whole : whole;
     if (entry.error) return entry;
+    if (this.options.fields) entry.recording = name;
     const { origin } = entry;
     const channels = channel === undefined ? undefined : [Number(channel)];
     setSegment(entry, new Recording([{ source: entry.source, channels }]), cut);
     return origin ? Object.assign(entry, { origin }) : entry;
   }
 
-  #entryOf(id: string, audio: string, where: Where): Entry {
+  #entryOf(id: string, audio: string, where: Where): Entry | Promise<Entry> {
     const split = this.split;
     if (audio.endsWith("|")) {
       const command = audio.slice(0, -1).trimEnd();
@@ -135,30 +170,15 @@ class KaldiReader {
       const cure = `Write each line of ${basename(this.file)} as an id, a space and a path.`;
       return badRow(where, split, id, problem, cure);
     }
-    const [, archive, offset] = IN_ARCHIVE.exec(audio) ?? [];
-    if (archive === undefined) return { id, split, source: this.#paths.locate(audio) };
-    const origin = this.#paths.locate(archive);
-    return { id, split, source: archivedWav(origin, Number(offset)), origin };
+    const located = this.#locator.locate(audio);
+    const complete = (found: Located): Entry => ({ id, split, ...found });
+    return located instanceof Promise ? located.then(complete) : complete(located);
   }
 }
 
-/** A WAV file inside a Kaldi archive. Its length comes from its own header, since the archive does not give one. */
-function archivedWav(path: string, offset: number): DeferredAudio {
-  const place = `${path}:${offset}`;
-  return {
-    place,
-    async load() {
-      const { size, read } = await openBytes(path);
-      const header = Buffer.from(offset + 8 <= size ? await read(offset, 8) : []);
-      if (header.toString("latin1", 0, 4) === "RIFF") return { path, offset, length: 8 + header.readUInt32LE(4) };
-      const cure = "Name audio, not features, in wav.scp.";
-      throw new SpeechError("AUDIO_UNREADABLE", `${place}: No WAV file starts there. ${cure}`);
-    },
-  };
-}
-
-async function* readPairs(file: string): AsyncGenerator<Pair[]> {
-  for await (const lines of readLineBatches(file))
+/** Reads lines of a key, white space and a value. */
+export async function* readPairs(file: string, options: TextOptions): AsyncGenerator<Pair[]> {
+  for await (const lines of readLineBatches(file, options))
     yield lines.map(({ text }) => pairOf(text)).filter(([key]) => key !== "");
 }
 

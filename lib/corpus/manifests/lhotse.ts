@@ -4,14 +4,15 @@ import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { isJsonObject, type JsonObject, quote } from "../../core/index.js";
-import { AudioPaths } from "../audio-paths.js";
 import { commandAudio, commandRefusal } from "../command.js";
+import { ownFieldsReader, type RecordColumns } from "../fields/records.js";
+import { nameOf, secondsOf } from "../fields/values.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { Lookup, type Pair } from "../lookup.js";
+import { AudioLocator } from "../naming/locator.js";
 import { lhotseCut, problemOf } from "../segments/cut.js";
 import { Recording, type Track } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
-import { nameOf, secondsOf } from "./fields.js";
 import { firstRecord, parseRecord, readRecords } from "./json.js";
 import { badFile, badRow, nameRow, problemOfPath, type Where } from "./problems.js";
 import { splitByName } from "./split-name.js";
@@ -22,7 +23,7 @@ const SIMPLE_CUTS: unknown[] = ["MonoCut", "MultiCut", "Cut", undefined];
 const WHOLE_WITHIN_SECONDS = 1e-6;
 const MEND = "Write the manifest again with Lhotse.";
 const SAVE_AUDIO = "Write the audio to files with Lhotse's save_audios, and name the manifest that this gives.";
-const NAME_FILE_CUTS = "Name cuts whose recording is a file. Features and Shar archives are not read.";
+const NAME_FILE_CUTS = "Name cuts whose recording is a file. Features are not read.";
 
 export async function lhotseKind(file: string): Promise<"recordings" | "supervisions" | "cuts" | undefined> {
   const first = await firstRecord(file).catch(() => undefined);
@@ -55,17 +56,17 @@ export async function* listLhotse(
   recordingsFile?: string,
 ): AsyncGenerator<Entry> {
   const split = splitByName(file);
-  if (options.splits?.has(split) === false) return;
+  if (!options.asLabels && options.splits?.has(split) === false) return;
   const kind = await lhotseKind(file);
   let recordings: Lookup | undefined;
   if (kind === "supervisions") {
     const problem = "These are Lhotse supervisions, which don't say where their audio is";
     if (!recordingsFile) throw badFile(file, problem, "Name their recordings manifest too.");
-    recordings = new Lookup(byId(recordingsFile), { keepsAnswers: true });
+    recordings = new Lookup(byId(recordingsFile, options), { keepsAnswers: true });
   }
-  const reader = new LhotseReader(new AudioPaths(dirname(recordingsFile ?? file), options), split, options);
+  const reader = new LhotseReader(recordingsFile ?? file, split, options);
   try {
-    for await (const records of readRecords(file)) {
+    for await (const records of readRecords(file, options)) {
       for (const record of records) {
         const item = parseRecord(record);
         const id = typeof item === "string" ? undefined : nameOf(item.id);
@@ -87,8 +88,8 @@ export async function* listLhotse(
   }
 }
 
-async function* byId(file: string): AsyncGenerator<Pair[]> {
-  for await (const records of readRecords(file)) {
+async function* byId(file: string, options: ListingOptions): AsyncGenerator<Pair[]> {
+  for await (const records of readRecords(file, options)) {
     yield records.map((record) => {
       // Lhotse writes the id first, which spares parsing each record twice.
       const id =
@@ -100,33 +101,52 @@ async function* byId(file: string): AsyncGenerator<Pair[]> {
 
 class LhotseReader {
   #last?: { text: string; recording: JsonObject | string };
+  readonly #locator: AudioLocator;
+  readonly #own: RecordColumns | undefined;
 
+  /** @param file - The manifest that names the audio. */
   constructor(
-    private readonly paths: AudioPaths,
+    private readonly file: string,
     private readonly split: string,
     private readonly options: ListingOptions,
-  ) {}
+  ) {
+    this.#locator = new AudioLocator(dirname(file), options);
+    this.#own = ownFieldsReader(file, options);
+  }
 
-  supervision(id: string, item: JsonObject, text: string, where: Where): Entry {
+  async supervision(id: string, item: JsonObject, text: string, where: Where): Promise<Entry> {
     if (this.#last?.text !== text) this.#last = { text, recording: parseRecord({ text }) };
     const { recording } = this.#last;
     if (typeof recording === "string")
       return badRow(where, this.split, id, `Its recording is malformed: ${recording}`, MEND);
     // A supervision that names no channel is on the first.
-    return label(this.entryOf(id, recording, item, where, item.channel ?? 0), [item]);
+    return this.#label(await this.entryOf(id, recording, item, where, item.channel ?? 0), [item]);
   }
 
-  cut(id: string, item: JsonObject, where: Where): Entry {
-    const { type, recording, supervisions, channel } = item;
+  async cut(id: string, item: JsonObject, where: Where): Promise<Entry> {
+    const { type, recording, supervisions, channel, custom } = item;
+    const labelled = (entry: Entry) =>
+      this.#label(entry, Array.isArray(supervisions) ? supervisions.filter(isJsonObject) : [], custom);
+    if (this.options.asLabels) return labelled({ id, split: undefined, source: id });
     if (!SIMPLE_CUTS.includes(type))
       return badRow(where, this.split, id, `A ${nameOf(type)} is not a part of one recording`, SAVE_AUDIO);
     if (!isJsonObject(recording)) return badRow(where, this.split, id, "The cut has no recording", NAME_FILE_CUTS);
-    const entry = this.entryOf(id, recording, item, where, channel);
-    return label(entry, Array.isArray(supervisions) ? supervisions.filter(isJsonObject) : []);
+    if (!Array.isArray(recording.sources) || recording.sources[0]?.type !== "shar") {
+      return labelled(await this.entryOf(id, recording, item, where, channel));
+    }
+    // Lhotse Shar packs each cut's own audio, under the cut's id.
+    const tar = join(dirname(this.file), basename(this.file).replace(/^cuts(\.\d+)?\..*/, "recording$1.tar"));
+    return labelled({ id, split: this.split, ...(await this.#locator.inTar(tar, id)) });
   }
 
   /** Makes the entry for a recording, or for the part of it that `span` gives by its start and duration. */
-  entryOf(id: string, recording: JsonObject, span: JsonObject | undefined, where: Where, channel?: unknown): Entry {
+  async entryOf(
+    id: string,
+    recording: JsonObject,
+    span: JsonObject | undefined,
+    where: Where,
+    channel?: unknown,
+  ): Promise<Entry> {
     const split = this.split;
     const bad = (problem: string, cure = MEND) => badRow(where, split, id, problem, cure);
     const transforms: unknown[] = Array.isArray(recording.transforms) ? recording.transforms : [];
@@ -138,7 +158,7 @@ class LhotseReader {
     const problem = cut && problemOf(cut);
     if (problem) return bad(problem);
 
-    const tracks: (Track & Pick<Entry, "source">)[] = [];
+    const tracks: (Track & Pick<Entry, "source" | "origin">)[] = [];
     for (const { type, source, channels, weight } of sourcesOf(recording, channel)) {
       if (type !== "file" && type !== "command")
         return bad(`The audio is of type ${quote(nameOf(type) ?? "")}, not a file`, SAVE_AUDIO);
@@ -148,8 +168,11 @@ class LhotseReader {
       }
       const unusable = type === "file" && problemOfPath(source);
       if (unusable) return bad(unusable);
-      const audio = type === "file" ? this.paths.locate(source) : commandAudio(source.trim(), this.options);
-      tracks.push({ source: audio, channels, weight });
+      const found =
+        type === "file" ? this.#locator.locate(source) : { source: commandAudio(source.trim(), this.options) };
+      const audio = found instanceof Promise ? await found : found;
+      if (audio.error) return { id, split, ...audio };
+      tracks.push({ source: audio.source, origin: audio.origin, channels, weight });
     }
     const [first] = tracks;
     if (!first) {
@@ -163,8 +186,40 @@ class LhotseReader {
     if (duration > 0) entry.statedDuration = duration;
     if (!whole || tracks.length > 1 || first.channels)
       setSegment(entry, new Recording(tracks), whole ? undefined : cut);
+    if (first.origin) entry.origin = first.origin;
+    if (this.options.fields) entry.recording = nameOf(recording.id);
     return entry;
   }
+
+  /** Gives an entry its supervisions' texts, joined in order of time, and the other labels on which they all agree. */
+  #label(entry: Entry, supervisions: JsonObject[], custom?: unknown): Entry {
+    const ordered =
+      supervisions.length > 1 ? supervisions.toSorted((a, b) => secondsOf(a.start) - secondsOf(b.start)) : supervisions;
+    const text = ordered.map(textOf).filter(Boolean).join(" ");
+    const speaker = nameOf(supervisions[0]?.speaker);
+    if (text) entry.text = text;
+    if (speaker && supervisions.every((other) => nameOf(other.speaker) === speaker)) entry.speaker = speaker;
+    return this.#own?.label(entry, { ...(isJsonObject(custom) && custom), ...sharedOf(ordered.map(ownOf)) }) ?? entry;
+  }
+}
+
+/** LibriHeavy has the book's text and a recogniser's as `texts`, in that order. */
+function textOf({ text, custom }: JsonObject): string | undefined {
+  return nameOf(text) ?? (isJsonObject(custom) && Array.isArray(custom.texts) ? nameOf(custom.texts[0]) : undefined);
+}
+
+function ownOf({ id, recording_id, start, duration, channel, text, speaker, custom, ...own }: JsonObject): JsonObject {
+  return isJsonObject(custom) ? { ...own, ...custom } : own;
+}
+
+/** A field on which the supervisions of a cut differ becomes the list of their values. */
+function sharedOf(all: JsonObject[]): JsonObject | undefined {
+  if (all.length < 2) return all[0];
+  const shared = (name: string) => {
+    const values = all.map((own) => own[name] ?? null);
+    return values.every((value) => value === values[0]) ? values[0] : values;
+  };
+  return Object.fromEntries(Array.from(new Set(all.flatMap(Object.keys)), (name) => [name, shared(name)]));
 }
 
 /** Finds the sources that hold the wanted channels, and their positions in each. Empty if a channel is missing. */
@@ -181,16 +236,4 @@ function sourcesOf({ sources }: JsonObject, channel: unknown) {
     if (chosen.length > 0) found.push({ type: item.type, source: item.source, channels, weight: chosen.length });
   }
   return missing?.size ? [] : found;
-}
-
-/** Gives an entry its supervisions' texts, joined in order of time, and their speaker if they all have the same. */
-function label(entry: Entry, supervisions: JsonObject[]): Entry {
-  const ordered =
-    supervisions.length > 1 ? supervisions.toSorted((a, b) => secondsOf(a.start) - secondsOf(b.start)) : supervisions;
-  const texts = ordered.map(({ text }) => nameOf(text));
-  const text = texts.filter(Boolean).join(" ");
-  const speaker = nameOf(supervisions[0]?.speaker);
-  if (text) entry.text = text;
-  if (speaker && supervisions.every((other) => nameOf(other.speaker) === speaker)) entry.speaker = speaker;
-  return entry;
 }

@@ -1,12 +1,10 @@
 import { open, stat } from "node:fs/promises";
-import { messageOf, SpeechError, systemCodeOf } from "../../core/index.js";
-
-const MAGIC = "PAR1";
+import { messageOf, type ReadyAudio, SpeechError, systemCodeOf } from "../../core/index.js";
 
 /** Reads exactly `length` bytes into a new array, or throws. */
 export type ReadBytes = (offset: number, length: number) => Promise<Uint8Array>;
 
-/** A Parquet file, on a disk or still to be downloaded. */
+/** A Parquet or Arrow file, on a disk or still to be downloaded. */
 export interface ParquetFile {
   /** How messages name it. */
   place: string;
@@ -19,18 +17,12 @@ export interface ParquetFile {
   peek: ReadBytes;
   /** Returns a reader for the audio. It first downloads the whole file, if need be. */
   fetch(signal?: AbortSignal): Promise<ReadBytes>;
-  /** The local path of an audio file that a row names. */
-  locate(path: string, signal?: AbortSignal): Promise<string>;
+  /** Finds the audio that a row names. */
+  locate(path: string, signal?: AbortSignal): Promise<ReadyAudio>;
 }
 
 export function hasParquetExtension(path: string): boolean {
   return /\.parquet$/i.test(path);
-}
-
-/** Checks the magic number or the extension, so that a file with a damaged start is reported as damaged Parquet. */
-export async function isParquet(path: string): Promise<boolean> {
-  const { size, read } = await openBytes(path);
-  return hasParquetExtension(path) || (size >= MAGIC.length && Buffer.from(MAGIC).equals(await read(0, MAGIC.length)));
 }
 
 /** Each read opens the file anew, because nothing tells when the last row's audio has been asked for. */
@@ -69,9 +61,9 @@ export function requireInside(offset: number, length: number, size: number): voi
 }
 
 /** Reports anything that the decoders throw as damage to the file. A `SpeechError` is returned unchanged. */
-export function asDamage(place: string, cause: unknown): SpeechError {
+export function asDamage(place: string, cause: unknown, format = "Parquet"): SpeechError {
   if (cause instanceof SpeechError) return cause;
-  const message = `${place}: The Parquet data is damaged (${messageOf(cause)}). Download or write the file again.`;
+  const message = `${place}: The ${format} data is damaged (${messageOf(cause)}). Download or write the file again.`;
   return new SpeechError("AUDIO_DAMAGED", message, { cause });
 }
 

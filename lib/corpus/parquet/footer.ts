@@ -9,7 +9,7 @@ const MAX_FOOTER_BYTES = 256 << 20;
 const MAX_GROUP_ROWS = 64 << 20;
 const LFS_POINTER = "version https://git-lfs";
 
-/** A column of single values: the nodes of the schema from its root to the leaf. */
+/** A column: the nodes of the schema from its root to it. */
 export type Column = SchemaTree[];
 
 /** One column's part of a row group. */

@@ -1,30 +1,51 @@
 import type { RowGroup } from "hyparquet";
-import { ChunkReader } from "./chunk-reader.js";
-import type { Columns, Label } from "./columns.js";
 import { overLimit, type ParquetFile, type ReadBytes, requireInside } from "./file.js";
-import { type Chunk, chunkOf } from "./footer.js";
+import { type Chunk, type Column, chunkOf } from "./footer.js";
+import { readerFor, type ValueReader } from "./list-reader.js";
 
 /** Chunks this close are read as one, since each read of a remote file is a request. */
 const MAX_GAP_BYTES = 4096;
 const MAX_LABEL_BYTES = 1 << 30;
 
-export type Labels = Partial<Record<Label, string | number | bigint | null>>;
-
 /** Reads the small columns of a row group, and gives a function that decodes a row of them. */
 export async function openLabels(
   file: ParquetFile,
   group: RowGroup,
-  columns: Columns["labels"],
-): Promise<(row: number) => Promise<Labels>> {
-  const chunks = Object.entries(columns).flatMap(([label, column]) =>
-    column ? [{ label: label as Label, ...chunkOf(group, column) }] : [],
+  columns: Column[],
+): Promise<(row: number) => Promise<unknown[]>> {
+  const leavesOf = (column: Column): Column[] => {
+    const children = column.at(-1)?.children ?? [];
+    return children.length === 0 ? [column] : children.flatMap((child) => leavesOf([...column, child]));
+  };
+  const read = await preload(
+    file,
+    columns.flatMap(leavesOf).map((leaf) => chunkOf(group, leaf)),
   );
-  const read = await preload(file, chunks);
-  const readers = chunks.map((chunk) => [chunk.label, new ChunkReader(chunk, read)] as const);
+  const readers = columns.map((column) => nestedReader(column, (leaf) => readerFor(chunkOf(group, leaf), read)));
   return async (row) => {
-    const labels: Labels = {};
-    for (const [label, reader] of readers) labels[label] = (await reader.valueAt(row)) as Labels[Label];
-    return labels;
+    const values: unknown[] = [];
+    for (const reader of readers) values.push(await reader.valueAt(row));
+    return values;
+  };
+}
+
+/** Gives a struct as an object. A list of structs becomes an object of lists, as in `datasets`. */
+function nestedReader(column: Column, readerOfLeaf: (leaf: Column) => ValueReader): ValueReader {
+  const { element, children } = column.at(-1) as Column[number];
+  const readers = children.map(
+    (child) => [child.element.name, nestedReader([...column, child], readerOfLeaf)] as const,
+  );
+  const [only] = readers;
+  if (!only) return readerOfLeaf(column);
+  const isWrapper =
+    element.repetition_type === "REPEATED" || (element.logical_type ?? element.converted_type) !== undefined;
+  if (isWrapper && readers.length === 1) return only[1];
+  return {
+    async valueAt(row) {
+      const members = [];
+      for (const [name, reader] of readers) members.push([name, await reader.valueAt(row)]);
+      return Object.fromEntries(members);
+    },
   };
 }
 

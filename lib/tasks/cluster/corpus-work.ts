@@ -6,7 +6,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { indicesBelow, SpeechError, usageError } from "../../core/index.js";
 import { countCorpus, listCorpus } from "../../corpus/index.js";
-import { checkSelection } from "../../corpus/options.js";
+import { checkSelection, expandInputs } from "../../corpus/options.js";
 import { parseShard } from "../../corpus/shard.js";
 import { checkOutput, namesStore } from "../../formats/destination.js";
 import { SHARD, SPLIT } from "../../formats/names.js";
@@ -96,7 +96,7 @@ async function olderRecord(folder: string, shard: number, key: string): Promise<
 
 async function checkedModel(job: CorpusJob, observer: JobObserver) {
   // Fail now for a missing input, because a task would only set it aside.
-  const absent = job.inputs.find((input) => !input.startsWith("hf://") && !existsSync(input));
+  const absent = expandInputs(job.inputs).find((input) => !input.startsWith("hf://") && !existsSync(input));
   if (absent !== undefined) throw new SpeechError("NO_INPUT", `${absent} does not exist. Check the path.`);
   for await (const _ of listCorpus(job.inputs, { ...job.corpus, onDownload: observer.download })) break;
   const model = await describeModel(job, { onProgress: observer.download, onlyChecks: true });

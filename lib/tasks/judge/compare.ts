@@ -1,11 +1,8 @@
 import { basename } from "node:path";
 import { SpeechError } from "../../core/index.js";
 import type { Codes } from "../../engine/binding.js";
-import { recall } from "../../recipes/model-paths.js";
 import { recipeDifferences } from "../../recipes/recipe.js";
-import { reductionOf } from "../../recipes/reduction.js";
-import { openTokens, type TokenEntry, type TokenSource } from "../../store/token-source.js";
-import { restore } from "../../tokens/reduction.js";
+import { findBpe, framesOf, openTokens, type TokenSource } from "../../store/token-source.js";
 import { Worst } from "./worst.js";
 
 const NAMED_LEFTOVERS = 10;
@@ -98,15 +95,6 @@ export async function compareTokens(pathA: string, pathB: string, options: Compa
   return { by, ...figures, onlyInA: leftovers(waitingA), onlyInB: leftovers(waitingB), recipeDifferences: differences };
 }
 
-/** A token file does not contain its BPE, so look for it on the other side or in this machine's cache. */
-async function findBpe(source: TokenSource, other: TokenSource): Promise<void> {
-  const { recipe, path } = source;
-  if (!recipe?.bpe || source.reduction) return;
-  const shared = other.recipe?.bpe === recipe.bpe ? other.reduction?.bpe?.path : undefined;
-  const file = shared ?? (await recall(recipe.fingerprint)).bpe;
-  source.reduction = await reductionOf(recipe, path, file).catch(() => undefined);
-}
-
 async function hasIds(source: TokenSource): Promise<boolean> {
   for await (const { unnamed } of source.entries()) return !unnamed;
   return true;
@@ -126,18 +114,6 @@ async function* keyed(
     if (codes.tokens.length === 0) continue;
     yield { key: by === "id" ? entry.id : String(position), id: entry.unnamed ? `#${position}` : entry.id, codes };
   }
-}
-
-/** Undoes dedup and BPE. If the BPE is not available, its ids are returned as they are and marked `coded`. */
-async function framesOf(entry: TokenEntry, { reduction, recipe }: TokenSource): Promise<Tokenized["codes"]> {
-  const { tokens, shape, runLengths } = await entry.read();
-  const data = Int32Array.from(tokens);
-  if (!reduction?.bpe) {
-    if (recipe?.bpe || (runLengths && runLengths.length !== data.length)) return { tokens: data, shape, coded: true };
-    if (!runLengths) return { tokens: data, shape };
-  }
-  const frames = restore({ data, runLengths: runLengths && Int32Array.from(runLengths) }, reduction ?? { dedup: true });
-  return { tokens: frames, shape: [1, frames.length] };
 }
 
 /** Strips the folders from the keys, since only one side's ids may have them. Ambiguous names keep their key. */

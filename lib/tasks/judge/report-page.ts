@@ -4,7 +4,7 @@ import { sumOf } from "../../core/index.js";
 import { type Spread, valueAtCount } from "./distribution.js";
 import { html, type Markup } from "./markup.js";
 import type { Report } from "./report.js";
-import { percent, summaryOf } from "./report-text.js";
+import { amountOf, outlineOf, percent, summaryOf } from "./report-text.js";
 
 const PLOT = { left: 52, top: 8, width: 380, height: 150 };
 const MOST_BARS = 100;
@@ -30,10 +30,22 @@ const STYLE = html`
 
 export function reportPage(report: Report): string {
   const { codebooks, phones, failures, failed } = report;
+  const isTimed = !Number.isNaN(report.frameRate);
   const usage = codebooks
     .slice(0, PLOTTED_CODEBOOKS)
     .map(({ counts }, book) => usagePlot(codebooks.length > 1 ? `Codebook ${book}` : "Code usage", counts));
-  const runs = report.longestRuns.map(({ id, seconds, code, text }) => [id, seconds.toFixed(2), code, text]);
+  const runs = report.longestRuns.map(({ id, frames, seconds, code, text }) => [
+    id,
+    isTimed ? seconds.toFixed(2) : frames,
+    code,
+    text,
+  ]);
+  const views = Object.entries(report.by).map(([name, view]) => {
+    const groups = view.groups.map((group) => [String(group.value ?? "(none)"), amountOf(group), group.tokens]);
+    return section(`By ${name}: ${outlineOf(view)}`, ["Value", "Speech", "Tokens"], groups);
+  });
+  const recipe = report.fingerprint === null ? "" : ` of recipe ${report.fingerprint.slice(0, 12)}`;
+  const rate = isTimed ? `, at ${Number(report.frameRate.toFixed(2))} frames a second` : "";
   const labels = phones?.commonest.map(({ label, share, code, clusterPurity }) => [
     label || "(empty)",
     percent(share),
@@ -50,15 +62,16 @@ export function reportPage(report: Report): string {
 <title>${report.store}: speechtok report</title>
 <style>${STYLE}</style>
 <h1>${report.store}</h1>
-<p>Tokens of recipe ${report.fingerprint.slice(0, 12)}, at ${Number(report.frameRate.toFixed(2))} frames a second.</p>
+<p>Tokens${recipe}${rate}.</p>
 ${report.warnings.map((warning) => html`<p class="warning">${warning}</p>`)}
 <table>${summaryOf(report).map(([name, value]) => html`<tr><th scope="row">${name}<td>${value}`)}</table>
 <div class="plots">
 ${usage}
 ${histogram("Run lengths", "frames", report.runLengths, [1, 2, 5, 10, 100, 1000], 1)}
-${histogram("Durations", "seconds", report.durations, [0.1, 0.5, 1, 2, 10, 60, 600], 0)}
+${isTimed && histogram("Durations", "seconds", report.durations, [0.1, 0.5, 1, 2, 10, 60, 600], 0)}
 </div>
-${section("The longest runs of one code", ["Utterance", "Seconds", "Code", "Transcript"], runs)}
+${views}
+${section("The longest runs of one code", ["Utterance", isTimed ? "Seconds" : "Frames", "Code", "Transcript"], runs)}
 ${section("The commonest labels", ["Label", "Share", "Commonest code", "Cluster purity"], labels ?? [])}
 ${section(failuresTitle, ["Utterance", "Cause"], causes)}
 </html>

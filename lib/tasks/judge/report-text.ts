@@ -1,6 +1,9 @@
 import { counted, printable } from "../../core/index.js";
 import type { Comparison } from "./compare.js";
 import type { Report } from "./report.js";
+import type { Group, View } from "./views.js";
+
+const LISTED_VALUES = 8;
 
 type Rows = [name: string, value: string][];
 
@@ -16,15 +19,21 @@ export function summaryOf(report: Report): Rows {
   const { durations, runLengths, codebooks, codebookSize, phones, failures } = report;
   const causes = Object.entries(failures.byCode).map(([code, count]) => `${whole(count)} ${code}`);
   const seconds = (value: number) => `${value.toFixed(1)} s`;
-  const rows: Rows = [
-    ["Speech", `${utterances(report.utterances)}, ${report.hours.toFixed(report.hours < 10 ? 3 : 1)} hours`],
-    ["Durations", `${seconds(durations.min)} to ${seconds(durations.max)}, median ${seconds(durations.median)}`],
+  const isTimed = !Number.isNaN(report.frameRate);
+  const candidates: (Rows[number] | false)[] = [
+    report.model !== null && ["Model", report.model],
+    ["Speech", amountOf(report)],
+    isTimed && [
+      "Durations",
+      `${seconds(durations.min)} to ${seconds(durations.max)}, median ${seconds(durations.median)}`,
+    ],
     ["Failures", causes.join(", ") || "none"],
-    ["Tokens", `${whole(report.tokens)}, ${report.tokensPerSecond.toFixed(1)} a second`],
-    ["Bitrate", `${whole(report.bitrate)} bit/s; by the codes' entropy, ${whole(report.entropyBitrate)}`],
+    report.dropped > 0 && ["Dropped", `${whole(report.dropped)}, by a filter`],
+    ["Tokens", whole(report.tokens) + (isTimed ? `, ${report.tokensPerSecond.toFixed(1)} a second` : "")],
+    isTimed && ["Bitrate", `${whole(report.bitrate)} bit/s; by the codes' entropy, ${whole(report.entropyBitrate)}`],
     ["Run lengths", `mean ${runLengths.mean.toFixed(2)} frames, longest ${runLengths.max}`],
   ];
-  if (report.dropped > 0) rows.splice(3, 0, ["Dropped", `${whole(report.dropped)}, for their duration`]);
+  const rows = candidates.filter((row) => row !== false);
   for (const [book, { used, perplexity, pnmi, phonePurity = 0, clusterPurity = 0 }] of codebooks.entries()) {
     const name = codebooks.length > 1 ? `Codebook ${book}` : "Code usage";
     const usage = `${used} of ${codebookSize} codes (${percent(used / codebookSize)})`;
@@ -37,10 +46,31 @@ export function summaryOf(report: Report): Rows {
   return rows;
 }
 
-export function reportText(report: Report): string {
+export function amountOf({ utterances: count, hours }: Pick<Group, "utterances" | "hours">): string {
+  return utterances(count) + (Number.isNaN(hours) ? "" : `, ${hours.toFixed(hours < 10 ? 3 : 1)} hours`);
+}
+
+/** Says how many values a field has, and where its numbers lie. */
+export function outlineOf({ values, isCapped, range }: View): string {
+  const short = (value: number) => Number(value.toPrecision(4));
+  const spread = range ? `, from ${short(range.min)} to ${short(range.max)}, mean ${short(range.mean)}` : "";
+  return `${isCapped ? "over " : ""}${counted(values, "value", whole(values))}${spread}`;
+}
+
+/** @param asked - The views that are listed whole. */
+export function reportText(report: Report, asked: readonly string[] = []): string {
   const warnings = report.warnings.map((warning): Rows[number] => ["Warning", warning]);
-  const store = `${report.store}, recipe ${report.fingerprint.slice(0, 12)}`;
-  return table([["Store", store], ...summaryOf(report), ...warnings]);
+  const store = report.store + (report.fingerprint === null ? "" : `, recipe ${report.fingerprint.slice(0, 12)}`);
+  const views = Object.entries(report.by).flatMap(([name, view]) => viewRows(name, view, asked.includes(name)));
+  return table([["Store", store], ...summaryOf(report), ...views, ...warnings]);
+}
+
+function viewRows(name: string, view: View, isAsked: boolean): Rows {
+  const isMeasure = view.range !== undefined && view.values > LISTED_VALUES;
+  const groups = isAsked ? view.groups : isMeasure ? [] : view.groups.slice(0, LISTED_VALUES);
+  const lines = groups.map((group) => `${group.value ?? "(none)"}: ${amountOf(group)}`);
+  if (groups.filter(({ value }) => value !== null).length < view.values) lines.unshift(outlineOf(view));
+  return lines.map((line, index) => [index === 0 ? `By ${name}` : "", line]);
 }
 
 export function comparisonText(found: Comparison): string {
@@ -64,5 +94,5 @@ export function comparisonText(found: Comparison): string {
 }
 
 function table(rows: Rows): string {
-  return rows.map(([name, value]) => `${name.padEnd(13)}${printable(value)}\n`).join("");
+  return rows.map(([name, value]) => `${printable(`${name.padEnd(12)} ${value}`)}\n`).join("");
 }

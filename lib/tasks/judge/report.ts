@@ -1,12 +1,13 @@
-import { SpeechError, sumOf } from "../../core/index.js";
-import type { Row } from "../../formats/sink.js";
-import { leftOverWarning, readRows, readTokenStore, storeReduction, surveyStore } from "../../store/index.js";
+import { SpeechError, sumOf, usageError } from "../../core/index.js";
+import { recipeInWords } from "../../recipes/in-words.js";
 import { rowsAtOwnRates } from "../../tokens/layout.js";
-import { mergeRuns, restore } from "../../tokens/reduction.js";
+import { mergeRuns } from "../../tokens/reduction.js";
 import { type Usage, usageOf } from "../../tokens/usage.js";
 import { type Alignments, openAlignments } from "./alignments.js";
 import { Distribution, type Spread } from "./distribution.js";
 import { type LabelOptions, PhoneCounts, type PhoneQuality } from "./phone-counts.js";
+import { type JudgedRow, openSubject } from "./subject.js";
+import { type View, Views } from "./views.js";
 import { Worst } from "./worst.js";
 
 const LISTED = 10;
@@ -18,6 +19,10 @@ export interface ReportOptions extends LabelOptions {
   alignments?: string[];
   tier?: string;
   split?: string[];
+  /** The views that list all their values. */
+  by?: string[];
+  /** For a file that does not state its own. */
+  frameRate?: number;
 }
 
 export interface CodebookFigures extends Usage, Partial<PhoneQuality> {
@@ -36,10 +41,15 @@ export interface PhoneFigures extends PhoneQuality {
   commonest: { label: string; share: number; code: number; clusterPurity: number }[];
 }
 
-/** Codes, runs and phones are counted by frame, with dedup and BPE undone. Single figures are of the first codebook. */
+/**
+ * Codes, runs and phones are counted by frame, with dedup and BPE undone. Single figures are of the first codebook.
+ * Where a file does not state its frame rate, every figure in seconds is NaN, which JSON gives as null.
+ */
 export interface Report extends Usage {
   store: string;
-  fingerprint: string;
+  /** These two are null for a file without a recipe. */
+  fingerprint: string | null;
+  model: string | null;
   finished: boolean;
   utterances: number;
   failed: number;
@@ -59,38 +69,37 @@ export interface Report extends Usage {
   runLengths: Spread;
   /** The utterances' durations, in seconds. */
   durations: Spread;
-  longestRuns: { id: string; text?: string; code: number; seconds: number }[];
+  longestRuns: { id: string; text?: string; code: number; frames: number; seconds: number }[];
   failures: { byCode: Record<string, number>; first: { id: string; code: string; message: string }[] };
   phones?: PhoneFigures;
+  /** By split, by speaker and by each kept field. */
+  by: Record<string, View>;
   warnings: string[];
 }
 
 export async function reportOn(path: string, options: ReportOptions): Promise<Report> {
-  const store = await readTokenStore(path);
-  const { layout, frameRate } = store;
-
-  const reduction = await storeReduction(store);
-  const { codebooks, codebookSize: ids = 0 } = layout;
-  const shape = { codebooks, codes: reduction.bpe?.bpe.codeIds.length ?? ids, frameRate };
+  const subject = await openSubject(path, options.frameRate);
+  const { codebooks, codes, ids, frameRate, recipe } = subject;
+  const shape = { codebooks, codes, frameRate };
+  if (options.alignments && Number.isNaN(frameRate)) {
+    throw usageError(`${path} does not state its frame rate, which --alignments needs. Give --frame-rate.`);
+  }
   const phones =
     options.alignments && new PhoneTally(await openAlignments(options.alignments, options.tier), shape, options);
-  const survey = await surveyStore(store);
-  const tally = new Tally(shape, layout.strides);
+  const tally = new Tally(shape, subject.strides, new Views(options.by));
   const absent = new Set(options.split);
-  for await (const row of readRows(survey)) {
-    if (options.split?.includes(row.split) === false) continue;
-    absent.delete(row.split);
-    const frames =
-      row.data instanceof Int32Array ? restore({ data: row.data, runLengths: row.runLengths }, reduction) : undefined;
-    tally.add(row, frames);
-    await phones?.add(row.id, frames);
+  for await (const row of subject.rows()) {
+    if (options.split?.includes(row.split ?? "") === false) continue;
+    absent.delete(row.split ?? "");
+    tally.add(row);
+    await phones?.add(row.id, row.frames);
   }
   if (absent.size > 0) {
     throw new SpeechError("NO_INPUT", `${path} has no split named ${[...absent].join(" or ")}. Check --split.`);
   }
 
-  const seconds = tally.durations.sum;
-  const perSecond = (amount: number) => (seconds > 0 ? amount / seconds : 0);
+  const seconds = Number.isNaN(frameRate) ? frameRate : tally.durations.sum;
+  const perSecond = (amount: number) => (seconds === 0 ? 0 : amount / seconds);
   const aligned = phones?.figures();
   const books = tally.counts.map((counts, book) => ({
     ...usageOf(counts),
@@ -102,16 +111,15 @@ export async function reportOn(path: string, options: ReportOptions): Promise<Re
   );
   const warnings = [
     ...collapses,
-    !survey.finished && "The store is unfinished. This is of what is done so far.",
-    ...survey.index.damaged.map((name) => `${name} is damaged, so its rows are left out.`),
-    survey.leftOver > 0 && leftOverWarning(store, survey.leftOver, survey.inputs),
+    ...subject.warnings,
     aligned?.unaligned && `${aligned.unaligned} utterances have no alignment, and are left out of the phone figures.`,
     aligned?.wrongLength && `${aligned.wrongLength} alignments are not as long as their utterances, and are left out.`,
   ];
   return {
     store: path,
-    fingerprint: store.recipe.fingerprint,
-    finished: survey.finished,
+    fingerprint: recipe?.fingerprint ?? null,
+    model: recipe ? recipeInWords(recipe) : null,
+    finished: subject.finished,
     utterances: tally.utterances,
     failed: tally.failed,
     dropped: tally.dropped,
@@ -125,6 +133,7 @@ export async function reportOn(path: string, options: ReportOptions): Promise<Re
     ...usageOf(tally.counts[0] ?? new Float64Array()),
     collapsed: collapses.length > 0,
     phones: aligned,
+    by: tally.views.figures(path),
     warnings: warnings.filter((warning) => typeof warning === "string"),
     failures: tally.failures,
     longestRuns: tally.longestRuns.items,
@@ -155,17 +164,18 @@ class Tally {
   readonly counts: Float64Array[];
   readonly durations = new Distribution(10);
   readonly runLengths = new Distribution();
-  readonly longestRuns = new Worst<Report["longestRuns"][number]>(LISTED, ({ seconds }) => seconds);
+  readonly longestRuns = new Worst<Report["longestRuns"][number]>(LISTED, ({ frames }) => frames);
   readonly failures: Report["failures"] = { byCode: {}, first: [] };
 
   constructor(
     private readonly shape: Shape,
     private readonly strides: number[] | undefined,
+    readonly views: Views,
   ) {
     this.counts = Array.from({ length: shape.codebooks }, () => new Float64Array(shape.codes));
   }
 
-  add({ id, text, data, duration, error }: Row, tokens: Int32Array | undefined): void {
+  add({ id, text, labels, frames: tokens, stored, duration, error }: JudgedRow): void {
     if (error) {
       const { code, message } = error;
       this.failures.byCode[code] = (this.failures.byCode[code] ?? 0) + 1;
@@ -176,8 +186,11 @@ class Tally {
     const frames = tokens.length / codebooks;
     this.utterances++;
     const rows = rowsAtOwnRates({ data: tokens }, { kind: "tokens", codebooks, strides: this.strides });
-    this.tokens += this.strides ? sumOf(rows.map((row) => row.length)) : (data?.length ?? 0);
-    this.durations.add(duration ?? frames / frameRate);
+    const count = this.strides ? sumOf(rows.map((row) => row.length)) : stored;
+    const seconds = duration ?? frames / frameRate;
+    this.tokens += count;
+    if (!Number.isNaN(seconds)) this.durations.add(seconds);
+    this.views.add(labels, seconds, count);
     for (const [book, counts] of this.counts.entries()) {
       for (const code of rows[book] ?? []) counts[code] = (counts[code] as number) + 1;
     }
@@ -188,7 +201,13 @@ class Tally {
       longest = Math.max(longest, length);
     }
     const code = runs.data[runs.runLengths.indexOf(longest)] ?? 0;
-    this.longestRuns.offer({ id, text: text?.slice(0, MOST_TEXT), code, seconds: longest / frameRate });
+    this.longestRuns.offer({
+      id,
+      text: text?.slice(0, MOST_TEXT),
+      code,
+      frames: longest,
+      seconds: longest / frameRate,
+    });
   }
 }
 

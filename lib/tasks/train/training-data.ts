@@ -132,8 +132,8 @@ class Gatherer {
     for (const input of inputs) {
       const dumps = await dumpsIn(input, splits);
       if (dumps.length === 0) audio.push(input);
-      else if ((corpus.limit ?? corpus.minDuration ?? corpus.maxDuration) !== undefined) {
-        const reason = "--limit and the durations select audio only";
+      else if ((corpus.limit ?? corpus.minDuration ?? corpus.maxDuration ?? corpus.where) !== undefined) {
+        const reason = "--limit, --where and the durations select audio only";
         this.observer.warn(`${input} holds features, which are used whole: ${reason}.`);
       }
       for (const dump of dumps) {

@@ -173,9 +173,9 @@ async function makeFiles<Kind extends EntryWriter>(
   let opened: { writer: Kind; frameRate: number } | undefined;
   const job: Job<"tokenize"> = {
     task: "tokenize",
-    list: (onSkipped) =>
-      listCorpus(dataset, { ...corpus, onSkipped, onDownload: observer.download, onWait: observer.warn }),
-    count: (stop) => countCorpus([dataset], corpus, stop),
+    list: ({ onSkipped, onWarning } = {}) =>
+      listCorpus(dataset, { ...corpus, onSkipped, onWarning, onDownload: observer.download, onWait: observer.warn }),
+    count: (stop) => countCorpus([dataset], corpus, { signal: stop, cheaply: true }),
     run: tokenizer,
     model: (how) => resolveModel(tokenizer, { ...how, begun: (model) => begunIn(tree, model) }),
     async sink(_, model, traits) {
