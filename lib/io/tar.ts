@@ -1,8 +1,6 @@
 // Walks the headers of a tar file and seeks past its members. The `tar` package would stream through all their bytes,
 // and its decoder of single headers takes four times as long as this one.
 
-import type { FileHandle } from "node:fs/promises";
-
 const BLOCK = 512;
 /** The read size after a large member. It is enough for a transcript and the next header. */
 const SHORT_READ = 4 << 10;
@@ -42,12 +40,15 @@ export class TarReader {
   #smallInARow = 0;
 
   constructor(
-    private readonly file: FileHandle,
+    private readonly file: {
+      read(target: Buffer, at: number, length: number, position: number): Promise<{ bytesRead: number }>;
+    },
     private readonly size: number,
   ) {}
 
   /**
    * Yields the members in batches, one for each read. The last member's data may run past the end of the file.
+   * A caller who reads their data in order, before asking for the next batch, never makes the file go backwards.
    * @throws {@link DamagedTar} after the last member that can be found.
    */
   async *members(): AsyncGenerator<Member[]> {
@@ -82,6 +83,7 @@ export class TarReader {
       }
       const offset = at + BLOCK;
       if (describesNext) {
+        if (batch.length > 0 && !this.#cached(offset, length)) yield batch.splice(0);
         const data = this.#cached(offset, length) ?? (await this.read(offset, length));
         extended = { ...extended, ...(type === "L" ? { path: textAt(data, 0, length) } : paxFields(data)) };
       } else if (type !== "K" && type !== "g") {

@@ -27,8 +27,13 @@ function assertRows({ stdout }, { ids, seconds, text }) {
     rows.map(({ id }, index) => (id.endsWith(`/${ids[index]}`) ? ids[index] : id)),
     ids,
   );
-  for (const [index, { duration }] of rows.entries()) assert.ok(Math.abs(duration - seconds[index]) < SLACK_SECONDS, stdout);
-  if (text) assert.deepEqual(rows.map((row) => row.text), text);
+  for (const [index, { duration }] of rows.entries())
+    assert.ok(Math.abs(duration - seconds[index]) < SLACK_SECONDS, stdout);
+  if (text)
+    assert.deepEqual(
+      rows.map((row) => row.text),
+      text,
+    );
 }
 
 describe("a corpus as it lies", () => {

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import fc from "fast-check";
+import { exportStore } from "../../dist/store/index.js";
 import { reportOn } from "../../dist/tasks/judge/report.js";
 import { readTextGrid } from "../../dist/tasks/judge/textgrid.js";
 import { speechtok, succeed } from "../support/cli.js";
@@ -86,10 +87,20 @@ describe("report", () => {
     }
   });
 
-  it("says how to get a store, if it is given a file", async () => {
-    const { status, stderr } = await speechtok(["report", WHOLE.tokens]);
-    assert.match(stderr, /tokens\.npz is a file, not a store\. Run the job with a folder as --out/);
-    assert.equal(status, 1);
+  it("gives the same figures for a file as for its store, and no times where nothing states them", async () => {
+    const pick = ({ utterances, tokens, used, perplexity, codebookSize, frameRate, model, runLengths }) =>
+      JSON.stringify([utterances, tokens, used, perplexity, codebookSize, frameRate, model, runLengths]);
+    const whole = await reportOn(store, {});
+    assert.match(whole.model, /data2vec.*; layer 3; RepCodec; fp32$/);
+    for (const extension of ["parquet", "npz", "km", "npy", "bin"]) {
+      const out = join(scratch(), `x.${extension}`);
+      await exportStore(store, { out, warn: assert.fail });
+      assert.equal(pick(await reportOn(out, {})), pick(whole), extension);
+    }
+    const bare = JSON.parse((await succeed(["report", WHOLE.tokens, "--json"])).stdout);
+    assert.deepEqual([bare.tokens, bare.hours, bare.model], [rows.flat().length, null, null]);
+    assert.doesNotMatch((await succeed(["report", WHOLE.tokens, "--html"])).stdout, /NaN|null/);
+    near((await reportOn(WHOLE.tokens, { frameRate: 50 })).hours, rows.flat().length / 50 / 3600);
   });
 
   it("takes every --split that is given, and names one that is absent", async () => {

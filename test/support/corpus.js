@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parquetWriteBuffer } from "hyparquet-writer";
@@ -60,3 +61,21 @@ export const rowsOf = (...ids) => ids.map((id) => ({ id, audio: { bytes: Buffer.
 export const listFile = (name, content, options) => list(join(tree([name, content]), name), options);
 
 export const jsonl = (...rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
+
+/** Written by the system's tar, with the members in the order given. */
+export function tarOf(members, format = "gnu") {
+  const names = members.map((member) => [member].flat()[0]);
+  return execFileSync("tar", ["-c", `--format=${format}`, "-C", tree(...members), "-f", "-", ...names], {
+    maxBuffer: 2 ** 28,
+  });
+}
+
+/** Lists as a job does, and gives what it would tell the user beside the rows. */
+export async function listAndHear(inputs, options) {
+  const [warnings, leftOut] = [[], []];
+  const listeners = { onWarning: (message) => warnings.push(message), onLeftOut: (name) => leftOut.push(name) };
+  return { rows: await collect(listCorpus(inputs, { ...options, ...listeners })), warnings, leftOut };
+}
+
+/** The given properties of each row, or its error's message. */
+export const pluck = (rows, ...names) => rows.map((row) => row.error?.message ?? names.map((name) => row[name]));

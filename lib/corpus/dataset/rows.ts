@@ -36,7 +36,7 @@ export async function* listRows(
   const rows = new TypedRows(table, shape, options);
   const failure = (place: string, cause: unknown) => {
     const error = asDamage(place, cause, format);
-    if (isBadInput(error) || error.code === "MANIFEST_INVALID") return error;
+    if (isBadInput(error)) return error;
     throw error;
   };
   let position = 0;

@@ -94,16 +94,13 @@ export class Columns {
     return `There is no column ${this.lacking.map(quote).join(" or ")} among ${quote(this.layout.names.join(", "))}`;
   }
 
-  /**
-   * Gives an entry the text, the speaker and the own fields of a row.
-   * @throws {@link SpeechError} `MANIFEST_INVALID` if a field nests too deeply.
-   */
+  /** Gives an entry the text, the speaker and the own fields of a row, or an error if one of those nests too deeply. */
   label<Labelled extends Labels>(entry: Labelled, values: readonly unknown[]): Labelled {
     const text = nameOf(cell(values, this.at.text));
     const speaker = nameOf(cell(values, this.at.speaker));
     if (text) entry.text = text;
     if (speaker) entry.speaker = speaker;
-    if (this.wanted.length > 0) entry.own = this.#ownOf(values);
+    if (this.wanted.length > 0) Object.assign(entry, this.#ownOf(values));
     if (this.suspects.length > 0) this.#checkSuspects(values);
     return entry;
   }
@@ -178,14 +175,15 @@ export class Columns {
     }
   }
 
-  #ownOf(values: readonly unknown[]): Fields {
+  #ownOf(values: readonly unknown[]): { own: Fields } | { error: SpeechError } {
     const { typed = (value) => value, place } = this.layout;
     try {
-      return Object.fromEntries(this.wanted.map(([index, name]) => [name, toFieldValue(typed(values[index], index))]));
+      const pairs = this.wanted.map(([index, name]) => [name, toFieldValue(typed(values[index], index))]);
+      return { own: Object.fromEntries(pairs) };
     } catch (error) {
       if (!(error instanceof TooDeep)) throw error;
       const problem = `A field nests deeper than ${MOST_NESTING} levels. Leave it out of --keep.`;
-      throw new SpeechError("MANIFEST_INVALID", `${place}: ${problem}`);
+      return { error: new SpeechError("MANIFEST_INVALID", `${place}: ${problem}`) };
     }
   }
 

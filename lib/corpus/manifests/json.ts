@@ -47,10 +47,10 @@ function quoteLongIntegers(json: string): string {
 }
 
 /** Returns the first valid record, from which the file's format is recognised. */
-export async function firstRecord(file: string, { encoding }: TextOptions = {}): Promise<JsonObject | undefined> {
+export async function firstRecord(file: string, options?: TextOptions): Promise<JsonObject | undefined> {
   if (!(await isJson(file))) return undefined;
   let tried = 0;
-  for await (const records of readRecords(file, { encoding })) {
+  for await (const records of readRecords(file, options)) {
     for (const record of records) {
       const value = parseRecord(record);
       if (typeof value !== "string") return value;

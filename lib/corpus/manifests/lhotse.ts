@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { isJsonObject, type JsonObject, quote } from "../../core/index.js";
+import type { TextOptions } from "../../io/encoding.js";
 import { commandAudio, commandRefusal } from "../command.js";
 import { ownFieldsReader, type RecordColumns } from "../fields/records.js";
 import { nameOf, secondsOf } from "../fields/values.js";
@@ -25,8 +26,11 @@ const MEND = "Write the manifest again with Lhotse.";
 const SAVE_AUDIO = "Write the audio to files with Lhotse's save_audios, and name the manifest that this gives.";
 const NAME_FILE_CUTS = "Name cuts whose recording is a file. Features are not read.";
 
-export async function lhotseKind(file: string): Promise<"recordings" | "supervisions" | "cuts" | undefined> {
-  const first = await firstRecord(file).catch(() => undefined);
+export async function lhotseKind(
+  file: string,
+  { encoding }: TextOptions = {},
+): Promise<"recordings" | "supervisions" | "cuts" | undefined> {
+  const first = await firstRecord(file, { encoding }).catch(() => undefined);
   if (!first || "audio_filepath" in first) return undefined;
   if (Array.isArray(first.supervisions) || isJsonObject(first.recording) || /Cut$/.test(nameOf(first.type) ?? ""))
     return "cuts";
@@ -57,7 +61,7 @@ export async function* listLhotse(
 ): AsyncGenerator<Entry> {
   const split = splitByName(file);
   if (!options.asLabels && options.splits?.has(split) === false) return;
-  const kind = await lhotseKind(file);
+  const kind = await lhotseKind(file, options);
   let recordings: Lookup | undefined;
   if (kind === "supervisions") {
     const problem = "These are Lhotse supervisions, which don't say where their audio is";

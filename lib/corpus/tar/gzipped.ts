@@ -1,10 +1,10 @@
 // A gzipped tar file can't be read out of order. So it is read once, and each entry carries its audio's bytes.
 
 import { hash } from "node:crypto";
-import { Parser, type ReadEntry } from "tar";
 import { type DigestedAudio, messageOf, SpeechError, throwIfAborted } from "../../core/index.js";
+import { ForwardReader } from "../../io/forward-reader.js";
 import { readChunks } from "../../io/lines.js";
-import { DamagedTar, type Member } from "../../io/tar.js";
+import { DamagedTar, type Member, TarReader } from "../../io/tar.js";
 import { KeyIndex } from "../key-index.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { SidecarReader, transcriptOf } from "../sidecars.js";
@@ -27,7 +27,7 @@ const MOST_MEMBER_BYTES = 2 ** 31;
 /** Audio waits for labels that come later in the file, but no more of it than this. */
 const MOST_WAITING = { bytes: 32 << 20, members: 4096 };
 
-type Unpacked = Omit<Member, "offset"> & { bytes?: Buffer };
+type Unpacked = Member & { bytes?: Buffer };
 
 export async function* listGzippedTar(tar: TarFile, options: ListingOptions): AsyncGenerator<Entry> {
   const { path } = tar;
@@ -106,30 +106,29 @@ function warnOfLateLabels(path: string, name: string, { warn }: ListingOptions):
   warn?.("late labels", `${path}: ${name} comes long after its audio, so it is not used, nor others like it. ${cure}`);
 }
 
-/** Yields the whole members of each piece of the file, with the bytes of those that are wanted. */
-async function* unpack(path: string, isWanted: (member: Unpacked) => boolean): AsyncGenerator<Unpacked[]> {
+/** Yields the members in batches, with the bytes of those that are wanted. */
+async function* unpack(path: string, isWanted: (member: Member) => boolean): AsyncGenerator<Unpacked[]> {
+  const stream = new ForwardReader(readChunks(path));
+  const reader = new TarReader(stream, Number.POSITIVE_INFINITY);
   const whole: Unpacked[] = [];
-  let failure: unknown;
-  const onReadEntry = (entry: ReadEntry) => {
-    const kind = /^(Old|Contiguous)?File$/.test(entry.type) ? "file" : /Link$/.test(entry.type) ? "link" : "other";
-    const member: Unpacked = { name: entry.path, kind, length: entry.size };
-    const pieces: Buffer[] | undefined = isWanted(member) && entry.size <= MOST_MEMBER_BYTES ? [] : undefined;
-    entry.on("end", () => failure ?? whole.push({ ...member, bytes: pieces && Buffer.concat(pieces) }));
-    entry.on("data", (piece) => pieces?.push(piece));
-  };
-  const parser = new Parser({ strict: true, brotli: false, zstd: false, onReadEntry });
-  parser.on("error", (error) => (failure ??= error));
   try {
-    for await (const chunk of readChunks(path)) {
-      parser.write(chunk);
+    for await (const members of reader.members()) {
+      for (const member of members) {
+        const { offset, length } = member;
+        // Copied, because a view would keep the reader's whole window alive.
+        const bytes =
+          isWanted(member) && length <= MOST_MEMBER_BYTES ? Buffer.from(await reader.read(offset, length)) : undefined;
+        if (bytes && bytes.length < length) throw new DamagedTar("is cut short");
+        whole.push({ ...member, bytes });
+      }
       yield whole.splice(0);
-      if (failure) break;
     }
-    if (!failure) parser.end();
   } catch (error) {
-    if (!(error instanceof SpeechError && error.code === "MANIFEST_INVALID")) throw (error as Error).cause ?? error;
-    failure = error.cause;
+    yield whole;
+    if (!(error instanceof SpeechError)) throw error;
+    const isDamaged = error.code === "MANIFEST_INVALID";
+    throw isDamaged ? new DamagedTar(`is cut short or damaged (${messageOf(error.cause)})`) : (error.cause ?? error);
+  } finally {
+    await stream.close();
   }
-  yield whole;
-  if (failure) throw new DamagedTar(`is cut short or damaged (${messageOf(failure)})`);
 }

@@ -8,8 +8,6 @@ import { hasAudioExtension, withoutExtension } from "../audio-names.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { SIDECAR_EXTENSIONS } from "../sidecars.js";
 
-type Header = Omit<Member, "offset">;
-
 export interface TarFile {
   path: string;
   /** Its path without the extension. */
@@ -21,12 +19,12 @@ export interface TarFile {
 export const [TEXT, JSON_FIELDS] = ["t", "j"] as const;
 
 /** The key of an audio member. Undefined for any other. */
-export function audioKeyOf(member: Header): string | undefined {
+export function audioKeyOf(member: Member): string | undefined {
   return isVisible(member) && hasAudioExtension(member.name) ? withoutExtension(memberName(member)) : undefined;
 }
 
 /** The key of a member that holds labels, after the prefix of its kind. Undefined for any other. */
-export function labelKeyOf(member: Header): string | undefined {
+export function labelKeyOf(member: Member): string | undefined {
   const name = memberName(member);
   const lower = name.toLowerCase();
   const extension = lower.endsWith(".json") ? ".json" : SIDECAR_EXTENSIONS.find((known) => lower.endsWith(known));
@@ -42,7 +40,7 @@ export function shortKey(key: string): string {
 
 export function entryOfMember(
   tar: TarFile,
-  member: Header,
+  member: Member,
   key: string,
   source: Entry["source"],
   { ids }: ListingOptions,
@@ -68,13 +66,13 @@ export function noAudio(path: string): SpeechError {
 }
 
 /** Warns of a table of labels inside a tar file, which is not used. */
-export function warnIfTable({ path }: TarFile, { name }: Header, { warn }: ListingOptions): void {
+export function warnIfTable({ path }: TarFile, { name }: Member, { warn }: ListingOptions): void {
   if (!warn || !/\.(csv|tsv|jsonl|trans\.txt)$/i.test(name)) return;
   warn("table in tar", `${path} holds ${name}, whose labels are not used. Unpack the tar file, and name the folder.`);
 }
 
 /** Whether a member is a file or link that is not hidden. macOS adds a hidden ._a.wav beside a.wav. */
-function isVisible({ name, kind }: Header): boolean {
+function isVisible({ name, kind }: Member): boolean {
   return kind !== "other" && name[name.lastIndexOf("/") + 1] !== ".";
 }
 

@@ -4,7 +4,7 @@ import { sumOf } from "../../core/index.js";
 import { type Spread, valueAtCount } from "./distribution.js";
 import { html, type Markup } from "./markup.js";
 import type { Report } from "./report.js";
-import { amountOf, outlineOf, percent, summaryOf } from "./report-text.js";
+import { outlineOf, percent, sizeOf, summaryOf } from "./report-text.js";
 
 const PLOT = { left: 52, top: 8, width: 380, height: 150 };
 const MOST_BARS = 100;
@@ -41,7 +41,7 @@ export function reportPage(report: Report): string {
     text,
   ]);
   const views = Object.entries(report.by).map(([name, view]) => {
-    const groups = view.groups.map((group) => [String(group.value ?? "(none)"), amountOf(group), group.tokens]);
+    const groups = view.groups.map((group) => [String(group.value ?? "(none)"), sizeOf(group), group.tokens]);
     return section(`By ${name}: ${outlineOf(view)}`, ["Value", "Speech", "Tokens"], groups);
   });
   const recipe = report.fingerprint === null ? "" : ` of recipe ${report.fingerprint.slice(0, 12)}`;

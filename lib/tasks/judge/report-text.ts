@@ -46,8 +46,13 @@ export function summaryOf(report: Report): Rows {
   return rows;
 }
 
-export function amountOf({ utterances: count, hours }: Pick<Group, "utterances" | "hours">): string {
+function amountOf({ utterances: count, hours }: Pick<Group, "utterances" | "hours">): string {
   return utterances(count) + (Number.isNaN(hours) ? "" : `, ${hours.toFixed(hours < 10 ? 3 : 1)} hours`);
+}
+
+/** A small group would show as no hours at all. */
+export function sizeOf(group: Group): string {
+  return group.hours < 0.1 ? `${utterances(group.utterances)}, ${(3600 * group.hours).toFixed(1)} s` : amountOf(group);
 }
 
 /** Says how many values a field has, and where its numbers lie. */
@@ -68,7 +73,7 @@ export function reportText(report: Report, asked: readonly string[] = []): strin
 function viewRows(name: string, view: View, isAsked: boolean): Rows {
   const isMeasure = view.range !== undefined && view.values > LISTED_VALUES;
   const groups = isAsked ? view.groups : isMeasure ? [] : view.groups.slice(0, LISTED_VALUES);
-  const lines = groups.map((group) => `${group.value ?? "(none)"}: ${amountOf(group)}`);
+  const lines = groups.map((group) => `${group.value ?? "(none)"}: ${sizeOf(group)}`);
   if (groups.filter(({ value }) => value !== null).length < view.values) lines.unshift(outlineOf(view));
   return lines.map((line, index) => [index === 0 ? `By ${name}` : "", line]);
 }

@@ -149,7 +149,7 @@ describe("bad audio", () => {
 
   it("takes only a file of text for a list", async () => {
     const lines = "Dear reader,\nthis is no audio.\n";
-    await refused(saved("notes", lines), "AUDIO_UNREADABLE", /give it a header line/);
+    await refused(saved("notes", lines), "AUDIO_UNREADABLE", /name its columns with --columns/);
     await refused(Buffer.from(lines), "AUDIO_UNREADABLE", /convert it with `ffmpeg[^`]*`\.$/);
     await refused(saved("a.mp3", `\0${lines}`), "AUDIO_UNREADABLE", /convert it with `ffmpeg[^`]*`\.$/);
   });

@@ -7,7 +7,8 @@ import { findPrograms } from "../../../dist/setup/programs.js";
 import { correlation, fixture, fixturePath, joined, refused, samplesOf, shortSamples } from "../../support/audio.js";
 import { runScript } from "../../support/cli.js";
 import { collect } from "../../support/collect.js";
-import { golden, saved, scratch, sharedData, skip } from "../../support/files.js";
+import { tree } from "../../support/corpus.js";
+import { fixtures, golden, saved, scratch, sharedData, skip } from "../../support/files.js";
 
 const SPEECH = golden("audio/4970-29095-0013.flac");
 const VIDEO = ["-f", "lavfi", "-i", "testsrc=duration=2:size=64x48:rate=25"];
@@ -32,6 +33,14 @@ describe("audio that takes ffmpeg", () => {
       await samplesOf({ path: saved("a.tar", joined("abc", bytes, "d")), offset: 3, length: bytes.length }),
       samples,
     );
+  });
+
+  it("is shorten SPHERE too, also as .wv1 and .wv2, and is damaged wherever it is cut", async () => {
+    const bytes = readFileSync(fixtures("corpora/sphere-shorten/call.sph"));
+    const rows = await collect(openCorpus(tree(["a.WV1", bytes], ["b.wv2", bytes])));
+    for (const { source } of rows) assert.equal((await readAudio(source)).samples.length, 8192);
+    assert.equal(rows.length, 2);
+    for (const end of [1030, 5000, bytes.length - 400]) await refused(bytes.subarray(0, end), "AUDIO_DAMAGED");
   });
 
   it("is exact where the codec is lossless, in a video too", async () => {

@@ -108,7 +108,7 @@ describe("a folder of Parquet files", () => {
     assert.deepEqual(await idsOf(root, { onSkipped: (path) => skipped.push(path) }), ["z/train", "a"]);
     assert.deepEqual(
       skipped.sort(),
-      ["metadata.parquet", "out/train.parquet", "z/u.parquet"].map((path) => join(root, path)),
+      ["out/train.parquet", "z/u.parquet"].map((path) => join(root, path)),
     );
   });
 

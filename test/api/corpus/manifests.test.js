@@ -55,7 +55,7 @@ describe("the real samples", () => {
     assert.deepEqual([cut.text, cut.speaker], ["I'M ABIGAIL CLAFLIN YOU CAN CALL ME ABBIE", undefined]);
     assert.equal((await readAudio(cut.source)).samples.length, 96000);
     for (const { error } of await sample(this, "lhotse/cuts.000000.jsonl.gz"))
-      assert.match(error.message, /no recording.*Shar/);
+      assert.match(error.message, /no recording.*Features/);
   });
 
   it("of NeMo are re-based by the audio root", async function () {

@@ -2,21 +2,14 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { linkSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { countCorpus } from "../../../dist/corpus/index.js";
 import { readAudio } from "../../../dist/index.js";
-import { idsOf, list, listFile, tree } from "../../support/corpus.js";
+import { idsOf, list, listFile, tarOf, tree } from "../../support/corpus.js";
 import { wavBytes } from "../../support/wav.js";
 
 const METADATA = Buffer.from(parquetWriteBuffer({ columnData: [{ name: "caption", data: ["a dog"] }] }));
-
-/** Written by the system's tar, with the members in the order given. */
-function tarOf(members, format = "gnu") {
-  const names = members.map((member) => [member].flat()[0]);
-  return execFileSync("tar", ["-c", `--format=${format}`, "-C", tree(...members), "-f", "-", ...names]);
-}
 
 describe("a WebDataset shard", () => {
   const long = `${"d".repeat(90)}/é${"k".repeat(60)}`;
@@ -75,9 +68,9 @@ describe("a WebDataset shard", () => {
     assert.deepEqual(await idsOf(tree("a.wav", ["download.tar", tarOf(["b.wav"])])), ["a"]);
   });
 
-  it("says why, where it is compressed, has no audio, or has a link", async () => {
+  it("says why, where it is compressed with zstd, has no audio, or has a link", async () => {
     const cause = async (name, bytes) => (await listFile(name, bytes)).at(-1).error.message;
-    assert.match(await cause("a.tar.gz", gzipSync(tarOf(["a.wav"]))), /gunzip/);
+    assert.match(await cause("a.tar", Buffer.from("28b52ffd00", "hex")), /compressed with zstd.*unzstd/);
     assert.match(await cause("a.tar", tarOf(["a.jpg"])), /no audio/);
     const root = tree("a.wav");
     linkSync(join(root, "a.wav"), join(root, "b.wav"));

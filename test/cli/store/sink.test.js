@@ -32,7 +32,7 @@ async function run(
     const { id, version = 0, fate } = entry;
     const source = { place: `${id} v${version} ${fate === "bad"}`, load() {} };
     const utterance = { id, split: "train", ordinal, source, dropped: fate === "dropped" || undefined };
-    const ticket = sink.admit(utterance);
+    const ticket = await sink.admit(utterance);
     if (ticket === "done") continue;
     worked++;
     const error = fate === "bad" ? new SpeechError("AUDIO_DAMAGED", "bad") : undefined;

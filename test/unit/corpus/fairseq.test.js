@@ -122,7 +122,7 @@ describe("a fairseq manifest", () => {
       manifest(rows(2), "other.WAV"),
       manifest(readFileSync(golden("audio/4970-29095-0013.flac")), "other.tsv"),
       manifest("Notes\nSee a.wav\n", "other.txt"),
-      manifest("", "other.tsv"),
+      manifest("", "other"),
     ]) {
       assert.deepEqual(await sourcesOf(path), [path]);
     }
