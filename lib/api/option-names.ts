@@ -9,13 +9,23 @@ export const OPTION_NAMES: FlagNames = Object.fromEntries(
 
 export const rethrowForApi: (error: unknown) => never = rethrowWith(OPTION_NAMES);
 
-/** Passes items through, and rewords their errors and any thrown error to name options as the API does. */
-export async function* inApiTerms<Item extends { error?: SpeechError }>(
+/**
+ * Passes items through, and rewords their errors and any thrown error to name options as the API does. It is no
+ * generator, which would cost a listing a tenth of its speed.
+ */
+export function inApiTerms<Item extends { error?: SpeechError }>(
   items: AsyncIterable<Item>,
-): AsyncGenerator<Item, void> {
-  try {
-    for await (const item of items) yield item.error ? { ...item, error: reworded(item.error, OPTION_NAMES) } : item;
-  } catch (error) {
-    rethrowForApi(error);
-  }
+): AsyncIterableIterator<Item> {
+  const inner = items[Symbol.asyncIterator]();
+  const reword = (step: IteratorResult<Item>): IteratorResult<Item> =>
+    step.done || !step.value.error
+      ? step
+      : { done: false, value: { ...step.value, error: reworded(step.value.error, OPTION_NAMES) } };
+  return {
+    next: () => inner.next().then(reword, rethrowForApi),
+    return: async () => (await inner.return?.()) ?? { done: true, value: undefined },
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+  };
 }

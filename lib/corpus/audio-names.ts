@@ -7,7 +7,10 @@ const EXTENSIONS = new Set(`${DECODED} ${NEEDING_FFMPEG}`.split(" ").map((name) 
 
 /** Decides which files of a folder are listed. How one is decoded depends on its content alone. */
 export function hasAudioExtension(path: string): boolean {
-  return EXTENSIONS.has(extname(path).toLowerCase());
+  const dot = path.lastIndexOf(".");
+  if (dot < 1 || path[dot - 1] === "/") return false;
+  const extension = path.slice(dot);
+  return EXTENSIONS.has(extension) || EXTENSIONS.has(extension.toLowerCase());
 }
 
 export function withoutExtension(path: string): string {

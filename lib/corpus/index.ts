@@ -111,7 +111,9 @@ async function* utterances(selection: Selection): AsyncGenerator<Utterance> {
   const onField = selection.fields || selection.onLeftOut ? filter.onField : undefined;
   const fitsDuration = durationTest(selection);
   let [ordinal, kept] = [0, 0];
-  for await (const entry of select({ ...selection, warn, onField, passing: () => ordinal < start }, packs)) {
+  const selector = new Selector({ ...selection, warn, onField, passing: () => ordinal < start }, packs);
+  for await (const entry of selector.entries) {
+    if (!selector.takes(entry)) continue;
     throwIfAborted(selection.signal);
     const first = entry.error ? undefined : seen.claim(entry.id, placeOf(entry.source));
     if (ordinal >= start) {
@@ -125,6 +127,7 @@ async function* utterances(selection: Selection): AsyncGenerator<Utterance> {
     }
     if (++ordinal === end) break;
   }
+  selector.finish();
   filter.finish(kept === 0 && !selection.shard);
 }
 
@@ -146,16 +149,37 @@ async function* segmentsIn(selection: Selection, { start, end, packs }: Share): 
 
 /** Yields the entries of the wanted splits, and unreadable ones that might belong to one, so that they get reported. */
 async function* select(selection: Selection, packs?: Share["packs"]): AsyncGenerator<Entry & { split: string }> {
-  const [fallback = DEFAULT_SPLIT] = selection.splits ?? [];
-  let pack = -1;
-  const takesPack = packs && (() => ++pack >= packs.first && pack < packs.end);
-  let empty = !packs;
-  for await (const entry of listInputs(selection.inputs, { ...selection, takesPack })) {
-    empty = false;
-    entry.split ??= fallback;
-    if (selection.splits?.has(entry.split) ?? true) yield entry as Entry & { split: string };
+  const selector = new Selector(selection, packs);
+  for await (const entry of selector.entries) if (selector.takes(entry)) yield entry;
+  selector.finish();
+}
+
+/** The steps of `select`, for the main listing to take itself. A generator in between would slow that by a tenth. */
+class Selector {
+  readonly entries: AsyncIterable<Entry>;
+  readonly #fallback: string;
+  #isEmpty: boolean;
+
+  constructor(
+    private readonly selection: Selection,
+    packs: Share["packs"],
+  ) {
+    let pack = -1;
+    const takesPack = packs && (() => ++pack >= packs.first && pack < packs.end);
+    this.entries = listInputs(selection.inputs, { ...selection, takesPack });
+    [this.#fallback = DEFAULT_SPLIT] = selection.splits ?? [];
+    this.#isEmpty = !packs;
   }
-  if (empty) throw noAudio(selection.inputs);
+
+  takes(entry: Entry): entry is Entry & { split: string } {
+    this.#isEmpty = false;
+    entry.split ??= this.#fallback;
+    return this.selection.splits?.has(entry.split) ?? true;
+  }
+
+  finish(): void {
+    if (this.#isEmpty) throw noAudio(this.selection.inputs);
+  }
 }
 
 function countSelected(selection: Selection, packs: Share["packs"], ids?: Hash): Promise<number> {

@@ -4,6 +4,7 @@ import { posix } from "node:path";
 import { type DigestedAudio, isBadInput, type ReadyAudio, SpeechError } from "../../core/index.js";
 import { durationOf } from "../../engine/audio.js";
 import { hasAudioExtension, withoutExtension } from "../audio-names.js";
+import { whenReady } from "../eventually.js";
 import { ALREADY_CUT, Cutter, TIMES_CURE } from "../fields/cutter.js";
 import { timesOf } from "../fields/times.js";
 import { asWritten, cell, nameOf } from "../fields/values.js";
@@ -126,7 +127,7 @@ class TypedRows {
       recording: recording ?? name ?? entry.id,
       isUnnamed,
     });
-    return cut instanceof Promise ? cut.then(checked) : checked(cut);
+    return whenReady(cut, checked);
   }
 
   #sourceOf(

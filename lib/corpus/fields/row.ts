@@ -3,6 +3,7 @@
 import { basename, dirname } from "node:path";
 import { isJsonObject } from "../../core/index.js";
 import { withoutExtension } from "../audio-names.js";
+import { whenReady } from "../eventually.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { badRow, nameRow, problemOfPath, type Where } from "../manifests/problems.js";
 import { splitByName } from "../manifests/split-name.js";
@@ -78,7 +79,7 @@ export class RowReader {
       if (duration) entry.statedDuration = duration;
       const cut = this.#cutter.cut({ entry, values, columns, times, recording, isUnnamed: ownId === undefined });
       const checked = (result: Entry | string) => (typeof result === "string" ? bad(result, TIMES_CURE) : result);
-      return cut instanceof Promise ? cut.then(checked) : checked(cut);
+      return whenReady(cut, checked);
     };
     if (isSamples) {
       const rate = inner?.sampling_rate ?? inner?.sample_rate ?? inner?.sampleRate ?? cell(values, at.rate);
@@ -90,6 +91,6 @@ export class RowReader {
       at.audio < 0
         ? this.#locator.byId(String(audio))
         : this.#locator.locate(String(audio), nameOf(cell(values, shard)));
-    return located instanceof Promise ? located.then(complete) : complete(located);
+    return whenReady(located, complete);
   }
 }

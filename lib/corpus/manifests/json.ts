@@ -15,7 +15,8 @@ const LINES = /^(\xef\xbb\xbf)?\s*([^\s{][^\r\n]*[\r\n]\s*){0,3}\{\s*"/;
 
 /** An object whose first member is an object. */
 const KEYED = /^(\xef\xbb\xbf)?\s*\{(?=\s*"[^"]*"\s*:\s*\{)/;
-/** A number of 16 digits may lie past 2^53, where JSON.parse would round it. */
+/** A number of 16 digits may lie past 2^53, where JSON.parse would round it. The first pattern is just quicker. */
+const MANY_DIGITS = new RegExp("\\d".repeat(16));
 const LONG_INTEGER = /[:,[]\s*-?\d{16,}\s*[,}\]]/;
 
 export interface JsonRecord extends Where {
@@ -32,7 +33,9 @@ export async function isJson(file: string): Promise<boolean> {
 export function parseRecord({ text }: Pick<JsonRecord, "text">): JsonObject | string {
   if (text === undefined) return `The record is longer than ${MAX_RECORD_LENGTH} characters`;
   try {
-    const value: unknown = JSON.parse(LONG_INTEGER.test(text) ? quoteLongIntegers(text) : text);
+    const value: unknown = JSON.parse(
+      MANY_DIGITS.test(text) && LONG_INTEGER.test(text) ? quoteLongIntegers(text) : text,
+    );
     return isJsonObject(value) ? value : "This is not a JSON object";
   } catch (error) {
     const mended = replaceNonFinite(text, () => "null");

@@ -8,11 +8,12 @@ import type { TextOptions } from "../../io/encoding.js";
 import { headLines, type Line, MAX_LINE_LENGTH, readLineBatches } from "../../io/lines.js";
 import { namesAudio } from "../audio-names.js";
 import { commandAudio, commandRefusal } from "../command.js";
+import { whenReady } from "../eventually.js";
 import { ownName } from "../fields/choice.js";
 import { numberIfPlain, toNumber } from "../fields/values.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { Lookup, type Pair } from "../lookup.js";
-import { AudioLocator, type Located } from "../naming/locator.js";
+import { AudioLocator } from "../naming/locator.js";
 import { cutBetween, problemOf } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
@@ -170,9 +171,7 @@ class KaldiReader {
       const cure = `Write each line of ${basename(this.file)} as an id, a space and a path.`;
       return badRow(where, split, id, problem, cure);
     }
-    const located = this.#locator.locate(audio);
-    const complete = (found: Located): Entry => ({ id, split, ...found });
-    return located instanceof Promise ? located.then(complete) : complete(located);
+    return whenReady(this.#locator.locate(audio), (found) => ({ id, split, ...found }));
   }
 }
 

@@ -6,12 +6,13 @@ import { basename, dirname, join, resolve } from "node:path";
 import { isJsonObject, type JsonObject, quote } from "../../core/index.js";
 import type { TextOptions } from "../../io/encoding.js";
 import { commandAudio, commandRefusal } from "../command.js";
+import { type Eventually, whenAllReady, whenReady } from "../eventually.js";
 import { ownFieldsReader, type RecordColumns } from "../fields/records.js";
 import { nameOf, secondsOf } from "../fields/values.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { Lookup, type Pair } from "../lookup.js";
-import { AudioLocator } from "../naming/locator.js";
-import { lhotseCut, problemOf } from "../segments/cut.js";
+import { AudioLocator, type Located } from "../naming/locator.js";
+import { type Cut, lhotseCut, problemOf } from "../segments/cut.js";
 import { Recording, type Track } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
 import { firstRecord, parseRecord, readRecords } from "./json.js";
@@ -118,16 +119,18 @@ class LhotseReader {
     this.#own = ownFieldsReader(file, options);
   }
 
-  async supervision(id: string, item: JsonObject, text: string, where: Where): Promise<Entry> {
+  supervision(id: string, item: JsonObject, text: string, where: Where): Eventually<Entry> {
     if (this.#last?.text !== text) this.#last = { text, recording: parseRecord({ text }) };
     const { recording } = this.#last;
     if (typeof recording === "string")
       return badRow(where, this.split, id, `Its recording is malformed: ${recording}`, MEND);
     // A supervision that names no channel is on the first.
-    return this.#label(await this.entryOf(id, recording, item, where, item.channel ?? 0), [item]);
+    return whenReady(this.entryOf(id, recording, item, where, item.channel ?? 0), (entry) =>
+      this.#label(entry, [item]),
+    );
   }
 
-  async cut(id: string, item: JsonObject, where: Where): Promise<Entry> {
+  cut(id: string, item: JsonObject, where: Where): Eventually<Entry> {
     const { type, recording, supervisions, channel, custom } = item;
     const labelled = (entry: Entry) =>
       this.#label(entry, Array.isArray(supervisions) ? supervisions.filter(isJsonObject) : [], custom);
@@ -136,21 +139,21 @@ class LhotseReader {
       return badRow(where, this.split, id, `A ${nameOf(type)} is not a part of one recording`, SAVE_AUDIO);
     if (!isJsonObject(recording)) return badRow(where, this.split, id, "The cut has no recording", NAME_FILE_CUTS);
     if (!Array.isArray(recording.sources) || recording.sources[0]?.type !== "shar") {
-      return labelled(await this.entryOf(id, recording, item, where, channel));
+      return whenReady(this.entryOf(id, recording, item, where, channel), labelled);
     }
     // Lhotse Shar packs each cut's own audio, under the cut's id.
     const tar = join(dirname(this.file), basename(this.file).replace(/^cuts(\.\d+)?\..*/, "recording$1.tar"));
-    return labelled({ id, split: this.split, ...(await this.#locator.inTar(tar, id)) });
+    return this.#locator.inTar(tar, id).then((found) => labelled({ id, split: this.split, ...found }));
   }
 
   /** Makes the entry for a recording, or for the part of it that `span` gives by its start and duration. */
-  async entryOf(
+  entryOf(
     id: string,
     recording: JsonObject,
     span: JsonObject | undefined,
     where: Where,
     channel?: unknown,
-  ): Promise<Entry> {
+  ): Eventually<Entry> {
     const split = this.split;
     const bad = (problem: string, cure = MEND) => badRow(where, split, id, problem, cure);
     const transforms: unknown[] = Array.isArray(recording.transforms) ? recording.transforms : [];
@@ -162,7 +165,7 @@ class LhotseReader {
     const problem = cut && problemOf(cut);
     if (problem) return bad(problem);
 
-    const tracks: (Track & Pick<Entry, "source" | "origin">)[] = [];
+    const found: Eventually<Track & Located>[] = [];
     for (const { type, source, channels, weight } of sourcesOf(recording, channel)) {
       if (type !== "file" && type !== "command")
         return bad(`The audio is of type ${quote(nameOf(type) ?? "")}, not a file`, SAVE_AUDIO);
@@ -172,18 +175,21 @@ class LhotseReader {
       }
       const unusable = type === "file" && problemOfPath(source);
       if (unusable) return bad(unusable);
-      const found =
+      const audio =
         type === "file" ? this.#locator.locate(source) : { source: commandAudio(source.trim(), this.options) };
-      const audio = found instanceof Promise ? await found : found;
-      if (audio.error) return { id, split, ...audio };
-      tracks.push({ source: audio.source, origin: audio.origin, channels, weight });
+      found.push(whenReady(audio, ({ source, origin, error }) => ({ source, origin, error, channels, weight })));
     }
-    const [first] = tracks;
-    if (!first) {
+    if (found.length === 0) {
       const forChannel = channel === undefined ? "" : ` for channel ${[channel].flat().map(nameOf)}`;
       return bad(`The recording has no source${forChannel}`);
     }
+    return whenAllReady(found, (tracks) => this.#entryOfTracks(id, recording, tracks, cut));
+  }
 
+  #entryOfTracks(id: string, recording: JsonObject, tracks: (Track & Located)[], cut: Cut | undefined): Entry {
+    const split = this.split;
+    const first = tracks.find(({ error }) => error) ?? (tracks[0] as Track & Located);
+    if (first.error) return { id, split, source: first.source, error: first.error };
     const entry: Entry = { id, split, source: first.source };
     const duration = secondsOf(recording.duration);
     const whole = !cut || (cut.start === 0 && Math.abs((cut.end ?? 0) - duration) <= WHOLE_WITHIN_SECONDS);
