@@ -66,7 +66,10 @@ const TIME_WORDS = new Set(
 );
 
 export function plainName(name: string): string {
-  return name.toLowerCase().replace(/[\s_()[\]-]/g, "");
+  return name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[\s_()[\]-]/g, "");
 }
 
 /** Whether a name might be that of a place in a recording. */

@@ -7,8 +7,11 @@ const MISSING = /^(nan|na|n\/a|null|none|#n\/a)$/i;
 const TRUTH = /^(true|false)$/i;
 
 /** Makes a function that gives a cell its type. A cell that does not fit its column's type stays text. */
-export function cellTyper(rows: string[][], decimalComma: boolean): (cell: unknown, column: number) => unknown {
-  const toNumber = (cell: string) => numberIfPlain(decimalComma ? cell.replace(",", ".") : cell);
+export function cellTyper(rows: string[][], separator: string): (cell: unknown, column: number) => unknown {
+  // Semicolons are what spreadsheets write where the comma is decimal. Elsewhere 1,234 may as well be a thousand.
+  const hasDecimalComma = (cell: string) =>
+    separator === ";" || (separator !== "," && !/^-?[1-9]\d{0,2},\d{3}$/.test(cell));
+  const toNumber = (cell: string) => numberIfPlain(hasDecimalComma(cell) ? cell.replace(",", ".") : cell);
   const kinds: ("number" | "truth" | "text" | undefined)[] = [];
   const kindOf = (cells: string[]) => {
     const filled = cells.filter((cell) => cell !== "" && !MISSING.test(cell));

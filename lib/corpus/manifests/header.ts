@@ -87,6 +87,8 @@ export function guessLabels(rows: string[][]): string[] | undefined {
   const columns = (rows[0] ?? [])
     .slice(1)
     .map((_, index) => rows.map((cells) => cells[index + 1] ?? "").filter(Boolean));
+  // A separator at the end of each line makes an empty column.
+  while (columns.at(-1)?.length === 0) columns.pop();
   return LABELS_BY_KINDS[columns.map(kindOf).join(" ")];
 }
 
@@ -96,7 +98,7 @@ function kindOf(cells: string[]): string {
   if (cells.length === 0 || most((cell) => hasAudioExtension(cell) || /^\S*\/\S*\.\w+$/.test(cell))) return "other";
   if (most((cell) => /^\d+(\.0)?$/.test(cell))) return "number";
   if (most((cell) => !Number.isNaN(toNumber(cell)))) return "decimal";
-  if (all(/^([a-z]{2}|yue|cmn)([-_]\w+)?$/i)) return "code";
+  if (most((cell) => /^([a-z]{2}|yue|cmn)([-_]\w+)?$/i.test(cell))) return "code";
   // A name in another script is known by its repeating, since such a sentence has no spaces either.
   const repeats = cells.length > 1 && 2 * new Set(cells).size <= cells.length && all(/^\S{1,40}$/);
   return repeats || all(/^[\w-]{1,40}$/) ? "name" : "words";

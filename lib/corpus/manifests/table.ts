@@ -34,7 +34,7 @@ export async function* listTable(file: string, options: ListingOptions): AsyncGe
     throw badFile(file, `No column is known to hold the audio; the first line is ${quote(head[0]?.text ?? "")}`, cure);
   }
   const { names, dialect, rows: firstRows } = header;
-  const typed = cellTyper(firstRows, dialect.separator === ";");
+  const typed = cellTyper(firstRows, dialect.separator);
   const columns = new Columns({ ...layoutFor(file, options), names, sample: firstRows[0], typed }, options);
   if (columns.problem) throw badFile(file, columns.problem, "Check --columns.");
   const reader = new RowReader(file, options, dialect.separator !== ",");

@@ -2,7 +2,7 @@
 
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { placeOf, SpeechError } from "../../core/index.js";
+import { type ByteRange, placeOf } from "../../core/index.js";
 import { hasAudioExtension, IN_ARK, IN_RANGE, IN_TAR } from "../audio-names.js";
 import { type Entry, type ListingOptions, sharedBy } from "../listing.js";
 import { arkAudio } from "./ark.js";
@@ -80,8 +80,18 @@ export class AudioLocator {
     return this.inTar(this.paths.locate(tar), member);
   }
 
-  /** Looks for a name in the tar files beside the manifest, and then for an id among the files under the root. */
+  /** Looks for an id among the files under the root, and then for any name in the tar files beside the manifest. */
   async #search(name: string, shard?: string, asPath?: string): Promise<Located> {
+    const isId = asPath === undefined || !(hasAudioExtension(name) || name.startsWith("/"));
+    if (isId) this.#index ??= sharedBy(this.options, `index ${this.#root}`, () => AudioIndex.of(this.#root));
+    const found = isId ? (await this.#index)?.find(name) : undefined;
+    if (typeof found === "string") return { source: found };
+    const source = await this.#inTarsBeside(name, shard);
+    // A missing file is reported by the decoder.
+    return source ? { source } : { source: asPath ?? name, ...(found && { error: found }) };
+  }
+
+  async #inTarsBeside(name: string, shard?: string): Promise<ByteRange | undefined> {
     const numbered = (tar: string) => shard !== undefined && Number(/\d+(?=\.tar$)/.exec(tar)?.[0]) === Number(shard);
     const likely = [...(this.#lastTar ? [this.#lastTar] : []), ...this.#tarsBeside()];
     // NeMo names the second part of a recording a-sub1.wav, and packs the recording once, as a.wav.
@@ -91,14 +101,10 @@ export class AudioLocator {
         const source = await this.#members.find(tar, member);
         if (!source) continue;
         this.#lastTar = tar;
-        return { source };
+        return source;
       }
     }
-    // A missing file is reported by the decoder.
-    if (asPath !== undefined && (hasAudioExtension(name) || name.startsWith("/"))) return { source: asPath };
-    this.#index ??= sharedBy(this.options, `index ${this.#root}`, () => AudioIndex.of(this.#root));
-    const found = (await this.#index).find(name);
-    return found instanceof SpeechError ? { source: asPath ?? name, error: found } : { source: found };
+    return undefined;
   }
 
   #tarsBeside(): string[] {
