@@ -2,12 +2,19 @@
 //
 //   node examples/service.js 8000
 //   curl --data-binary @examples/speech.flac http://127.0.0.1:8000/
+//
+// With a codec that can stream, /live takes raw 16-bit samples of one channel, and answers with a line of JSON for the
+// new frames while the upload goes on.
+//
+//   TOKENIZER='{"codec":"kyutai/mimi"}' node examples/service.js 8000
+//   arecord -f S16_LE -r 48000 -t raw | curl -N -X POST -T . 'http://127.0.0.1:8000/live?rate=48000'
 
+import { once } from "node:events";
 import { createServer } from "node:http";
 import { loadTokenizer, readAudio } from "speechtok";
 
 const MOST_BYTES = 50e6;
-// A small file can hold hours, and calls are served in order of arrival.
+// A small file can hold hours.
 const MOST_SECONDS = 600;
 
 const tokenizer = await loadTokenizer(JSON.parse(process.env.TOKENIZER ?? "{}"));
@@ -31,15 +38,44 @@ async function answer(request, signal) {
   return [200, { tokens: Array.from(tokens), shape, frameRate }];
 }
 
-const server = createServer(async (request, response) => {
+/** The network may cut a sample in two, so an odd byte waits for the next chunk. */
+async function* samplesOf(request) {
+  let left = Buffer.alloc(0);
+  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
+    const bytes = Buffer.concat([left, chunk]);
+    left = bytes.subarray(bytes.length & ~1);
+    yield Int16Array.from({ length: bytes.length >> 1 }, (_, index) => bytes.readInt16LE(2 * index));
+  }
+}
+
+/** A client that reads slowly holds up its own upload, and nothing piles up here. */
+async function answerLive(request, response, rate, signal) {
+  const sampleRate = rate === null ? undefined : Number(rate);
+  for await (const { tokens, shape } of tokenizer.tokenizeStream(samplesOf(request), { sampleRate, signal })) {
+    if (!response.headersSent) response.writeHead(200, { "content-type": "application/jsonl" });
+    const hasRoom = response.write(`${JSON.stringify({ tokens: Array.from(tokens), shape })}\n`);
+    if (!hasRoom) await once(response, "drain", { signal });
+  }
+  response.end();
+}
+
+// Node would otherwise end a live upload after five minutes.
+const server = createServer({ requestTimeout: 0, headersTimeout: 60_000 }, async (request, response) => {
   // A client that hangs up stops its work.
   const gone = new AbortController();
   response.on("close", () => gone.abort());
-  const [status, body] = await answer(request, gone.signal).catch(({ code, message }) => [
-    code?.startsWith("AUDIO_") ? 400 : 500,
-    { code, error: message },
-  ]);
-  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+  const send = (status, body) => {
+    if (!response.headersSent) response.writeHead(status, { "content-type": "application/json" });
+    response.end(`${JSON.stringify(body)}\n`);
+  };
+  try {
+    const { pathname, searchParams } = new URL(request.url, "http://localhost");
+    if (pathname === "/live") await answerLive(request, response, searchParams.get("rate"), gone.signal);
+    else send(...(await answer(request, gone.signal)));
+  } catch ({ code = "", message }) {
+    send(/^(AUDIO_|INVALID_ARGUMENT)/.test(code) ? 400 : 500, { code, error: message });
+    request.resume();
+  }
 });
 
 server.listen(Number(process.argv[2] ?? 8000), "127.0.0.1", () =>

@@ -1,6 +1,6 @@
 import { type CorpusOptions, reword, type Utterance } from "../core/index.js";
 import { checkOptions, corpusOptions } from "../core/option-checks.js";
-import { listCorpus } from "../corpus/index.js";
+import { listCorpus, silenceWarning } from "../corpus/index.js";
 import { inApiTerms, OPTION_NAMES, rethrowForApi } from "./option-names.js";
 
 /**
@@ -15,8 +15,9 @@ import { inApiTerms, OPTION_NAMES, rethrowForApi } from "./option-names.js";
  */
 export function openCorpus(inputs: string | readonly string[], options?: CorpusOptions): AsyncIterable<Utterance> {
   const onWarning = (message: string) => process.emitWarning(reword(message, OPTION_NAMES), "SpeechWarning");
+  const onSilent = (id: string, place: string) => onWarning(silenceWarning(id, place));
   try {
-    const corpus = listCorpus(inputs, { ...checkOptions(corpusOptions, options), onWarning });
+    const corpus = listCorpus(inputs, { ...checkOptions(corpusOptions, options), onWarning, onSilent });
     return { [Symbol.asyncIterator]: () => inApiTerms(corpus) };
   } catch (error) {
     return rethrowForApi(error);

@@ -1,9 +1,9 @@
 import { parse } from "node:path";
 import { types } from "node:util";
 import {
-  type Audio,
   type CallOptions,
   fieldsOfResult,
+  type GivenAudio,
   reword,
   type Samples,
   SpeechError,
@@ -11,12 +11,20 @@ import {
   type TokenOptions,
   type Utterance,
 } from "../core/index.js";
-import { callOptions, checkOptions, invalidArgument, tokenizerOptions, tokenOptions } from "../core/option-checks.js";
+import {
+  callOptions,
+  checkOptions,
+  invalidArgument,
+  streamOptions,
+  tokenizerOptions,
+  tokenOptions,
+} from "../core/option-checks.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
 import { checkAudio } from "../engine/audio.js";
 import type { Codes, Result } from "../engine/binding.js";
 import type { Engine } from "../engine/engine.js";
 import { Decoder } from "../jobs/decoder.js";
+import { type Pieces, tokenizeLive } from "../jobs/live.js";
 import { openEngine } from "../jobs/open-engine.js";
 import { processAll } from "../jobs/pipeline.js";
 import { resolveModel } from "../recipes/resolve.js";
@@ -43,7 +51,7 @@ export interface Features {
 }
 
 /** What `tokenizeAll` takes: audio, or audio with the labels that its result should carry. */
-export type Input = Audio | (Pick<Utterance, "source"> & Partial<Utterance>);
+export type Input = GivenAudio | ({ source: GivenAudio } & Partial<Omit<Utterance, "source">>);
 
 /** What `tokenizeAll` yields: an utterance's labels, and its tokens or the reason that it was set aside. */
 export type Tokenized = Pick<Utterance, "id" | "split" | "ordinal" | "start" | "end" | "text" | "speaker" | "fields"> &
@@ -63,9 +71,9 @@ export interface Tokenizer {
    * Turns one recording into tokens. Arrays are copied, so they may be reused as soon as the call returns.
    * @throws {@link SpeechError} with an `AUDIO_` code if the audio can't be used.
    */
-  tokenize(audio: Audio, options?: TokenOptions): Promise<Tokens>;
+  tokenize(audio: GivenAudio, options?: TokenOptions): Promise<Tokens>;
   /** Gives the output of the encoder's chosen layer. */
-  features(audio: Audio, options?: CallOptions): Promise<Features>;
+  features(audio: GivenAudio, options?: CallOptions): Promise<Features>;
   /** Turns features into the tokens that `tokenize` gives for their audio. */
   quantize(features: Features, options?: TokenOptions): Promise<Tokens>;
   /**
@@ -75,7 +83,15 @@ export interface Tokenizer {
   decode(tokens: Pick<Tokens, "tokens" | "shape">, options?: CallOptions): Promise<Samples>;
   /** Tokenizes many recordings at full speed, in order. A bad one yields an `error` and the rest go on. */
   tokenizeAll(inputs: Iterable<Input> | AsyncIterable<Input>, options?: TokenOptions): AsyncGenerator<Tokenized, void>;
-  /** Lets single calls finish, ends any `tokenizeAll`, and frees the model. Later calls fail with `CLOSED`. */
+  /**
+   * Tokenizes audio as it comes in, and yields the new frames whenever there are any. Joined, they are what `tokenize`
+   * gives for the whole. The source is read only a little ahead of the caller.
+   * @param pieces - Of one channel and any length, at the model's rate unless `sampleRate` is given.
+   * @throws {@link SpeechError} from the iteration: `MODEL_UNSUPPORTED` if the model looks ahead without bound.
+   * @example `for await (const { tokens, shape } of tokenizer.tokenizeStream(microphone, { sampleRate: 48000 })) {}`
+   */
+  tokenizeStream(pieces: Pieces, options?: TokenOptions & { sampleRate?: number }): AsyncGenerator<Tokens, void>;
+  /** Lets single calls finish, ends any `tokenizeAll` or stream, and frees the model. Later calls fail with `CLOSED`. */
   close(): Promise<void>;
 }
 
@@ -105,7 +121,8 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
   dropped.register(lease, lease.engine);
   const { device, sampleRate, codebookSize, hop, stride, strides, width } = lease.engine.traits;
   const frameRate = sampleRate / (hop * stride);
-  const run: Engine["run"] = (...call) => lease.engine.run(...call).catch(rethrowForApi);
+  const run: Engine["run"] = (task, source, signal, how) =>
+    lease.engine.run(task, source, signal, { ...how, isSingle: true }).catch(rethrowForApi);
   const toTokens = ({ data, rows, columns, frames = columns, runLengths, vectors }: TokenResult): Tokens => ({
     tokens: data,
     shape: [rows, columns],
@@ -146,6 +163,16 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
         }
       }
     },
+    async *tokenizeStream(pieces, options) {
+      try {
+        if (!isIterable(pieces))
+          throw invalidArgument("The stream", "an async iterable of Float32Array or Int16Array pieces", pieces);
+        for await (const result of tokenizeLive(lease.engine, pieces, checkOptions(streamOptions, options)))
+          yield toTokens(result);
+      } catch (error) {
+        rethrowForApi(error);
+      }
+    },
     close: async () => void (await Promise.all([lease.engine.close(), lease.decoder.closed()])),
   };
 }
@@ -183,10 +210,14 @@ function checkFeatures(features: Features, width: number): Float32Array {
   return data;
 }
 
+/** An array of numbers is one clip, and no list. */
+function isIterable(value: unknown): boolean {
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return false;
+  return Symbol.iterator in value || Symbol.asyncIterator in value;
+}
+
 async function* toUtterances(inputs: Iterable<Input> | AsyncIterable<Input>): AsyncGenerator<Utterance> {
-  const iterable =
-    typeof inputs === "object" && inputs && (Symbol.iterator in inputs || Symbol.asyncIterator in inputs);
-  if (!iterable || ArrayBuffer.isView(inputs)) {
+  if (!isIterable(inputs)) {
     throw invalidArgument("The inputs", "a list or another iterable, such as openCorpus(folder)", inputs);
   }
   let position = 0;
@@ -206,6 +237,6 @@ function toUtterance(input: Input, position: number): Utterance {
     return { ...utterance, source: checkAudio(given.source) };
   } catch (error) {
     if (!(error instanceof SpeechError)) throw error;
-    return { error, ...utterance };
+    return { error, ...utterance } as Utterance;
   }
 }

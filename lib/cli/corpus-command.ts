@@ -1,6 +1,7 @@
 import { fstatSync } from "node:fs";
 import type { TokenizerOptions } from "../core/index.js";
 import { checkOptions, tokenizerOptions } from "../core/option-checks.js";
+import { CORPUS_OPTIONS } from "../core/option-table.js";
 import type { JobCorpusOptions } from "../corpus/index.js";
 import { type CorpusJob, runCorpusJob } from "../jobs/corpus-job.js";
 import type { AudioTask } from "../jobs/pipeline.js";
@@ -28,34 +29,11 @@ export function corpusJobOf(task: AudioTask, inputs: string[], { out, fairseq, .
 }
 
 export function corpusAndTokenizer(flags: TokenizerOptions & JobCorpusOptions) {
-  const {
-    split,
-    limit,
-    shard,
-    ids,
-    audioRoot,
-    minDuration,
-    maxDuration,
-    allowCommands,
-    columns,
-    encoding,
-    keep,
-    where,
-    ...rest
-  } = flags;
-  const corpus = {
-    split,
-    limit,
-    shard,
-    ids,
-    audioRoot,
-    minDuration,
-    maxDuration,
-    allowCommands,
-    columns,
-    encoding,
-    keep,
-    where,
-  };
+  const isOfCorpus = ([name]: [string, unknown]) => name in CORPUS_OPTIONS;
+  // The order of the table enters `submit`'s key for a finished job.
+  const corpus: JobCorpusOptions = Object.fromEntries(
+    Object.keys(CORPUS_OPTIONS).map((name) => [name, flags[name as "split"]]),
+  );
+  const rest = Object.fromEntries(Object.entries(flags).filter((flag) => !isOfCorpus(flag)));
   return { corpus, tokenizer: checkOptions(tokenizerOptions, rest) };
 }

@@ -53,10 +53,13 @@ export class JobDisplay implements JobObserver {
     this.#print("ERROR", `Set aside ${id}: ${error.message}`);
   }
 
-  started(device: string, threads: number, tally: Readonly<Tally>): void {
+  started(device: string, threads: number | undefined, tally: Readonly<Tally>): void {
     this.#startedAt = performance.now();
     if (this.#quiet) return;
-    this.inform(device === "cpu" ? `Running on the CPU with ${counted(threads, "thread")}.` : `Running on ${device}.`);
+    if (threads !== undefined)
+      this.inform(
+        device === "cpu" ? `Running on the CPU with ${counted(threads, "thread")}.` : `Running on ${device}.`,
+      );
     this.#timer = setInterval(() => this.#show(tally), this.#bar ? BAR_INTERVAL_MS : LOG_INTERVAL_MS).unref();
   }
 
@@ -76,7 +79,10 @@ export class JobDisplay implements JobObserver {
     if (this.#bar) process.stderr.write(CLEAR_LINE);
   }
 
-  summarize({ done, alreadyDone, dropped, setAside, skipped, leftOut, audioSeconds }: Tally, files: string[]): void {
+  summarize(
+    { done, alreadyDone, dropped, setAside, skipped, silent, leftOut, audioSeconds }: Tally,
+    files: string[],
+  ): void {
     const elapsed = this.#elapsed();
     const work =
       audioSeconds === undefined
@@ -87,6 +93,7 @@ export class JobDisplay implements JobObserver {
       alreadyDone > 0 && `${alreadyDone} already done.`,
       dropped > 0 && `${dropped} dropped ${this.#hasConditions ? "by the filters" : "for their duration"}.`,
       setAside > 0 && `${setAside} set aside.`,
+      silent && `${counted(silent, "recording")} had no speech.`,
       skipped > 0 && `Skipped ${counted(skipped, "file")} not named as audio.`,
       leftOut && leftOutSentence(leftOut),
       files.length > 0 && `Wrote ${files.join(", ")}`,
@@ -123,11 +130,12 @@ function leftOutSentence(names: string[]): string {
 }
 
 export function progressLine(tally: Readonly<Tally>, elapsed: number): string {
-  const { done, setAside, audioSeconds, total } = tally;
+  const { done, setAside, audioSeconds, scannedSeconds, total } = tally;
   const [finished, worked] = [finishedOf(tally), done + setAside];
   const parts = [
     total === undefined ? `${finished}` : `${finished}/${total}`,
     audioSeconds !== undefined && `${span(audioSeconds)} of audio, ${(audioSeconds / elapsed).toFixed(1)}x real time`,
+    scannedSeconds !== undefined && scannedSeconds !== audioSeconds && `${span(scannedSeconds)} searched for cuts`,
     total !== undefined && worked > 0 && `${span((Math.max(0, total - finished) * elapsed) / worked)} left`,
   ];
   return parts.filter(Boolean).join(", ");

@@ -13,6 +13,7 @@ interface Commands {
 const OWN: Commands[] = [
   { names: ["tokenize"], load: async () => (await import("./tokenize.js")).addTokenizeCommand },
   { names: ["features"], load: async () => (await import("./features.js")).addFeaturesCommand },
+  { names: ["segment"], load: async () => (await import("./segment.js")).addSegmentCommand },
   { names: ["status"], load: async () => (await import("./status.js")).addStatusCommand },
   { names: ["export"], load: async () => (await import("./export.js")).addExportCommand },
   { names: ["train"], load: async () => (await import("./train.js")).addTrainCommand },

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { bitrateOf, partsOf } from "../recipes/preset.js";
 import { addPresetFiles } from "../recipes/preset-add.js";
 import { DEFAULT_PRESET, isPresetReady, listPresets, presetFiles, requirePreset } from "../recipes/presets.js";
+import { vadWeights } from "../setup/vad-weights.js";
 import { showDownloads } from "./download-progress.js";
 
 const ADD_EXAMPLE = "\nExample:\n  speechtok models add data2vec_large_l18 vox_pretrained.pt data2vec_large_l18.pkl";
@@ -15,8 +16,8 @@ export function addModelsCommand(program: Command): void {
     .action(list);
   models
     .command("pull")
-    .description("fetch a preset's files ahead of time, and print their paths")
-    .argument("<name>", "a preset")
+    .description("fetch a preset's files or the VAD's ahead of time, and print their paths")
+    .argument("[name]", "a preset, or vad (default: the default preset and the VAD)")
     .addHelpText("after", "\nExample:\n  speechtok models pull hubert_base_l9_km500")
     .action(pull);
   models
@@ -55,9 +56,12 @@ function list({ json }: { json?: boolean }): void {
     );
 }
 
-async function pull(name: string): Promise<void> {
-  const files = await presetFiles(requirePreset(name), { onProgress: showDownloads() });
-  console.log(Object.values(files).join("\n"));
+async function pull(name?: string): Promise<void> {
+  const onProgress = showDownloads();
+  const isVad = /^(vad|silero([-_]vad)?)$/.test(name ?? "");
+  if (!isVad)
+    console.log(Object.values(await presetFiles(requirePreset(name ?? DEFAULT_PRESET), { onProgress })).join("\n"));
+  if (isVad || name === undefined) console.log(await vadWeights(onProgress));
 }
 
 async function add(name: string, files: string[]): Promise<void> {

@@ -6,6 +6,7 @@ import { CORPUS_OPTIONS, MODEL_OPTIONS, RUN_OPTIONS, shapeOf, wholeSchema } from
 export const sampleRateSchema = wholeSchema(1, 2 ** 31 - 1);
 export const callOptions = z.strictObject({ signal: z.instanceof(AbortSignal, { error: "an AbortSignal" }) }).partial();
 export const tokenOptions = callOptions.extend({ vectors: z.boolean("true or false") }).partial();
+export const streamOptions = tokenOptions.extend({ sampleRate: wholeSchema(1000, 768_000) }).partial();
 export const readAudioOptions = callOptions
   .extend({ sampleRate: sampleRateSchema, maxDuration: CORPUS_OPTIONS.maxDuration.schema })
   .partial();

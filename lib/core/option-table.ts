@@ -26,6 +26,8 @@ const DEVICES = "auto, all, cpu, cuda, cuda:N, or up to 64 of the last three wit
 const DEVICE = "(cpu|cuda(:(0|[1-9]\\d?))?)";
 const OVERLAP = "a number of seconds from 0 to 3600";
 const NAMES = "a name or a list of names";
+const SEGMENT = "vad, subtitles, or a number of seconds from 0.1 to 86400";
+const LENGTH = "a number of seconds from 0.5 to 86400";
 const COLUMNS = "a list such as audio=source,text=target or audio,speaker,,text";
 
 export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
@@ -150,6 +152,21 @@ export const CORPUS_OPTIONS = {
     repeats: true,
     help: "only rows where a field compares so, such as 'dnsmos>=3' or language=en; may be repeated",
   },
+  segment: number(
+    z.union([z.enum(["vad", "subtitles"]), z.number().min(0.1, SEGMENT).max(86_400, SEGMENT)], SEGMENT),
+    "how",
+    "cut each input into utterances: vad (at pauses), subtitles, or a number of seconds",
+  ),
+  maxSegment: number(
+    z.number(LENGTH).min(0.5, LENGTH).max(86_400, LENGTH),
+    "seconds",
+    "with vad: the longest segment (default: 30)",
+  ),
+  joinPauses: number(
+    z.number(OVERLAP).min(0, OVERLAP).max(3600, OVERLAP),
+    "seconds",
+    "with vad: join segments that are less than this apart (default: 1)",
+  ),
 } satisfies Record<string, Option>;
 
 const ALL = { ...MODEL_OPTIONS, ...RUN_OPTIONS, ...CORPUS_OPTIONS };

@@ -109,6 +109,12 @@ export interface CorpusOptions extends CallOptions {
   keep?: string | readonly string[];
   /** Conditions on fields, such as `"dnsmos>=3"`. An utterance that fails one keeps its place, marked as `dropped`. */
   where?: string | readonly string[];
+  /** Cuts each input into utterances: at pauses, at the cues of the subtitles beside it, or every so many seconds. */
+  segment?: "vad" | "subtitles" | number;
+  /** With `vad`: the most seconds of a segment. Default 30. */
+  maxSegment?: number;
+  /** With `vad`: joins neighbours that are less than this many seconds apart, while they fit. Default 1. */
+  joinPauses?: number;
   /** Called for each file in a folder whose name is not that of audio, every time the corpus is iterated. */
   onSkipped?: (path: string) => void;
 }

@@ -29,6 +29,9 @@ export type ReadyAudio = string | Uint8Array | ByteRange | Samples;
 
 export type Audio = ReadyAudio | DeferredAudio;
 
+/** What the API takes as audio. Samples may also be 16-bit integers. */
+export type GivenAudio = Audio | { samples: Int16Array; sampleRate: number };
+
 export function isDeferred(source: unknown): source is DeferredAudio {
   return typeof (source as Partial<DeferredAudio> | null | undefined)?.load === "function";
 }

@@ -3,12 +3,16 @@ import { stat } from "node:fs/promises";
 import { basename } from "node:path";
 import { isDeferred, placeOf, SpeechError, throwIfAborted, type Utterance } from "../core/index.js";
 import { durationTest } from "./duration-filter.js";
+import type { Eventually } from "./eventually.js";
 import { listManifest } from "./fairseq.js";
+import { Condition } from "./fields/condition.js";
 import { FieldFilter } from "./fields/filter.js";
 import { listInputs } from "./inputs.js";
 import { DEFAULT_SPLIT, type Entry, sidePass } from "./listing.js";
 import { checkSelection, type JobCorpusOptions, type Selection } from "./options.js";
 import { SeenIds } from "./seen-ids.js";
+import type { Listed } from "./segmenting/segmenter.js";
+import type { Segmenting } from "./segmenting/settings.js";
 import type { Recording } from "./segments/recording.js";
 import { RecordingCache } from "./segments/recording-cache.js";
 import { Segment } from "./segments/segment.js";
@@ -24,7 +28,7 @@ export function listCorpus(
   options: JobCorpusOptions = {},
 ): AsyncIterable<Utterance> {
   const selection = checkSelection(inputs, options);
-  return { [Symbol.asyncIterator]: () => utterances({ ...selection, iteration: {} }) };
+  return { [Symbol.asyncIterator]: () => new Listing({ ...selection, iteration: {} }).utterances() };
 }
 
 /**
@@ -49,7 +53,7 @@ export function openManifest(path: string, shard?: Shard): AsyncIterable<Utteran
 }
 
 /**
- * Counts the utterances that `listCorpus` gives. For a Parquet file, it reads only the footer.
+ * Counts the utterances that `listCorpus` gives, or the recordings that it cuts. For a Parquet file, it reads only the footer.
  * @param how - With `cheaply`, it throws sooner than unpack a gzipped tar file.
  */
 export async function countCorpus(
@@ -80,7 +84,7 @@ async function shareOf(selection: Selection): Promise<Share> {
   const part = packs ? packs.part : shard;
   if (!part || part.count === 1) return { start: 0, end: limit, packs };
   const total = await countSelected(selection, packs, selection.onDivided && ids);
-  if (!packs) selection.onDivided?.({ digest: ids.digest("hex"), total });
+  if (!packs) selection.onDivided?.({ digest: ids.digest("hex"), ...(!selection.segmenting && { total }) });
   const [start, end] = shardRange(part, total);
   return { start, end, counted: true, packs };
 }
@@ -96,39 +100,91 @@ async function countPacks(selection: Selection, names: Hash): Promise<number> {
   return total;
 }
 
-async function* utterances(selection: Selection): AsyncGenerator<Utterance> {
-  await requireAudioRoot(selection.audioRoot);
-  await requireSplits(selection);
-  const share = await shareOf(selection);
-  const { start, end, packs } = share;
-  if (start === end) return;
+/** Whether a field is known before a recording is cut. A condition on any other waits for the segments. */
+function isOfRecording(field: string, { segment }: Pick<JobCorpusOptions, "segment">): boolean {
+  // Subtitles may name the speakers.
+  return field === "speaker" ? segment !== "subtitles" : !["id", "text", "start", "end", "duration"].includes(field);
+}
 
-  // Earlier shards are listed too, so that what is a duplicate does not depend on the sharding.
-  const seen = new SeenIds();
-  const recordings = new RecordingCache(() => segmentsIn(selection, share));
-  const warn = selection.onWarning && onceEach(selection.onWarning);
-  const filter = new FieldFilter(selection.fields, warn, selection.onLeftOut);
-  const onField = selection.fields || selection.onLeftOut ? filter.onField : undefined;
-  const fitsDuration = durationTest(selection);
-  let [ordinal, kept] = [0, 0];
-  const selector = new Selector({ ...selection, warn, onField, passing: () => ordinal < start }, packs);
-  for await (const entry of selector.entries) {
-    if (!selector.takes(entry)) continue;
-    throwIfAborted(selection.signal);
-    const first = entry.error ? undefined : seen.claim(entry.id, placeOf(entry.source));
-    if (ordinal >= start) {
-      if (first !== undefined) entry.error = duplicate(entry, first);
-      const utterance = filter.apply(Object.assign(entry, { ordinal }));
-      if (entry.source instanceof Segment) entry.source.share(recordings, ordinal);
-      if (fitsDuration && !utterance.error && !utterance.dropped && !(await fitsDuration(utterance)))
-        utterance.dropped = true;
-      if (!utterance.dropped && !utterance.error) kept++;
-      yield utterance;
-    }
-    if (++ordinal === end) break;
+/** The conditions that apply to whole recordings. */
+export function whereOfRecordings(options: JobCorpusOptions): string[] {
+  return [options.where ?? []].flat().filter((text) => isOfRecording(new Condition(text).field, options));
+}
+
+/** One iteration of a corpus. */
+class Listing {
+  readonly #selection: Selection;
+  readonly #filter: FieldFilter;
+  readonly #fitsDuration: ReturnType<typeof durationTest>;
+
+  constructor(selection: Selection) {
+    const warn = selection.onWarning && onceEach(selection.onWarning);
+    this.#filter = new FieldFilter(selection.fields, warn, selection.onLeftOut);
+    const onField = selection.fields || selection.onLeftOut ? this.#filter.onField : undefined;
+    this.#selection = { ...selection, warn, onField };
+    this.#fitsDuration = durationTest(selection);
   }
-  selector.finish();
-  filter.finish(kept === 0 && !selection.shard);
+
+  utterances(): AsyncIterator<Utterance> {
+    const { choose = (all) => all, segmenting } = this.#selection;
+    const inputs = choose(this.#inputs());
+    return segmenting ? this.#segments(inputs as AsyncIterable<Listed>, segmenting) : inputs[Symbol.asyncIterator]();
+  }
+
+  async *#inputs(): AsyncGenerator<Utterance> {
+    const selection = this.#selection;
+    await requireAudioRoot(selection.audioRoot);
+    await requireSplits(selection);
+    const share = await shareOf(selection);
+    const { start, end, packs } = share;
+    if (start === end) return;
+
+    // Earlier shards are listed too, so that what is a duplicate does not depend on the sharding.
+    const seen = new SeenIds();
+    const recordings = new RecordingCache(() => segmentsIn(selection, share));
+    let [ordinal, kept] = [0, 0];
+    const selector = new Selector({ ...selection, passing: () => ordinal < start }, packs);
+    for await (const entry of selector.entries) {
+      if (!selector.takes(entry)) continue;
+      throwIfAborted(selection.signal);
+      const first = entry.error ? undefined : seen.claim(entry.id, placeOf(entry.source));
+      if (ordinal >= start) {
+        if (first !== undefined) entry.error = duplicate(entry, first);
+        if (entry.source instanceof Segment) entry.source.share(recordings, ordinal);
+        const listed = Object.assign(entry, { ordinal });
+        const judged = selection.segmenting ? this.#judgeRecording(listed) : this.#judge(listed);
+        const utterance = judged instanceof Promise ? await judged : judged;
+        if (!utterance.dropped && !utterance.error) kept++;
+        yield utterance;
+      }
+      if (++ordinal === end) break;
+    }
+    selector.finish();
+    this.#filter.finish(kept === 0 && !selection.shard);
+  }
+
+  async *#segments(inputs: AsyncIterable<Listed>, how: Segmenting): AsyncGenerator<Utterance> {
+    // The VAD's code is loaded only for those who need it.
+    const { segmentsOf } = await import("./segmenting/segmenter.js");
+    let ordinal = 0;
+    for await (const entry of segmentsOf(inputs, how, this.#selection)) {
+      throwIfAborted(this.#selection.signal);
+      yield this.#judge(Object.assign(entry, { ordinal: ordinal++ }));
+    }
+  }
+
+  #judge(entry: Listed): Eventually<Utterance> {
+    const utterance = this.#filter.apply(entry);
+    if (!this.#fitsDuration || utterance.error || utterance.dropped) return utterance;
+    return this.#fitsDuration(utterance).then((fits) =>
+      fits ? utterance : Object.assign(utterance, { dropped: true as const }),
+    );
+  }
+
+  #judgeRecording(entry: Listed): Listed {
+    this.#filter.judge(entry, (field) => isOfRecording(field, this.#selection));
+    return entry;
+  }
 }
 
 function onceEach(tell: (message: string) => void): (topic: string, message: string) => void {
@@ -247,4 +303,8 @@ function duplicate({ id, source, manifest }: Entry, first: string): SpeechError 
 
 function nameInputs(inputs: readonly string[]): string {
   return inputs.length <= 3 ? inputs.join(", ") : `${inputs[0]} and ${inputs.length - 1} other inputs`;
+}
+
+export function silenceWarning(id: string, place: string): string {
+  return `No speech was found in ${id} (${place}), so it gives no utterance.`;
 }

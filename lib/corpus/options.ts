@@ -1,14 +1,21 @@
-import type { CorpusOptions } from "../core/index.js";
+import type { CorpusOptions, Utterance } from "../core/index.js";
 import { checkOptions, corpusOptions, invalidArgument } from "../core/option-checks.js";
 import type { DownloadProgress } from "../net/download.js";
 import { expandPattern } from "./braces.js";
 import { FieldChoice } from "./fields/choice.js";
 import { parseColumns } from "./fields/named-columns.js";
 import type { ListingOptions } from "./listing.js";
+import type { SegmentListeners } from "./segmenting/segmenter.js";
+import { type Segmenting, segmentingOf } from "./segmenting/settings.js";
 import { type Division, parseShard, type Shard } from "./shard.js";
 
+/** A segment always keeps these, since they lead back to its audio. */
+const SEGMENT_FIELDS = ["recording", "start", "end"];
+
 /** What commands may add to the API's options. */
-export interface JobCorpusOptions extends CorpusOptions {
+export interface JobCorpusOptions extends CorpusOptions, SegmentListeners {
+  /** Takes a part of the inputs, before any are cut into segments. */
+  choose?(inputs: AsyncIterable<Utterance>): AsyncIterable<Utterance>;
   /** The config of a dataset that has any: a card's, or else the name of a folder of Parquet files. */
   config?: string;
   /** The cache folder for files from the Hub, in place of `HF_HUB_CACHE`. */
@@ -24,7 +31,11 @@ export interface JobCorpusOptions extends CorpusOptions {
 }
 
 /** The arguments of a listing, checked and copied. */
-export interface Selection extends ListingOptions, Pick<JobCorpusOptions, "onWarning" | "onLeftOut"> {
+export interface Selection
+  extends ListingOptions,
+    SegmentListeners,
+    Pick<JobCorpusOptions, "onWarning" | "onLeftOut" | "choose" | "segment"> {
+  segmenting?: Segmenting;
   inputs: readonly string[];
   limit: number;
   shard?: Shard;
@@ -34,7 +45,8 @@ export interface Selection extends ListingOptions, Pick<JobCorpusOptions, "onWar
 }
 
 export function checkSelection(inputs: string | readonly string[], options: JobCorpusOptions): Selection {
-  const { config, downloadTo, onDownload, onWait, onDivided, onWarning, onLeftOut, ...given } = options;
+  const { config, downloadTo, onDownload, onWait, onDivided, onWarning, onLeftOut, ...others } = options;
+  const { choose, cutMemory, onScanned, onSilent, ...given } = others;
   const {
     split = [],
     limit,
@@ -54,10 +66,12 @@ export function checkSelection(inputs: string | readonly string[], options: JobC
     throw invalidArgument("--min-duration", `at most --max-duration, ${maxDuration}`, minDuration);
   }
   const splits = [split].flat();
-  const fields = new FieldChoice([keep].flat(), [where].flat());
+  const segmenting = segmentingOf(rest);
+  const fields = new FieldChoice([keep, segmenting ? SEGMENT_FIELDS : []].flat(), [where].flat());
   return {
     ...rest,
     ...{ config, downloadTo, onDownload, onWait, onDivided, onWarning, onLeftOut },
+    ...{ choose, cutMemory, onScanned, onSilent, segmenting },
     inputs: expandInputs(paths),
     columns: columns === undefined ? undefined : parseColumns(columns),
     fields: fields.keepsAny || fields.asked.length > 0 ? fields : undefined,

@@ -11,7 +11,7 @@ export interface Shard {
 export interface Division {
   /** A hash of the ids in order, or of the names of the tar and Parquet files. It must be equal for all the shards. */
   digest: string;
-  /** The number of utterances. It is set only if the shards divide utterances, not files. */
+  /** The number of utterances. It is set only if the shards divide utterances, not files or recordings. */
   total?: number;
 }
 

@@ -3,6 +3,7 @@ import { types } from "node:util";
 import {
   type Audio,
   type ByteRange,
+  type GivenAudio,
   isDeferred,
   onAbort,
   placeOf,
@@ -19,7 +20,7 @@ import { binding, type Cancellable, toSpeechError, type WantedAudio } from "./bi
  * @throws {@link SpeechError} with an `AUDIO_` code.
  * @example `const { samples, sampleRate } = await readAudio("hello.flac");`
  */
-export async function readAudio(audio: Audio, options?: ReadAudioOptions): Promise<Samples> {
+export async function readAudio(audio: GivenAudio, options?: ReadAudioOptions): Promise<Samples> {
   const { signal, ...wanted } = checkOptions(readAudioOptions, options);
   return decode(checkAudio(audio), wanted, signal);
 }
@@ -97,11 +98,17 @@ export function checkAudio(audio: unknown): Audio {
   }
   if (!("samples" in audio)) return checkRange(audio as ByteRange);
   const { samples, sampleRate } = audio as Samples;
-  if (!types.isFloat32Array(samples)) throw invalidArgument("samples", "a Float32Array", samples);
+  if (!types.isFloat32Array(samples) && !types.isInt16Array(samples))
+    throw invalidArgument("samples", "a Float32Array or an Int16Array", samples);
   if (!sampleRateSchema.safeParse(sampleRate).success) {
     throw invalidArgument("sampleRate", "a whole number of samples a second", sampleRate);
   }
-  return { samples, sampleRate };
+  return { samples: toFloats(samples), sampleRate };
+}
+
+/** Scales 16-bit samples as the decoder does. */
+export function toFloats(samples: Float32Array | Int16Array): Float32Array {
+  return types.isFloat32Array(samples) ? samples : new Float32Array(samples).map((sample) => sample / 32768);
 }
 
 function checkRange({ path, offset, length }: ByteRange): ByteRange {

@@ -95,6 +95,10 @@ export interface ModelTraits {
   stride: number;
   /** For codebooks of different rates: how many times each one's codes are repeated. */
   strides?: number[];
+  /** If a clip may be given in pieces: the samples that each but the last must be a multiple of. Otherwise it is 0. */
+  pieceSamples: number;
+  /** Whether it takes pieces of any length, and looks only a bounded way ahead. */
+  runsLive: boolean;
   /** Whether tokens come with run lengths. */
   runLengths?: true;
 }
@@ -121,8 +125,29 @@ export interface Codes {
   strides?: readonly number[];
 }
 
+/** How a request is run. */
+export interface Handling {
+  vectors?: boolean;
+  /** Live streams go first, then short calls. By default it is neither. */
+  urgency?: "live" | "short";
+  /** The number of the stream whose next samples these are, at the model's rate. */
+  stream?: number;
+  isLast?: boolean;
+}
+
+/** What a pass over a whole recording finds. */
+export interface Scan {
+  /** In samples, at its own rate. */
+  length: number;
+  sampleRate: number;
+  /** With a VAD: the length at that one's rate, and the probability of speech in each of its windows. */
+  vadLength: number;
+  probabilities: Float32Array;
+}
+
 export interface NativeEngine {
-  submit(request: number, task: Task, source: ReadyAudio | Float32Array, withVectors: boolean): void;
+  submit(request: number, task: Task, source: ReadyAudio | Float32Array, how: Handling): void;
+  forgetStream(stream: number): void;
   cancel(request: number): void;
   samplesDone(): number;
   stageSeconds(): Record<string, number>;
@@ -166,6 +191,15 @@ interface Binding {
   cudaLibrary: string;
   readAudio(source: ReadyAudio, wanted: WantedAudio): Cancellable<Samples>;
   measureAudio(path: string, ...range: number[]): Cancellable<{ frames: number; seconds: number }>;
+  /** `next` gives undefined after the last block. */
+  openAudio(source: ReadyAudio, wanted: WantedAudio): { next(): Promise<Outcome<Samples | undefined>>; stop(): void };
+  scanAudio(
+    source: ReadyAudio,
+    wanted: WantedAudio,
+    vad: ModelSpec | undefined,
+  ): { outcome: Promise<Outcome<Scan>>; secondsDone(): number; stop(): void };
+  /** Gives a function from the next samples, or none at the end, to those that are ready. */
+  openResampler(fromRate: number, toRate: number): (samples?: Float32Array) => Float32Array;
   matrixRate(device: string, threads: number, precision: Precision): Promise<Outcome<number>>;
   quickPrecisions(): Precision[];
   cpuInstructions(): string;

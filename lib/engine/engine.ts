@@ -1,7 +1,7 @@
+import { types } from "node:util";
 import {
   type Audio,
   abortError,
-  type DeferredAudio,
   isDeferred,
   onAbort,
   onExit,
@@ -14,6 +14,7 @@ import {
 import {
   binding,
   type EngineOptions,
+  type Handling,
   type MeasuredPlan,
   type ModelTraits,
   type NativeEngine,
@@ -24,8 +25,11 @@ import {
   type Verdict,
 } from "./binding.js";
 import { gpuVisible } from "./hardware.js";
+import { bytesOf, isWorthStreaming, type PieceStream, runInPieces } from "./in-pieces.js";
 
 const LOADING = 0;
+/** A single call on less audio than this goes ahead of other work. It is about a minute of WAV at 16 kHz. */
+const SHORT_BYTES = 2 << 20;
 
 export function closedError(): SpeechError {
   return new SpeechError("CLOSED", "This tokenizer is closed. Load another with loadTokenizer.");
@@ -109,23 +113,45 @@ export class Engine {
     return this.verdicts.map(({ warning }) => warning).filter(Boolean);
   }
 
-  /** Runs one task. Audio in memory is copied before this returns, so the caller may reuse its arrays. */
+  /**
+   * Runs one task. Audio in memory is copied before this returns, so the caller may reuse its arrays.
+   * @param how - `isSingle` says that someone is waiting for just this result.
+   */
   async run<Kind extends Task>(
     task: Kind,
     source: Audio | Float32Array,
     signal?: AbortSignal,
-    { vectors = false } = {},
+    { vectors = false, isSingle = false } = {},
   ): Promise<Result<Kind>> {
     this.require(task);
     throwIfAborted(signal);
-    const ready = isDeferred(source) ? await this.#load(source, signal) : source;
+    const ready = isDeferred(source) ? await this.#hold(Promise.resolve(source.load(signal))) : source;
     throwIfAborted(signal);
-    const request = ++this.#lastRequest;
-    this.#native.submit(request, task, ready, vectors);
-    const result = await this.#outcomeOf<Result<Kind>>(request, placeOf(ready) ?? placeOf(source), signal);
+    const place = placeOf(ready) ?? placeOf(source);
+    let result: Result<Kind>;
+    if (isWorthStreaming(ready, this.traits)) {
+      // Bytes are copied now, since they are read only later.
+      const own = types.isUint8Array(ready) ? new Uint8Array(ready) : ready;
+      const audio = place === undefined ? own : { place, load: async () => own };
+      const stream = this.#openStream(task, { vectors }, place, signal);
+      result = (await this.#hold(runInPieces(audio, stream, this.traits, signal))) as Result<Kind>;
+    } else {
+      const urgency = isSingle && bytesOf(ready) <= SHORT_BYTES ? "short" : undefined;
+      result = await this.#submit<Kind>(task, ready, { vectors, urgency }, place, signal);
+    }
     if (!this.transform || !(result.data instanceof Int32Array)) return result;
     const reduced = this.transform.tokens(result.data);
     return Object.assign(result, reduced, { columns: reduced.data.length, frames: result.columns });
+  }
+
+  /** @throws {@link SpeechError} `MODEL_UNSUPPORTED` if the tokens can't be known before the audio ends. */
+  openLive(signal: AbortSignal, { vectors }: Pick<Handling, "vectors">): PieceStream {
+    this.require("tokenize");
+    const reason = !this.traits.runsLive
+      ? "each of its frames depends on audio that comes any time later. Use Mimi, EnCodec, DAC or SNAC, or cut the audio into utterances for `tokenize`"
+      : this.transform && "--dedup and --bpe need the tokens that come later. Load it without them";
+    if (reason) throw new SpeechError("MODEL_UNSUPPORTED", `This model can't take a stream: ${reason}.`);
+    return this.#openStream("tokenize", { vectors, urgency: "live" }, undefined, signal);
   }
 
   /** Throws unless the engine can do this kind of work now. */
@@ -143,17 +169,37 @@ export class Engine {
     return this.#closed;
   }
 
-  #load(source: DeferredAudio, signal: AbortSignal | undefined): Promise<ReadyAudio> {
-    const loading: Promise<ReadyAudio> = Promise.resolve(source.load(signal)).finally(() =>
-      this.#loading.delete(loading),
-    );
-    this.#loading.add(loading);
-    return loading;
+  #openStream(task: Task, how: Handling, place: string | undefined, signal: AbortSignal | undefined): PieceStream {
+    const stream = ++this.#lastRequest;
+    return {
+      push: async (samples, isLast) => this.#submit(task, samples, { ...how, stream, isLast }, place, signal),
+      close: () => this.#native.forgetStream(stream),
+    };
+  }
+
+  #submit<Kind extends Task>(
+    task: Kind,
+    source: ReadyAudio | Float32Array,
+    how: Handling,
+    place: string | undefined,
+    signal: AbortSignal | undefined,
+  ): Promise<Result<Kind>> {
+    throwIfAborted(signal);
+    const request = ++this.#lastRequest;
+    this.#native.submit(request, task, source, how);
+    return this.#outcomeOf(request, place, signal);
+  }
+
+  /** Makes `close` wait for work that has no request in the engine just now. */
+  #hold<Value>(work: Promise<Value>): Promise<Value> {
+    const held: Promise<Value> = work.finally(() => this.#loading.delete(held));
+    this.#loading.add(held);
+    return held;
   }
 
   async #finishAndFree(): Promise<void> {
-    await Promise.allSettled(this.#loading);
-    await Promise.allSettled(Array.from(this.#waiting.values(), ({ settled }) => settled));
+    do await Promise.allSettled([...this.#loading, ...Array.from(this.#waiting.values(), ({ settled }) => settled)]);
+    while (this.#loading.size + this.#waiting.size > 0);
     await this.#native.close();
     this.#stopWatchingExit();
   }

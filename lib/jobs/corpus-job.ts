@@ -4,6 +4,8 @@ import { commonRoot } from "../corpus/common-root.js";
 import { isHubAddress } from "../corpus/dataset/hub.js";
 import { countCorpus, type JobCorpusOptions, listCorpus, parseShard } from "../corpus/index.js";
 import { expandInputs } from "../corpus/options.js";
+import type { CutMemory } from "../corpus/segmenting/scans.js";
+import { segmentingOf, UNCUT } from "../corpus/segmenting/settings.js";
 import type { Division } from "../corpus/shard.js";
 import { STDIN } from "../corpus/stdin.js";
 import { checkOutput, namesStore, openFiles, openSink } from "../formats/destination.js";
@@ -16,6 +18,7 @@ import { remember } from "../recipes/model-paths.js";
 import type { ResolveOptions } from "../recipes/plan.js";
 import { type Model, recipeOf } from "../recipes/recipe.js";
 import { type ResolvedModel, resolveModel } from "../recipes/resolve.js";
+import { openCutMemory } from "../store/cut-memory.js";
 import {
   describeRows,
   isStore,
@@ -52,15 +55,23 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
   refuseOverwriting(out, inputs);
   if (out !== undefined && namesStore(out)) await requireStoreOrEmpty(out);
   if (out !== undefined && fairseq) checkLabelsAgainstInputs(out, shard?.index, inputs);
+  if (fairseq && request.corpus.segment !== undefined) {
+    throw usageError(
+      "--fairseq needs a file for each utterance, which --segment does not make. Leave one of them out.",
+    );
+  }
   if (out !== undefined) requireAnInput(inputs, out);
   const { warn } = observer;
   const inform = (message: string) => observer.inform?.(message);
   const keep = await fieldsToKeep(request, observer);
   const corpus = { ...request.corpus, keep };
+  const segmenting = segmentingOf(corpus);
+  let cutMemory: CutMemory | undefined;
   let division: Division | undefined;
   const onDivided = (latest: Division) => {
-    // Shards with different filters don't make one result.
-    const filters = [corpus.minDuration, corpus.maxDuration, ...[corpus.where ?? []].flat().toSorted()].join("-");
+    // Shards with different filters or fields don't make one result.
+    const chosen = [corpus.where ?? [], keep?.flatMap((names) => names.split(",")) ?? []].flat().toSorted();
+    const filters = [corpus.minDuration, corpus.maxDuration, ...chosen].join("-");
     division = filters === "-" ? latest : { ...latest, digest: `${latest.digest} ${filters}` };
   };
   const job: Job<AudioTask> = {
@@ -69,12 +80,20 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
       // Features for training have no use for fields.
       const onLeftOut = request.select ? undefined : listener?.onLeftOut;
       const callbacks = { ...listener, onLeftOut, onDivided, onDownload: observer.download, onWait: warn };
-      const listing = listCorpus(inputs, { ...corpus, ...callbacks });
-      return request.select?.from(listing) ?? listing;
+      // A look at the first input need not wait for its cuts.
+      const uncut = listener ? {} : UNCUT;
+      const listing = listCorpus(inputs, {
+        ...corpus,
+        ...uncut,
+        ...callbacks,
+        cutMemory,
+        choose: request.select?.from,
+      });
+      return request.select && segmenting ? withoutDropped(listing) : listing;
     },
-    total: request.select?.count,
+    total: segmenting ? undefined : request.select?.count,
     wholeCorpus: out !== undefined && !shard && !request.select,
-    count: (stop) => countCorpus(inputs, corpus, { signal: stop, cheaply: true }),
+    count: async (stop) => (segmenting ? undefined : countCorpus(inputs, corpus, { signal: stop, cheaply: true })),
     run: request.tokenizer,
     async model(how) {
       const model = await describeModel(request, how);
@@ -86,7 +105,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
       refuseOverwriting(out, [model.encoder.path, ...layersOf(model).map(({ quantizer }) => quantizer?.path)]);
       if (out === undefined) return openSink(out, { layout, warn });
       // Hashed now, not at the end: the checkpoint may be gone or retrained by then.
-      const description = await describeRows(layout, model, traits);
+      const description = { ...(await describeRows(layout, model, traits)), segmenting };
       const { recipe } = description;
       await remember(recipe.fingerprint, model.modelPaths);
       if (namesStore(out)) {
@@ -100,6 +119,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
           inform,
         });
         if (model.reduction?.bpe) await keepBpe(sink.store, model.reduction.bpe);
+        if (segmenting) cutMemory = await openCutMemory(out);
         return sink;
       }
       if (fairseq && model.reduction) {
@@ -111,11 +131,13 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
         : undefined;
       const options = { layout, shard: shard?.index, training, recipe: async () => recipeOfResult(description), warn };
       const storeOptions = { ...description, keepPlaces: fairseq, warn };
-      return Spool.open(
+      const spool = await Spool.open(
         nameOfShard(out, corpus),
         (tag, fields) => openFiles(out, { ...options, tag, fields }),
         storeOptions,
       );
+      if (segmenting) cutMemory = await openCutMemory(spool.storePath);
+      return spool;
     },
   };
   const mayBeOvertaken = request.tokenizer.precision === "fast" && out !== undefined && !isStore(out);
@@ -134,6 +156,10 @@ async function fieldsToKeep({ corpus, out }: CorpusJob, observer: JobObserver): 
   if (!given || formatOf(out)?.holdsFields) return given;
   observer.warn(`${out} can't hold the fields of --keep. A store, a .parquet or a .jsonl can.`);
   return undefined;
+}
+
+async function* withoutDropped(listing: AsyncIterable<Utterance>): AsyncGenerator<Utterance> {
+  for await (const utterance of listing) if (!utterance.dropped) yield utterance;
 }
 
 function nameOfShard(out: string, { shard }: JobCorpusOptions): string {

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { onAbort, SpeechError, type TokenizerOptions, type Utterance } from "../core/index.js";
-import type { JobCorpusOptions } from "../corpus/index.js";
+import { type JobCorpusOptions, silenceWarning } from "../corpus/index.js";
 import type { ModelTraits, Task } from "../engine/binding.js";
 import type { Sink, Ticket } from "../formats/sink.js";
 import type { DownloadProgress } from "../net/download.js";
@@ -25,7 +25,10 @@ const NONE_RAN = {
 } as const;
 type WhyEmpty = typeof NONE_OPENED | typeof NONE_RAN;
 
-export type ListingListener = Pick<JobCorpusOptions, "onSkipped" | "onWarning" | "onLeftOut">;
+export type ListingListener = Pick<
+  JobCorpusOptions,
+  "onSkipped" | "onWarning" | "onLeftOut" | "onSilent" | "onScanned" | "signal"
+>;
 
 /** A listing, a model and a sink. Each command that writes results is one of these. */
 export interface Job<Kind extends Task = Task> {
@@ -36,8 +39,8 @@ export interface Job<Kind extends Task = Task> {
   total?: number;
   /** Whether a whole corpus is written to files. If none of its inputs can be opened, no file is then written. */
   wholeCorpus?: boolean;
-  /** Counts more cheaply than a second listing would. */
-  count?(stop: AbortSignal): Promise<number>;
+  /** Counts more cheaply than a second listing would. It gives undefined if only the work itself can tell. */
+  count?(stop: AbortSignal): Promise<number | undefined>;
   run: Pick<TokenizerOptions, "device" | "threads">;
   model(how: Pick<ResolveOptions, "onProgress" | "inform">): Promise<ResolvedModel>;
   sink(layout: Layout, model: ResolvedModel, traits: ModelTraits): Promise<Sink>;
@@ -52,6 +55,10 @@ export interface Tally {
   setAside: number;
   /** Files in folders that are not audio by their name. */
   skipped: number;
+  /** Recordings that gave no segment. */
+  silent?: number;
+  /** Seconds of audio that have been searched for their cuts. */
+  scannedSeconds?: number;
   /** The corpus's own fields that the results lack. */
   leftOut?: string[];
   /** Seconds of audio encoded so far, unfinished utterances included. Undefined where the input is not audio. */
@@ -67,7 +74,7 @@ export interface JobObserver {
   inform?(message: string): void;
   warn(message: string): void;
   /** The tally is live: it changes as the job goes on. */
-  started(device: string, threads: number, tally: Readonly<Tally>): void;
+  started(device: string, threads: number | undefined, tally: Readonly<Tally>): void;
   setAside(id: string, error: SpeechError): void;
   /**
    * Is called at the moment of an abort, for a process that must end before the job has wound down.
@@ -93,17 +100,10 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
     return model;
   });
   for (const warning of engine.warnings) observer.warn(warning);
-  const tally: Tally = {
-    done: 0,
-    alreadyDone: 0,
-    dropped: 0,
-    setAside: 0,
-    skipped: 0,
-    total: job.total,
-    get audioSeconds() {
-      return job.task === "quantize" || job.task === "decode" ? undefined : engine.secondsDone;
-    },
-  };
+  const tally = newTally(
+    () => (job.task === "quantize" || job.task === "decode" ? undefined : engine.secondsDone),
+    job.total,
+  );
   let missing = 0;
   let failedInModel = 0;
   let sink: Sink | undefined;
@@ -118,7 +118,8 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
     sink = await job.sink(layoutOf(job.task, engine.traits), model, engine.traits);
     observer.started(engine.traits.device, threads, tally);
 
-    const listing = admitted(job, sink, tally, engine.closing, (message) => observer.warn(message));
+    const stops = AbortSignal.any([engine.closing, ...(signal ? [signal] : [])]);
+    const listing = admitted(job, sink, tally, { ...listenerFor(tally, observer), signal: stops });
     for await (const { utterance, result, error } of processAll(engine, job.task, listing, signal)) {
       const { ticket, ...labels } = utterance;
       const { data, runLengths, samples } = result ?? {};
@@ -146,6 +147,33 @@ export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObs
   }
 }
 
+export function newTally(audioSeconds: () => number | undefined, total?: number): Tally {
+  return {
+    ...{ done: 0, alreadyDone: 0, dropped: 0, setAside: 0, skipped: 0, total },
+    get audioSeconds() {
+      return audioSeconds();
+    },
+  };
+}
+
+/** Takes what a listing has to say to the tally and to the user. */
+export function listenerFor(tally: Tally, observer: JobObserver): ListingListener {
+  return {
+    onSkipped: () => tally.skipped++,
+    onWarning: (message) => observer.warn(message),
+    onLeftOut(name) {
+      tally.leftOut = [...(tally.leftOut ?? []), name];
+    },
+    onSilent(id, place) {
+      tally.silent = (tally.silent ?? 0) + 1;
+      observer.warn(silenceWarning(id, place));
+    },
+    onScanned(seconds) {
+      tally.scannedSeconds = (tally.scannedSeconds ?? 0) + seconds;
+    },
+  };
+}
+
 /** How many utterances the job has dealt with, whatever their fate. */
 export function finishedOf({ done, alreadyDone, dropped, setAside }: Readonly<Tally>): number {
   return done + alreadyDone + dropped + setAside;
@@ -156,21 +184,17 @@ async function* admitted<Kind extends Task>(
   job: Job<Kind>,
   sink: Sink,
   tally: Tally,
-  stop: AbortSignal,
-  onWarning: (message: string) => void,
+  listener: ListingListener & { signal: AbortSignal },
 ): AsyncGenerator<Item<Kind> & { ticket: Ticket }> {
   let counting = job.total !== undefined;
-  const onLeftOut = (name: string) => {
-    tally.leftOut = [...(tally.leftOut ?? []), name];
-  };
-  for await (const utterance of job.list({ onSkipped: () => tally.skipped++, onWarning, onLeftOut })) {
+  for await (const utterance of job.list(listener)) {
     const ticket = await sink.admit(utterance);
     if (ticket === "done") {
       tally.alreadyDone++;
       continue;
     }
     // The count starts only now, since it would just slow down a job that has nothing left to do.
-    if (!counting) void countInto(tally, job, sink, stop);
+    if (!counting) void countInto(tally, job, sink, listener.signal);
     counting = true;
     yield { ...utterance, ...ticket.instead, ticket };
   }
@@ -204,8 +228,11 @@ function layoutOf(task: Task, { width, codebooks, codebookSize, strides, runLeng
 async function countInto(tally: Tally, job: Job, sink: Sink, stop: AbortSignal): Promise<void> {
   let total = 0;
   try {
-    if (job.count) total = await job.count(stop);
-    else
+    if (job.count) {
+      const counted = await job.count(stop);
+      if (counted === undefined) return;
+      total = counted;
+    } else
       for await (const _ of job.list()) {
         if (stop.aborted) return;
         total++;

@@ -10,12 +10,16 @@ import type { Wheel } from "./wheels.js";
 
 const ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1";
 
-/** The path of a pinned wheel: in one of pip's `find-links` folders, or else downloaded into `folder`. */
+/**
+ * The path of a pinned wheel: in one of pip's `find-links` folders, or else downloaded into `folder`.
+ * @param otherwise - The last cure that an error offers.
+ */
 export async function obtainWheel(
   wheel: Wheel,
   folder: string,
   pip: PipSettings,
   onProgress?: DownloadProgress,
+  otherwise = "or use a PyTorch that you have: speechtok setup --libtorch DIR",
 ): Promise<string> {
   const destination = join(folder, wheel.file);
   for (const place of [folder, ...pip.findLinks]) {
@@ -38,9 +42,7 @@ export async function obtainWheel(
       problems.push(messageOf(error));
     }
   }
-  const cure =
-    `Check the network, HTTPS_PROXY and PIP_INDEX_URL; or put ${wheel.file} in a folder named by PIP_FIND_LINKS; ` +
-    "or use a PyTorch that you have: speechtok setup --libtorch DIR";
+  const cure = `Check the network, HTTPS_PROXY and PIP_INDEX_URL; or put ${wheel.file} in a folder named by PIP_FIND_LINKS; ${otherwise}`;
   throw new SpeechError("DOWNLOAD_FAILED", [...problems, cure].join("\n"));
 }
 

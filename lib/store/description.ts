@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { newerFormatError, parseJson, SpeechError, usageError } from "../core/index.js";
+import { flagsOfSegmenting, type Segmenting, segmentingSchema } from "../corpus/segmenting/settings.js";
 import type { ModelTraits } from "../engine/binding.js";
 import { writeUnlessPresent, writeWhole } from "../io/pending-file.js";
 import {
@@ -36,6 +37,7 @@ const shapeSchema = z.object({
   ]),
   sampleRate: positive,
   frameRate: z.number().positive(),
+  segmenting: segmentingSchema.optional(),
 });
 
 /** What all the rows of a store have in common. It is written once, before anything else. */
@@ -44,6 +46,8 @@ export interface Description {
   layout: Layout;
   sampleRate: number;
   frameRate: number;
+  /** How the recordings were cut, if --segment cut them. */
+  segmenting?: Segmenting;
 }
 
 export interface Store extends Description {
@@ -57,8 +61,9 @@ export async function describeRows(layout: Layout, model: Model, traits: ModelTr
 }
 
 /** The recipe that a file of tokens has beside it or in it, with what a reader can't tell from the tokens. */
-export function recipeOfResult({ recipe, layout, frameRate }: Description): object {
-  return layout.kind === "tokens" ? { ...recipe, tokens: { codebookSize: layout.codebookSize, frameRate } } : recipe;
+export function recipeOfResult({ recipe, layout, frameRate, segmenting }: Description): object {
+  const tokens = layout.kind === "tokens" ? { codebookSize: layout.codebookSize, frameRate } : undefined;
+  return { ...recipe, tokens, segmenting };
 }
 
 export const isStore = (path: string): boolean => existsSync(join(path, STORE_RECIPE));
@@ -97,7 +102,16 @@ export async function ensureStore(path: string, description: Description): Promi
   if (!isStore(path)) await create(path, description);
   const store = await readStore(path);
   requireRecipe(store, description.layout.kind, description.recipe);
+  requireSegmenting(store, description.segmenting);
   return store;
+}
+
+/** @throws {@link SpeechError} `MODEL_MISMATCH` if the store's recordings were cut in another way. */
+export function requireSegmenting(store: Store, segmenting: Segmenting | undefined): void {
+  const [own, wanted] = [store.segmenting, segmenting].map(flagsOfSegmenting);
+  if (own === wanted) return;
+  const cure = "Choose another --out, or go on as it began.";
+  throw new SpeechError("MODEL_MISMATCH", `${store.path} was made with ${own}, and this run has ${wanted}. ${cure}`);
 }
 
 /** @throws {@link SpeechError} `MODEL_MISMATCH` if the store has another. */
@@ -127,7 +141,7 @@ export function storeReduction({ path, recipe }: Store): Promise<Reduction> {
   return reductionOf(recipe, path, join(path, STORE_BPE));
 }
 
-function create(path: string, { recipe, layout, sampleRate, frameRate }: Description): Promise<void> {
-  const store = { version: VERSION, layout, sampleRate, frameRate };
+function create(path: string, { recipe, layout, sampleRate, frameRate, segmenting }: Description): Promise<void> {
+  const store = { version: VERSION, layout, sampleRate, frameRate, segmenting };
   return writeUnlessPresent(join(path, STORE_RECIPE), `${JSON.stringify({ ...recipe, store }, null, 2)}\n`);
 }

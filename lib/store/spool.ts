@@ -39,7 +39,10 @@ export class Spool implements Sink {
     await probe.discard();
 
     // A folder for each recipe, so that a run of another that is still alive can't add rows to this one.
-    const own = options.recipe.fingerprint.slice(0, 16);
+    const { recipe, segmenting } = options;
+    const own = (
+      segmenting ? hash("sha256", recipe.fingerprint + JSON.stringify(segmenting)) : recipe.fingerprint
+    ).slice(0, 16);
     await removeIdleStores(folder, own);
     return new Spool(folder, tag, await StoreSink.open(join(folder, own), options), openFiles, probe);
   }
@@ -52,6 +55,10 @@ export class Spool implements Sink {
       if (store && (await isOfModel(store.recipe, model))) return store.recipe;
     }
     return undefined;
+  }
+
+  get storePath(): string {
+    return this.sink.store.path;
   }
 
   admit(utterance: Candidate): Ticket | "done" | Promise<Ticket | "done"> {

@@ -7,6 +7,7 @@
 
 #include "addon/background.h"
 #include "addon/engine_handle.h"
+#include "addon/long_audio.h"
 #include "addon/trainer_handle.h"
 #include "core/gpu_driver.h"
 #include "core/interrupt.h"
@@ -33,10 +34,7 @@ Napi::Value run_cancellable(Napi::Env env, std::function<Deferred()> work) {
 Napi::Value read_audio(const Napi::CallbackInfo& info) {
   auto work = [read = to_audio_reader(info[0]), wanted = to_wanted_audio(info[1].As<Napi::Object>())]() -> Deferred {
     return [waveform = std::make_shared<audio::Waveform>(read(wanted))](Napi::Env env) {
-      auto object = Napi::Object::New(env);
-      object.Set("samples", to_js(env, std::move(waveform->samples)));
-      object.Set("sampleRate", waveform->sample_rate);
-      return object;
+      return to_js(env, std::move(*waveform));
     };
   };
   return run_cancellable(info.Env(), std::move(work));
@@ -134,6 +132,9 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("Trainer", TrainerHandle::define(env));
   exports.Set("readAudio", Napi::Function::New<read_audio>(env));
   exports.Set("measureAudio", Napi::Function::New<measure_audio>(env));
+  exports.Set("openAudio", Napi::Function::New<open_audio>(env));
+  exports.Set("scanAudio", Napi::Function::New<scan_audio>(env));
+  exports.Set("openResampler", Napi::Function::New<open_resampler>(env));
   exports.Set("matrixRate", Napi::Function::New<matrix_rate>(env));
   exports.Set("countGpus", Napi::Function::New<count_gpus>(env));
   exports.Set("listGpus", Napi::Function::New<list_gpus>(env));

@@ -131,6 +131,13 @@ Napi::Value to_js(Napi::Env env, Buffer<int32_t> values) {
   return to_typed_array(env, std::move(values));
 }
 
+Napi::Value to_js(Napi::Env env, audio::Waveform waveform) {
+  auto object = Napi::Object::New(env);
+  object.Set("samples", to_js(env, std::move(waveform.samples)));
+  object.Set("sampleRate", waveform.sample_rate);
+  return object;
+}
+
 Napi::Value to_js(Napi::Env env, const Error& error) {
   auto object = Napi::Object::New(env);
   object.Set("code", error.code);

@@ -25,6 +25,7 @@ Buffer<float> to_buffer(const Napi::Float32Array& array);
 
 Napi::Value to_js(Napi::Env env, Buffer<float> values);
 Napi::Value to_js(Napi::Env env, Buffer<int32_t> values);
+Napi::Value to_js(Napi::Env env, audio::Waveform waveform);
 Napi::Value to_js(Napi::Env env, const Error& error);
 
 }  // namespace speechtok::addon

@@ -50,15 +50,21 @@ void measure_while_loading(EngineOptions& options, const Napi::Value& speech, Me
   };
 }
 
-Request to_request(const std::string& task, const Napi::Value& source, bool with_vectors) {
+Request to_request(const std::string& task, const Napi::Value& source, const Napi::Object& how) {
   Request request;
-  request.with_vectors = with_vectors;
-  if (task == "quantize" || task == "decode") {
-    request.task = task == "decode" ? Task::kDecode : Task::kQuantize;
+  request.with_vectors = how.Get("vectors").ToBoolean();
+  const std::string urgency = how.Get("urgency").ToString();
+  request.urgency = urgency == "live" ? Urgency::kLive : urgency == "short" ? Urgency::kShort : Urgency::kBulk;
+  const bool is_piece = how.Get("stream").IsNumber();
+  request.is_last = !is_piece || how.Get("isLast").ToBoolean();
+  request.task = task == "decode"     ? Task::kDecode
+                 : task == "quantize" ? Task::kQuantize
+                 : task == "features" ? Task::kExtractFeatures
+                                      : Task::kTokenize;
+  if (is_piece || request.task == Task::kQuantize || request.task == Task::kDecode) {
     const auto values = std::make_shared<Buffer<float>>(to_buffer(source.As<Napi::Float32Array>()));
     request.read = [values](int /*sample_rate*/) { return std::move(*values); };
   } else {
-    request.task = task == "features" ? Task::kExtractFeatures : Task::kTokenize;
     request.read = [read = to_audio_reader(source)](int sample_rate) {
       return read({.sample_rate = sample_rate}).samples;
     };
@@ -66,8 +72,8 @@ Request to_request(const std::string& task, const Napi::Value& source, bool with
   return request;
 }
 
-Deferred defer(const ModelTraits& traits) {
-  return [traits](Napi::Env env) {
+Deferred defer(const ModelTraits& traits, const Chunking& chunking) {
+  return [traits, chunking](Napi::Env env) {
     auto object = Napi::Object::New(env);
     object.Set("sampleRate", traits.decoder ? traits.decoder->sample_rate : traits.encoder.sample_rate);
     object.Set("hop", traits.encoder.hop);
@@ -76,6 +82,8 @@ Deferred defer(const ModelTraits& traits) {
     object.Set("codebooks", quantizer.codebooks);
     object.Set("codebookSize", quantizer.codebook_size);
     object.Set("stride", quantizer.reach.stride);
+    object.Set("pieceSamples", piece_samples(traits.encoder, chunking));
+    object.Set("runsLive", traits.encoder.piece_frames && !traits.encoder.prepare && quantizer.reach.context);
     if (!quantizer.strides.empty()) {
       auto strides = Napi::Array::New(env);
       for (const int64_t stride : quantizer.strides) strides.Set(strides.Length(), stride);
@@ -85,7 +93,7 @@ Deferred defer(const ModelTraits& traits) {
   };
 }
 
-Deferred defer(Result given) {
+Deferred defer(Result given, const Chunking& /*chunking*/) {
   return [result = std::make_shared<Result>(std::move(given))](Napi::Env env) {
     auto object = Napi::Object::New(env);
     object.Set("data", std::visit([&](auto& values) { return to_js(env, std::move(values)); }, result->values));
@@ -107,6 +115,7 @@ class EngineHandle::Link {
   static std::shared_ptr<Link> open(const Napi::Object& options, const Napi::Function& on_outcome) {
     auto link = std::make_shared<Link>();
     auto engine_options = to_engine_options(options);
+    link->chunking_ = engine_options.chunking;
     if (const auto speech = options.Get("measureOn"); speech.IsString()) {
       measure_while_loading(engine_options, speech, link->measured_);
     }
@@ -132,6 +141,14 @@ class EngineHandle::Link {
     engine_->submit(std::move(request));
   }
 
+  std::shared_ptr<Stream> stream(int64_t number) {
+    auto& stream = streams_[number];
+    if (!stream) stream = std::make_shared<Stream>();
+    return stream;
+  }
+
+  void forget_stream(int64_t number) { streams_.erase(number); }
+
   void cancel(int64_t number) {
     if (const auto found = cancel_flags_.find(number); found != cancel_flags_.end()) *found->second = true;
   }
@@ -152,6 +169,7 @@ class EngineHandle::Link {
   }
 
   void close_channel() {
+    streams_.clear();
     if (std::exchange(channel_open_, false)) channel_.Release();
   }
 
@@ -162,7 +180,7 @@ class EngineHandle::Link {
       // Engine thread: no JavaScript value may be touched here.
       Outcome<Deferred> deferred;
       if (auto* value = std::get_if<Value>(&outcome)) {
-        deferred = defer(std::move(*value));
+        deferred = defer(std::move(*value), chunking_);
       } else {
         deferred = std::get<Error>(outcome);
       }
@@ -183,6 +201,8 @@ class EngineHandle::Link {
   std::mutex sending_;
   bool channel_closing_ = false;
   std::unordered_map<int64_t, std::shared_ptr<std::atomic<bool>>> cancel_flags_;
+  std::unordered_map<int64_t, std::shared_ptr<Stream>> streams_;
+  Chunking chunking_;
   MeasuredPlan measured_;
   std::unique_ptr<Engine> engine_;
 };
@@ -191,6 +211,7 @@ Napi::Function EngineHandle::define(Napi::Env env) {
   return DefineClass(
       env, "Engine",
       {InstanceMethod<&EngineHandle::submit>("submit"), InstanceMethod<&EngineHandle::cancel>("cancel"),
+       InstanceMethod<&EngineHandle::forget_stream>("forgetStream"),
        InstanceMethod<&EngineHandle::samples_done>("samplesDone"),
        InstanceMethod<&EngineHandle::stage_seconds>("stageSeconds"),
        InstanceMethod<&EngineHandle::verdicts>("verdicts"),
@@ -203,7 +224,15 @@ EngineHandle::EngineHandle(const Napi::CallbackInfo& info)
     : Napi::ObjectWrap<EngineHandle>(info), link_(Link::open(info[0].ToObject(), info[1].As<Napi::Function>())) {}
 
 void EngineHandle::submit(const Napi::CallbackInfo& info) {
-  link_->submit(info[0].ToNumber().Int64Value(), to_request(info[1].ToString(), info[2], info[3].ToBoolean()));
+  const auto how = info[3].ToObject();
+  Request request = to_request(info[1].ToString(), info[2], how);
+  if (const auto stream = how.Get("stream"); stream.IsNumber())
+    request.stream = link_->stream(stream.ToNumber().Int64Value());
+  link_->submit(info[0].ToNumber().Int64Value(), std::move(request));
+}
+
+void EngineHandle::forget_stream(const Napi::CallbackInfo& info) {
+  link_->forget_stream(info[0].ToNumber().Int64Value());
 }
 
 void EngineHandle::cancel(const Napi::CallbackInfo& info) {

@@ -17,8 +17,10 @@ class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
  private:
   class Link;
 
-  /// JavaScript arguments: (request number, task, source, withVectors).
+  /// JavaScript arguments: (request number, task, source, { vectors, urgency, stream, isLast }).
   void submit(const Napi::CallbackInfo& info);
+  /// JavaScript argument: the number of a stream that has ended or is given up.
+  void forget_stream(const Napi::CallbackInfo& info);
   /// JavaScript argument: the request's number.
   void cancel(const Napi::CallbackInfo& info);
   /// The samples encoded so far, those of unfinished requests included.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <span>
 #include <string>
@@ -36,6 +37,8 @@ struct Wanted {
   std::vector<size_t> channels{};
   /// Longer audio is refused, without decoding the rest.
   double max_seconds = std::numeric_limits<double>::infinity();
+  /// If it is set, it gets the samples block by block as they are decoded, and the result has only the rest.
+  std::function<void(Waveform)> take_block{};
 };
 
 // Far beyond real use. They keep a damaged header from turning a small file into all of the machine's memory.

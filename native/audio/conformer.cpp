@@ -11,6 +11,9 @@
 namespace speechtok::audio {
 namespace {
 
+/// The size of the blocks that are handed out: some seconds, so that handing one over costs little beside decoding it.
+constexpr size_t kHandedSamples = 1 << 17;
+
 bool is_supported(int sample_rate) {
   return sample_rate >= kMinSampleRate && sample_rate <= kMaxSampleRate;
 }
@@ -60,6 +63,10 @@ void Conformer::add(std::span<const float> interleaved, size_t channels) {
   } else {
     result_.samples.append(mono);
   }
+  if (!wanted_.take_block || result_.samples.size() < kHandedSamples) return;
+  if (resampler_) check_finite(result_.samples.span());
+  handed_ += result_.samples.size();
+  wanted_.take_block({std::exchange(result_.samples, {}), result_.sample_rate});
 }
 
 Waveform Conformer::finish() {
@@ -67,7 +74,7 @@ Waveform Conformer::finish() {
   const bool resampled = resampler_.has_value();
   flush();
   if (resampled) check_finite(result_.samples.span());
-  if (result_.samples.size() == 0) throw no_samples();
+  if (handed_ + result_.samples.size() == 0) throw no_samples();
   return std::move(result_);
 }
 
@@ -111,7 +118,8 @@ std::span<const float> Conformer::average_chosen(std::span<const float> interlea
 
 void Conformer::check_room(uint64_t frames) const {
   const double rate = result_.sample_rate;
-  const double samples = static_cast<double>(result_.samples.size()) + static_cast<double>(frames) * rate / input_rate_;
+  const double samples =
+      static_cast<double>(handed_ + result_.samples.size()) + static_cast<double>(frames) * rate / input_rate_;
   // Half a sample allows for the rounding of a duration that was worked out from a count.
   if (samples > (rate * wanted_.max_seconds) + 0.5) {
     throw Failure("AUDIO_TOO_LONG", "The audio lasts over the limit of ", wanted_.max_seconds,

@@ -35,6 +35,7 @@ class Conformer {
 
   Wanted wanted_;
   Waveform result_;
+  uint64_t handed_ = 0;  // The samples that have gone to `take_block`.
   int input_rate_ = 0;
   std::optional<Resampler> resampler_;
   std::vector<float> mono_;

@@ -17,18 +17,21 @@ struct Step {
 
 Step advance(const StreamPiece& piece, Reach reach) {
   const auto& [kept, done] = *piece.stream;
-  const auto window = kept.defined() ? at::cat({kept, piece.rows}) : piece.rows;
+  const bool has_rows = piece.rows.size(0) > 0;
+  const auto window = !kept.defined() ? piece.rows : has_rows ? at::cat({kept, piece.rows}) : kept;
+  if (window.size(0) == done) return {{}, 0, 0, *piece.stream};
   const int64_t stride = reach.stride;
   if (piece.is_last) return {window, done / stride, std::numeric_limits<int64_t>::max(), {}};
 
   // Windows are cut in whole groups of outputs, so that each starts where a group does.
   const int64_t unit = stride * reach.group;
   const int64_t context = reach.context ? (*reach.context + unit - 1) / unit * unit : window.size(0);
-  const int64_t end = (window.size(0) - context) / unit * unit;
+  const int64_t ahead = reach.looks_ahead ? context : 0;
+  const int64_t end = (window.size(0) - ahead) / unit * unit;
   if (end <= done) return {{}, 0, 0, {window.clone(), done}};
   const int64_t start = std::max<int64_t>(0, end - context);
   // The kept rows are copied, or they would keep their whole batch alive. A partial group at the end is not run yet.
-  return {window.slice(/*dim=*/0, 0, end + context),
+  return {window.slice(/*dim=*/0, 0, end + ahead),
           done / stride,
           end / stride,
           {window.slice(/*dim=*/0, start).clone(), end - start}};

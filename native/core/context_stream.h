@@ -17,6 +17,8 @@ struct Reach {
   std::optional<int64_t> context = 0;
   /// For a model that works on groups of this many outputs, counted from the clip's start. No group is ever cut.
   int64_t group = 1;
+  /// False for a causal model, whose context lies only before an output. Nothing then has to wait for later rows.
+  bool looks_ahead = true;
 };
 
 /// Lets a model of bounded reach take a clip a piece at a time and still give the output of the whole. It holds back

@@ -36,8 +36,8 @@ struct EncoderTraits {
   std::function<void(Buffer<float>& clip)> prepare{};
   /// Set where `prepare` leaves something other than samples.
   std::optional<SpectralLayout> spectral{};
-  /// Set for an encoder that keeps a state. It takes a clip in pieces that are multiples of this many frames, and gives
-  /// the frames of the whole. Any other encoder takes chunks that are independent of each other.
+  /// Set for an encoder that keeps a state. It takes a clip in pieces of any length, best of this many frames or
+  /// more, and gives the frames of the whole. Any other encoder takes chunks that are independent of each other.
   std::optional<int64_t> piece_frames{};
   /// Whether it has a layer that takes one step at a time, such as an LSTM.
   bool is_recurrent = false;

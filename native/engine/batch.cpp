@@ -26,7 +26,7 @@ std::span<const float> joined_chunks(const BatchEntry& entry) {
 }
 
 bool is_last(const BatchEntry& entry) {
-  return entry.chunks == entry.job->chunks_left();
+  return entry.chunks == entry.job->chunks_left() && entry.job->is_last();
 }
 
 /// Returns each entry's [frames, width], on the device.

@@ -7,6 +7,12 @@
 
 namespace speechtok {
 
+int64_t piece_samples(const EncoderTraits& encoder, const Chunking& chunking) {
+  if (encoder.prepare || encoder.windows || encoder.max_seconds) return 0;
+  if (encoder.piece_frames) return *encoder.piece_frames * encoder.hop;
+  return chunking.overlap_seconds ? 0 : chunking.max_chunk;
+}
+
 ChunkPlan ChunkPlan::for_clip(int64_t size, const EncoderTraits& encoder, const Chunking& chunking) {
   const auto [values_per_frame, min_values] =
       encoder.spectral.value_or(SpectralLayout{encoder.hop, encoder.min_samples});
@@ -16,8 +22,14 @@ ChunkPlan ChunkPlan::for_clip(int64_t size, const EncoderTraits& encoder, const 
   plan.size_ = size;
   plan.values_per_frame_ = values_per_frame;
   if (encoder.piece_frames) {
-    plan.step_ = *encoder.piece_frames * values_per_frame;
-  } else if (chunking.max_chunk == 0) {
+    // A batch takes many of these as one piece. They are small so that it can be, while a stream is waiting.
+    constexpr int64_t kChunksInPiece = 32;
+    plan.step_ = ops::divide_up(*encoder.piece_frames, kChunksInPiece) * values_per_frame;
+    // The end of a stream may come with no samples.
+    plan.count_ = std::max<int64_t>(1, ops::divide_up(size, plan.step_));
+    return plan;
+  }
+  if (chunking.max_chunk == 0) {
     plan.step_ = size;
   } else if (chunking.overlap_seconds) {
     plan.step_ = whole_frames;

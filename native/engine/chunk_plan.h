@@ -23,6 +23,10 @@ struct Chunk {
   std::optional<int64_t> own_frames{};
 };
 
+/// If a clip may be given in several requests: the samples that each but the last must be a multiple of. It is 0 for an
+/// encoder that needs the whole clip, or context around a chunk.
+int64_t piece_samples(const EncoderTraits& encoder, const Chunking& chunking);
+
 /// Where one input is cut.
 class ChunkPlan {
  public:

@@ -46,7 +46,10 @@ Engine::Engine(EngineOptions options, std::function<void(Outcome<ModelTraits>)> 
   initialize_torch();
   try {
     for (const auto& device : options_.devices) threads_.emplace_back([this, device] { run_replica(device); });
-    for (int reader = reader_count(options_); reader > 0; --reader) threads_.emplace_back([this] { run_reader(); });
+    for (int reader = reader_count(options_); reader > 0; --reader)
+      threads_.emplace_back([this] { run_reader(Urgency::kBulk); });
+    // The others may be busy for seconds with a long recording each.
+    threads_.emplace_back([this] { run_reader(Urgency::kShort); });
   } catch (...) {
     shut_down();
     throw;
@@ -54,8 +57,14 @@ Engine::Engine(EngineOptions options, std::function<void(Outcome<ModelTraits>)> 
 }
 
 void Engine::submit(Request request) {
-  const std::scoped_lock lock(mutex_);
-  requests_.push_back(std::move(request));
+  std::unique_lock lock(mutex_);
+  // A live piece needs no decoding, and so no reader.
+  if (request.urgency == Urgency::kLive && traits_) {
+    const ModelTraits& traits = *traits_;
+    lock.unlock();
+    return read(request, traits);
+  }
+  queue_of(request.urgency).requests.push_back(std::move(request));
   changed_.notify_all();
 }
 
@@ -69,8 +78,10 @@ void Engine::shut_down() {
   }
   for (auto& thread : threads_) thread.join();
   threads_.clear();
-  requests_.clear();
-  ready_.clear();
+  for (Queue& queue : queues_) {
+    queue.requests.clear();
+    queue.ready.clear();
+  }
   loader_.reset();
   ops::drain_memory_pool();
 }
@@ -114,8 +125,10 @@ void Engine::run_lane(Replica& replica) {
   const c10::DeviceGuard current_device(traits.target.device);
   prepare_compute_thread(threads_per_replica());
   if (options_.profiled) profile_.attach(traits.target.device);
-  const auto next = [this](bool wait) { return next_job(wait); };
-  Lane(replica, traits.batch_frames(threads_per_replica()), next, stopping_).run();
+  const JobSource source{
+      [&](bool wait, std::optional<Urgency> only) { return next_job(traits.target.device, wait, only); },
+      [this](Urgency urgency) { return queue_of(urgency).ready_frames > 0; }};
+  Lane(replica, traits.batch_frames(threads_per_replica()), source, stopping_).run();
 }
 
 void Engine::report_loaded(const Outcome<ModelTraits>& outcome) {
@@ -138,45 +151,60 @@ int Engine::threads_per_replica() const {
   return std::max(1, options_.threads / static_cast<int>(options_.devices.size()));
 }
 
-void Engine::run_reader() {
+void Engine::run_reader(Urgency least) {
   prepare_compute_thread(/*threads=*/1);
-  while (auto request = next_request()) {
-    std::unique_ptr<Job> job;
-    try {
-      const InterruptScope scope([&] { return stopping_ || *request->cancelled; });
-      check_interrupt();
-      TORCH_CHECK(traits_ && can_do(*traits_, request->task), "the model lacks a part that this task needs");
-      job = std::make_unique<Job>(*request, *traits_, options_.chunking);
-    } catch (...) {
-      request->reply(Error::current());
-      continue;
-    }
-    const std::scoped_lock lock(mutex_);
-    ready_frames_ += job->frames();
-    ready_.push_back(std::move(job));
-    changed_.notify_all();
+  while (auto request = next_request(least)) {
+    if (traits_) read(*request, *traits_);
   }
 }
 
-std::optional<Request> Engine::next_request() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock,
-                [&] { return stopping_ || (traits_ && !requests_.empty() && ready_frames_ < read_ahead_frames_); });
-  if (stopping_) return std::nullopt;
-  Request request = std::move(requests_.front());
-  requests_.pop_front();
-  return request;
+void Engine::read(const Request& request, const ModelTraits& traits) {
+  std::unique_ptr<Job> job;
+  try {
+    const InterruptScope scope([&] { return stopping_ || *request.cancelled; });
+    check_interrupt();
+    TORCH_CHECK(can_do(traits, request.task), "the model lacks a part that this task needs");
+    job = std::make_unique<Job>(request, traits, options_.chunking);
+  } catch (...) {
+    request.reply(Error::current());
+    return;
+  }
+  const std::scoped_lock lock(mutex_);
+  Queue& queue = queue_of(request.urgency);
+  queue.ready_frames += job->frames();
+  queue.ready.push_back(std::move(job));
+  changed_.notify_all();
 }
 
-std::unique_ptr<Job> Engine::next_job(bool wait) {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return stopping_ || !ready_.empty() || !wait; });
-  if (stopping_ || ready_.empty()) return nullptr;
-  auto job = std::move(ready_.front());
-  ready_.pop_front();
-  ready_frames_ -= job->frames();
-  changed_.notify_all();
-  return job;
+std::optional<Request> Engine::next_request(Urgency least) {
+  for (std::unique_lock lock(mutex_); !stopping_; changed_.wait(lock)) {
+    for (Queue& queue : std::span(queues_).first(traits_ ? static_cast<size_t>(least) + 1 : 0)) {
+      // Short calls have their own reader. The others help it only while they have nothing else to read.
+      const bool is_theirs = &queue == &queue_of(least) || queue_of(least).requests.empty();
+      if (!is_theirs || queue.requests.empty() || queue.ready_frames >= read_ahead_frames_) continue;
+      Request request = std::move(queue.requests.front());
+      queue.requests.pop_front();
+      return request;
+    }
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<Job> Engine::next_job(c10::Device device, bool wait, std::optional<Urgency> only) {
+  for (std::unique_lock lock(mutex_); !stopping_; changed_.wait(lock)) {
+    for (Queue& queue : queues_) {
+      if (only && &queue != &queue_of(*only)) continue;
+      const auto found = std::ranges::find_if(queue.ready, [&](const auto& job) { return job->claim_for(device); });
+      if (found == queue.ready.end()) continue;
+      auto job = std::move(*found);
+      queue.ready.erase(found);
+      queue.ready_frames -= job->frames();
+      changed_.notify_all();
+      return job;
+    }
+    if (!wait) break;
+  }
+  return nullptr;
 }
 
 }  // namespace speechtok

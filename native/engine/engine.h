@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <deque>
@@ -39,7 +40,7 @@ struct EngineOptions {
 };
 
 /// Requests go to reader threads, which decode them a bounded way ahead, and then to the replicas, which run them in
-/// batches. All of it happens on the engine's own threads.
+/// batches. All of it happens on the engine's own threads. Each urgency has a queue of its own.
 class Engine {
  public:
   /// Returns at once. `on_ready` is called on an engine thread when all replicas have loaded or one has failed.
@@ -62,9 +63,19 @@ class Engine {
   void run_lane(Replica& replica);
   void report_loaded(const Outcome<ModelTraits>& outcome);
   int threads_per_replica() const;
-  void run_reader();
-  std::optional<Request> next_request();
-  std::unique_ptr<Job> next_job(bool wait);
+  /// @param least The least urgent work that it takes.
+  void run_reader(Urgency least);
+  void read(const Request& request, const ModelTraits& traits);
+  std::optional<Request> next_request(Urgency least);
+  std::unique_ptr<Job> next_job(c10::Device device, bool wait, std::optional<Urgency> only);
+
+  struct Queue {
+    std::deque<Request> requests;
+    std::deque<std::unique_ptr<Job>> ready;
+    /// A lane reads this without the lock, to see whether something more urgent than its batch has come.
+    std::atomic<int64_t> ready_frames = 0;
+  };
+  Queue& queue_of(Urgency urgency) { return queues_.at(static_cast<size_t>(urgency)); }
 
   EngineOptions options_;
   std::unique_ptr<SelfCheck> loader_;  // Kept after loading only for fp16.
@@ -78,9 +89,7 @@ class Engine {
   std::optional<ModelTraits> traits_;  // Set once, when all replicas have loaded.
   std::vector<Verdict> verdicts_;
   int64_t read_ahead_frames_ = 0;
-  std::deque<Request> requests_;
-  std::deque<std::unique_ptr<Job>> ready_;
-  int64_t ready_frames_ = 0;
+  std::array<Queue, 3> queues_;
 
   std::mutex joining_;
   std::vector<std::thread> threads_;

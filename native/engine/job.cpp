@@ -38,6 +38,7 @@ bool Output::is_finite() const {
 
 Job::Job(const Request& request, const ModelTraits& model, const Chunking& chunking)
     : request_(request), model_(model), input_(request.read(model.encoder.sample_rate)) {
+  if (request.stream) continuation_ = request.stream->continuation;
   request_.read = nullptr;  // It may hold a copy of the encoded audio.
   const EncoderTraits& encoder = model.encoder;
   if (task() == Task::kQuantize) {
@@ -49,7 +50,7 @@ Job::Job(const Request& request, const ModelTraits& model, const Chunking& chunk
     return;
   }
   samples_ = static_cast<int64_t>(input_.size());
-  if (samples_ < encoder.min_samples) {
+  if (samples_ < encoder.min_samples && !request.stream) {
     throw Failure("AUDIO_TOO_SHORT", "It has ", samples_, " samples at ", encoder.sample_rate,
                   " Hz, but one frame takes ", encoder.min_samples, ". Pad it or leave it out.");
   }
@@ -60,6 +61,19 @@ Job::Job(const Request& request, const ModelTraits& model, const Chunking& chunk
   }
   if (encoder.prepare) encoder.prepare(input_);
   plan_ = ChunkPlan::for_clip(static_cast<int64_t>(input_.size()), encoder, chunking);
+}
+
+bool Job::claim_for(c10::Device device) {
+  if (!request_.stream) return true;
+  auto& own = request_.stream->device;
+  if (!own) own = device;
+  return own == device;
+}
+
+int64_t Job::frames_in_chunk(int64_t index) const {
+  // The pieces of an encoder with a state are whole frames, and so small that one more would count.
+  const int64_t spare = model_.encoder.piece_frames ? plan_.values_per_frame() - 1 : plan_.values_per_frame();
+  return std::max<int64_t>(1, (std::ssize(chunk(index)) + spare) / plan_.values_per_frame());
 }
 
 int64_t Job::samples_in(int64_t chunks) const {
@@ -102,6 +116,7 @@ void Job::complete(int64_t chunks, const Output& output, Continuation continuati
     append(output);
     if (chunks_left() > 0) return;
     result = take_result();
+    if (request_.stream) request_.stream->continuation = std::exchange(continuation_, {});
   } catch (...) {
     fail(Error::current());
     return;
@@ -118,7 +133,7 @@ void Job::start_again_in_float32() {
   needs_float32_ = true;
   runs_alone = true;
   chunks_done_ = 0;
-  continuation_ = {};
+  continuation_ = request_.stream ? request_.stream->continuation : Continuation{};
   frames_ = {};
   tokens_ = {};
 }
@@ -131,7 +146,7 @@ void Job::append(const Output& output) {
 
 Result Job::take_result() {
   input_ = {};
-  if (frames_.size() == 0 && tokens_.size() == 0) {
+  if (frames_.size() == 0 && tokens_.size() == 0 && !request_.stream) {
     throw Failure("AUDIO_TOO_SHORT", "It is too short for one token of this model. Pad it or leave it out.");
   }
   if (task() == Task::kExtractFeatures || task() == Task::kDecode) {

@@ -25,6 +25,13 @@ struct Continuation {
   ContextStream quantizer;
 };
 
+/// What the model keeps of a recording between the requests for its pieces.
+struct Stream {
+  Continuation continuation;
+  /// The device that the continuation lies on, from the first piece on.
+  std::optional<c10::Device> device;
+};
+
 /// A request on its way through the engine: its input cut into chunks, and its result so far.
 class Job {
  public:
@@ -33,6 +40,11 @@ class Job {
 
   Task task() const { return request_.task; }
   bool wants_vectors() const { return request_.with_vectors; }
+  Urgency urgency() const { return request_.urgency; }
+  /// Whether its last chunk ends the recording.
+  bool is_last() const { return request_.is_last; }
+  /// A stream stays on the device that took its first piece. Returns false if that is another.
+  bool claim_for(c10::Device device);
   bool cancelled() const { return *request_.cancelled; }
 
   /// The chunks still to run. The next is number 0.
@@ -41,7 +53,7 @@ class Job {
   /// Takes the context off what the encoder made of that chunk.
   at::Tensor own_frames(int64_t index, const at::Tensor& frames) const;
   /// An estimate, which is close enough for sizing batches.
-  int64_t frames_in_chunk(int64_t index) const { return std::ssize(chunk(index)) / plan_.values_per_frame() + 1; }
+  int64_t frames_in_chunk(int64_t index) const;
   int64_t frames() const { return static_cast<int64_t>(input_.size()) / plan_.values_per_frame() + 1; }
 
   const Continuation& continuation() const { return continuation_; }

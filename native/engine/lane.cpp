@@ -10,6 +10,12 @@ namespace {
 /// Another program may have held the memory only briefly. If it is still short, this costs one batch in so many.
 constexpr int64_t kBatchesBeforeGrowing = 64;
 
+// See Note [Urgent work].
+constexpr std::chrono::seconds kQuietTime{10};
+constexpr int64_t kSecondsBesideLive = 1;
+constexpr int64_t kSecondsBesideShort = 10;
+constexpr int64_t kMostShortBatchesInARow = 4;
+
 }  // namespace
 
 void Lane::run() {
@@ -23,20 +29,67 @@ void Lane::run() {
   }
 }
 
-bool Lane::take_job(bool wait) {
-  auto next = next_job_(wait);
+bool Lane::take_job(bool wait, std::optional<Urgency> only) {
+  auto next = source_.next(wait, only);
   if (!next) return false;
+  last_taken_.at(static_cast<size_t>(next->urgency())) = std::chrono::steady_clock::now();
   jobs_.push_back(std::move(next));
   return true;
 }
 
-// Chunks in order of arrival, until the next would not fit. It never waits to fill a batch: while one runs, the readers
-// get ahead, so only the first of a corpus is small.
+void Lane::order_jobs() {
+  for (const Urgency urgency : {Urgency::kLive, Urgency::kShort}) {
+    int64_t frames = 0;
+    // A job that is more than a batch counts as less, so that it keeps no shorter one out.
+    for (const auto& job : jobs_) frames += job->urgency() == urgency ? std::min(job->frames(), batch_frames_ / 4) : 0;
+    while (frames < batch_frames_ && take_job(/*wait=*/false, urgency)) frames += jobs_.back()->frames();
+  }
+  std::ranges::stable_sort(jobs_, {}, [](const auto& job) {
+    return std::pair(job->urgency(), job->urgency() == Urgency::kShort ? job->chunks_left() : 0);
+  });
+  const Urgency first = jobs_.front()->urgency();
+  if (first == Urgency::kLive) return;
+  short_batches_in_a_row_ = first == Urgency::kShort ? short_batches_in_a_row_ + 1 : 0;
+  if (short_batches_in_a_row_ <= kMostShortBatchesInARow) return;
+  short_batches_in_a_row_ = 0;
+  if (jobs_.back()->urgency() != Urgency::kBulk) take_job(/*wait=*/false, Urgency::kBulk);
+  std::rotate(jobs_.begin(), jobs_.end() - 1, jobs_.end());
+}
+
+bool Lane::is_busy_with(Urgency urgency) const {
+  const auto& last = last_taken_.at(static_cast<size_t>(urgency));
+  return last && std::chrono::steady_clock::now() - *last < kQuietTime;
+}
+
+int64_t Lane::most_frames(Urgency urgency) const {
+  const Model& model = replica_.model();
+  const bool beside_live = urgency != Urgency::kLive && is_busy_with(Urgency::kLive);
+  const bool beside_short = urgency == Urgency::kBulk && is_busy_with(Urgency::kShort);
+  if (!(beside_live || beside_short) || !model.target.device.is_cpu() || !model.encoder) return batch_frames_;
+  const EncoderTraits encoder = model.encoder->traits();
+  const int64_t seconds = beside_live ? kSecondsBesideLive : kSecondsBesideShort;
+  return std::clamp<int64_t>(seconds * encoder.sample_rate / std::max<int64_t>(1, encoder.hop), 1, batch_frames_);
+}
+
+bool Lane::gives_way(Urgency urgency) const {
+  const auto has_just_come = [&](Urgency other) {
+    return other < urgency && source_.has_ready(other) && !is_busy_with(other);
+  };
+  return has_just_come(Urgency::kLive) || has_just_come(Urgency::kShort);
+}
+
+// Chunks in order of urgency and arrival, until the next would not fit. It never waits to fill a batch: while one runs,
+// the readers get ahead, so only the first of a corpus is small.
 Lane::Plan Lane::plan() {
+  order_jobs();
+  const Urgency urgency = jobs_.front()->urgency();
+  const int64_t most = most_frames(urgency);
   Plan batch;
-  for (size_t index = 0; batch.frames < batch_frames_; ++index) {
-    if (index == jobs_.size() && !take_job(/*wait=*/false)) break;
+  for (size_t index = 0; batch.frames < most; ++index) {
+    if (index == jobs_.size() && !take_job(/*wait=*/false, urgency)) break;
     Job& job = *jobs_[index];
+    // Less urgent work would make the batch take longer.
+    if (job.urgency() > urgency) break;
     if (job.cancelled()) {
       job.fail({"ABORTED", "The work was aborted."});
       continue;
@@ -44,7 +97,7 @@ Lane::Plan Lane::plan() {
     if (job.runs_alone && batch.chunks > 0) break;
     int64_t taken = 0;
     for (; taken < job.chunks_left(); ++taken, ++batch.chunks) {
-      if (batch.chunks > 0 && batch.frames + job.frames_in_chunk(taken) > batch_frames_) break;
+      if (batch.chunks > 0 && batch.frames + job.frames_in_chunk(taken) > most) break;
       batch.frames += job.frames_in_chunk(taken);
     }
     if (taken > 0) batch.entries.push_back({&job, taken, {}, {}});
@@ -54,8 +107,13 @@ Lane::Plan Lane::plan() {
 }
 
 void Lane::execute(Plan& batch, std::unique_lock<std::mutex> turn) {
+  const Urgency urgency = batch.entries.front().job->urgency();
+  const bool is_slow = replica_.model().target.device.is_cpu();
+  bool has_given_way = false;
   const InterruptScope scope([&] {
-    return stopping_ || std::ranges::all_of(batch.entries, [](const auto& entry) { return entry.job->cancelled(); });
+    has_given_way = has_given_way || (is_slow && gives_way(urgency));
+    return stopping_ || has_given_way ||
+           std::ranges::all_of(batch.entries, [](const auto& entry) { return entry.job->cancelled(); });
   });
   try {
     const bool in_float32 = batch.entries.front().job->needs_float32();
@@ -63,7 +121,7 @@ void Lane::execute(Plan& batch, std::unique_lock<std::mutex> turn) {
     turn.unlock();
     arrival.synchronize();
   } catch (...) {
-    // An interrupted batch needs nothing: the next plan drops its jobs.
+    // An interrupted batch needs nothing: the next plan drops its jobs, or runs them again.
     if (!InterruptScope::interrupted()) recover(batch, Error::current());
     return;
   }

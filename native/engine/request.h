@@ -33,9 +33,18 @@ struct Result {
 
 enum class Task : uint8_t { kTokenize, kExtractFeatures, kQuantize, kDecode };
 
+/// Whose work goes first: a live stream's, then a short call's, then all the rest.
+enum class Urgency : uint8_t { kLive, kShort, kBulk };
+
+struct Stream;
+
 struct Request {
   Task task = Task::kTokenize;
   bool with_vectors = false;
+  Urgency urgency = Urgency::kBulk;
+  /// Set if the input is the next piece of a recording. A stream has one request at a time.
+  std::shared_ptr<Stream> stream;
+  bool is_last = true;
   /// Runs on a reader thread. Gives mono samples at `sample_rate`; for kQuantize, features [frames, width]; for
   /// kDecode, codes [frames, codebooks], which float32 holds exactly.
   std::function<Buffer<float>(int sample_rate)> read;

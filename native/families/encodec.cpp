@@ -50,14 +50,14 @@ std::unique_ptr<Encoder> load_encodec_encoder(const ModelSpec& spec, const Targe
   const Weights weights(spec, target);
   const LocalNetwork before = seanet::samples_to_frames(weights, spec.settings);
   const LocalNetwork after = frames_to_latents(weights, spec.settings);
-  return encoder_of(
-      {.sample_rate = static_cast<int>(spec.settings.integer("sampleRate")),
-       .hop = before.rows_per_frame,
-       .min_samples = 1,
-       .width = after.width,
-       .piece_frames = piece_frames_for(before.reach_frames + after.reach_frames),
-       .is_recurrent = true},
-      chain({in_tiles(before, target), recurrent_middle(weights, spec.settings), in_tiles(after, target)}));
+  return encoder_of({.sample_rate = static_cast<int>(spec.settings.integer("sampleRate")),
+                     .hop = before.rows_per_frame,
+                     .min_samples = 1,
+                     .width = after.width,
+                     .piece_frames = piece_frames_for(before.reach_frames + after.reach_frames),
+                     .is_recurrent = true},
+                    chain({in_tiles(before, target), without_empty_pieces(recurrent_middle(weights, spec.settings)),
+                           in_tiles(after, target)}));
 }
 
 std::unique_ptr<Decoder> load_encodec_decoder(const ModelSpec& spec, const Target& target) {

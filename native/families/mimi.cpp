@@ -90,14 +90,15 @@ class SplitQuantizer final : public Quantizer {
   int64_t codebooks_ = 0;
 };
 
-LocalNetwork causal(LocalNetwork network) {
-  network.is_causal = true;
+/// Padding by reflection would make the first frames depend on later ones.
+LocalNetwork causal(LocalNetwork network, const Settings& settings) {
+  network.is_causal = settings.text("padding") != "reflect";
   return network;
 }
 
 std::unique_ptr<Encoder> encoder(const ModelSpec& spec, const Target& target) {
   const Weights weights(spec, target);
-  const LocalNetwork stages = causal(seanet::samples_to_frames(weights, spec.settings));
+  const LocalNetwork stages = causal(seanet::samples_to_frames(weights, spec.settings), spec.settings);
   const seanet::Conv output(weights.scope("output"), spec.settings);
   const auto to_latents = [output](const Packed& x) { return output.after_elu(x); };
   Settings repeating_edges = spec.settings;
@@ -107,15 +108,15 @@ std::unique_ptr<Encoder> encoder(const ModelSpec& spec, const Target& target) {
   const int64_t hop = stages.rows_per_frame * kStepsPerFrame;
   const int64_t width = output.out_width();
   // moshi fills the last frame with zeros first. transformers leaves it to each convolution to pad its own input.
-  return encoder_of(
-      {.sample_rate = static_cast<int>(spec.settings.integer("sampleRate")),
-       .hop = hop,
-       .min_samples = 1,
-       .width = width,
-       .piece_frames = piece_frames_for(stages.reach_frames + output.reach() + 1)},
-      chain({whole_frames(spec.settings.flag("padsWaveform") ? hop : 1), in_tiles(stages, target),
-             in_tiles({to_latents, 1, output.reach(), width}, target), causal_transformer(weights, spec.settings),
-             in_tiles({downsample, kStepsPerFrame, 1, width}, target)}));
+  return encoder_of({.sample_rate = static_cast<int>(spec.settings.integer("sampleRate")),
+                     .hop = hop,
+                     .min_samples = 1,
+                     .width = width,
+                     .piece_frames = piece_frames_for(stages.reach_frames + output.reach() + 1)},
+                    chain({whole_frames(spec.settings.flag("padsWaveform") ? hop : 1), in_tiles(stages, target),
+                           in_tiles(causal({to_latents, 1, output.reach(), width}, spec.settings), target),
+                           without_empty_pieces(causal_transformer(weights, spec.settings)),
+                           in_tiles(causal({downsample, kStepsPerFrame, 1, width}, repeating_edges), target)}));
 }
 
 std::unique_ptr<Quantizer> quantizer(const ModelSpec& spec, const Target& target, int64_t /*input_width*/) {
@@ -143,7 +144,7 @@ std::unique_ptr<Decoder> decoder(const ModelSpec& spec, const Target& target) {
   };
   const seanet::Conv input(weights.scope("input"), spec.settings);
   const auto widen = [input](const Packed& x) { return input(x, ops::Activation::kElu); };
-  const LocalNetwork stages = causal(seanet::frames_to_samples(weights, spec.settings));
+  const LocalNetwork stages = causal(seanet::frames_to_samples(weights, spec.settings), spec.settings);
   return decoder_of({.sample_rate = static_cast<int>(spec.settings.integer("sampleRate")),
                      .codebooks = codebooks.traits().codebooks,
                      .piece_frames = piece_frames_for(1 + input.reach() + stages.reach_frames)},

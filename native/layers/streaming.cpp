@@ -21,6 +21,10 @@ struct ContextState : State {
   ContextStream stream;
 };
 
+struct LengthState : State {
+  int64_t samples = 0;
+};
+
 /// A stretch of a clip, together with the context that its own frames depend on.
 struct ClipTile {
   at::Tensor input;
@@ -109,7 +113,33 @@ StreamingStep in_context(Reach reach, std::function<Packed(const Packed&)> netwo
     }
     const auto outputs = run_streamed(pieces, reach, network);
     for (size_t clip = 0; clip < cursors.size(); ++clip) cursors[clip].advance_to(std::move(states[clip]));
-    return Packed::join(outputs);
+    // A short piece may give nothing yet.
+    Packed joined{{}, {0}};
+    std::vector<at::Tensor> present;
+    for (const auto& output : outputs) {
+      if (output.defined()) present.push_back(output);
+      joined.offsets.push_back(joined.offsets.back() + (output.defined() ? output.size(0) : 0));
+    }
+    joined.rows = present.empty() ? input.rows.new_empty({0}) : Packed::join(present).rows;
+    return joined;
+  };
+}
+
+StreamingStep without_empty_pieces(StreamingStep step) {
+  return [step = std::move(step)](const Packed& input, std::span<Cursor> cursors) {
+    Packed filled{input.rows, {0}};
+    std::vector<Cursor> own;
+    for (size_t clip = 0; clip < cursors.size(); ++clip) {
+      if (input.length(clip) == 0) continue;
+      filled.offsets.push_back(input.offsets[clip + 1]);
+      own.push_back(cursors[clip]);
+    }
+    if (own.empty()) return input;
+    Packed output = input.with(step(filled, own).rows);
+    for (size_t clip = 0, next = 0; clip < cursors.size(); ++clip) {
+      if (input.length(clip) > 0) cursors[clip] = own[next++];
+    }
+    return output;
   };
 }
 
@@ -145,7 +175,9 @@ Packed run_in_tiles(const LocalNetwork& network, const Packed& clips, const Targ
 
 StreamingStep in_tiles(LocalNetwork network, const Target& target) {
   // Padding by reflection looks further back at a clip's end than a convolution does elsewhere.
-  const Reach reach{network.rows_per_frame, (network.reach_frames + 2) * network.rows_per_frame};
+  const int64_t frames = network.reach_frames + (network.is_causal ? 0 : 2);
+  const Reach reach{
+      .stride = network.rows_per_frame, .context = frames * network.rows_per_frame, .looks_ahead = !network.is_causal};
   return in_context(reach, [network = std::move(network), target](const Packed& windows) {
     return run_in_tiles(network, windows, target);
   });
@@ -178,8 +210,17 @@ Packed pad_to_multiple(const Packed& samples, int64_t hop) {
 }
 
 StreamingStep whole_frames(int64_t hop) {
-  // Every piece but the last is whole frames already.
-  return [hop](const Packed& samples, std::span<Cursor> /*cursors*/) { return pad_to_multiple(samples, hop); };
+  return [hop](const Packed& samples, std::span<Cursor> cursors) {
+    auto pieces = samples.segments();
+    for (size_t clip = 0; clip < pieces.size(); ++clip) {
+      auto state = cursors[clip].copy<LengthState>();
+      state.samples += pieces[clip].size(0);
+      const int64_t rest = cursors[clip].is_last ? state.samples % hop : 0;
+      if (rest > 0) pieces[clip] = at::cat({pieces[clip], samples.rows.new_zeros({hop - rest})});
+      cursors[clip].advance_to(std::move(state));
+    }
+    return Packed::join(pieces);
+  };
 }
 
 std::unique_ptr<Encoder> encoder_of(EncoderTraits traits, StreamingStep step) {

@@ -14,7 +14,8 @@
 
 namespace speechtok {
 
-/// Takes the next piece of each recording, moves the cursors on, and returns the rows that are now final.
+/// Takes the next piece of each recording, moves the cursors on, and returns the rows that are now final. A piece may
+/// have any length, and may be empty.
 using StreamingStep = std::function<Packed(const Packed& pieces, std::span<Cursor> cursors)>;
 
 /// Runs the steps one after another.
@@ -22,6 +23,9 @@ StreamingStep chain(std::vector<StreamingStep> steps);
 
 /// Runs a network that takes whole clips on each piece, together with as much of its neighbours as it looks at.
 StreamingStep in_context(Reach reach, std::function<Packed(const Packed&)> network);
+
+/// For a step that gives a row for each row, and can't take an empty piece.
+StreamingStep without_empty_pieces(StreamingStep step);
 
 /// Layers, such as convolutions, in which an output depends only on the input near it.
 struct LocalNetwork {
@@ -33,7 +37,7 @@ struct LocalNetwork {
   int64_t width = 0;
   /// How many of its output frames make one frame of the whole model. Tiles are sized in those.
   int64_t frames_per_model_frame = 1;
-  /// Set if no output depends on a later frame. A tile then needs context only before it.
+  /// Set if no output depends on a later frame, not even by padding. A tile then needs context only before it.
   bool is_causal = false;
 };
 

@@ -16,6 +16,8 @@ export class FieldFilter {
   readonly #met = new Set<string>();
   /** The names that were asked for, and that no row has had a value for yet. */
   readonly #unseen: Set<string>;
+  /** The first value that failed a condition. */
+  #example?: string;
 
   constructor(
     private readonly choice: FieldChoice | undefined,
@@ -39,21 +41,27 @@ export class FieldFilter {
   apply(entry: Entry & Utterance): Utterance {
     const { choice } = this;
     if (!choice) return entry;
+    this.judge(entry, () => true);
     const { own, recording, ...utterance } = entry;
-    if (entry.error) return utterance;
-    for (const name of this.#unseen) if (memberOf(own, ownName(name)) !== undefined) this.#unseen.delete(name);
-    if (choice.keepsAny) utterance.fields = keptOf(entry, choice);
-    for (const condition of choice.conditions) {
-      if (condition.field === "duration") continue;
+    return choice.keepsAny && !entry.error ? Object.assign(utterance, { fields: keptOf(entry, choice) }) : utterance;
+  }
+
+  /** Marks an entry if it fails one of the conditions on the fields that `counts` picks. */
+  judge(entry: Entry, counts: (field: string) => boolean): void {
+    if (entry.error) return;
+    for (const name of this.#unseen) if (memberOf(entry.own, ownName(name)) !== undefined) this.#unseen.delete(name);
+    for (const condition of this.choice?.conditions ?? []) {
+      if (condition.field === "duration" || entry.dropped || !counts(condition.field)) continue;
       const value = fieldOf(entry, condition.field);
       const holds = condition.holds(value);
       if (holds === undefined) {
-        const problem = `${entry.id} has ${quote(String(value))} as its ${condition.field}, which has no order with that.`;
+        const problem = `${entry.id} has ${quote(String(value))} as its ${condition.field}, which can't be compared with that.`;
         this.warn?.(condition.text, `--where ${condition.text}: ${problem} Such rows are dropped.`);
       }
-      if (!holds) utterance.dropped = true;
+      if (holds) continue;
+      entry.dropped = true;
+      this.#example ??= `${JSON.stringify(value ?? null).slice(0, 200)} as its ${condition.field}`;
     }
-    return utterance;
   }
 
   /**
@@ -63,6 +71,9 @@ export class FieldFilter {
    */
   finish(isInVain: boolean): void {
     const names = [...this.#met];
+    if (isInVain && this.#unseen.size === 0 && this.choice?.conditions.length && this.#example) {
+      this.warn?.("all dropped", `--where has dropped every row. The first had ${this.#example}.`);
+    }
     for (const name of this.#unseen) {
       // A column may exist and be empty in every row.
       if (names.includes(ownName(name))) continue;

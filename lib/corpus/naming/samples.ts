@@ -1,4 +1,5 @@
 import { type DeferredAudio, type Samples, SpeechError } from "../../core/index.js";
+import { toFloats } from "../../engine/audio.js";
 
 /** Audio that a row holds as an array of samples. */
 export function samplesAudio(place: string, read: () => Promise<unknown>, rate: unknown): DeferredAudio {
@@ -15,7 +16,7 @@ export function toSamples(place: string, array: unknown, rate: unknown): Samples
   if (!Number.isInteger(sampleRate) || sampleRate < 1 || sampleRate >= 2 ** 31) {
     throw refuse("The samples have no rate. Add a column sampling_rate, or name its column with --columns rate=NAME.");
   }
-  if (array instanceof Int16Array) return { samples: Float32Array.from(array, (sample) => sample / 32768), sampleRate };
+  if (array instanceof Int16Array) return { samples: toFloats(array), sampleRate };
   const isList = Array.isArray(array) && array.every((sample) => typeof sample === "number");
   if (!isList && !(array instanceof Float32Array || array instanceof Float64Array)) {
     throw refuse("The audio is not a list of samples. Write one channel of numbers from -1 to 1.");

@@ -1,4 +1,5 @@
 import { isBadInput, type Samples, SpeechError, throwIfAborted } from "../../core/index.js";
+import { readBlocks, SampleQueue } from "../../engine/long-audio.js";
 import { KeyIndex } from "../key-index.js";
 import { ScratchFile } from "../scratch-file.js";
 import type { Recording } from "./recording.js";
@@ -12,11 +13,17 @@ const SAMPLE_BYTES = Float32Array.BYTES_PER_ELEMENT;
 
 type Range = (length: number, sampleRate: number) => [first: number, end: number];
 
+/** Where segments get their samples. `position` is the segment's place in its listing. */
+export interface SampleSource {
+  read(recording: Recording, position: number, range: Range, signal?: AbortSignal): Promise<Samples>;
+}
+
 /**
  * Decodes each recording once for all its segments. The latest recordings stay in memory. An older one moves to a
  * temporary file if a later segment needs it. To know that, the corpus is listed again when memory first runs short.
+ * A long recording goes to that file as it is decoded.
  */
-export class RecordingCache {
+export class RecordingCache implements SampleSource {
   /** The recordings in memory, least recently used first. */
   readonly #held = new Map<unknown, Samples | SpeechError>();
   readonly #spilled = new Map<unknown, { offset: number; length: number; sampleRate: number }>();
@@ -33,6 +40,8 @@ export class RecordingCache {
   /** Returns a copy of the samples in `range`, since a view would keep the whole recording alive. */
   read(recording: Recording, position: number, range: Range, signal?: AbortSignal): Promise<Samples> {
     const reading = this.#queue.then(async () => {
+      const isKnown = this.#spilled.has(recording.key) || this.#held.has(recording.key);
+      const decoded = isKnown ? undefined : await this.#decode(recording, position, signal);
       const spilled = this.#spilled.get(recording.key);
       if (spilled) {
         const [first, end] = range(spilled.length, spilled.sampleRate);
@@ -40,7 +49,7 @@ export class RecordingCache {
         this.#file?.readInto(bytesOf(samples), spilled.offset + first * SAMPLE_BYTES);
         return { samples, sampleRate: spilled.sampleRate };
       }
-      const held = this.#held.get(recording.key) ?? (await this.#decode(recording, position, signal));
+      const held = (this.#held.get(recording.key) ?? decoded) as Samples | SpeechError;
       this.#held.delete(recording.key);
       this.#held.set(recording.key, held);
       if (held instanceof SpeechError) throw held;
@@ -59,15 +68,48 @@ export class RecordingCache {
     this.#spilled.clear();
   }
 
-  async #decode(recording: Recording, position: number, signal?: AbortSignal): Promise<Samples | SpeechError> {
+  /** Resolves to undefined if the samples have gone to the file. */
+  async #decode(
+    recording: Recording,
+    position: number,
+    signal?: AbortSignal,
+  ): Promise<Samples | SpeechError | undefined> {
     if (position > this.#spilledUntil) this.release();
     await this.#makeRoom(position, signal);
-    const decoded = await recording.decode(signal).catch((error) => {
+    const decoded = await this.#decodeOrSpill(recording, signal).catch((error) => {
       if (error instanceof SpeechError && isBadInput(error)) return error;
       throw error;
     });
-    this.#heldBytes += sizeOf(decoded);
+    if (decoded) this.#heldBytes += sizeOf(decoded);
     return decoded;
+  }
+
+  async #decodeOrSpill(recording: Recording, signal?: AbortSignal): Promise<Samples | undefined> {
+    const { soleTrack: track, key } = recording;
+    if (!track || typeof key !== "string" || !this.survey) return recording.decode(signal);
+    const waiting = new SampleQueue();
+    let [offset, length, sampleRate]: [number | undefined, number, number] = [undefined, 0, 0];
+    for await (const block of readBlocks(track.source, track, signal)) {
+      waiting.add(block.samples);
+      [length, sampleRate] = [length + block.samples.length, block.sampleRate];
+      if (length * SAMPLE_BYTES <= MOST_HELD_BYTES) continue;
+      // If the disk is full, the recording is held in memory after all.
+      const at = await this.#append(waiting.take()).catch(() => undefined);
+      if (at === undefined) return recording.decode(signal);
+      offset ??= at;
+    }
+    if (offset === undefined) return { samples: waiting.take(), sampleRate };
+    this.#spilled.set(key, { offset, length, sampleRate });
+    this.#spilledUntil = Math.max(this.#spilledUntil, await this.#lastUseOf(key, signal));
+    return undefined;
+  }
+
+  /** Resolves to the offset in the temporary file, or to undefined if that has no room. */
+  async #append(samples: Float32Array): Promise<number | undefined> {
+    this.#file ??= new ScratchFile();
+    const { size, freeBytes } = this.#file;
+    if (size + samples.byteLength > Math.min(MOST_SPILLED_BYTES, (size + freeBytes) / 2)) return undefined;
+    return this.#file.append(bytesOf(samples));
   }
 
   async #makeRoom(position: number, signal?: AbortSignal): Promise<void> {
@@ -99,10 +141,8 @@ export class RecordingCache {
   async #spill(key: unknown, { samples, sampleRate }: Samples, lastUse: number): Promise<void> {
     // A key that is not a string is the caller's own audio, which the cache must not keep alive.
     if (typeof key !== "string") return;
-    this.#file ??= new ScratchFile();
-    const { size, freeBytes } = this.#file;
-    if (size + samples.byteLength > Math.min(MOST_SPILLED_BYTES, (size + freeBytes) / 2)) return;
-    const offset = await this.#file.append(bytesOf(samples));
+    const offset = await this.#append(samples);
+    if (offset === undefined) return;
     this.#spilled.set(key, { offset, length: samples.length, sampleRate });
     this.#spilledUntil = Math.max(this.#spilledUntil, lastUse);
   }

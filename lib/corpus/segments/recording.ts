@@ -26,6 +26,11 @@ export class Recording {
     this.origin = typeof source === "string" ? source : "path" in source ? source.path : undefined;
   }
 
+  /** Undefined if it is the mean of several files. */
+  get soleTrack(): Track | undefined {
+    return this.tracks.length === 1 ? this.tracks[0] : undefined;
+  }
+
   /** Decodes at the original sample rate, because toolkits cut first and then resample each segment. */
   async decode(signal?: AbortSignal): Promise<Samples> {
     let mean: Samples = { samples: new Float32Array(), sampleRate: 0 };

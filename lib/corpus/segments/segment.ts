@@ -8,11 +8,13 @@ import {
 } from "../../core/index.js";
 import { type Cut, cutBetween, problemOf, rangeIn } from "./cut.js";
 import { Recording } from "./recording.js";
-import { RecordingCache } from "./recording-cache.js";
+import { RecordingCache, type SampleSource } from "./recording-cache.js";
 
 /** Part of a recording: a stretch of time, some of its channels, or both. */
 export class Segment implements DeferredAudio {
-  #cache?: RecordingCache;
+  /** The recording's sample rate, if it has been scanned. */
+  declare rate?: number;
+  #cache?: SampleSource;
   #position = 0;
 
   constructor(
@@ -27,10 +29,15 @@ export class Segment implements DeferredAudio {
   }
 
   /** Makes this segment decode through a listing's shared cache. `position` is its position in that listing. */
-  share(cache: RecordingCache, position: number): this {
+  share(cache: SampleSource, position: number): this {
     this.#cache = cache;
     this.#position = position;
     return this;
+  }
+
+  /** Makes a part of this segment decode as this one does. */
+  shareWith(part: Segment): void {
+    if (this.#cache) part.share(this.#cache, this.#position);
   }
 
   load(signal?: AbortSignal): Promise<Samples> {

@@ -7,13 +7,15 @@ import { basename, dirname, join, resolve } from "node:path";
 import { indicesBelow, SpeechError, usageError } from "../../core/index.js";
 import { countCorpus, listCorpus } from "../../corpus/index.js";
 import { checkSelection, expandInputs } from "../../corpus/options.js";
+import { segmentingOf, UNCUT } from "../../corpus/segmenting/settings.js";
 import { parseShard } from "../../corpus/shard.js";
 import { checkOutput, namesStore } from "../../formats/destination.js";
 import { SHARD, SPLIT } from "../../formats/names.js";
 import { type CorpusJob, describeModel, kindOf } from "../../jobs/corpus-job.js";
 import type { JobObserver, Tally } from "../../jobs/job.js";
 import { recipeOf } from "../../recipes/recipe.js";
-import { requireRecipe } from "../../store/description.js";
+import { vadWeights } from "../../setup/vad-weights.js";
+import { requireRecipe, requireSegmenting } from "../../store/description.js";
 import { removeAll } from "../../store/files.js";
 import { isStore, readStore, requireStoreOrEmpty, surveyStore, unfinishedShards } from "../../store/index.js";
 import { RunLog } from "../../store/run-log.js";
@@ -36,11 +38,16 @@ function storeWork(job: CorpusJob, out: string, count: number): Work {
     async check(observer) {
       await requireStoreOrEmpty(out);
       const model = await checkedModel(job, observer);
-      if (isStore(out)) requireRecipe(await readStore(out), kindOf(job.task), await recipeOf(model));
+      if (!isStore(out)) return;
+      const store = await readStore(out);
+      requireRecipe(store, kindOf(job.task), await recipeOf(model));
+      requireSegmenting(store, segmentingOf(job.corpus));
     },
     unfinished: () => unfinishedShards(out, count),
     anySetAside: async () => (await survey()).failed > 0,
     async outgrown() {
+      // The store counts segments, and only the work itself could count those of the corpus.
+      if (job.corpus.segment !== undefined) return false;
       const { done, failed, dropped } = await survey();
       return (await countCorpus(job.inputs, job.corpus)) !== done + failed + dropped;
     },
@@ -98,7 +105,8 @@ async function checkedModel(job: CorpusJob, observer: JobObserver) {
   // Fail now for a missing input, because a task would only set it aside.
   const absent = expandInputs(job.inputs).find((input) => !input.startsWith("hf://") && !existsSync(input));
   if (absent !== undefined) throw new SpeechError("NO_INPUT", `${absent} does not exist. Check the path.`);
-  for await (const _ of listCorpus(job.inputs, { ...job.corpus, onDownload: observer.download })) break;
+  for await (const _ of listCorpus(job.inputs, { ...job.corpus, ...UNCUT, onDownload: observer.download })) break;
+  if (job.corpus.segment === "vad") await vadWeights(observer.download);
   const model = await describeModel(job, { onProgress: observer.download, onlyChecks: true });
   for (const warning of model.warnings) observer.warn(warning);
   return model;

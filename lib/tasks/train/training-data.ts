@@ -5,7 +5,8 @@ import { basename, dirname, join } from "node:path";
 import { onAbort, SpeechError, type TokenizerOptions, type Utterance, usageError } from "../../core/index.js";
 import { readSpans } from "../../corpus/dumped-features.js";
 import { FrameFile } from "../../corpus/frame-file.js";
-import { type JobCorpusOptions, listCorpus } from "../../corpus/index.js";
+import { type JobCorpusOptions, listCorpus, whereOfRecordings } from "../../corpus/index.js";
+import { segmentingOf, UNCUT } from "../../corpus/segmenting/settings.js";
 import type { Layer } from "../../engine/spec.js";
 import { runCorpusJob } from "../../jobs/corpus-job.js";
 import type { JobObserver, Tally } from "../../jobs/job.js";
@@ -176,7 +177,16 @@ class Gatherer {
 
   async #encode(inputs: string[], corpus: JobCorpusOptions, hours: number): Promise<void> {
     const { tokenizer, seed } = this.request;
-    const listing = listCorpus(inputs, { ...corpus, onDownload: this.observer.download, onWait: this.observer.warn });
+    // Whole recordings are sampled, and only those are cut. The filters that concern segments wait for that.
+    const segmenting = segmentingOf(corpus);
+    const ofRecordings = segmenting
+      ? { ...corpus, ...UNCUT, minDuration: undefined, maxDuration: undefined, where: whereOfRecordings(corpus) }
+      : corpus;
+    const listing = listCorpus(inputs, {
+      ...ofRecordings,
+      onDownload: this.observer.download,
+      onWait: this.observer.warn,
+    });
     const whole = await estimateHours(listing);
     if (whole > hours)
       this.observer.inform(`Taking about ${hours} of some ${whole.toPrecision(3)} hours, at random. See --hours.`);
@@ -184,6 +194,7 @@ class Gatherer {
 
     // The file is named by a hash of the recipe and the utterances, so a later run can tell whether to reuse it.
     const content = createHash("sha256").update((await this.#encoderRecipe()).fingerprint);
+    if (segmenting) content.update(JSON.stringify([segmenting, corpus.minDuration, corpus.maxDuration, corpus.where]));
     const stamper = new Stamper();
     let count = 0;
     for await (const utterance of from(listing)) {
