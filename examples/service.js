@@ -6,7 +6,7 @@
 // With a codec that can stream, /live takes raw 16-bit samples of one channel, and answers with a line of JSON for the
 // new frames while the upload goes on.
 //
-//   TOKENIZER='{"codec":"kyutai/mimi"}' node examples/service.js 8000
+//   TOKENIZER='{"model":"mimi"}' node examples/service.js 8000
 //   arecord -f S16_LE -r 48000 -t raw | curl -N -X POST -T . 'http://127.0.0.1:8000/live?rate=48000'
 
 import { once } from "node:events";

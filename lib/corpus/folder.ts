@@ -14,6 +14,7 @@ import { walk } from "./walk.js";
 
 /** So many files of unknown kinds are kept in mind, to be looked into if the folder turns out to have no audio. */
 const MOST_UNKNOWN = 200_000;
+const IN_HELD_OUT_FOLDER = /^(dev|val|valid|validation|test|eval)\//i;
 
 export interface FolderListing {
   /** Whether ids that come from paths start with the folder's name. */
@@ -60,6 +61,13 @@ export async function* listFolder(root: string, how: FolderListing, options: Lis
           Object.assign(entry, { split: known.split }, text && { text });
         }
         if (isWhole) unused.noteAudio(entry);
+        if (entry.split === DEFAULT_SPLIT && IN_HELD_OUT_FOLDER.test(relative)) {
+          const cure = "To keep splits apart, list the files in a table with the columns audio and split.";
+          options.warn?.(
+            "split folders",
+            `${found.source} counts as ${DEFAULT_SPLIT}, whatever its folder is called. ${cure}`,
+          );
+        }
         yield entry;
       } else if (!isTranscript(relative) && !isSidecar(relative, siblings) && !(folder && labels.uses(path, folder))) {
         unused.noteFile(inRoot(relative));

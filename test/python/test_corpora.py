@@ -57,7 +57,7 @@ class Corpora(CommandTest):
             "score": pa.array([3.1, 2.7, None, 0.1], pa.float32()),
         }
         expected = [
-            {**row, "day": "2020-01-02T00:00:00.000Z", "id": f"{number}", "score": score, "tokens": TOKENS[number]}
+            {**row, "day": "2020-01-02", "id": f"{number}", "score": score, "tokens": TOKENS[number]}
             for number, (row, score) in enumerate(zip(pa.table(fields).to_pylist(), [3.1, 2.7, None, 0.1], strict=True))
         ]
         expected[0]["big"] = str(2**60 + 1)

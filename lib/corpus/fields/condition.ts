@@ -4,6 +4,7 @@ import { quote, usageError } from "../../core/index.js";
 import { toNumber } from "./values.js";
 
 const FORM = /^([^=!<>]+)(<=|>=|!=|==?|<|>)\s*(?![\s=<>])(.*)$/s;
+const SECOND_CONDITION = /^(?!["']).*(,|&&|\sand\s)\s?[\w.]{1,80}\s?(!=|[<>=])/is;
 
 /** Whether each operator holds, given the sign of the value less the operand. */
 const ORDERS: Record<string, (sign: number) => boolean> = {
@@ -31,6 +32,9 @@ export class Condition {
       const form = "a field, one of = != < <= > >=, and a value, such as 'dnsmos>=3'";
       throw usageError(`--where must be ${form}, not ${quote(text)}. In a shell, put it in quotes.`);
     }
+    if (SECOND_CONDITION.test(operand)) {
+      throw usageError(`${quote(text)} seems to be several conditions. Give --where for each, or quote the value.`);
+    }
   }
 
   /** Undefined if the value has no order with the operand, as a word has none with a number. */
@@ -52,6 +56,7 @@ export class Condition {
     if (Array.isArray(value)) return value.some((item) => this.#equals(item));
     if (typeof value === "number") return value === this.#number;
     if (typeof value === "boolean") return String(value) === this.#operand.toLowerCase();
-    return (value ?? "") === this.#operand;
+    // pandas writes 19 as 19.0 in a column that has gaps.
+    return (value ?? "") === this.#operand || (Number.isInteger(this.#number) && value === `${this.#operand}.0`);
   }
 }

@@ -49,7 +49,8 @@ export function toFieldValue(value: unknown, depth = 0): FieldValue {
   if (typeof value === "number") return Number.isFinite(value) ? value : Number.isNaN(value) ? null : String(value);
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
   if (typeof value !== "object" || value === null) return null;
-  if (value instanceof Date) return value.toJSON();
+  // A column of days comes as midnights, which would not equal a day in a condition.
+  if (value instanceof Date) return value.toJSON()?.replace("T00:00:00.000Z", "") ?? null;
   if (depth === MOST_NESTING) throw new TooDeep();
   const inner = (item: unknown) => toFieldValue(item, depth + 1);
   if (value instanceof Float32Array) return Array.from(value, (item) => inner(asWritten(item)));

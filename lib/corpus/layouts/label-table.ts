@@ -13,6 +13,8 @@ import { hasParquetExtension } from "../parquet/file.js";
 import { StringMap } from "../string-map.js";
 
 const SETTLE_EVERY = 4096;
+/** NeMo marks the further segments of a tar member in this way. */
+const NEMO_REPEAT = /-sub\d+$/;
 
 export interface LabelFile {
   path: string;
@@ -80,10 +82,12 @@ export class LabelTable {
     let count = 0;
     for await (const { source, error, split = file.split, text, speaker, own } of rowsOf(file, options)) {
       const key = keyOf(String(source));
+      const isKnown = this.#rows.has(key);
       if (error) complain(error);
-      else if (!this.#rows.has(key)) this.#rows.set(key, JSON.stringify({ split, text, speaker, own }));
-      else if (repeats) {
-        const cure = "The first counts. Name the table as the input to have them all.";
+      else if (!isKnown) this.#rows.set(key, JSON.stringify({ split, text, speaker, own }));
+      if (!error && repeats && (isKnown || (NEMO_REPEAT.test(key) && this.#rows.has(key.replace(NEMO_REPEAT, ""))))) {
+        const cure =
+          "Only the first labels that file, which is read whole. Name the table as the input to have them all.";
         options.warn?.(
           `repeats ${file.path}`,
           `${file.path}: Several rows are about ${quote(String(source))}. ${cure}`,

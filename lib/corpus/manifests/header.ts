@@ -12,6 +12,8 @@ import { type Dialect, splitCells } from "./csv.js";
 const SEPARATORS = ["\t", ",", ";", "|"];
 /** In a list without a header, the separators that are rarest in a transcript are the likeliest. */
 const BARE_SEPARATORS = ["\t", "|", ";", ","];
+/** One word, or a person's name such as "Mary Ann". */
+const NAME = /^(\S{1,40}|\p{Lu}[\p{Ll}.'-]{0,20}( \p{Lu}[\p{Ll}.'-]{0,20}){1,2})$/u;
 
 export interface Header {
   /** The number of its line, or 0 if the list has none. */
@@ -69,6 +71,7 @@ const LABELS_BY_KINDS: Record<string, string[] | undefined> = {
   code: ["text"],
   "number words": ["speaker", "text"],
   "number name": ["speaker", "text"],
+  "name number": ["text", "speaker"],
   "name words": ["speaker", "text"],
   "code words": ["speaker", "text"],
   "words number": ["text", "speaker"],
@@ -100,7 +103,7 @@ function kindOf(cells: string[]): string {
   if (most((cell) => !Number.isNaN(toNumber(cell)))) return "decimal";
   if (most((cell) => /^([a-z]{2}|yue|cmn)([-_]\w+)?$/i.test(cell))) return "code";
   // A name in another script is known by its repeating, since such a sentence has no spaces either.
-  const repeats = cells.length > 1 && 2 * new Set(cells).size <= cells.length && all(/^\S{1,40}$/);
+  const repeats = cells.length > 1 && 2 * new Set(cells).size <= cells.length && all(NAME);
   return repeats || all(/^[\w-]{1,40}$/) ? "name" : "words";
 }
 

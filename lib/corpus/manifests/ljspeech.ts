@@ -44,7 +44,7 @@ export async function* listLjSpeech(file: string, options: ListingOptions): Asyn
   const guessed = full.length > 0 ? guessLabels(full) : [];
   const labels = guessed?.includes("speaker") ? guessed : ["original_text", "text"];
   const columns = new Columns({ place: file, names: ["id", ...(full.length > 0 ? labels : ["", "text"])] }, options);
-  if (labels.includes("speaker")) {
+  if (labels.includes("speaker") || 2 * full.filter(hasUnlikeTexts).length > full.length) {
     options.warn?.(
       `guess ${labels}`,
       `${file} has no header, and is read as id,${labels}. If that is wrong, give --columns.`,
@@ -74,6 +74,11 @@ export async function* listLjSpeech(file: string, options: ListingOptions): Asyn
       else yield Object.assign(entry, await locator.byId(id));
     }
   }
+}
+
+/** Spelling out the numbers of a text leaves most of its words, and a text without digits as long as it was. */
+function hasUnlikeTexts([, written = "", spelt = ""]: string[]): boolean {
+  return written.length > 2 * spelt.length || (spelt.length > 2 * written.length && /^\D+$/.test(written));
 }
 
 async function firstRows(file: string, options: ListingOptions): Promise<string[][]> {

@@ -4,7 +4,7 @@ import { DEFAULT_SPLIT } from "../listing.js";
 const WORDS = "train|training|dev|val|valid|validation|test|testing|eval|evaluation";
 const FROM_WORD = new RegExp(`(?<![a-z])(${WORDS})(?![a-z]).*`, "is");
 const WHOLE_WORD = new RegExp(`^(${WORDS}|validated|invalidated|other)$`, "i");
-const EXTENSIONS = /(\.(gz|tgz|arrow|jsonl?|ndjson|csv|tsv|txt|tar|scp|list))+$/i;
+const EXTENSIONS = /(_filelist(?=\.txt))?(\.(gz|tgz|arrow|jsonl?|ndjson|csv|tsv|txt|tar|scp|list|cleaned))+$/i;
 const FORMAT_WORDS = /[-_.](manifests?|cuts|recordings|supervisions|metadata|shards?)(?![a-z])/gi;
 const PART_NUMBER = /([-_.]\d+-of-\d+|\.\d+|[-_]?\d{4,}(?<![-_.a-z](19|20)\d\d))$/;
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import fc from "fast-check";
 import { openCorpus } from "../../../dist/index.js";
-import { jsonl, list, listAndHear, parquetBytes, pluck, tarOf, tree } from "../../support/corpus.js";
+import { jsonl, list, listAndHear, listFile, parquetBytes, pluck, tarOf, tree } from "../../support/corpus.js";
 import { wavBytes } from "../../support/wav.js";
 
 const seconds = (count) => wavBytes(new Float32Array(16000 * count));
@@ -282,5 +282,20 @@ describe("keep and where", () => {
     const [bad, good] = await rowsIn("m.jsonl", deep + jsonl({ path: "b.wav", x: { y: [1] } }), { keep: "x" });
     assert.match(bad.error.message, /nests deeper than 64/);
     assert.deepEqual(good.fields, { x: { y: [1] } });
+  });
+});
+
+describe("a list as toolkits and pandas write it", () => {
+  it("has its split without the words of a VITS file list", async () => {
+    const [{ split }] = await listFile("ljs_audio_text_val_filelist.txt.cleaned", "a.wav|Say a word.\n");
+    assert.equal(split, "val");
+  });
+
+  it("has speaker 19 where it says 19.0, and is not filtered by two conditions in one", async () => {
+    const kept = async (where) =>
+      (await listFile("a.csv", "audio,speaker\na.wav,19.0\nb.wav,20.0\n", { where })).map(({ dropped }) => !dropped);
+    assert.deepEqual(await kept("speaker=19"), [true, false]);
+    for (const where of ["speaker=19,id=a", "speaker>3 and id!=a"])
+      await assert.rejects(async () => kept(where), /several conditions/);
   });
 });

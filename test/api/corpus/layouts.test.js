@@ -21,6 +21,37 @@ describe("a folder of a known corpus", () => {
     assert.deepEqual(await labelsOf(join(root, "test")), [["x/a", "test", "A", "s"]]);
   });
 
+  it("is not known by folders that are named as splits alone, and says so", async () => {
+    const { rows, warnings } = await listAndHear(tree("train/a.wav", "test/b.wav"));
+    assert.deepEqual(pluck(rows, "split"), [["train"], ["train"]]);
+    assert.match(warnings.join(), /test\/b\.wav counts as train/);
+  });
+
+  it("is like LJ Speech, with a word on how its columns are read unless they are two forms of a text", async () => {
+    for (const [first, second, text, speaker, warned] of [
+      ["Mary Ann|Say a word.", "Mary Ann|Say one more.", "Say a word.", "Mary Ann", 1],
+      ["Say a word.|Mary Ann", "Say one more.|Mary Ann", "Say a word.", "Mary Ann", 1],
+      ["yes|0", "no|1", "yes", "0", 1],
+      ["Jo Li|Say a word, or two.", "Al Wu|Say one more of them.", "Say a word, or two.", undefined, 1],
+      ["In 1984.|In nineteen eighty-four.", "Go on.|Go on.", "In nineteen eighty-four.", undefined, 0],
+    ]) {
+      const { rows, warnings } = await listAndHear(
+        tree("wavs/a.wav", "wavs/b.wav", ["metadata.csv", `a|${first}\nb|${second}\n`]),
+      );
+      assert.deepEqual([rows[0].text, rows[0].speaker, warnings.length], [text, speaker, warned], first);
+    }
+  });
+
+  it("is NeMo's tarred set, and says that the segments of a member need the manifest", async () => {
+    const manifest = jsonl(
+      ...["a.wav", "a-sub1.wav"].map((name, offset) => ({ audio_filepath: name, offset, duration: 1, text: name })),
+    );
+    const { warnings } = await listAndHear(
+      tree(["audio_0.tar", tarOf(["a.wav"])], ["tarred_audio_manifest.json", manifest]),
+    );
+    assert.match(warnings.join(), /Several rows are about "a-sub1\.wav"/);
+  });
+
   it("is Common Voice, where a clip is listed once, under the split that is asked for", async () => {
     const table = (...names) =>
       `client_id\tpath\tsentence\tage\n${names.map((name) => `p\t${name}.mp3\t"${name}\tten\n`).join("")}`;
