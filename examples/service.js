@@ -3,11 +3,11 @@
 //   node examples/service.js 8000
 //   curl --data-binary @examples/speech.flac http://127.0.0.1:8000/
 //
-// With a codec that can stream, /live takes raw 16-bit samples of one channel, and answers with a line of JSON for the
-// new frames while the upload goes on.
+// With a codec that can stream, /live takes raw 16-bit samples of one channel, whose rate must be given. It answers
+// with a line of JSON for the new frames while the upload goes on.
 //
 //   TOKENIZER='{"model":"mimi"}' node examples/service.js 8000
-//   arecord -f S16_LE -r 48000 -t raw | curl -N -X POST -T . 'http://127.0.0.1:8000/live?rate=48000'
+//   arecord -f S16_LE -r 48000 -t raw | curl -N -X POST -T . 'http://127.0.0.1:8000/live?sampleRate=48000'
 
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -49,8 +49,7 @@ async function* samplesOf(request) {
 }
 
 /** A client that reads slowly holds up its own upload, and nothing piles up here. */
-async function answerLive(request, response, rate, signal) {
-  const sampleRate = rate === null ? undefined : Number(rate);
+async function answerLive(request, response, sampleRate, signal) {
   for await (const { tokens, shape } of tokenizer.tokenizeStream(samplesOf(request), { sampleRate, signal })) {
     if (!response.headersSent) response.writeHead(200, { "content-type": "application/jsonl" });
     const hasRoom = response.write(`${JSON.stringify({ tokens: Array.from(tokens), shape })}\n`);
@@ -70,7 +69,7 @@ const server = createServer({ requestTimeout: 0, headersTimeout: 60_000 }, async
   };
   try {
     const { pathname, searchParams } = new URL(request.url, "http://localhost");
-    if (pathname === "/live") await answerLive(request, response, searchParams.get("rate"), gone.signal);
+    if (pathname === "/live") await answerLive(request, response, Number(searchParams.get("sampleRate")), gone.signal);
     else send(...(await answer(request, gone.signal)));
   } catch ({ code = "", message }) {
     send(/^(AUDIO_|INVALID_ARGUMENT)/.test(code) ? 400 : 500, { code, error: message });

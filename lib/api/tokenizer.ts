@@ -4,6 +4,7 @@ import {
   type CallOptions,
   fieldsOfResult,
   type GivenAudio,
+  type Pieces,
   reword,
   type Samples,
   SpeechError,
@@ -24,7 +25,7 @@ import { checkAudio } from "../engine/audio.js";
 import type { Codes, Result } from "../engine/binding.js";
 import type { Engine } from "../engine/engine.js";
 import { Decoder } from "../jobs/decoder.js";
-import { type Pieces, tokenizeLive } from "../jobs/live.js";
+import { tokenizeLive } from "../jobs/live.js";
 import { openEngine } from "../jobs/open-engine.js";
 import { processAll } from "../jobs/pipeline.js";
 import { resolveModel } from "../recipes/resolve.js";

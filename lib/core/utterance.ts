@@ -92,3 +92,6 @@ export interface Utterance {
 export function fieldsOfResult(fields: Fields, duration: number | undefined): Fields {
   return duration !== undefined && Object.hasOwn(fields, "duration") ? { ...fields, duration } : fields;
 }
+
+/** Audio of one channel that is still coming in. */
+export type Pieces = AsyncIterable<Float32Array | Int16Array> | Iterable<Float32Array | Int16Array>;

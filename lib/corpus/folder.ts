@@ -31,6 +31,7 @@ export async function* listFolder(root: string, how: FolderListing, options: Lis
   const inName = joinerTo(how.ledByName ? name : "");
   const idOf = (relative: string) => (relative === "" ? name : inName(relative));
   const onSkipped = (relative: string) => options.onSkipped?.(join(root, relative));
+  const isSubtitles = (relative: string) => options.segmenting?.by === "subtitles" && /\.(srt|vtt)$/i.test(relative);
   let leftOut = false;
   const enter = (relative: string) => {
     const unwanted = isUnwantedSpeaker(join(absoluteRoot, relative), options.splits);
@@ -69,7 +70,12 @@ export async function* listFolder(root: string, how: FolderListing, options: Lis
           );
         }
         yield entry;
-      } else if (!isTranscript(relative) && !isSidecar(relative, siblings) && !(folder && labels.uses(path, folder))) {
+      } else if (
+        !isSubtitles(relative) &&
+        !isTranscript(relative) &&
+        !isSidecar(relative, siblings) &&
+        !(folder && labels.uses(path, folder))
+      ) {
         unused.noteFile(inRoot(relative));
         if (opaque && !hasTarExtension(relative)) yield { id: idOf(relative), split: subsetOfFolder(path), ...found };
         else if (hasTarExtension(relative) || (!hasAudio && others.length < MOST_UNKNOWN)) others.push(relative);

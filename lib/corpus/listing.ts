@@ -3,6 +3,7 @@ import type { TextOptions } from "../io/encoding.js";
 import type { DownloadProgress } from "../net/download.js";
 import type { FieldChoice } from "./fields/choice.js";
 import type { NamedColumns } from "./fields/named-columns.js";
+import type { Segmenting } from "./segmenting/settings.js";
 
 /** The split of input that has none. */
 export const DEFAULT_SPLIT = "train";
@@ -45,6 +46,7 @@ export interface ListingOptions extends TextOptions {
   /** Set for a count that is only for show. A reader then throws sooner than read all the audio for it. */
   cheaply?: boolean;
   onSkipped?: (path: string) => void;
+  segmenting?: Segmenting;
   /** Called with the name of each of the corpus's own fields, perhaps many times. */
   onField?: (name: string) => void;
   config?: string;

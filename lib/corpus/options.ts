@@ -6,7 +6,7 @@ import { FieldChoice } from "./fields/choice.js";
 import { parseColumns } from "./fields/named-columns.js";
 import type { ListingOptions } from "./listing.js";
 import type { SegmentListeners } from "./segmenting/segmenter.js";
-import { type Segmenting, segmentingOf } from "./segmenting/settings.js";
+import { segmentingOf } from "./segmenting/settings.js";
 import { type Division, parseShard, type Shard } from "./shard.js";
 
 /** A segment always keeps these, since they lead back to its audio. */
@@ -35,7 +35,6 @@ export interface Selection
   extends ListingOptions,
     SegmentListeners,
     Pick<JobCorpusOptions, "onWarning" | "onLeftOut" | "choose" | "segment"> {
-  segmenting?: Segmenting;
   inputs: readonly string[];
   limit: number;
   shard?: Shard;

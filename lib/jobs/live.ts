@@ -2,7 +2,7 @@
 
 import { EventEmitter, once } from "node:events";
 import { types } from "node:util";
-import { abortError, onAbort, SpeechError, throwIfAborted } from "../core/index.js";
+import { abortError, onAbort, type Pieces, SpeechError, throwIfAborted } from "../core/index.js";
 import { invalidArgument } from "../core/option-checks.js";
 import { toFloats } from "../engine/audio.js";
 import { binding, type Result } from "../engine/binding.js";
@@ -11,8 +11,6 @@ import { SampleQueue } from "../engine/long-audio.js";
 
 /** A source is not asked for more while this much of it is waiting. What has piled up is then run as one piece. */
 const MOST_WAITING_SECONDS = 2;
-
-export type Pieces = AsyncIterable<Float32Array | Int16Array> | Iterable<Float32Array | Int16Array>;
 
 export interface LiveOptions {
   sampleRate?: number;

@@ -1,7 +1,7 @@
 // Writes the cuts of a corpus as a manifest that `tokenize` and NeMo read.
 
 import { resolve } from "node:path";
-import { placeOf, SpeechError, type Utterance } from "../core/index.js";
+import { placeOf, SpeechError, type Utterance, usageError } from "../core/index.js";
 import { IN_ARK } from "../corpus/audio-names.js";
 import { type JobCorpusOptions, listCorpus } from "../corpus/index.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
@@ -20,6 +20,11 @@ export interface SegmentJob {
 
 /** If it throws, an earlier file has not been touched. */
 export async function runSegmentJob({ inputs, corpus, out }: SegmentJob, observer: JobObserver): Promise<JobOutcome> {
+  if (out !== undefined && /\.(csv|tsv|parquet|gz)$/i.test(out)) {
+    throw usageError(
+      `The cuts are written as plain JSON Lines, so ${out} would mislead. Give a name that ends in .jsonl.`,
+    );
+  }
   refuseOverwriting(out, expandInputs(inputs));
   const tally = newTally(() => tally.scannedSeconds ?? 0);
   const { signal, download: onDownload } = observer;

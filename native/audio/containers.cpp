@@ -56,7 +56,8 @@ constexpr auto kKnownFormats = "WAV, FLAC, Ogg, Opus, MP3, AIFF, CAF, AU, SPHERE
 std::vector<Stream> find_streams(Source& source) {
   if (auto streams = recognise(source)) return std::move(*streams);
   const auto* cure = looks_like_list(source)
-                         ? "If it is a list, it is of no known kind: name its columns with --columns, or give it a header with a column named path."
+                         ? "If it is a list, it is of no known kind: name its columns with --columns, or give "
+                           "it a header with a column named path."
                          : "If it is audio of another kind, convert it with `ffmpeg -i INPUT -vn OUTPUT.flac`.";
   throw Failure("AUDIO_UNREADABLE", "This is not ", kKnownFormats, ". ", cure);
 }

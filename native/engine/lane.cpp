@@ -44,9 +44,13 @@ void Lane::order_jobs() {
     for (const auto& job : jobs_) frames += job->urgency() == urgency ? std::min(job->frames(), batch_frames_ / 4) : 0;
     while (frames < batch_frames_ && take_job(/*wait=*/false, urgency)) frames += jobs_.back()->frames();
   }
-  std::ranges::stable_sort(jobs_, {}, [](const auto& job) {
+  const auto rank = [](const auto& job) {
     return std::pair(job->urgency(), job->urgency() == Urgency::kShort ? job->chunks_left() : 0);
-  });
+  };
+  // The jobs are nearly in order already, and equal ones must keep theirs.
+  for (auto job = jobs_.begin(); job != jobs_.end(); ++job) {
+    std::rotate(std::ranges::upper_bound(jobs_.begin(), job, rank(*job), {}, rank), job, job + 1);
+  }
   const Urgency first = jobs_.front()->urgency();
   if (first == Urgency::kLive) return;
   short_batches_in_a_row_ = first == Urgency::kShort ? short_batches_in_a_row_ + 1 : 0;

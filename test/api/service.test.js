@@ -63,7 +63,7 @@ describe("examples/service.js", () => {
 describe("examples/service.js, live", () => {
   const mimi = checkNamed("mimi-hf #1");
   const service = serving(mimi.options);
-  const open = (rate) => request(`${service.url}live?rate=${rate}`, { method: "POST" });
+  const open = (rate) => request(`${service.url}live?sampleRate=${rate}`, { method: "POST" });
 
   it("answers while the upload goes on, even if that is cut within a sample", async () => {
     const bytes = wavBytes((await readAudio(mimi.audio[0], { sampleRate: 24000 })).samples).subarray(44);

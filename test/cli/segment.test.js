@@ -179,6 +179,8 @@ describe("--segment", () => {
       "c.srt": `\ufeff${SRT.replaceAll("\n", "\r\n")}`,
       "d.srt": Buffer.from(`\ufeff${SRT}`, "utf16le"),
       "e.srt": SRT.replaceAll("\n\n", "\n"),
+      "f.srt": SRT.replaceAll("\n", "\r\r\n"),
+      "g.vtt": "WEBVTT\n\n00:03.250 --> 00:04.000\n42\n\nNOTE a\nremark\n\n00:01.000 --> 00:02.500\nDéjà vu,\n\nagain",
     };
     const withAudio = (files) =>
       folderOf({
@@ -189,14 +191,34 @@ describe("--segment", () => {
       });
 
     it("give the cuts and their text, however they were saved", async () => {
-      const rows = await rowsOf("segment", withAudio(FILES), "--segment", "subtitles");
+      const { stdout, stderr } = await succeed(["segment", withAudio(FILES), "--segment", "subtitles"]);
+      const rows = jsonLines(stdout);
+      assert.doesNotMatch(stderr, /Warning|Skipped/);
       assert.deepEqual(
         rows.map((row) => [row.id, spanOf(row), row.text]),
-        [..."abcde"].flatMap((id) => [
+        [..."abcdefg"].flatMap((id) => [
           [`${id}_1000-2500`, [16_000, 40_000], "Déjà vu, again"],
           [`${id}_3250-4000`, [52_000, 64_000], "42"],
         ]),
       );
+    });
+
+    it("lose no cue without a word", async () => {
+      const folder = withAudio({
+        "a.srt": SRT.replace(" --> 00:00:04", " -> 00:00:04"),
+        "b.srt": "",
+        "c.srt": SRT.replace("04,000", "03,250"),
+        "d.srt": SRT.replace("04,000", "09,000"),
+      });
+      const { status, stdout, stderr } = await speechtok(["segment", folder, "--segment", "subtitles"]);
+      assert.deepEqual([status, jsonLines(stdout).map(({ id }) => id)], [3, ["c_1000-2500", "d_1000-2500"]]);
+      for (const said of [
+        /a\.srt, line 7/,
+        /b\.srt: There is no cue/,
+        /c\.srt: The cue at 3\.25 s/,
+        /d_3250-9000.*outside/,
+      ])
+        assert.match(stderr, said);
     });
 
     it("set a recording aside if they are missing or wrong, with the line", async () => {

@@ -28,7 +28,7 @@ export class UnusedLabels {
     if (!this.#hasAudio || this.#hasText || this.#first === undefined) return;
     const files = this.#count > 1 ? `${this.#first} and ${counted(this.#count - 1, "other file")}` : this.#first;
     const cure =
-      "Name a list of labels as the input, with --columns (such as id,text) and --audio-root if it needs them. A file with one clip's text goes beside the clip, as NAME.txt.";
+      "Name a list of labels as the input, with --columns (such as id,text) and --audio-root if it needs them. A file with one clip's text goes beside the clip, as NAME.txt. Subtitles are used by --segment subtitles.";
     warn?.(`unused ${root}`, `No audio in ${root} has a text, though there may be labels in ${files}. ${cure}`);
   }
 }

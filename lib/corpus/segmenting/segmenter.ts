@@ -3,7 +3,7 @@
 import { availableParallelism } from "node:os";
 import { abortError, digestOf, isBadInput, onAbort, placeOf, SpeechError, type Utterance } from "../../core/index.js";
 import type { Entry, ListingOptions } from "../listing.js";
-import { type Cut, cutBetween } from "../segments/cut.js";
+import { type Cut, cutBetween, rangeIn } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { Segment, setSegment } from "../segments/segment.js";
 import { SequentialReader } from "../segments/sequential-reader.js";
@@ -78,8 +78,11 @@ function wholeTrackOf({ source }: Listed) {
 function fileOf(input: Listed): string {
   const source = wholeTrackOf(input)?.source;
   if (typeof source === "string") return source;
-  const problem = "This is not a whole audio file, so it has no subtitles beside it.";
-  throw new SpeechError("MANIFEST_INVALID", `${placeOf(input.source)}: ${problem} Cut it with --segment vad.`);
+  const problem = "Subtitles are found only beside whole audio files on disk.";
+  throw new SpeechError(
+    "MANIFEST_INVALID",
+    `${placeOf(input.source)}: ${problem} Unpack it, or cut it with --segment vad.`,
+  );
 }
 
 function* segmentsIn(
@@ -121,6 +124,11 @@ function* segmentsIn(
     setSegment(entry, recording, part.cut);
     if (origin) entry.origin = origin;
     const segment = Object.assign(entry.source as Segment, { rate }, digest && { digest });
+    try {
+      if (cues) rangeIn(part.cut, length, rate, placeOf(segment));
+    } catch (error) {
+      setAside(entry, error);
+    }
     if (samples) segment.share(samples, ordinal);
     else outer?.shareWith(segment);
     yield entry;

@@ -10,6 +10,8 @@ import { withoutExtension } from "../audio-names.js";
 /** Ten hours of speech take about a megabyte. */
 const MOST_BYTES = 64 << 20;
 const TIME = /^(?:(\d{1,3}):)?(\d{1,2}):(\d{1,2})(?:[.,](\d{1,9}))?$/;
+/** It takes a mistyped arrow too, so that such a cue is refused and does not pass for text. */
+const LOOKS_LIKE_TIMES = /^(\d[\d:.,\s-]{0,40}-->|(\d{1,3}:){1,2}\d\d[.,]\d+\D{1,9}\d{1,3}:\d)/;
 const ENTITIES: Record<string, string> = {
   amp: "&",
   lt: "<",
@@ -29,6 +31,8 @@ export interface Cue {
   text: string;
   speaker?: string;
 }
+
+type Block = Pick<Cue, "start" | "end"> & { lines: string[] };
 
 /** Finds a.srt or a.vtt beside a.wav, or else the only file like a.en.vtt. */
 export async function subtitlesBeside(audio: string): Promise<string> {
@@ -54,43 +58,63 @@ export async function subtitlesBeside(audio: string): Promise<string> {
  * @throws {@link SpeechError} `MANIFEST_INVALID`
  */
 export async function readCues(path: string, options: TextOptions): Promise<Cue[]> {
-  const refuse = (problem: string) => new SpeechError("MANIFEST_INVALID", `${path}${problem}`);
-  const blocks: { start: number; end: number; lines: string[] }[] = [];
-  let [size, isInCue, afterBlank] = [0, false, false];
+  const blocks = await readBlocks(path, options);
+  const cues: Cue[] = [];
+  for (const { start, end, lines } of blocks.sort((a, b) => a.start - b.start || a.end - b.end)) {
+    const [cue, last] = [{ start, end, ...labelsOf(lines.join(" ")) }, cues.at(-1)];
+    if (cue.text === "") continue;
+    if (end === start) {
+      options.warn?.(`no time ${path}`, `${path}: The cue at ${start} s lasts no time, so its text is left out.`);
+    } else if (last?.start !== start || last.end !== end) cues.push(cue);
+    else cues[cues.length - 1] = { start, end, text: `${last.text} ${cue.text}` };
+  }
+  if (cues.length === 0) throw invalid(path, "There is no cue with a text in it. Give SRT or WebVTT subtitles.");
+  return cues;
+}
+
+/** A cue's text runs to the next times, and not to a blank line, since some programs double all line ends. */
+async function readBlocks(path: string, options: TextOptions): Promise<Block[]> {
+  const blocks: Block[] = [];
+  let size = 0;
+  let [isVtt, isNumbered, isInRemark, afterBlank] = [false, false, false, false];
+  let previous = { text: "", afterBlank: true, isKept: false };
   for await (const lines of readLineBatches(path, options)) {
     for (const { number, text: line, tooLong } of lines) {
       const text = line.trim();
       size += line.length + 1;
-      if (tooLong || size > MOST_BYTES) throw refuse(": This is too large for subtitles. Check the file.");
-      if (/^[\d:.,\s-]*-->/.test(text) && /\d/.test(text)) {
-        const [start, end] = text.split("-->").map((side) => secondsOf(side.trim().split(/\s/)[0] ?? ""));
-        if (start === undefined || end === undefined || !(end >= start)) {
-          throw refuse(
-            `, line ${number}: ${quote(text)} are not the times of a cue. Write them as 00:00:01,500 --> 00:00:03,000.`,
-          );
-        }
-        // Without a blank line before it, the number of this cue was taken for text of the last.
-        if (isInCue && /^\d+$/.test(blocks.at(-1)?.lines.at(-1) ?? "")) blocks.at(-1)?.lines.pop();
-        blocks.push({ start, end, lines: [] });
-        [isInCue, afterBlank] = [true, false];
-      } else if (text === "") afterBlank = true;
-      // A file whose line ends were doubled has a blank line after the times too.
-      else if (isInCue && (!afterBlank || blocks.at(-1)?.lines.length === 0)) {
-        blocks.at(-1)?.lines.push(text);
-        afterBlank = false;
-      } else isInCue = false;
+      if (tooLong || size > MOST_BYTES) throw invalid(path, "This is too large for subtitles. Check the file.");
+      if (text === "") {
+        afterBlank = true;
+        continue;
+      }
+      isVtt ||= blocks.length === 0 && text.startsWith("WEBVTT");
+      if (afterBlank) isInRemark = isVtt && /^(NOTE|STYLE|REGION)(\s|$)/.test(text);
+      const isTimes = LOOKS_LIKE_TIMES.test(text);
+      if (isTimes) {
+        // The line before the times may be this cue's number or name, and no text of the last cue.
+        const isNumber = /^\d+$/.test(previous.text);
+        if (blocks.length === 0) isNumbered = isNumber && !isVtt;
+        const isName = !afterBlank && (isNumber || (isVtt && previous.afterBlank));
+        if (previous.isKept && (isName || (isNumber && isNumbered))) blocks.at(-1)?.lines.pop();
+        blocks.push({ ...timesOf(text, `${path}, line ${number}`), lines: [] });
+        isInRemark = false;
+      }
+      previous = { text, afterBlank, isKept: !isTimes && !isInRemark };
+      if (previous.isKept) blocks.at(-1)?.lines.push(text);
+      afterBlank = false;
     }
   }
-  if (blocks.length === 0 && size > "WEBVTT".length + 64)
-    throw refuse(": There is no cue in it. Give SRT or WebVTT subtitles.");
-  const cues: Cue[] = [];
-  for (const { start, end, lines } of blocks.sort((a, b) => a.start - b.start || a.end - b.end)) {
-    const [cue, last] = [{ start, end, ...labelsOf(lines.join(" ")) }, cues.at(-1)];
-    if (cue.text === "" || end === start) continue;
-    if (last?.start !== start || last.end !== end) cues.push(cue);
-    else cues[cues.length - 1] = { start, end, text: `${last.text} ${cue.text}` };
-  }
-  return cues;
+  return blocks;
+}
+
+function timesOf(line: string, place: string): Pick<Cue, "start" | "end"> {
+  const [start, end] = line.split("-->").map((side) => secondsOf(side.trim().split(/\s/)[0] ?? ""));
+  if (start !== undefined && end !== undefined && end >= start) return { start, end };
+  throw invalid(place, `${quote(line)} are not the times of a cue. Write them as 00:00:01,500 --> 00:00:03,000.`);
+}
+
+function invalid(place: string, problem: string): SpeechError {
+  return new SpeechError("MANIFEST_INVALID", `${place}: ${problem}`);
 }
 
 function secondsOf(time: string): number {
