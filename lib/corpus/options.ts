@@ -2,6 +2,7 @@ import type { CorpusOptions, Utterance } from "../core/index.js";
 import { checkOptions, corpusOptions, invalidArgument } from "../core/option-checks.js";
 import type { DownloadProgress } from "../net/download.js";
 import { expandPattern } from "./braces.js";
+import { isHubAddress } from "./dataset/hub.js";
 import { FieldChoice } from "./fields/choice.js";
 import { parseColumns } from "./fields/named-columns.js";
 import type { ListingOptions } from "./listing.js";
@@ -84,5 +85,5 @@ export function checkSelection(inputs: string | readonly string[], options: JobC
 
 /** Spells out the patterns among the inputs. */
 export function expandInputs(inputs: readonly string[]): string[] {
-  return inputs.flatMap((input) => (input.startsWith("hf://") ? input : expandPattern(input)));
+  return inputs.flatMap((input) => (isHubAddress(input) ? input : expandPattern(input)));
 }

@@ -11,11 +11,18 @@ import type { Labels, ListingOptions } from "./listing.js";
 import { parseRecord } from "./manifests/json.js";
 
 /** Those of transcripts, in order of preference. LibriTTS uses the first. */
-export const SIDECAR_EXTENSIONS = [".normalized.txt", ".txt", ".lab"];
-const JSON_EXTENSION = ".json";
+const SIDECAR_EXTENSIONS = [".normalized.txt", ".txt", ".lab"];
+export const JSON_EXTENSION = ".json";
+const LABEL_EXTENSIONS = [...SIDECAR_EXTENSIONS, JSON_EXTENSION];
 
 /** Lists the names in a file's folder that begin with `start`. */
 export type Siblings = (start: string) => string[];
+
+/** The extension of a file that may hold a transcript or JSON, in lower case. Undefined for any other. */
+export function labelExtensionOf(name: string): string | undefined {
+  const lower = name.toLowerCase();
+  return LABEL_EXTENSIONS.find((known) => lower.endsWith(known));
+}
 
 export class SidecarReader {
   readonly #shapes: RecordColumns;
@@ -83,7 +90,7 @@ export async function readTranscript(path: string, options: TextOptions): Promis
 
 export function isSidecar(path: string, siblings: Siblings): boolean {
   const name = basename(path);
-  const extension = [...SIDECAR_EXTENSIONS, JSON_EXTENSION].find((known) => name.toLowerCase().endsWith(known));
+  const extension = labelExtensionOf(name);
   if (!extension) return false;
   const stem = name.slice(0, -extension.length);
   const isItsAudio = (other: string) =>

@@ -31,7 +31,7 @@ const LOADING = 0;
 /** A single call on less audio than this goes ahead of other work. It is about a minute of WAV at 16 kHz. */
 const SHORT_BYTES = 2 << 20;
 
-export function closedError(): SpeechError {
+function closedError(): SpeechError {
   return new SpeechError("CLOSED", "This tokenizer is closed. Load another with loadTokenizer.");
 }
 
@@ -152,6 +152,17 @@ export class Engine {
       : this.transform && "--dedup and --bpe need the tokens that come later. Load it without them";
     if (reason) throw new SpeechError("MODEL_UNSUPPORTED", `This model can't take a stream: ${reason}.`);
     return this.#openStream("tokenize", { vectors, urgency: "live" }, undefined, signal);
+  }
+
+  /** Aborts `stop` with the right error when the caller aborts or the engine closes. Returns what ends the listening. */
+  abortOnEnd(stop: AbortController, signal: AbortSignal | undefined): () => void {
+    const listeners = [
+      onAbort(signal, () => stop.abort(abortError(signal))),
+      onAbort(this.closing, () => stop.abort(closedError())),
+    ];
+    return () => {
+      for (const stopListening of listeners) stopListening();
+    };
   }
 
   /** Throws unless the engine can do this kind of work now. */

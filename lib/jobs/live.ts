@@ -2,11 +2,11 @@
 
 import { EventEmitter, once } from "node:events";
 import { types } from "node:util";
-import { abortError, onAbort, type Pieces, SpeechError, throwIfAborted } from "../core/index.js";
+import { type Pieces, SpeechError, throwIfAborted } from "../core/index.js";
 import { invalidArgument } from "../core/option-checks.js";
 import { toFloats } from "../engine/audio.js";
 import { binding, type Result } from "../engine/binding.js";
-import { closedError, type Engine } from "../engine/engine.js";
+import type { Engine } from "../engine/engine.js";
 import { SampleQueue } from "../engine/long-audio.js";
 
 /** A source is not asked for more while this much of it is waiting. What has piled up is then run as one piece. */
@@ -28,10 +28,7 @@ export async function* tokenizeLive(
   throwIfAborted(options.signal);
   const stop = new AbortController();
   const stream = engine.openLive(stop.signal, options);
-  const listeners = [
-    onAbort(options.signal, () => stop.abort(abortError(options.signal))),
-    onAbort(engine.closing, () => stop.abort(closedError())),
-  ];
+  const stopListening = engine.abortOnEnd(stop, options.signal);
   const intake = new Intake(pieces, options.sampleRate ?? sampleRate, sampleRate, stop.signal);
   try {
     for (let [pushed, isLast] = [0, false]; !isLast; ) {
@@ -46,7 +43,7 @@ export async function* tokenizeLive(
   } catch (error) {
     throw stop.signal.reason ?? error;
   } finally {
-    for (const stopListening of listeners) stopListening();
+    stopListening();
     stop.abort();
     stream.close();
   }

@@ -1,10 +1,8 @@
 import { stat } from "node:fs/promises";
 import {
-  abortError,
   type ErrorCode,
   isBadInput,
   isDeferred,
-  onAbort,
   placeOf,
   type ReadyAudio,
   SpeechError,
@@ -14,7 +12,8 @@ import {
 import { RecordingCache } from "../corpus/segments/recording-cache.js";
 import { audioBetween } from "../corpus/segments/segment.js";
 import type { Result, Task } from "../engine/binding.js";
-import { closedError, type Engine } from "../engine/engine.js";
+import type { Engine } from "../engine/engine.js";
+import { bytesOf } from "../engine/in-pieces.js";
 import { endIfDeviceIsFull } from "./full-device.js";
 import { Window } from "./window.js";
 
@@ -54,10 +53,7 @@ export async function* processAll<Kind extends Task, Given extends Item<Kind>>(
   const window = new Window<Processed<Kind, Given>>(engine.traits.device.split(","), stop.signal);
   // This cache serves the segments that the caller made. Segments from a listing have their own.
   const recordings = new RecordingCache();
-  const listeners = [
-    onAbort(signal, () => stop.abort(abortError(signal))),
-    onAbort(engine.closing, () => stop.abort(closedError())),
-  ];
+  const stopListening = engine.abortOnEnd(stop, signal);
 
   const start = async (utterance: Given, source: Source | SpeechError): Promise<Processed<Kind, Given>> => {
     if (source instanceof SpeechError) return { utterance, error: source };
@@ -75,7 +71,7 @@ export async function* processAll<Kind extends Task, Given extends Item<Kind>>(
       if (utterance.dropped) await window.add(Promise.resolve({ utterance }), 0);
       else {
         const source = utterance.error ?? (await load(utterance, recordings, stop.signal));
-        await window.add(start(utterance, source), source instanceof SpeechError ? 0 : bytesOf(source));
+        await window.add(start(utterance, source), source instanceof SpeechError ? 0 : sizeOf(source));
       }
       if (stop.signal.aborted) return;
     }
@@ -99,7 +95,7 @@ export async function* processAll<Kind extends Task, Given extends Item<Kind>>(
       yield processed;
     }
   } finally {
-    for (const stopListening of listeners) stopListening();
+    stopListening();
     stop.abort();
     fed.catch(() => {}).finally(() => recordings.release());
   }
@@ -121,12 +117,11 @@ async function load(
   }
 }
 
-function bytesOf(source: Source): number | Promise<number> {
-  if (typeof source === "string")
-    return stat(source).then(
-      ({ size }) => size,
-      () => 0,
-    );
-  if ("path" in source) return source.length;
-  return "samples" in source ? source.samples.byteLength : source.byteLength;
+/** A file's size is asked for without waiting, so that the window can have many such questions open. */
+function sizeOf(source: Source): number | Promise<number> {
+  if (typeof source !== "string") return bytesOf(source);
+  return stat(source).then(
+    ({ size }) => size,
+    () => 0,
+  );
 }

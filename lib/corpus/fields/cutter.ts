@@ -3,7 +3,7 @@
 import { isBadInput, placeOf, SpeechError } from "../../core/index.js";
 import { durationOf, sampleRateOf } from "../../engine/audio.js";
 import type { Entry, ListingOptions } from "../listing.js";
-import type { Cut } from "../segments/cut.js";
+import { type Cut, idSuffixOf } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { setSegment } from "../segments/segment.js";
 import type { Columns } from "./columns.js";
@@ -111,8 +111,6 @@ function channelOf(value: unknown): number | undefined {
 }
 
 function suffixOf(cut: Cut | undefined, channel: number | undefined): string {
-  const times = cut
-    ? `_${Math.round(cut.start * 1000)}-${cut.end === undefined ? "end" : Math.round(cut.end * 1000)}`
-    : "";
+  const times = cut ? idSuffixOf(cut) : "";
   return channel === undefined ? times : `_ch${channel}${times}`;
 }

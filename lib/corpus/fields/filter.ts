@@ -71,7 +71,7 @@ export class FieldFilter {
    */
   finish(isInVain: boolean): void {
     const names = [...this.#met];
-    if (isInVain && this.#unseen.size === 0 && this.choice?.conditions.length && this.#example) {
+    if (isInVain && this.#unseen.size === 0 && this.#example) {
       this.warn?.("all dropped", `--where has dropped every row. The first had ${this.#example}.`);
     }
     for (const name of this.#unseen) {

@@ -64,6 +64,10 @@ export function guessHeader(head: Line[]): Header | undefined {
   return undefined;
 }
 
+export function warnOfGuess(file: string, names: string[], { warn }: ListingOptions): void {
+  warn?.(`guess ${names}`, `${file} has no header, and is read as ${names}. If that is wrong, give --columns.`);
+}
+
 /** The labels of each known kind of list, by what its columns after the first hold. */
 const LABELS_BY_KINDS: Record<string, string[] | undefined> = {
   words: ["text"],

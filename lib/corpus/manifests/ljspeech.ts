@@ -9,7 +9,7 @@ import { Columns } from "../fields/columns.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { AudioLocator } from "../naming/locator.js";
 import { splitCells } from "./csv.js";
-import { guessLabels } from "./header.js";
+import { guessLabels, warnOfGuess } from "./header.js";
 import { badRow, problemOfPath } from "./problems.js";
 import { splitByName } from "./split-name.js";
 
@@ -45,10 +45,7 @@ export async function* listLjSpeech(file: string, options: ListingOptions): Asyn
   const labels = guessed?.includes("speaker") ? guessed : ["original_text", "text"];
   const columns = new Columns({ place: file, names: ["id", ...(full.length > 0 ? labels : ["", "text"])] }, options);
   if (labels.includes("speaker") || 2 * full.filter(hasUnlikeTexts).length > full.length) {
-    options.warn?.(
-      `guess ${labels}`,
-      `${file} has no header, and is read as id,${labels}. If that is wrong, give --columns.`,
-    );
+    warnOfGuess(file, ["id", ...labels], options);
   }
   for await (const lines of readLineBatches(file, options)) {
     for (const { number, text, tooLong } of lines) {

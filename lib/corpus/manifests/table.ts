@@ -8,7 +8,7 @@ import { layoutFor, RowReader } from "../fields/row.js";
 import type { Entry, ListingOptions } from "../listing.js";
 import { cellTyper } from "./cell-types.js";
 import { type Shape, splitRows } from "./csv.js";
-import { findHeader, guessHeader, type Header, lineNamesAudio } from "./header.js";
+import { findHeader, guessHeader, type Header, lineNamesAudio, warnOfGuess } from "./header.js";
 import { badFile, badRow } from "./problems.js";
 
 export async function isTable(file: string, options: ListingOptions): Promise<boolean> {
@@ -40,12 +40,7 @@ export async function* listTable(file: string, options: ListingOptions): AsyncGe
   const reader = new RowReader(file, options, dialect.separator !== ",");
   const split = reader.commonSplit(columns);
   if (split !== undefined && !options.asLabels && options.splits?.has(split) === false) return;
-  if (header.isGuess && names.length > 2) {
-    options.warn?.(
-      `guess ${names}`,
-      `${file} has no header, and is read as ${names}. If that is wrong, give --columns.`,
-    );
-  }
+  if (header.isGuess && names.length > 2) warnOfGuess(file, names, options);
   const cure = dialect.quotes
     ? "Put quotes around a cell that holds the separator, and double a quote inside it."
     : "Take the separators and line breaks out of its cells.";

@@ -3,7 +3,7 @@
 import { availableParallelism } from "node:os";
 import { abortError, digestOf, isBadInput, onAbort, placeOf, SpeechError, type Utterance } from "../../core/index.js";
 import type { Entry, ListingOptions } from "../listing.js";
-import { type Cut, cutBetween, rangeIn } from "../segments/cut.js";
+import { type Cut, cutBetween, idSuffixOf, rangeIn } from "../segments/cut.js";
 import { Recording } from "../segments/recording.js";
 import { Segment, setSegment } from "../segments/segment.js";
 import { SequentialReader } from "../segments/sequential-reader.js";
@@ -110,14 +110,7 @@ function* segmentsIn(
   const samples = track && reader.of(track, { length, rate, segments: parts.length });
   const digest = digestOf(source);
   for (const part of parts) {
-    const { start, end = start } = part.cut;
-    const entry: Listed = {
-      id: `${id}_${Math.round(start * 1000)}-${Math.round(end * 1000)}`,
-      split,
-      ordinal,
-      source,
-      own,
-    };
+    const entry: Listed = { id: id + idSuffixOf(part.cut), split, ordinal, source, own };
     entry.recording = input.recording ?? id;
     if (part.text) entry.text = part.text;
     if (part.speaker ?? speaker) entry.speaker = part.speaker ?? speaker;

@@ -52,3 +52,8 @@ export function rangeIn(cut: Cut | undefined, length: number, rate: number, plac
   const cause = `The segment lies outside its recording, which lasts ${(length / rate).toFixed(3)} s`;
   throw new SpeechError("AUDIO_TOO_SHORT", `${place}: ${cause}. Check its times, and that the recording is whole.`);
 }
+
+/** What tells a segment's id from its recording's: the times, in milliseconds. */
+export function idSuffixOf({ start, end }: Cut): string {
+  return `_${Math.round(start * 1000)}-${end === undefined ? "end" : Math.round(end * 1000)}`;
+}

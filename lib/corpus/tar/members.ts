@@ -6,7 +6,7 @@ import { MAX_LINE_LENGTH } from "../../io/lines.js";
 import { DamagedTar, type Member, memberName } from "../../io/tar.js";
 import { hasAudioExtension, withoutExtension } from "../audio-names.js";
 import type { Entry, ListingOptions } from "../listing.js";
-import { SIDECAR_EXTENSIONS } from "../sidecars.js";
+import { JSON_EXTENSION, labelExtensionOf } from "../sidecars.js";
 
 export interface TarFile {
   path: string;
@@ -26,10 +26,9 @@ export function audioKeyOf(member: Member): string | undefined {
 /** The key of a member that holds labels, after the prefix of its kind. Undefined for any other. */
 export function labelKeyOf(member: Member): string | undefined {
   const name = memberName(member);
-  const lower = name.toLowerCase();
-  const extension = lower.endsWith(".json") ? ".json" : SIDECAR_EXTENSIONS.find((known) => lower.endsWith(known));
+  const extension = labelExtensionOf(name);
   if (!extension || member.kind !== "file" || !isVisible(member) || member.length > MAX_LINE_LENGTH) return undefined;
-  return (extension === ".json" ? JSON_FIELDS : TEXT) + name.slice(0, -extension.length);
+  return (extension === JSON_EXTENSION ? JSON_FIELDS : TEXT) + name.slice(0, -extension.length);
 }
 
 /** WebDataset itself ends a key at the first dot, so a.clean.wav may have its labels under a. */

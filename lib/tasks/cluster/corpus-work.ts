@@ -5,6 +5,7 @@ import { existsSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { indicesBelow, SpeechError, usageError } from "../../core/index.js";
+import { isHubAddress } from "../../corpus/dataset/hub.js";
 import { countCorpus, listCorpus } from "../../corpus/index.js";
 import { checkSelection, expandInputs } from "../../corpus/options.js";
 import { segmentingOf, UNCUT } from "../../corpus/segmenting/settings.js";
@@ -103,7 +104,7 @@ async function olderRecord(folder: string, shard: number, key: string): Promise<
 
 async function checkedModel(job: CorpusJob, observer: JobObserver) {
   // Fail now for a missing input, because a task would only set it aside.
-  const absent = expandInputs(job.inputs).find((input) => !input.startsWith("hf://") && !existsSync(input));
+  const absent = expandInputs(job.inputs).find((input) => !isHubAddress(input) && !existsSync(input));
   if (absent !== undefined) throw new SpeechError("NO_INPUT", `${absent} does not exist. Check the path.`);
   for await (const _ of listCorpus(job.inputs, { ...job.corpus, ...UNCUT, onDownload: observer.download })) break;
   if (job.corpus.segment === "vad") await vadWeights(observer.download);
