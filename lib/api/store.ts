@@ -2,9 +2,8 @@ import { z } from "zod";
 import { type CallOptions, fieldsOfResult, SpeechError, throwIfAborted } from "../core/index.js";
 import { callOptions, checkOptions, invalidArgument } from "../core/option-checks.js";
 import { readTokenStore } from "../store/description.js";
-import { requireFinished } from "../store/export.js";
 import { readRows } from "../store/read.js";
-import { surveyStore } from "../store/survey.js";
+import { requireFinished, surveyStore } from "../store/survey.js";
 import type { Tokenized } from "./tokenizer.js";
 
 export interface OpenStoreOptions extends CallOptions {

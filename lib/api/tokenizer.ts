@@ -7,6 +7,7 @@ import {
   type Pieces,
   reword,
   type Samples,
+  type SequenceOptions,
   SpeechError,
   type TokenizerOptions,
   type TokenOptions,
@@ -15,6 +16,7 @@ import {
 import {
   callOptions,
   checkOptions,
+  decodeOptions,
   invalidArgument,
   streamOptions,
   tokenizerOptions,
@@ -51,12 +53,20 @@ export interface Features {
   shape: [frames: number, width: number];
 }
 
+type WithVectors = Tokens & { vectors: Features };
+type AsksVectors = TokenOptions & { vectors: true };
+type Inputs = Iterable<Input> | AsyncIterable<Input>;
+type StreamOptions = TokenOptions & { sampleRate?: number };
+
 /** What `tokenizeAll` takes: audio, or audio with the labels that its result should carry. */
 export type Input = GivenAudio | ({ source: GivenAudio } & Partial<Omit<Utterance, "source">>);
 
 /** What `tokenizeAll` yields: an utterance's labels, and its tokens or the reason that it was set aside. */
-export type Tokenized = Pick<Utterance, "id" | "split" | "ordinal" | "start" | "end" | "text" | "speaker" | "fields"> &
-  ((Tokens & { /** In seconds. */ duration: number; error?: undefined }) | { error: SpeechError });
+export type Tokenized<Made extends Tokens = Tokens> = Pick<
+  Utterance,
+  "id" | "split" | "ordinal" | "start" | "end" | "text" | "speaker" | "fields"
+> &
+  ((Made & { /** In seconds. */ duration: number; error?: undefined }) | { error: SpeechError });
 
 /** A loaded model. Its calls may overlap, are batched together, and never block the event loop. */
 export interface Tokenizer {
@@ -68,6 +78,8 @@ export interface Tokenizer {
   readonly codebookSize: number;
   /** As in its {@link Tokens}. It is absent unless the codebooks have different rates. */
   readonly strides?: readonly number[];
+  /** With `vectors: true`, each result has its `vectors`. */
+  tokenize(audio: GivenAudio, options: AsksVectors): Promise<WithVectors>;
   /**
    * Turns one recording into tokens. Arrays are copied, so they may be reused as soon as the call returns.
    * @throws {@link SpeechError} with an `AUDIO_` code if the audio can't be used.
@@ -75,15 +87,29 @@ export interface Tokenizer {
   tokenize(audio: GivenAudio, options?: TokenOptions): Promise<Tokens>;
   /** Gives the output of the encoder's chosen layer. */
   features(audio: GivenAudio, options?: CallOptions): Promise<Features>;
+  /** With `vectors: true`, each result has its `vectors`. */
+  quantize(features: Features, options: AsksVectors): Promise<WithVectors>;
   /** Turns features into the tokens that `tokenize` gives for their audio. */
   quantize(features: Features, options?: TokenOptions): Promise<Tokens>;
+  /**
+   * Turns a language model's sequence back into audio. It must be laid out for as many codebooks as this tokenizer has.
+   * @example `await tokenizer.decode(generatedIds, { template: "orpheus" });`
+   */
+  decode(
+    ids: ArrayLike<number>,
+    options: CallOptions & Omit<SequenceOptions, "pack"> & { template: string },
+  ): Promise<Samples>;
   /**
    * Turns a codec's tokens, of any number of its first codebooks, back into audio, of the original's length.
    * @throws {@link SpeechError} `MODEL_UNSUPPORTED` if the model is no codec, or `TOKENS_INVALID`.
    */
   decode(tokens: Pick<Tokens, "tokens" | "shape">, options?: CallOptions): Promise<Samples>;
+  /** With `vectors: true`, each result has its `vectors`. */
+  tokenizeAll(inputs: Inputs, options: AsksVectors): AsyncGenerator<Tokenized<WithVectors>, void>;
   /** Tokenizes many recordings at full speed, in order. A bad one yields an `error` and the rest go on. */
-  tokenizeAll(inputs: Iterable<Input> | AsyncIterable<Input>, options?: TokenOptions): AsyncGenerator<Tokenized, void>;
+  tokenizeAll(inputs: Inputs, options?: TokenOptions): AsyncGenerator<Tokenized, void>;
+  /** With `vectors: true`, each result has its `vectors`. */
+  tokenizeStream(pieces: Pieces, options: StreamOptions & AsksVectors): AsyncGenerator<WithVectors, void>;
   /**
    * Tokenizes audio as it comes in, and yields the new frames whenever there are any. Joined, they are what `tokenize`
    * gives for the whole. The source is read only a little ahead of the caller.
@@ -91,7 +117,7 @@ export interface Tokenizer {
    * @throws {@link SpeechError} from the iteration: `MODEL_UNSUPPORTED` if the model looks ahead without bound.
    * @example `for await (const { tokens, shape } of tokenizer.tokenizeStream(microphone, { sampleRate: 48000 })) {}`
    */
-  tokenizeStream(pieces: Pieces, options?: TokenOptions & { sampleRate?: number }): AsyncGenerator<Tokens, void>;
+  tokenizeStream(pieces: Pieces, options?: StreamOptions): AsyncGenerator<Tokens, void>;
   /** Lets single calls finish, ends any `tokenizeAll` or stream, and frees the model. Later calls fail with `CLOSED`. */
   close(): Promise<void>;
 }
@@ -132,27 +158,33 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
     ...(runLengths && { runLengths }),
     ...(vectors && { vectors: { data: vectors, shape: [frames, vectors.length / frames] } }),
   });
+  // Each method gives `vectors` exactly when its options ask for them, which the compiler can't follow.
   return {
     device,
     sampleRate,
     codebookSize,
     ...(strides && { strides: [...strides] }),
-    async tokenize(audio, options) {
+    async tokenize(audio: GivenAudio, options?: TokenOptions) {
       return toTokens(await run("tokenize", checkAudio(audio), ...tokenCall(options)));
     },
     async features(audio, options) {
       const { data, rows, columns } = await run("features", checkAudio(audio), signalOf(options));
       return { data, shape: [rows, columns] };
     },
-    async quantize(features, options) {
+    async quantize(features: Features, options?: TokenOptions) {
       lease.engine.require("quantize");
       return toTokens(await run("quantize", checkFeatures(features, width), ...tokenCall(options)));
     },
-    async decode(tokens, options) {
-      const samples = await lease.decoder.decode(checkTokens(tokens), signalOf(options)).catch(rethrowForApi);
+    async decode(given: Pick<Tokens, "tokens" | "shape"> | ArrayLike<number>, options?: CallOptions) {
+      const { signal, ...layout } =
+        options instanceof AbortSignal ? { signal: options } : checkOptions(decodeOptions, options);
+      const decoding = Object.values(layout).some((value) => value !== undefined)
+        ? lease.decoder.decodeSequence(checkSequence(given), layout, signal)
+        : lease.decoder.decode(checkTokens(given as Tokens), signal);
+      const samples = await decoding.catch(rethrowForApi);
       return { samples, sampleRate };
     },
-    async *tokenizeAll(inputs, options) {
+    async *tokenizeAll(inputs: Inputs, options?: TokenOptions) {
       const processed = processAll(lease.engine, "tokenize", toUtterances(inputs), ...tokenCall(options));
       for await (const { utterance, result, error } of inApiTerms(processed)) {
         const { source, error: _, expectedSamples, statedDuration, manifest, origin, dropped, ...labels } = utterance;
@@ -164,7 +196,7 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
         }
       }
     },
-    async *tokenizeStream(pieces, options) {
+    async *tokenizeStream(pieces: Pieces, options?: StreamOptions) {
       try {
         if (!isIterable(pieces))
           throw invalidArgument("The stream", "an async iterable of Float32Array or Int16Array pieces", pieces);
@@ -175,7 +207,7 @@ function tokenizerOver(lease: { engine: Engine; decoder: Decoder }): Tokenizer {
       }
     },
     close: async () => void (await Promise.all([lease.engine.close(), lease.decoder.closed()])),
-  };
+  } as Tokenizer;
 }
 
 function signalOf(options: CallOptions | undefined): AbortSignal | undefined {
@@ -195,6 +227,13 @@ function checkTokens(given: Pick<Tokens, "tokens" | "shape">): Codes {
     throw invalidArgument("The tokens", "{ tokens: Int32Array, shape: [codebooks, frames] }", given);
   }
   return { tokens: tokens.slice(), shape: [...shape] };
+}
+
+function checkSequence(given: unknown): number[] {
+  const isList = types.isTypedArray(given) || Array.isArray(given);
+  const ids = isList ? Array.from(given as ArrayLike<unknown>, (id) => (typeof id === "bigint" ? Number(id) : id)) : [];
+  if (isList && ids.every((id) => Number.isInteger(id))) return ids as number[];
+  throw invalidArgument("With a template, the sequence", "a list of whole numbers", given);
 }
 
 function checkFeatures(features: Features, width: number): Float32Array {
@@ -217,7 +256,7 @@ function isIterable(value: unknown): boolean {
   return Symbol.iterator in value || Symbol.asyncIterator in value;
 }
 
-async function* toUtterances(inputs: Iterable<Input> | AsyncIterable<Input>): AsyncGenerator<Utterance> {
+async function* toUtterances(inputs: Inputs): AsyncGenerator<Utterance> {
   if (!isIterable(inputs)) {
     throw invalidArgument("The inputs", "a list or another iterable, such as openCorpus(folder)", inputs);
   }

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { type CorpusFlags, INPUT_HELP, runCorpusCommand } from "./corpus-command.js";
+import type { CorpusFlags } from "../jobs/corpus-job.js";
+import { INPUT_HELP, runCorpusCommand } from "./corpus-command.js";
 import { addCorpusFlags, addTokenizerFlags } from "./flags.js";
 
 const EXAMPLE = `
@@ -13,7 +14,7 @@ export function addFeaturesCommand(program: Command): void {
     .argument("<input...>", INPUT_HELP)
     .requiredOption(
       "--out <path>",
-      "a folder for a store; or .npz, .parquet, or .npy with its .len, which may hold {split} and {shard}",
+      "a folder for a store; or .npz, .parquet, .tar, or .npy with its .len, which may hold {split}, {shard} and {part}",
     )
     .addHelpText("after", EXAMPLE)
     .action((inputs: string[], flags: CorpusFlags) => runCorpusCommand("features", inputs, flags));

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { printable } from "../core/index.js";
+import { bytesOf, printable } from "../core/index.js";
 import { CORPUS_OPTIONS, flagOf, MODEL_OPTIONS, OPTIONS, type OptionName } from "../core/option-table.js";
 
 export function wholeNumber(text: string): number {
@@ -31,12 +31,9 @@ export function positiveNumber(text: string): number {
   throw new InvalidArgumentError("It must be a number above 0, such as 2.5 or 1e-4.");
 }
 
-/** Parses a size of 1 MB or more. K, M, G and T are powers of 1,024, as in Slurm and Docker; KB, MB etc. of 1,000. */
 export function byteSize(text: string): number {
-  const [, amount, prefix = "", suffix = ""] = /^\s*(\d+\.?\d*|\.\d+)\s*([kmgt]?)(i?b?)\s*$/i.exec(text) ?? [];
-  const size =
-    Number(amount) * (/^b$/i.test(suffix) ? 1000 : 1024) ** (prefix ? 1 + "kmgt".indexOf(prefix.toLowerCase()) : 0);
-  if (size >= 1e6 && size < 2 ** 52) return Math.floor(size);
+  const size = bytesOf(text);
+  if (size !== undefined) return size;
   throw new InvalidArgumentError("It must be a size of 1M or more, with its unit, such as 500M or 4G.");
 }
 

@@ -1,4 +1,4 @@
-import { counted, printable, type SpeechError } from "../core/index.js";
+import { counted, listed, printable, type SpeechError } from "../core/index.js";
 import { finishedOf, type JobObserver, type Tally } from "../jobs/job.js";
 import type { DownloadProgress } from "../net/download.js";
 import { showDownloads } from "./download-progress.js";
@@ -96,7 +96,7 @@ export class JobDisplay implements JobObserver {
       silent && `${counted(silent, "recording")} had no speech.`,
       skipped > 0 && `Skipped ${counted(skipped, "file")} not named as audio.`,
       leftOut && leftOutSentence(leftOut),
-      files.length > 0 && `Wrote ${files.join(", ")}`,
+      files.length > 0 && `Wrote ${listed(files)}`,
     ];
     this.inform(sentences.filter(Boolean).join(" "));
   }

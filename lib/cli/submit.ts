@@ -1,9 +1,9 @@
 import { Command, type ParseOptionsResult } from "commander";
 import { usageError } from "../core/index.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
+import { corpusJobOf } from "../jobs/corpus-job.js";
 import { corpusWork } from "../tasks/cluster/corpus-work.js";
 import { dryRunScript, submit, type Work } from "../tasks/cluster/submission.js";
-import { corpusJobOf } from "./corpus-command.js";
 import { EXIT } from "./exit.js";
 import { addFeaturesCommand } from "./features.js";
 import { wholeFrom } from "./flags.js";

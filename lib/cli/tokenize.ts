@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { type CorpusFlags, INPUT_HELP, runCorpusCommand } from "./corpus-command.js";
+import type { CorpusFlags } from "../jobs/corpus-job.js";
+import { INPUT_HELP, runCorpusCommand } from "./corpus-command.js";
 import { addCorpusFlags, addOptions, addTokenizerFlags } from "./flags.js";
 
 const EXAMPLES = `
@@ -17,10 +18,9 @@ export function addTokenizeCommand(program: Command): void {
     .argument("<input...>", INPUT_HELP)
     .option(
       "--out <path>",
-      "a folder for a store; or .npz, .npy, .jsonl, .km, .parquet or .bin, which may hold {split} and {shard} (default: JSON Lines on stdout)",
+      "a folder for a store; or .parquet, .jsonl, .npz, .npy, .km, .txt, .tar or .bin, which may hold {split}, {shard} and {part} (default: JSON Lines on stdout)",
     )
-    .option("--fairseq", "write a .tsv and dict.km.txt beside each .km, for HuBERT's training")
     .addHelpText("after", EXAMPLES)
     .action((inputs: string[], flags: CorpusFlags) => runCorpusCommand("tokenize", inputs, flags));
-  addCorpusFlags(addTokenizerFlags(addOptions(command, "dedup", "bpe")));
+  addCorpusFlags(addTokenizerFlags(addOptions(command, "fairseq", "dedup", "bpe")));
 }

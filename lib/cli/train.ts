@@ -1,25 +1,18 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { SpeechError, type TokenizerOptions } from "../core/index.js";
-import type { JobCorpusOptions } from "../corpus/index.js";
-import { type Hardware, trainingHardware } from "../engine/trainer.js";
+import { MOST_CODES, SpeechError } from "../core/index.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
 import { refuseOverwriting } from "../io/overwriting.js";
-import { requireWritable } from "../io/pending-file.js";
-import { fillLayer, requireNameForEach } from "../recipes/layers.js";
-import { type BpePlan, MOST_CODES, trainBpeFile } from "../tasks/train/bpe.js";
-import { DEFAULT_MEMORY_BYTES, trainKMeans } from "../tasks/train/kmeans.js";
+import { type BpePlan, trainBpeFile } from "../tasks/train/bpe.js";
+import { KMEANS_DEFAULTS, type KMeansJob, runKMeansJob } from "../tasks/train/kmeans-job.js";
 import { type RepCodecPlan, trainRepCodec } from "../tasks/train/repcodec.js";
 import { readSchedule } from "../tasks/train/repcodec-config.js";
-import { type DataRequest, type TrainingData, withTrainingData } from "../tasks/train/training-data.js";
-import { corpusAndTokenizer } from "./corpus-command.js";
+import { type DataOptions, runTrainingJob } from "../tasks/train/training-job.js";
 import { EXIT, untilSignal } from "./exit.js";
 import { addCorpusFlags, addEncoderFlags, addRunFlags, byteSize, collect, positiveNumber, wholeFrom } from "./flags.js";
 import { JobDisplay } from "./job-display.js";
 
-type DataFlags = TokenizerOptions & JobCorpusOptions & Pick<DataRequest, "valid" | "hours" | "seed" | "out">;
-type KMeansFlags = DataFlags & { clusters: number; passes: number; memory?: number; json?: boolean };
-type RepCodecFlags = DataFlags & RepCodecPlan & { json?: boolean };
+type RepCodecFlags = DataOptions & RepCodecPlan & { json?: boolean };
 
 const KMEANS_EXAMPLES = `
 Examples:
@@ -53,10 +46,10 @@ export function addTrainCommand(program: Command): void {
     )
     .requiredOption("--clusters <k>", "the number of clusters, each of which is a code", wholeFrom(1, MOST_CODES))
     .option("--memory <size>", "the most that the fit may take, such as 500M (default: 2G)", byteSize)
-    .option("--passes <n>", "the most passes over the frames", wholeFrom(1), 100)
+    .option("--passes <n>", "the most passes over the frames", wholeFrom(1), KMEANS_DEFAULTS.passes)
     .addHelpText("after", KMEANS_EXAMPLES)
     .action(runKMeans);
-  addDataFlags(kmeans, { hours: 10, seed: 0, layers: true });
+  addDataFlags(kmeans, { ...KMEANS_DEFAULTS, layers: true });
   const repcodec = train
     .command("repcodec")
     .description("train RepCodec on an encoder's features")
@@ -107,15 +100,9 @@ function addDataFlags(command: Command, defaults: { hours: number; seed: number;
   addCorpusFlags(addRunFlags(addEncoderFlags(command, { layers: defaults.layers })), { without: ["shard", "keep"] });
 }
 
-function runKMeans(inputs: string[], { clusters, passes, memory, json, ...flags }: KMeansFlags): Promise<void> {
-  const display = new JobDisplay({ quiet: flags.quiet });
-  const plan = { clusters, passes, memoryBytes: memory ?? DEFAULT_MEMORY_BYTES, seed: flags.seed };
-  return runTraining(inputs, flags, display, async (data, hardware) => {
-    const { layer } = data;
-    const out = layer === undefined ? flags.out : fillLayer(flags.out, layer);
-    const outcome = await trainKMeans(data, { ...plan, out }, hardware, display);
-    if (json) await writeToStdout(`${JSON.stringify({ layer, ...outcome })}\n`);
-  });
+function runKMeans(inputs: string[], { json, ...job }: KMeansJob & { json?: boolean }): Promise<void> {
+  const display = new JobDisplay({ quiet: job.quiet });
+  return watchTraining(display, () => runKMeansJob(inputs, job, display, printer(json)));
 }
 
 async function runRepCodec(inputs: string[], all: RepCodecFlags): Promise<void> {
@@ -125,33 +112,23 @@ async function runRepCodec(inputs: string[], all: RepCodecFlags): Promise<void> 
   const schedule = await readSchedule(all, display.warn);
   if (init !== undefined && !existsSync(init))
     throw new SpeechError("MODEL_NOT_FOUND", `${init} does not exist. Check --init.`);
-  await runTraining(inputs, flags, display, (data, hardware) =>
-    trainRepCodec(data, all, schedule, hardware, {
-      inform: (message) => display.inform(message),
-      warn: display.warn,
-      signal: display.signal,
-      saving: (kept) => display.saving(kept),
-      figures: async (record) => (json ? writeToStdout(`${JSON.stringify(record)}\n`) : undefined),
-    }),
+  const observer = {
+    inform: (message: string) => display.inform(message),
+    warn: display.warn,
+    signal: display.signal,
+    saving: (kept: Promise<boolean>) => display.saving(kept),
+    figures: printer(json),
+  };
+  await watchTraining(display, () =>
+    runTrainingJob(inputs, flags, display, (data, hardware) => trainRepCodec(data, all, schedule, hardware, observer)),
   );
 }
 
-async function runTraining(
-  inputs: string[],
-  { valid, hours, seed, out, ...flags }: DataFlags,
-  display: JobDisplay,
-  train: (data: TrainingData, hardware: Hardware) => Promise<void>,
-): Promise<void> {
-  if (flags.layers) requireNameForEach("--out", out, flags.layers);
-  const files = flags.layers?.map((layer) => fillLayer(out, layer)) ?? [out];
-  const request = { inputs, valid, hours, seed, out: files[0] ?? out, ...corpusAndTokenizer(flags) };
-  for (const file of files) refuseOverwriting(file, [...inputs, ...(valid ?? []), flags.encoder, flags.stats]);
-  const hardware = await trainingHardware(request.tokenizer);
-  for (const file of files) await requireWritable(file);
-  await untilSignal(display, () =>
-    withTrainingData(request, display, async (data) => {
-      await train(data, hardware);
-      process.exitCode = data.setAside > 0 ? EXIT.someSetAside : EXIT.done;
-    }),
-  );
+function printer(json: boolean | undefined): (figures: object) => Promise<void> {
+  return async (figures) => (json ? writeToStdout(`${JSON.stringify(figures)}\n`) : undefined);
+}
+
+async function watchTraining(display: JobDisplay, run: () => Promise<{ setAside: number }>): Promise<void> {
+  const { setAside } = await untilSignal(display, run);
+  process.exitCode = setAside > 0 ? EXIT.someSetAside : EXIT.done;
 }

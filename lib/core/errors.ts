@@ -24,6 +24,8 @@ export type ErrorCode =
   | "PHONEMES_FAILED"
   | "MANIFEST_INVALID"
   | "TOKENS_INVALID"
+  | "TEXT_INVALID"
+  | "SEQUENCE_TOO_LONG"
   | "DUPLICATE_ID"
   | "NO_INPUT"
   | "OUTPUT_FAILED"

@@ -2,6 +2,7 @@
 
 export * from "./abort.js";
 export * from "./errors.js";
+export type * from "./jobs.js";
 export * from "./json.js";
 export * from "./numbers.js";
 export * from "./on-exit.js";

@@ -1,7 +1,17 @@
 import { inspect } from "node:util";
 import { z } from "zod";
 import { type SpeechError, usageError } from "./errors.js";
-import { CORPUS_OPTIONS, MODEL_OPTIONS, RUN_OPTIONS, shapeOf, wholeSchema } from "./option-table.js";
+import { bytesOf, MOST_CODES } from "./numbers.js";
+import {
+  CORPUS_OPTIONS,
+  EXPORT_OPTIONS,
+  MODEL_OPTIONS,
+  pathSchema,
+  RUN_OPTIONS,
+  SEQUENCE_OPTIONS,
+  shapeOf,
+  wholeSchema,
+} from "./option-table.js";
 
 export const sampleRateSchema = wholeSchema(1, 2 ** 31 - 1);
 export const callOptions = z.strictObject({ signal: z.instanceof(AbortSignal, { error: "an AbortSignal" }) }).partial();
@@ -16,8 +26,46 @@ const LANGUAGE = "the name of a language, such as en-us";
 export const phonemizeOptions = callOptions
   .extend({ language: z.string(LANGUAGE).regex(/^[\w-]{1,64}$/, LANGUAGE), gigaspeechTags: z.boolean("true or false") })
   .partial();
-const callback = z.custom<(path: string) => void>((value) => typeof value === "function", "a function");
+const callback = z.custom<(...given: unknown[]) => void>((value) => typeof value === "function", "a function");
 export const corpusOptions = callOptions.extend({ ...shapeOf(CORPUS_OPTIONS), onSkipped: callback }).partial();
+
+export const decodeOptions = callOptions.extend(shapeOf(SEQUENCE_OPTIONS)).omit({ pack: true }).partial();
+
+const PATHS = "a path or a list of paths";
+const pathsSchema = z.union([pathSchema, z.array(pathSchema).min(1)], PATHS);
+const jobOptions = callOptions.extend({ onProgress: callback, onSetAside: callback, quiet: RUN_OPTIONS.quiet.schema });
+const corpusJobOptions = jobOptions.extend({ ...tokenizerOptions.shape, ...shapeOf(CORPUS_OPTIONS) });
+export const tokenizeCorpusOptions = corpusJobOptions
+  .extend({ fairseq: EXPORT_OPTIONS.fairseq.schema })
+  .partial()
+  .extend({ out: pathSchema });
+export const exportOptions = corpusJobOptions
+  .pick({ split: true, dedup: true, bpe: true })
+  .extend({ ...jobOptions.shape, ...shapeOf(EXPORT_OPTIONS) })
+  .partial()
+  .extend({ out: pathSchema });
+const SIZE = "a number of bytes, or a size such as 500M, of 1M or more";
+export const trainKmeansOptions = corpusJobOptions
+  .omit({ quantizer: true, quantizerConfig: true, codec: true, codebooks: true, dedup: true, bpe: true })
+  .omit({ shard: true, keep: true })
+  .extend({
+    passes: wholeSchema(1, 2 ** 31 - 1),
+    memory: z
+      .union([z.number(), z.string()], SIZE)
+      .transform((size) => bytesOf(String(size)))
+      .pipe(z.number(SIZE)),
+    valid: pathsSchema,
+    hours: z.number("a number above 0").positive("a number above 0"),
+    seed: wholeSchema(0, 2 ** 32 - 1),
+  })
+  .partial()
+  .extend({ out: pathSchema, clusters: wholeSchema(1, MOST_CODES) });
+
+export function checkPaths(name: string, given: unknown): string[] {
+  const { data } = pathsSchema.safeParse(given);
+  if (data === undefined || data.length === 0) throw invalidArgument(name, PATHS, given);
+  return [data].flat();
+}
 
 /** Throws for the first option that is wrong, and says what was expected and what was given. */
 export function checkOptions<Schema extends z.ZodObject>(schema: Schema, options: unknown): z.output<Schema> {

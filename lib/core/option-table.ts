@@ -1,6 +1,7 @@
 // The options that the API and the command line share. Each entry defines both the API's check and the flag.
 
 import { z } from "zod";
+import type { SequenceOptions } from "./jobs.js";
 import type { ModelOptions } from "./options.js";
 
 interface Option {
@@ -28,6 +29,7 @@ const OVERLAP = "a number of seconds from 0 to 3600";
 const NAMES = "a name or a list of names";
 const SEGMENT = "vad, subtitles, or a number of seconds from 0.1 to 86400";
 const LENGTH = "a number of seconds from 0.5 to 86400";
+const TEMPLATE = "a layout such as '1 {text} 2 {audio} 3', or a name such as orpheus";
 const COLUMNS = "a list such as audio=source,text=target or audio,speaker,,text";
 
 export const layerSchema = z.union([z.int(), z.literal("final")], 'a whole number or "final"');
@@ -38,7 +40,7 @@ export const layersSchema = z
   .max(1024, LAYERS)
   .refine((layers) => new Set(layers).size === layers.length, LAYERS);
 export const precisionSchema = z.enum(["fp32", "bf16x3", "bf16", "fp16", "int16", "int8"]);
-const pathSchema = z.string("a name or a path").regex(/^[^\0]+$/, "a name or a path");
+export const pathSchema = z.string("a name or a path").regex(/^[^\0]+$/, "a name or a path");
 const nameSchema = z.string(NAMES).min(1, NAMES);
 const namesSchema = z.union([nameSchema, z.array(nameSchema)], NAMES);
 const secondsSchema = z.custom<number>((value) => typeof value === "number" && value >= 0, "a number of seconds");
@@ -169,7 +171,29 @@ export const CORPUS_OPTIONS = {
   ),
 } satisfies Record<string, Option>;
 
-const ALL = { ...MODEL_OPTIONS, ...RUN_OPTIONS, ...CORPUS_OPTIONS };
+export const SEQUENCE_OPTIONS = {
+  template: {
+    schema: z.string(TEMPLATE).min(1, TEMPLATE).max(65_536, TEMPLATE),
+    value: "layout",
+    help: "the layout of each utterance's sequence, such as '1 {text} 2 {audio} 3'; or orpheus or llasa",
+  },
+  offset: number(
+    wholeSchema(0, 2 ** 31 - 2),
+    "n",
+    "the id of the first codebook's code 0 (default: 0, or the model's)",
+  ),
+  textTokenizer: path("path", "a tokenizer.json, its folder or a Hub name, for the text and the special tokens"),
+  pack: number(wholeSchema(1, 2 ** 24), "length", "join whole sequences, in order, into rows of at most this length"),
+} satisfies Record<keyof SequenceOptions, Option>;
+
+export const EXPORT_OPTIONS = {
+  ...SEQUENCE_OPTIONS,
+  partial: toggle("take what is done of an unfinished store"),
+  restore: toggle("undo the store's own --dedup and --bpe: a token for each frame"),
+  fairseq: toggle("write a .tsv and dict.km.txt beside each .km, for HuBERT's training"),
+} satisfies Record<string, Option>;
+
+const ALL = { ...MODEL_OPTIONS, ...RUN_OPTIONS, ...CORPUS_OPTIONS, ...EXPORT_OPTIONS };
 
 export type OptionName = keyof typeof ALL;
 export const OPTIONS: Record<OptionName, Option> = ALL;

@@ -21,3 +21,8 @@ export function shellWord(text: string): string {
   if (/^[\w%+,./:=@-]+$/.test(text)) return text;
   return `'${text.replaceAll("'", "'\\''").replace(/[\r\n]/g, "$&''")}'`;
 }
+
+/** Names with commas between. Of a long list, only the ends are given. */
+export function listed(names: readonly string[]): string {
+  return names.length > 20 ? `${names[0]} and ${names.length - 1} more, up to ${names.at(-1)}` : names.join(", ");
+}

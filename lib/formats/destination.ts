@@ -1,12 +1,13 @@
 import { existsSync, statSync } from "node:fs";
-import { extname } from "node:path";
+import { dirname, extname } from "node:path";
 import { SpeechError, usageError } from "../core/index.js";
 import type { Layout } from "../tokens/layout.js";
 import { FileSink, type SinkOptions } from "./file-sink.js";
 import type { Format } from "./format.js";
 import { hubertLabels } from "./hubert-labels.js";
 import { km } from "./km.js";
-import { fillName, SHARD, SPLIT } from "./names.js";
+import { fillName, PART, SHARD, SPLIT } from "./names.js";
+import { sequenceWriter } from "./sequences.js";
 import type { RowSink } from "./sink.js";
 import { openStdoutSink } from "./stdout-sink.js";
 import { FORMATS, formatOf } from "./table.js";
@@ -15,7 +16,7 @@ export type { SinkOptions } from "./file-sink.js";
 
 /** Extensions of formats that we don't write, and of our sidecars. An --out with one is not meant as a store. */
 const OTHER_FILES =
-  /^\.(arrow|csv|flac|gz|h5|hdf5|ids|idx|json|len|mp3|ndjson|pickle|pkl|pq|pt|pth|safetensors|tar|tsv|txt|wav|ya?ml|zip|zst)$/;
+  /^\.(arrow|csv|flac|gz|h5|hdf5|ids|idx|json|len|mp3|ndjson|pickle|pkl|pq|pt|pth|safetensors|tsv|wav|ya?ml|zip|zst)$/;
 
 /**
  * Checks the use of --out, before a model is loaded.
@@ -48,6 +49,8 @@ export function checkFileOutput(
 }
 
 export function namesStore(out: string): boolean {
+  // A store of release 0.1.0 may have such a name, since these were no formats then.
+  if (/\.(txt|tar)\/*$/i.test(out) && (out.endsWith("/") || isFolder(out))) return true;
   return !formatOf(out);
 }
 
@@ -58,13 +61,14 @@ export function namesStore(out: string): boolean {
 export async function openSink(out: string | undefined, options: SinkOptions): Promise<RowSink> {
   if (out !== undefined) return openFiles(out, options);
   checkFileOutput(out, options.layout.kind, options.shard);
-  return openStdoutSink(options.layout);
+  return openStdoutSink(options.layout, options.sequences);
 }
 
 export function openFiles(out: string, options: SinkOptions): Promise<FileSink> {
-  const { layout, shard, training, warn } = options;
+  const { layout, shard, training, sequences, warn } = options;
   const format = chooseFormat(out, layout.kind, shard);
-  return FileSink.open(out, training ? hubertLabels(training, warn) : format, options);
+  const writer = sequences ? sequenceWriter(format, out, sequences) : training ? hubertLabels(training, warn) : format;
+  return FileSink.open(out, writer, options);
 }
 
 function chooseFormat(out: string, kind: Layout["kind"], shard: number | undefined): Format {
@@ -75,6 +79,7 @@ function chooseFormat(out: string, kind: Layout["kind"], shard: number | undefin
   if (out.endsWith("/") || isFolder(fillName(out, SPLIT, shard))) throw refuse(`This is a folder, not a file. ${cure}`);
   if (!format) throw refuse(`This names no file format. ${cure}`);
   if (!format.holds.includes(kind)) throw refuse(`A ${extension} file can't hold ${kind}. ${cure}`);
+  if (dirname(out).includes(PART)) throw refuse(`${PART} numbers files, not folders. Put it in the file's own name.`);
   if (shard !== undefined && !out.includes(SHARD)) {
     throw refuse(`Every shard would write this same file. Put ${SHARD} in the name, as in part-${SHARD}${extension}.`);
   }
@@ -91,6 +96,7 @@ function checkStoreName(out: string, kind: Layout["kind"]): void {
     throw refuse(`One store holds all splits and shards. Take ${SPLIT} and ${SHARD} out, or name a ${choices(kind)}.`);
   }
   if (isFolder(out)) return;
+  if (out.includes(PART)) throw refuse(`${PART} numbers files. Take it out, or name a ${choices(kind)}.`);
   if (existsSync(out)) throw refuse(`This exists, and is no folder. Name a new folder, or a ${choices(kind)}.`);
   const extension = extname(out).toLowerCase();
   const meantAsFile = OTHER_FILES.test(extension) || FORMATS.some((known) => isTypo(extension, known.extension));

@@ -1,12 +1,16 @@
 import { z } from "zod";
-import { type JsonObject, SpeechError } from "../core/index.js";
+import { type JsonObject, SpeechError, sumOf } from "../core/index.js";
 import type { Codes } from "../engine/binding.js";
 import { type Line, readLines } from "../io/lines.js";
 import { MOST_STRIDE, repeatEach } from "../tokens/layout.js";
 
 // What the readers of token files give, and what they share.
 
-export type StoredTokens = Codes & { runLengths?: ArrayLike<number> };
+export interface StoredTokens extends Codes {
+  runLengths?: ArrayLike<number>;
+  /** For a language model's sequence: the number of ids at its end that did not fill a frame. */
+  unused?: number;
+}
 
 /** One utterance in a token file. `read` throws if just this utterance is unusable. */
 export interface TokenEntry {
@@ -15,6 +19,8 @@ export interface TokenEntry {
   unnamed?: boolean;
   /** Set for a store's utterance that was set aside or dropped. It keeps its place, and has no tokens. */
   absent?: boolean;
+  /** Set where the file says that its numbers are a language model's ids, and no codes. */
+  isSequence?: boolean;
   split?: string;
   /** Whatever else the file says of it, such as its speaker, its duration and its kept fields. */
   labels?: JsonObject;
@@ -48,6 +54,37 @@ export const tokenRow = z.object({
   tokens: z.union([z.array(z.number()).transform((row) => [row]), z.array(z.array(z.number()))]),
   runLengths: z.array(z.number()).optional(),
 });
+
+/** Other programs save integers in 64 bits. */
+const integers = z.array(z.union([z.int(), z.bigint().transform(Number)]));
+const sequenceRow = z.object({
+  // A model's `generate` gives a batch, even of one.
+  input_ids: z.union([integers, z.tuple([integers]).transform(([only]) => only)]),
+  lengths: integers.optional(),
+  ids: z.array(z.string()).optional(),
+});
+
+/** The sequences in a row that has `input_ids`: one, or several if it is packed. */
+export function* sequencesIn(given: JsonObject, place: string, position: number): Generator<TokenEntry> {
+  const { id = position, split, input_ids: _, ids, lengths, ...labels } = given;
+  const entry = { id: String(id), unnamed: given.id === undefined, isSequence: true };
+  const common = { ...entry, split: typeof split === "string" ? split : undefined, labels };
+  const row = sequenceRow.safeParse(given).data;
+  const sizes = row?.lengths ?? [row?.input_ids.length ?? 0];
+  if (!row || sizes.some((size) => size < 0) || sumOf(sizes) > row.input_ids.length) {
+    const problem = `${place} has input_ids that are no list of whole numbers, or that do not fit its lengths`;
+    yield { ...common, read: () => Promise.reject(invalidTokens(problem)) };
+    return;
+  }
+  let next = 0;
+  for (const [index, size] of sizes.entries()) {
+    const tokens = row.input_ids.slice(next, next + size);
+    next += size;
+    const own = row.ids?.[index];
+    const named = own === undefined ? row.lengths && { id: `${id}-${index}` } : { id: own, unnamed: false };
+    yield { ...common, ...named, read: async () => ({ tokens, shape: [1, size] }) };
+  }
+}
 
 /** Reads lines with a high length limit, since one may hold ten hours of 32 codebooks. */
 export function readTokenLines(path: string): AsyncGenerator<Line, void> {

@@ -1,12 +1,19 @@
+import { existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { SpeechError } from "../core/index.js";
 import { requireWritable } from "../io/pending-file.js";
+import { outputFailure } from "../io/write-failure.js";
 import type { Layout } from "../tokens/layout.js";
 import type { FieldTypes } from "./field-types.js";
 import type { Writer } from "./format.js";
 import type { Training } from "./hubert-labels.js";
 import { fillName, SPLIT } from "./names.js";
 import { ResultFiles } from "./result-files.js";
+import type { Packing } from "./sequences.js";
 import type { Candidate, Row, RowSink, Ticket } from "./sink.js";
+
+/** With `{part}` in the name, a file ends at whichever of these it reaches first. */
+const PART_LIMIT = { utterances: 10_000, bytes: 2 ** 30 };
 
 export interface SinkOptions {
   layout: Layout;
@@ -14,7 +21,9 @@ export interface SinkOptions {
   shard?: number;
   /** Makes a .km come with its .tsv and dictionary. */
   training?: Training;
-  /** Called once, by `commit`, and only for formats that keep the recipe. Without it, no ids are written either. */
+  /** Set if the rows are a language model's sequences. */
+  sequences?: Packing;
+  /** Called when a file is complete, and only for formats that keep the recipe. Without it, no ids are written either. */
   recipe?: () => Promise<object>;
   /** The types of the fields that the rows will have. */
   fields?: FieldTypes;
@@ -23,35 +32,40 @@ export interface SinkOptions {
   warn: (message: string) => void;
 }
 
-/** Writes to one file, or to one per split. */
+/** Writes to one file, or to one for each split and part. */
 export class FileSink implements RowSink {
-  readonly #results = new Map<string, ResultFiles>();
+  /** The files of each split, under the path of its first part. */
+  readonly #parts = new Map<string, { split: string; files: ResultFiles[] }>();
+  #latest?: { split: string; files: ResultFiles[] };
+  #recipe?: Promise<object>;
+  readonly #hasParts: boolean;
   /** False during a step and for good if it fails, so that half a row can never be committed. */
   #usable = true;
 
   private constructor(
-    readonly pathOf: (split: string) => string,
+    readonly pathOf: (split: string, part?: number) => string,
     private readonly format: Writer,
     private readonly options: SinkOptions,
   ) {
     format.checkLayout?.(options.layout, pathOf(SPLIT));
+    this.#hasParts = pathOf(SPLIT, 0) !== pathOf(SPLIT, 1);
   }
 
   /** Opens one file, in whose path nothing is a placeholder. */
   static async at(path: string, format: Writer, options: SinkOptions): Promise<FileSink> {
     const sink = new FileSink(() => path, format, options);
-    await sink.#resultFor("");
+    await sink.#filesOf("");
     return sink;
   }
 
   static async open(template: string, format: Writer, options: SinkOptions): Promise<FileSink> {
-    const sink = new FileSink((split) => fillName(template, split, options.shard), format, options);
+    const sink = new FileSink((split, part) => fillName(template, split, options.shard, part), format, options);
     if (template.includes(SPLIT)) {
       // File names depend on the rows' splits, so for now check only that their common folder is writable.
       const sharedStart = fillName(template.slice(0, template.indexOf(SPLIT)), "", options.shard);
       await requireWritable(sharedStart + SPLIT, options.tag);
     } else {
-      await sink.#resultFor("");
+      await sink.#filesOf("");
     }
     return sink;
   }
@@ -64,28 +78,39 @@ export class FileSink implements RowSink {
 
   async write(row: Row): Promise<void> {
     this.#beginStep();
-    await (await this.#resultFor(row.split)).write(row);
+    const { split } = row;
+    if (this.#latest?.split !== split) this.#latest = { split, files: await this.#filesOf(split) };
+    const { files } = this.#latest;
+    const last = files.at(-1) as ResultFiles;
+    const isFull = last.rows >= PART_LIMIT.utterances || last.size >= PART_LIMIT.bytes;
+    if (isFull && row.data && this.#hasParts) {
+      await this.#seal(last);
+      files.push(await this.#create(this.pathOf(split, files.length)));
+    }
+    await files.at(-1)?.write(row);
     this.#usable = true;
   }
 
   async commit(): Promise<string[]> {
     this.#beginStep();
-    const { recipe, warn } = this.options;
-    const { positional, embedsRecipe } = this.format;
-    const content = (positional || embedsRecipe) && this.#results.size > 0 ? await recipe?.() : undefined;
     // No earlier output is replaced until every new file is whole on the disk.
-    for (const result of this.#results.values()) await result.seal(content);
-    for (const result of this.#results.values()) await result.publish(warn);
+    for (const result of this.#results()) await this.#seal(result);
+    for (const result of this.#results()) await result.publish(this.options.warn);
+    if (this.#hasParts) await this.#removeLaterParts();
     return this.destinations();
   }
 
   destinations(): string[] {
-    return [...this.#results.keys()];
+    return this.#results().map(({ path }) => path);
   }
 
   async discard(): Promise<void> {
     this.#usable = false;
-    for (const result of this.#results.values()) await result.discard();
+    for (const result of this.#results()) await result.discard();
+  }
+
+  #results(): ResultFiles[] {
+    return [...this.#parts.values()].flatMap(({ files }) => files);
   }
 
   #beginStep(): void {
@@ -93,13 +118,32 @@ export class FileSink implements RowSink {
     this.#usable = false;
   }
 
-  async #resultFor(split: string): Promise<ResultFiles> {
+  async #filesOf(split: string): Promise<ResultFiles[]> {
     const path = this.pathOf(split);
+    const parts = this.#parts.get(path) ?? { split, files: [await this.#create(path)] };
+    this.#parts.set(path, parts);
+    return parts.files;
+  }
+
+  #create(path: string): Promise<ResultFiles> {
     const { layout, recipe, tag, fields } = this.options;
-    const described = this.format.positional && recipe !== undefined;
-    const result =
-      this.#results.get(path) ?? (await ResultFiles.create(path, this.format, layout, { described, tag, fields }));
-    this.#results.set(path, result);
-    return result;
+    const { positional, recipeBeside = positional } = this.format;
+    return ResultFiles.create(path, this.format, layout, { described: recipeBeside && !!recipe, tag, fields });
+  }
+
+  async #seal(result: ResultFiles): Promise<void> {
+    const { positional, embedsRecipe, recipeBeside } = this.format;
+    if (positional || embedsRecipe || recipeBeside) this.#recipe ??= this.options.recipe?.();
+    await result.seal(await this.#recipe);
+  }
+
+  /** The last parts of an earlier, longer result would pass for parts of this one. */
+  async #removeLaterParts(): Promise<void> {
+    for (const { split, files } of this.#parts.values()) {
+      for (let part = files.length; existsSync(this.pathOf(split, part)); part++) {
+        const path = this.pathOf(split, part);
+        await rm(path).catch((error) => Promise.reject(outputFailure(path, error)));
+      }
+    }
   }
 }

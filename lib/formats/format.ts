@@ -19,6 +19,10 @@ export interface Writer {
   positional: boolean;
   /** Whether `finish` writes the recipe into the file. */
   embedsRecipe?: boolean;
+  /** Whether the recipe goes beside the file, though the format is not positional. */
+  recipeBeside?: boolean;
+  /** Whether run lengths go to a second file of the same format, though that is not positional. */
+  runsBeside?: boolean;
   /** Whether it writes the fields that a row has kept. */
   holdsFields?: boolean;
   /** Throws if an utterance can't be written, whatever its result. */

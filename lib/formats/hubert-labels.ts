@@ -58,17 +58,22 @@ export function hubertLabels({ root, inputs, codebookSize }: Training, warn: (me
   };
 }
 
+/** Where fairseq finds the audio, from any folder. It can read a file, or a byte range of a zip archive. */
+export function placeForFairseq(source: Row["source"]): string | undefined {
+  if (source === undefined || isDeferred(source)) return undefined;
+  const isReadable = typeof source === "string" || ("path" in source && /\.zip$/i.test(source.path));
+  return isReadable ? resolve(placeOf(source)) : undefined;
+}
+
 function pathUnder(root: string, { id, source }: Row): string {
-  // fairseq can read a byte range only from a zip archive.
-  const inTar = typeof source === "object" && "path" in source && !/\.zip$/i.test(source.path);
-  if (isDeferred(source) || inTar) {
+  const place = source && placeOf(source);
+  if (place && placeForFairseq(source) === undefined) {
     const cure = "Leave out --fairseq, or write the audio out as files and name their folder.";
-    throw usageError(`${placeOf(source)}: fairseq can't train on a Parquet row, a tar member or a segment. ${cure}`);
+    throw usageError(`${place}: fairseq can't train on a Parquet row, a tar member or a segment. ${cure}`);
   }
-  const place = (source && placeOf(source)) || id;
-  const path = relative(root, place);
+  const path = relative(root, place || id);
   // fairseq's training takes an absolute path as it is, whereas ".." would be wrong under a root that is a link.
-  if (path.startsWith("../")) return resolve(place);
+  if (path.startsWith("../")) return resolve(place || id);
   // fairseq strips each line.
   return /^\s|^$/.test(path) ? `./${path}` : path;
 }
@@ -84,4 +89,8 @@ export function checkLabelsAgainstInputs(out: string, shard: number | undefined,
   for (const input of inputs.filter((path) => path.endsWith(".tsv"))) {
     refuseInput(withExtension(fillName(out, basename(input, ".tsv"), shard), ".tsv"), inputs);
   }
+}
+
+export function refuseReducedLabels(cure: string): never {
+  throw usageError(`HuBERT's training needs a label for each frame. ${cure}`);
 }

@@ -1,18 +1,24 @@
 import { fieldsOfResult, isJsonObject, parseJson } from "../core/index.js";
 import type { ByteSource } from "../io/source.js";
 import { type Layout, rowsAtOwnRates } from "../tokens/layout.js";
-import { fromOwnRates, invalidTokens, readTokenLines, type TokenEntry, tokenRow } from "./entry.js";
+import { fromOwnRates, invalidTokens, readTokenLines, sequencesIn, type TokenEntry, tokenRow } from "./entry.js";
 import type { Format } from "./format.js";
 import type { Row } from "./sink.js";
 
 /** One line of JSON, or nothing for a row that was set aside. */
 export function jsonLine(row: Row, layout: Layout): string {
-  const { id, data, runLengths, fields, duration } = row;
+  const { id, data, runLengths } = row;
   if (!data) return "";
   const lists = rowsAtOwnRates(row, layout).map((tokens) => `[${tokens.join(",")}]`);
   const runs = runLengths ? `,"runLengths":[${runLengths.join(",")}]` : "";
+  const tokens = lists.length === 1 ? lists[0] : `[${lists.join(",")}]`;
+  return `{"id":${JSON.stringify(id)},${keptFieldsIn(row)}"tokens":${tokens}${runs}}\n`;
+}
+
+/** A row's kept fields as members of a JSON object, each followed by a comma. */
+export function keptFieldsIn({ fields, duration }: Row): string {
   const kept = fields ? JSON.stringify(fieldsOfResult(fields, duration)).slice(1, -1) : "";
-  return `{"id":${JSON.stringify(id)},${kept && `${kept},`}"tokens":${lists.length === 1 ? lists[0] : `[${lists.join(",")}]`}${runs}}\n`;
+  return kept && `${kept},`;
 }
 
 export const jsonl: Format = {
@@ -30,6 +36,10 @@ async function* jsonEntries({ path }: ByteSource): AsyncGenerator<TokenEntry> {
     if (text.trim() === "" && !tooLong) continue;
     const place = `${path}, line ${number},`;
     const given = parseJson(text);
+    if (isJsonObject(given) && "input_ids" in given && !("tokens" in given)) {
+      yield* sequencesIn(given, place, number - 1);
+      continue;
+    }
     const row = tokenRow.safeParse(given).data;
     const { id, tokens, runLengths, split, ...labels } = isJsonObject(given) ? given : {};
     const read = async () => {

@@ -11,7 +11,7 @@ const INT32 = { code: 4, Values: Int32Array };
 /** Megatron's own bound for 16 bits, which leaves room for a few special tokens. */
 const SMALL_VOCABULARY = 65_500;
 
-/** Megatron's indexed dataset: all tokens end to end, and FILE.idx. Each utterance is a document of one sequence. */
+/** Megatron's indexed dataset: all tokens end to end, and FILE.idx. Each utterance is a sequence, each row a document. */
 export const megatron: Format = {
   extension: ".bin",
   companion: ".idx",
@@ -25,9 +25,11 @@ export const megatron: Format = {
     const vocabulary = layout.kind === "tokens" ? layout.codebookSize : undefined;
     const { code, Values } = vocabulary !== undefined && vocabulary < SMALL_VOCABULARY ? UINT16 : INT32;
     const lengths: number[] = [];
+    const documentStarts = [0];
     return {
-      async write({ data = new Int32Array() }) {
-        lengths.push(data.length);
+      async write({ data = new Int32Array(), packed }) {
+        for (const length of packed?.lengths ?? [data.length]) lengths.push(length);
+        documentStarts.push(lengths.length);
         await file.append(new Uint8Array(new Values(data).buffer));
       },
       async finish() {
@@ -36,7 +38,7 @@ export const megatron: Format = {
         const isEmpty = file.size === 0;
         const other = code === UINT16.code ? INT32 : UINT16;
         if (isEmpty) await file.append(new Uint8Array(other.Values.BYTES_PER_ELEMENT));
-        await index.append(header(isEmpty ? other.code : code, lengths.length));
+        await index.append(header(isEmpty ? other.code : code, lengths.length, documentStarts.length));
         const [int32, int64] = [Buffer.alloc(4), Buffer.alloc(8)];
         for (const length of lengths) {
           int32.writeInt32LE(length);
@@ -51,19 +53,19 @@ export const megatron: Format = {
           await appendInt64(byteOffset);
           byteOffset += length * Values.BYTES_PER_ELEMENT;
         }
-        for (let boundary = 0; boundary <= lengths.length; boundary++) await appendInt64(boundary);
+        for (const start of documentStarts) await appendInt64(start);
       },
     };
   },
 };
 
-function header(typeCode: number, sequences: number): Buffer {
+function header(typeCode: number, sequences: number, boundaries: number): Buffer {
   const bytes = Buffer.alloc(HEADER_BYTES);
   let at = bytes.writeBigUInt64LE(BigInt(VERSION), bytes.write(MAGIC, "latin1"));
   at = bytes.writeUInt8(typeCode, at);
   at = bytes.writeBigUInt64LE(BigInt(sequences), at);
   // Megatron's "document count" is really the number of document boundaries.
-  bytes.writeBigUInt64LE(BigInt(sequences + 1), at);
+  bytes.writeBigUInt64LE(BigInt(boundaries), at);
   return bytes;
 }
 

@@ -17,15 +17,19 @@ export const npz: Format = {
   read: npzEntries,
   async write(file, layout) {
     const zip = new ZipWriter(file, (index) => `arr_${index}.npy`);
-    const { itemBytes } = DTYPES[layout.kind];
     return {
-      write: (row) => zip.add(HEADER_BYTES + (row.data?.length ?? 0) * itemBytes, member(row, layout)),
+      write: (row) => zip.add(HEADER_BYTES + arrayBytes(row, layout), arrayOf(row, layout)),
       finish: () => zip.finish(),
     };
   },
 };
 
-function* member(row: Row, layout: Layout): Generator<Uint8Array> {
+export function arrayBytes({ data }: Row, { kind }: Layout): number {
+  return (data?.length ?? 0) * DTYPES[kind].itemBytes;
+}
+
+/** The content of a .npy that holds this row alone. */
+export function* arrayOf(row: Row, layout: Layout): Generator<Uint8Array> {
   yield arrayHeader(layout.kind, shapeOf(frameCount(row, layout), layout));
   yield* arrayBlocks(row.data);
 }

@@ -14,8 +14,12 @@ type Appendable = { readonly size: number; append(bytes: Uint8Array): Promise<vo
 
 export interface Column<Entry> {
   element: SchemaElement;
-  of(row: Entry): string | number | bigint | boolean | undefined;
+  /** The schema's elements under that of a list. */
+  inner?: SchemaElement[];
+  of(row: Entry): string | string[] | number | bigint | boolean | undefined;
 }
+
+type ArrayOf<Entry> = ArrayColumn & { of(row: Entry): FullRow["data"] };
 
 export function column<Entry>(
   name: string,
@@ -25,6 +29,15 @@ export function column<Entry>(
 ): Column<Entry> {
   const type = kind === "string" ? ({ type: "BYTE_ARRAY", converted_type: "UTF8" } as const) : { type: kind };
   return { element: { name, ...type, repetition_type: repetition }, of };
+}
+
+export function textListColumn<Entry>(name: string, of: (row: Entry) => string[]): Column<Entry> {
+  const item = column("element", "string", "REQUIRED", of).element;
+  return {
+    element: { name, repetition_type: "REQUIRED", converted_type: "LIST", num_children: 1 },
+    inner: [{ name: "list", repetition_type: "REPEATED", num_children: 1 }, item],
+    of,
+  };
 }
 
 export const LABEL_COLUMNS: readonly Column<Row>[] = [
@@ -37,9 +50,14 @@ export const LABEL_COLUMNS: readonly Column<Row>[] = [
   column("end", "DOUBLE", "OPTIONAL", (row) => row.end),
 ];
 
-/** Streams rows to Parquet: the given columns, any run lengths, then the tokens or features. Calls must not overlap. */
+/** Any run lengths, then the tokens or features. */
+function arraysOf(layout: Layout): ArrayOf<FullRow>[] {
+  const runs = { name: "runLengths", layout: RUNS_LAYOUT, of: (row: Row) => row.runLengths ?? new Int32Array() };
+  return [...(hasRunLengths(layout) ? [runs] : []), { name: layout.kind, layout, of: (row) => row.data }];
+}
+
+/** Streams rows to Parquet: the given columns, then the arrays of numbers. Calls must not overlap. */
 export class ParquetTable<Entry extends FullRow> {
-  readonly #arrays: (ArrayColumn & { of(row: Entry): FullRow["data"] })[];
   readonly #buffer = new ByteWriter();
   readonly #writer: ParquetWriter;
   #rows: Entry[] = [];
@@ -49,16 +67,16 @@ export class ParquetTable<Entry extends FullRow> {
     private readonly file: Appendable,
     layout: Layout,
     private readonly columns: readonly Column<Entry>[],
+    private readonly arrays: readonly ArrayOf<Entry>[] = arraysOf(layout),
   ) {
-    this.#arrays = [{ name: layout.kind, layout, of: (row) => row.data }];
-    if (hasRunLengths(layout)) {
-      const of = (row: Entry) => row.runLengths ?? new Int32Array();
-      this.#arrays.unshift({ name: "runLengths", layout: RUNS_LAYOUT, of });
-    }
-    const root = { name: "schema", num_children: columns.length + this.#arrays.length };
+    const root = { name: "schema", num_children: columns.length + this.arrays.length };
     this.#writer = new ParquetWriter({
       writer: this.#buffer,
-      schema: [root, ...columns.map(({ element }) => element), ...this.#arrays.flatMap(arraySchema)],
+      schema: [
+        root,
+        ...columns.flatMap(({ element, inner = [] }) => [element, ...inner]),
+        ...this.arrays.flatMap(arraySchema),
+      ],
       // GZIP has a checksum, which Snappy lacks.
       codec: "GZIP",
       compressors: { GZIP: (bytes) => gzipSync(bytes, { level: 1 }) },
@@ -96,7 +114,7 @@ export class ParquetTable<Entry extends FullRow> {
     await this.#drain();
 
     const group = this.#writer.row_groups.at(-1) as ParquetWriter["row_groups"][number];
-    for (const column of this.#arrays) {
+    for (const column of this.arrays) {
       const start = this.file.size;
       const chunk = await writeArrays(rows.map(column.of), column, start, (bytes) => this.file.append(bytes));
       group.columns.push(chunk);

@@ -4,7 +4,7 @@ import { PendingFile } from "../io/pending-file.js";
 import { hasRunLengths, type Layout, RUNS_LAYOUT } from "../tokens/layout.js";
 import type { FieldTypes } from "./field-types.js";
 import type { RowWriter, Writer } from "./format.js";
-import { runsPathOf, withExtension } from "./names.js";
+import { recipePathBeside, runsPathOf, withExtension } from "./names.js";
 import { sharedStemWarning } from "./shared-stem.js";
 import type { Row } from "./sink.js";
 import { formatOf } from "./table.js";
@@ -13,8 +13,8 @@ interface Parts {
   writer: RowWriter;
   runsWriter?: RowWriter;
   data: PendingFile;
-  /** The sidecars that describe a file of a positional format. */
-  description?: { ids: PendingFile; recipe: PendingFile };
+  /** The sidecars that describe a file. Only a positional format needs its ids there. */
+  description?: { ids?: PendingFile; recipe: PendingFile };
   sidecars: PendingFile[];
   /** Whether an earlier result of this name may have had run lengths beside it, which this one has not. */
   dropsRuns: boolean;
@@ -22,9 +22,13 @@ interface Parts {
 
 /** One data file and its sidecars. */
 export class ResultFiles {
+  /** How many rows with a result have been written. */
+  rows = 0;
+  #isSealed = false;
+
   private constructor(private readonly parts: Parts) {}
 
-  /** `described` says whether the ids and the recipe go beside it. */
+  /** `described` says whether the recipe, and the ids of a positional format, go beside it. */
   static async create(
     path: string,
     format: Writer,
@@ -39,18 +43,19 @@ export class ResultFiles {
       return file;
     };
     try {
+      const { positional, runsBeside = positional } = format;
       const description = described
         ? {
-            ids: await sidecar(withExtension(path, ".ids")),
-            recipe: await sidecar(withExtension(path, ".recipe.json")),
+            ...(positional && { ids: await sidecar(withExtension(path, ".ids")) }),
+            recipe: await sidecar(positional ? withExtension(path, ".recipe.json") : recipePathBeside(path)),
           }
         : undefined;
       const runsWriter =
-        format.positional && hasRunLengths(layout)
+        runsBeside && hasRunLengths(layout)
           ? await format.write(await sidecar(runsPathOf(path)), RUNS_LAYOUT, sidecar)
           : undefined;
       const writer = await format.write(data, layout, sidecar, fields);
-      const dropsRuns = format.positional && !runsWriter;
+      const dropsRuns = runsBeside && !runsWriter;
       return new ResultFiles({ data, description, sidecars, writer, runsWriter, dropsRuns });
     } catch (error) {
       for (const file of [data, ...sidecars]) await file.discard();
@@ -58,14 +63,25 @@ export class ResultFiles {
     }
   }
 
+  get path(): string {
+    return this.parts.data.path;
+  }
+
+  get size(): number {
+    return this.parts.data.size;
+  }
+
   async write(row: Row): Promise<void> {
+    if (row.data) this.rows++;
     await this.parts.writer.write(row);
     await this.parts.runsWriter?.write({ ...row, data: row.runLengths });
-    await this.parts.description?.ids.append(idLine(row.id));
+    await this.parts.description?.ids?.append(idLine(row.id));
   }
 
   /** Finishes and syncs the files. Every step that can fail for lack of space happens here, before `publish`. */
   async seal(recipe: object | undefined): Promise<void> {
+    if (this.#isSealed) return;
+    this.#isSealed = true;
     await this.parts.writer.finish?.(recipe);
     await this.parts.runsWriter?.finish?.(undefined);
     await this.parts.description?.recipe.append(`${JSON.stringify(recipe, null, 2)}\n`);
@@ -74,7 +90,7 @@ export class ResultFiles {
 
   async publish(warn: (message: string) => void): Promise<void> {
     const { data, description, sidecars } = this.parts;
-    const warning = await sharedStemWarning(data.path, Object.values(description ?? {}));
+    const warning = description?.ids && (await sharedStemWarning(data.path, Object.values(description)));
     const stale = this.parts.dropsRuns ? earlierRunLengths(data.path) : [];
     await data.publish(sidecars);
     await Promise.allSettled(stale.map((path) => rm(path)));
@@ -93,7 +109,7 @@ export class ResultFiles {
 /** The run-length files of the result now at `path`. A file with its own recipe is a separate result, and is spared. */
 function earlierRunLengths(path: string): string[] {
   const runs = runsPathOf(path);
-  if (!existsSync(path) || existsSync(withExtension(runs, ".recipe.json"))) return [];
+  if (!existsSync(path) || [withExtension(runs, ".recipe.json"), recipePathBeside(runs)].some(existsSync)) return [];
   const companion = formatOf(path)?.companion;
   return companion ? [runs, withExtension(runs, companion)] : [runs];
 }

@@ -13,6 +13,8 @@ export interface Row
   data?: Int32Array | Float32Array;
   /** Set if the layout has run lengths. */
   runLengths?: Int32Array;
+  /** Set if `data` is the sequences of several utterances, end to end. */
+  packed?: { ids: string[]; lengths: Int32Array };
   /** Why it was set aside. */
   error?: SpeechError;
 }

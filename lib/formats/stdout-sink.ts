@@ -1,7 +1,9 @@
 import { outputFailure } from "../io/write-failure.js";
 import type { Layout } from "../tokens/layout.js";
+import type { RowWriter } from "./format.js";
 import { jsonLine } from "./jsonl.js";
-import type { Row, RowSink } from "./sink.js";
+import { type Packing, sequenceLines } from "./sequences.js";
+import type { RowSink } from "./sink.js";
 
 /** A failed write goes to its callback and is also emitted as an event, which ends the process if nothing listens. */
 function ignore(): void {}
@@ -18,7 +20,10 @@ export async function writeToStdout(text: string): Promise<void> {
   }
 }
 
-export function openStdoutSink(layout: Layout): RowSink {
-  const write = async (row: Row) => (row.data ? writeToStdout(jsonLine(row, layout)) : undefined);
-  return { write, admit: () => ({ write }), destinations: () => [], commit: async () => [], discard: async () => {} };
+export function openStdoutSink(layout: Layout, sequences?: Packing): RowSink {
+  const { write, finish }: RowWriter = sequences
+    ? sequenceLines(writeToStdout, sequences)
+    : { write: async (row) => (row.data ? writeToStdout(jsonLine(row, layout)) : undefined) };
+  const commit = async () => (await finish?.(undefined)) ?? [];
+  return { write, admit: () => ({ write }), destinations: () => [], commit, discard: async () => {} };
 }

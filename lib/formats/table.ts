@@ -3,6 +3,7 @@ import { ByteSource, statIfPresent } from "../io/source.js";
 import type { TokenEntry } from "./entry.js";
 import type { Format, Reader } from "./format.js";
 import { jsonl } from "./jsonl.js";
+import { kaldi } from "./kaldi.js";
 import { km } from "./km.js";
 import { megatron } from "./megatron.js";
 import { npy } from "./npy.js";
@@ -10,12 +11,13 @@ import { npz } from "./npz.js";
 import { parquet } from "./parquet.js";
 import { repcodecTokensReader } from "./repcodec-tokens.js";
 import { folderEntries, voicecraftCodes } from "./voicecraft-codes.js";
+import { webdataset } from "./webdataset.js";
 
 /** The formats that --out can name. A file is read by the first that recognises it. */
-export const FORMATS: readonly Format[] = [megatron, npz, npy, parquet, jsonl, km];
+export const FORMATS: readonly Format[] = [megatron, webdataset, npz, npy, parquet, jsonl, km, kaldi];
 
-/** The readers of all formats, then those of the files that only the drop-ins and `voicecraft` write. */
-const READERS: readonly Reader[] = [...FORMATS, repcodecTokensReader, voicecraftCodes];
+/** With the readers of files that only the drop-ins and `voicecraft` write. RepCodec's would pass for Kaldi's. */
+const READERS: readonly Reader[] = [...FORMATS.slice(0, -1), repcodecTokensReader, kaldi, voicecraftCodes];
 
 /** The format that a path's extension names. */
 export function formatOf(path: string): Format | undefined {
@@ -26,6 +28,6 @@ export function formatOf(path: string): Format | undefined {
 export async function* fileEntries(path: string, withLabels = false): AsyncGenerator<TokenEntry> {
   if ((await statIfPresent(path))?.isDirectory()) return yield* folderEntries(path);
   const file = await ByteSource.ofFile(path);
-  const head = (await file.head(64)).toString("latin1");
+  const head = (await file.head(512)).toString("latin1");
   for (const reader of READERS) if (await reader.recognises(head, path)) return yield* reader.read(file, withLabels);
 }

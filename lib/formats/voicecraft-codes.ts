@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, parse, resolve } from "node:path";
+import { SpeechError } from "../core/index.js";
 import type { Codes } from "../engine/binding.js";
 import { fromRows, invalidTokens, numbersIn, readTokenLines, type TokenEntry } from "./entry.js";
 import type { Reader } from "./format.js";
@@ -36,6 +37,10 @@ async function readCodebookLines(path: string): Promise<Codes> {
   const rows: number[][] = [];
   for await (const { number, text } of readTokenLines(path)) {
     if (text.trim() !== "") rows.push(numbersIn(path, number, text));
+  }
+  if (rows.some((row) => row.length !== rows[0]?.length)) {
+    const cure = "If each line is an utterance, name the file `text` if it starts with an id, and NAME.km if not.";
+    throw new SpeechError("TOKENS_INVALID", `${path} has codebooks of unequal lengths. ${cure}`);
   }
   return fromRows(path, rows);
 }

@@ -19,6 +19,8 @@ export const LIMITS = {
   protobufFields: 500_000,
   npyHeaderBytes: 65_536,
   jsonBytes: 16 * MIB,
+  /** The largest published text tokenizers have about 35 MB. */
+  textTokenizerBytes: 256 * MIB,
   /** The JSON of an exported graph. Most of it is stack traces, and a large model has some megabytes. */
   graphBytes: 128 * MIB,
   graphSteps: 200_000,

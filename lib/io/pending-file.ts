@@ -15,7 +15,7 @@ export function tagOf(name: string): string | undefined {
 /** A file that is written under a temporary name, and renamed once it is complete. Calls must not overlap. */
 export class PendingFile {
   readonly #stopWatchingExit: () => void;
-  readonly #buffer = Buffer.allocUnsafe(BUFFER_BYTES);
+  #buffer = Buffer.allocUnsafe(BUFFER_BYTES);
   #buffered = 0;
   #flushed = 0;
 
@@ -71,6 +71,8 @@ export class PendingFile {
   /** Flushes, syncs and closes the file. A full disk may show only at this point. */
   async seal(): Promise<void> {
     await this.#flush();
+    // Thousands of sealed files may wait to be published together.
+    this.#buffer = Buffer.alloc(0);
     try {
       await this.handle.sync();
       await this.handle.close();

@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
 import { SpeechError, type TokenizerOptions, type Utterance, usageError } from "../core/index.js";
+import { checkOptions, tokenizerOptions } from "../core/option-checks.js";
+import { CORPUS_OPTIONS } from "../core/option-table.js";
 import { commonRoot } from "../corpus/common-root.js";
 import { isHubAddress } from "../corpus/dataset/hub.js";
 import { countCorpus, type JobCorpusOptions, listCorpus, parseShard } from "../corpus/index.js";
@@ -9,7 +11,7 @@ import { segmentingOf, UNCUT } from "../corpus/segmenting/settings.js";
 import type { Division } from "../corpus/shard.js";
 import { STDIN } from "../corpus/stdin.js";
 import { checkOutput, namesStore, openFiles, openSink } from "../formats/destination.js";
-import { checkLabelsAgainstInputs } from "../formats/hubert-labels.js";
+import { checkLabelsAgainstInputs, refuseReducedLabels } from "../formats/hubert-labels.js";
 import { SHARD } from "../formats/names.js";
 import { formatOf } from "../formats/table.js";
 import { refuseOverwriting } from "../io/overwriting.js";
@@ -44,6 +46,22 @@ export interface CorpusJob {
   fairseq?: boolean;
   /** Takes a part of the listing. */
   select?: { from(listing: AsyncIterable<Utterance>): AsyncIterable<Utterance>; count: number };
+}
+
+export type CorpusFlags = TokenizerOptions & JobCorpusOptions & Pick<CorpusJob, "out" | "fairseq">;
+
+export function corpusJobOf(task: AudioTask, inputs: string[], { out, fairseq, ...rest }: CorpusFlags): CorpusJob {
+  return { task, inputs, ...corpusAndTokenizer(rest), out, fairseq };
+}
+
+export function corpusAndTokenizer(flags: TokenizerOptions & JobCorpusOptions) {
+  const isOfCorpus = ([name]: [string, unknown]) => name in CORPUS_OPTIONS;
+  // The order of the table enters `submit`'s key for a finished job.
+  const corpus: JobCorpusOptions = Object.fromEntries(
+    Object.keys(CORPUS_OPTIONS).map((name) => [name, flags[name as "split"]]),
+  );
+  const rest = Object.fromEntries(Object.entries(flags).filter((flag) => !isOfCorpus(flag)));
+  return { corpus, tokenizer: checkOptions(tokenizerOptions, rest) };
 }
 
 /** The job of `tokenize` and `features`: any inputs, any model, and `--out` with its recipe. */
@@ -122,19 +140,16 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
         if (segmenting) cutMemory = await openCutMemory(out);
         return sink;
       }
-      if (fairseq && model.reduction) {
-        throw usageError("HuBERT's training needs a label for each frame. Leave out --dedup and --bpe.");
-      }
+      if (fairseq && model.reduction) refuseReducedLabels("Leave out --dedup and --bpe.");
 
       const training = fairseq
         ? { root: await commonRoot(inputs), inputs, codebookSize: traits.codebookSize }
         : undefined;
       const options = { layout, shard: shard?.index, training, recipe: async () => recipeOfResult(description), warn };
-      const storeOptions = { ...description, keepPlaces: fairseq, warn };
       const spool = await Spool.open(
         nameOfShard(out, corpus),
         (tag, fields) => openFiles(out, { ...options, tag, fields }),
-        storeOptions,
+        { ...description, warn },
       );
       if (segmenting) cutMemory = await openCutMemory(spool.storePath);
       return spool;

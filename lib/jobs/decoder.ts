@@ -1,9 +1,14 @@
-import { SpeechError, usageError } from "../core/index.js";
+import { type SequenceOptions, SpeechError, usageError } from "../core/index.js";
 import type { Codes } from "../engine/binding.js";
 import { Engine } from "../engine/engine.js";
 import type { DecoderSpec } from "../engine/spec.js";
 import { familyOfEncoder } from "../families/table.js";
+import type { HubOptions } from "../net/hub/models.js";
 import type { Model } from "../recipes/recipe.js";
+import type { AudioIds } from "../sequences/audio-ids.js";
+import { idsIn, templateOf } from "../sequences/template.js";
+import { audioIdsOf, refuseCollisions } from "../sequences/vocabulary.js";
+import { TextTokenizer } from "../text/text-tokenizer.js";
 import { repeatEach } from "../tokens/layout.js";
 
 /** The model that turns this one's tokens back into audio. */
@@ -17,6 +22,24 @@ export async function decoderOf({ encoder, codec, reduction }: Model): Promise<M
     ? `speechtok only encodes with ${familyOfEncoder(encoder)?.title}, so decode with the model's own toolkit.`
     : "Only a codec's can, so tokenize the audio again with --codec.";
   throw new SpeechError("MODEL_UNSUPPORTED", `The tokens of ${encoder.path} can't be turned back into audio. ${cure}`);
+}
+
+/** Where a template puts this codec's codes among a language model's ids. */
+export async function audioIdsFor(
+  { template: given, offset, textTokenizer }: SequenceOptions,
+  { encoder, codec }: Model,
+  { path, codebookSize }: DecoderSpec,
+  hub: HubOptions,
+): Promise<AudioIds> {
+  if (given === undefined)
+    throw usageError("--offset and --text-tokenizer describe sequences, so give --template too.");
+  const template = templateOf(given);
+  const tokenizer = textTokenizer === undefined ? undefined : await TextTokenizer.load(textTokenizer, hub);
+  const origin = { place: path, family: encoder.family, sampleRate: Number(encoder.settings.sampleRate) };
+  const codes = { codebooks: codec?.codebooks ?? 1, codebookSize, strides: codec?.strides };
+  const audio = audioIdsOf(template, { ...origin, ...codes }, offset, tokenizer);
+  refuseCollisions(audio, idsIn(template.pieces), tokenizer);
+  return audio;
 }
 
 /** Lays codes out as a decoder takes them: `[frames, codebooks]`, with -1 in the codebooks that are not used. */
@@ -66,10 +89,21 @@ export class Decoder {
     owner.closing.addEventListener("abort", () => (this.#closed = this.#close()), { once: true });
   }
 
-  async decode(codes: Codes, signal?: AbortSignal): Promise<Float32Array> {
+  decode(codes: Codes, signal?: AbortSignal): Promise<Float32Array> {
+    return this.#run(async () => codes, signal);
+  }
+
+  /** Decodes a language model's sequence. The ids of an unfinished last frame are passed over. */
+  decodeSequence(ids: number[], layout: SequenceOptions, signal?: AbortSignal): Promise<Float32Array> {
+    return this.#run(async (spec) => (await audioIdsFor(layout, this.model, spec, { signal })).read(ids), signal);
+  }
+
+  async #run(codesFor: (spec: DecoderSpec) => Promise<Codes>, signal?: AbortSignal): Promise<Float32Array> {
     this.owner.require("decode");
     this.#opened ??= this.#open();
-    const call = this.#opened.then(({ engine, spec }) => engine.run("decode", toDecoderInput(codes, spec), signal));
+    const call = this.#opened.then(async ({ engine, spec }) =>
+      engine.run("decode", toDecoderInput(await codesFor(spec), spec), signal),
+    );
     this.#calls.add(call);
     return (await call.finally(() => this.#calls.delete(call))).data;
   }

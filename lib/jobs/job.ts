@@ -1,5 +1,12 @@
 import { existsSync } from "node:fs";
-import { onAbort, SpeechError, type TokenizerOptions, type Utterance } from "../core/index.js";
+import {
+  onAbort,
+  type Progress,
+  SpeechError,
+  type TokenizerOptions,
+  throwIfAborted,
+  type Utterance,
+} from "../core/index.js";
 import { type JobCorpusOptions, silenceWarning } from "../corpus/index.js";
 import type { ModelTraits, Task } from "../engine/binding.js";
 import type { Sink, Ticket } from "../formats/sink.js";
@@ -42,17 +49,11 @@ export interface Job<Kind extends Task = Task> {
   /** Counts more cheaply than a second listing would. It gives undefined if only the work itself can tell. */
   count?(stop: AbortSignal): Promise<number | undefined>;
   run: Pick<TokenizerOptions, "device" | "threads">;
-  model(how: Pick<ResolveOptions, "onProgress" | "inform">): Promise<ResolvedModel>;
+  model(how: Pick<ResolveOptions, "onProgress" | "inform" | "signal">): Promise<ResolvedModel>;
   sink(layout: Layout, model: ResolvedModel, traits: ModelTraits): Promise<Sink>;
 }
 
-export interface Tally {
-  done: number;
-  /** Utterances that an earlier run had put in the output. */
-  alreadyDone: number;
-  /** Utterances that a filter left out. */
-  dropped: number;
-  setAside: number;
+export interface Tally extends Progress {
   /** Files in folders that are not audio by their name. */
   skipped: number;
   /** Recordings that gave no segment. */
@@ -63,8 +64,6 @@ export interface Tally {
   leftOut?: string[];
   /** Seconds of audio encoded so far, unfinished utterances included. Undefined where the input is not audio. */
   readonly audioSeconds: number | undefined;
-  /** The length of the listing. It is counted alongside the work, so it is unknown at first. */
-  total?: number;
 }
 
 export interface JobObserver {
@@ -90,12 +89,14 @@ export interface JobOutcome {
 
 /** Takes a listing through the pipeline into its sink. If it throws, no earlier result has been touched. */
 export async function runJob<Kind extends Task>(job: Job<Kind>, observer: JobObserver): Promise<JobOutcome> {
+  const { signal } = observer;
+  throwIfAborted(signal);
   // A mistake in the inputs shows with the first utterance, and should not wait for the model.
   for await (const _ of job.list()) break;
-  const { signal } = observer;
 
   const { engine, model, threads } = await openEngine({ ...job.run, signal }, async () => {
-    const model = await job.model({ onProgress: observer.download, inform: (message) => observer.inform?.(message) });
+    const inform = (message: string) => observer.inform?.(message);
+    const model = await job.model({ onProgress: observer.download, inform, signal });
     for (const warning of model.warnings) observer.warn(warning);
     return model;
   });

@@ -9,7 +9,6 @@ export {
   type Store,
   storeReduction,
 } from "./description.js";
-export { type ExportOptions, exportStore } from "./export.js";
 export { adviceToKeepBoth, leftOverWarning } from "./left-out.js";
 export { readRows } from "./read.js";
 export { readRuns } from "./runs.js";

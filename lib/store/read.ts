@@ -22,8 +22,14 @@ export interface Slot {
 }
 
 /** The rows of a store in the order of its latest listing. What is not done yet is left out. */
-export function readRows(survey: Survey): AsyncGenerator<Row, void> {
-  return fillSlots(survey.store, survey.index, surveyedSlots(survey));
+export function readRows(survey: Survey, isWanted?: (split: string) => boolean): AsyncGenerator<Row, void> {
+  const rows = fillSlots(survey.store, survey.index, surveyedSlots(survey, isWanted));
+  return isWanted ? only(isWanted, rows) : rows;
+}
+
+/** The split of a row that no list names is known only once that row is fetched. */
+async function* only(isWanted: (split: string) => boolean, rows: AsyncIterable<Row>): AsyncGenerator<Row, void> {
+  for await (const row of rows) if (isWanted(row.split)) yield row;
 }
 
 /** The rows of one finished run, in which an id may repeat. */
@@ -33,13 +39,16 @@ export async function* runSlots(store: Store, run: Run): AsyncGenerator<Slot[]> 
   }
 }
 
-async function* surveyedSlots({ store, index, shards }: Survey): AsyncGenerator<Slot[]> {
+async function* surveyedSlots(
+  { store, index, shards }: Survey,
+  isWanted?: (split: string) => boolean,
+): AsyncGenerator<Slot[]> {
   const claims = new Claims(index);
   for (const { run, unlisted } of shards) {
     for await (const batch of run ? readList(store.path, run) : []) {
       yield batch.flatMap(([entry, failure]) => {
         const fate = claims.claim(entry, failure);
-        if (fate === "missing") return [];
+        if (fate === "missing" || isWanted?.(entry[1]) === false) return [];
         return slotOf(entry, fate === "repeated" ? repetition(entry) : failure, typeof fate === "number");
       });
     }
@@ -55,7 +64,7 @@ export function repetition([id, split, ordinal]: Listed): Failure {
 function slotOf([id, split, ordinal, stamp, , source]: Listed, failure: Failure | undefined, done: boolean): Slot {
   if (!failure) return { row: { id, split, ordinal, source }, stamp: done ? stamp : undefined };
   const { code, message, ...labels } = failure;
-  return { row: { ...labels, error: new SpeechError(code, message) } };
+  return { row: { ...labels, source: source ?? labels.source, error: new SpeechError(code, message) } };
 }
 
 /** @param onFetched - Called with the row numbers of each window, once the caller has consumed that window. */

@@ -48,7 +48,7 @@ export type Run = RunState & { id: string };
 
 /**
  * A line of a list. `dropped` is by a filter. `unseen` means that its audio was not looked at or not there,
- * which says nothing against an earlier row of that id. Only a spool that needs it keeps the place.
+ * which says nothing against an earlier row of that id. The place is kept where fairseq could read the audio.
  */
 export type Listed = [
   id: string,

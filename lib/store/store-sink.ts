@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { counted, placeOf, SpeechError, usageError } from "../core/index.js";
 import type { Division, Shard } from "../corpus/shard.js";
 import { widest } from "../formats/field-types.js";
+import { placeForFairseq } from "../formats/hubert-labels.js";
 import type { Candidate, Row, Sink, Ticket } from "../formats/sink.js";
 import { STORE_BPE, STORE_RECIPE } from "../recipes/recipe.js";
 import { AudioDigests } from "./audio-digests.js";
@@ -44,8 +45,6 @@ export interface StoreOptions extends Description {
   shard?: Shard;
   /** Returns how the latest listing was divided into shards. */
   division?: () => Division | undefined;
-  /** Whether the list says where each utterance's audio lies. */
-  keepPlaces?: boolean;
   /** What --keep names. */
   keep?: string[];
   warn: (message: string) => void;
@@ -161,7 +160,8 @@ export class StoreSink implements Sink {
     const { id, split, ordinal, dropped, error, source } = utterance;
     const note = dropped ? "dropped" : error || !found ? "unseen" : null;
     const entry: Listed = [id, split, ordinal, stamp];
-    if (this.options.keepPlaces) entry.push(note, placeOf(source));
+    const place = placeForFairseq(source);
+    if (place !== undefined) entry.push(note, place);
     else if (note) entry.push(note);
     if (!this.#ended) this.#log.list.add(entry);
     this.#listed++;

@@ -1,4 +1,5 @@
-import { indicesBelow, sumOf } from "../core/index.js";
+import { join } from "node:path";
+import { indicesBelow, SpeechError, sumOf } from "../core/index.js";
 import { shardRange } from "../corpus/shard.js";
 import { Claims, MARK } from "./claims.js";
 import { isStore, readStore, type Store } from "./description.js";
@@ -119,4 +120,25 @@ async function surveyRun(store: Store, run: Run, claims: Claims): Promise<Counts
   const running = !run.finished && (await isAlive(store.path, run));
   const state = running ? "running" : run.finished && missing === 0 ? "finished" : "stopped";
   return { done, failed, dropped, missing, state };
+}
+
+/** @param partialOption - The option that accepts an unfinished store, for the message. */
+export function requireFinished(
+  { store, index, finished, shards, done, missing }: Survey,
+  partialOption: string,
+): void {
+  if (finished) return;
+  const [damaged] = index.damaged;
+  if (damaged !== undefined) {
+    const cure = `Run the job again, which does its rows anew, or take the rest with ${partialOption}.`;
+    throw new SpeechError("STORE_INVALID", `${join(store.path, damaged)} is damaged. ${cure}`);
+  }
+  const open = shards.filter(({ state }) => state !== "finished").map(({ shard, state }) => `${shard} (${state})`);
+  const named = `${open.slice(0, 8).join(", ")}${open.length > 8 ? ` and ${open.length - 8} more` : ""}`;
+  const sentences = [
+    `${store.path} is unfinished: ${done} done, ${missing ?? "an unknown number"} missing.`,
+    shards.length > 1 && `Of its ${shards.length} shards, these are left: ${named}.`,
+    `Run the job again to finish it, or take what is done with ${partialOption}.`,
+  ];
+  throw new SpeechError("STORE_UNFINISHED", sentences.filter(Boolean).join(" "));
 }

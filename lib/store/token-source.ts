@@ -6,15 +6,17 @@ import { z } from "zod";
 import { messageOf, parseJson, SpeechError } from "../core/index.js";
 import type { Codes } from "../engine/binding.js";
 import type { TokenEntry } from "../formats/entry.js";
-import { runsPathOf } from "../formats/names.js";
+import { recipePathBeside, runsPathOf } from "../formats/names.js";
 import { ownSidecar } from "../formats/shared-stem.js";
-import { fileEntries } from "../formats/table.js";
+import { fileEntries, formatOf } from "../formats/table.js";
 import { decodeText } from "../io/encoding.js";
 import { readLines } from "../io/lines.js";
 import { FileError } from "../io/problems.js";
 import { recall } from "../recipes/model-paths.js";
 import { embeddedRecipe, type Recipe, readRecipe } from "../recipes/recipe.js";
 import { reductionOf } from "../recipes/reduction.js";
+import { AudioIds } from "../sequences/audio-ids.js";
+import { recordIn } from "../sequences/record.js";
 import { type Reduction, restore } from "../tokens/reduction.js";
 import { isStore, readRows, readTokenStore, type Store, storeReduction, surveyStore } from "./index.js";
 
@@ -30,7 +32,17 @@ export interface TokenSource {
   entries(): AsyncGenerator<TokenEntry>;
 }
 
-export async function openTokens(path: string, { withLabels = false } = {}): Promise<TokenSource> {
+export interface TokenSourceOptions {
+  withLabels?: boolean;
+  /** Where the audio is, if the file holds a language model's sequences. Default: what the file's own recipe says. */
+  audio?: AudioIds;
+}
+
+/** Of a language model's sequences, it gives the codes. */
+export async function openTokens(
+  path: string,
+  { withLabels = false, audio }: TokenSourceOptions = {},
+): Promise<TokenSource> {
   if (isStore(path)) {
     const store = await readTokenStore(path);
     const { recipe, layout } = store;
@@ -44,12 +56,33 @@ export async function openTokens(path: string, { withLabels = false } = {}): Pro
   const recipe = place === undefined ? undefined : await readRecipe(place);
   // A file that holds its own recipe holds its run lengths too.
   const hasRunsBeside = recipe ? recipe.dedup === true && place !== path : existsSync(runsPathOf(path));
-  return { path, recipe, entries: () => withSidecars(path, hasRunsBeside, withLabels) };
+  const layout = audio ?? (await recordedAudioIds(place));
+  return {
+    path,
+    recipe,
+    entries: () => codesOf(withSidecars(path, hasRunsBeside && !layout, withLabels), path, layout),
+  };
 }
 
 /** The file that has a result's recipe: its sidecar, or for Parquet the result itself. */
 export async function recipePlaceOf(path: string): Promise<string | undefined> {
-  return (await embeddedRecipe(path)) === undefined ? ownSidecar(path, ".recipe.json") : path;
+  if ((await embeddedRecipe(path)) !== undefined) return path;
+  const beside = recipePathBeside(path);
+  if (!existsSync(beside)) return ownSidecar(path, ".recipe.json");
+  if (formatOf(path)?.recipeBeside) return beside;
+  // JSON Lines has a recipe only for sequences, so one beside plain tokens is left from an earlier export.
+  for await (const { isSequence } of withSidecars(path, false, false)) return isSequence ? beside : undefined;
+  return undefined;
+}
+
+/** Where the audio is in the sequences that a recipe describes. Undefined for the recipe of plain tokens. */
+export async function recordedAudioIds(place: string | undefined): Promise<AudioIds | undefined> {
+  const record = place === undefined ? undefined : recordIn(await contentAt(place), place);
+  return record && new AudioIds(record.audio);
+}
+
+async function contentAt(place: string): Promise<unknown> {
+  return parseJson((await embeddedRecipe(place)) ?? decodeText(await readFile(place)));
 }
 
 const statedSchema = z.object({
@@ -65,8 +98,7 @@ const statedSchema = z.object({
 /** What a file's recipe says of its tokens. Those of release 0.1.0 say nothing. */
 export async function statedShapeOf(path: string): Promise<z.output<typeof statedSchema>["tokens"] | undefined> {
   const place = await recipePlaceOf(path);
-  const text = place === undefined ? "" : ((await embeddedRecipe(place)) ?? decodeText(await readFile(place)));
-  return statedSchema.safeParse(parseJson(text)).data?.tokens;
+  return place === undefined ? undefined : statedSchema.safeParse(await contentAt(place)).data?.tokens;
 }
 
 /** A token file does not contain its BPE, so look for it in another result or in this machine's cache. */
@@ -102,6 +134,29 @@ async function* storeEntries(store: Store, codebooks: number): AsyncGenerator<To
     const tokens = data ?? [];
     const shape = [codebooks, tokens.length / codebooks] as const;
     yield { id, split, absent: !data, read: async () => ({ tokens, shape, runLengths }) };
+  }
+}
+
+async function* codesOf(
+  entries: AsyncIterable<TokenEntry>,
+  path: string,
+  audio?: AudioIds,
+): AsyncGenerator<TokenEntry> {
+  for await (const entry of entries) {
+    if (entry.isSequence && !audio) {
+      const cure = "To decode them, give --template and --offset, or --model with an export of the same layout.";
+      throw new SpeechError("TOKENS_INVALID", `${path} holds input_ids, and no record of their layout. ${cure}`);
+    }
+    const read = async () => {
+      const stored = await entry.read();
+      if (!audio || stored.tokens.length === 0) return stored;
+      if (stored.shape[0] === 1) return audio.read(stored.tokens);
+      throw new SpeechError(
+        "TOKENS_INVALID",
+        `${path} has ${stored.shape[0]} rows for ${entry.id}. Give one sequence.`,
+      );
+    };
+    yield audio ? { ...entry, read } : entry;
   }
 }
 

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { asyncBufferFromFile, parquetReadObjects } from "hyparquet";
-import { exportStore } from "../../dist/store/index.js";
+import { exportStore } from "../../dist/index.js";
 import { jsonLines } from "./cli.js";
 import { scratch } from "./files.js";
 import { MODEL, WHOLE } from "./golden.js";
@@ -51,7 +51,7 @@ export const filesIn = (folder) =>
 export async function exported(store, extensions, options) {
   const folder = scratch();
   for (const extension of extensions) {
-    await exportStore(store, { out: join(folder, `x.${extension}`), warn() {}, ...options });
+    await exportStore(store, { out: join(folder, `x.${extension}`), quiet: true, ...options });
   }
   return filesIn(folder);
 }

@@ -7,9 +7,10 @@ import { FAMILIES } from "../../dist/families/table.js";
 import { ROOT } from "../support/files.js";
 
 // A folder may use itself and those before it.
-const LIB = "core io net setup engine tokens families recipes text corpus formats store jobs tasks api cli index".split(
-  " ",
-);
+const LIB =
+  "core io net setup engine tokens families recipes text sequences corpus formats store jobs tasks api cli index".split(
+    " ",
+  );
 const NATIVE = "core loader espeak audio ops layers programs families train engine addon".split(" ");
 
 const folderOf = (path) => path.split("/")[0].replace(/\.ts$/, "");

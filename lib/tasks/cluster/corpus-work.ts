@@ -11,7 +11,7 @@ import { checkSelection, expandInputs } from "../../corpus/options.js";
 import { segmentingOf, UNCUT } from "../../corpus/segmenting/settings.js";
 import { parseShard } from "../../corpus/shard.js";
 import { checkOutput, namesStore } from "../../formats/destination.js";
-import { SHARD, SPLIT } from "../../formats/names.js";
+import { PART, partName, SHARD, SPLIT } from "../../formats/names.js";
 import { type CorpusJob, describeModel, kindOf } from "../../jobs/corpus-job.js";
 import type { JobObserver, Tally } from "../../jobs/job.js";
 import { recipeOf } from "../../recipes/recipe.js";
@@ -62,7 +62,7 @@ function fileWork(job: CorpusJob, out: string, count: number): Work {
   const folder = recordsOf(out);
   // A shard without utterances has no split to name a file by.
   const hasOutput = async (shard: number) =>
-    (await hasFile(resolve(out).replaceAll(SHARD, `${shard}`))) ||
+    (await hasFile(resolve(out).replaceAll(SHARD, `${shard}`).replaceAll(PART, partName(0)))) ||
     (out.includes(SPLIT) && (await countCorpus(job.inputs, { ...job.corpus, shard: `${shard}/${count}` })) === 0);
   const finishedShards = async () => {
     const finished = new Map<number, { setAside?: number }>();

@@ -1,4 +1,4 @@
-import { SpeechError, usageError } from "../../core/index.js";
+import { MOST_CODES, SpeechError, usageError } from "../../core/index.js";
 import { requireWritable, writeWhole } from "../../io/pending-file.js";
 import { openTokens, type TokenSource } from "../../store/token-source.js";
 import { MOST_BPE_IDS } from "../../tokens/bpe.js";
@@ -9,7 +9,6 @@ import type { TrainingObserver } from "./training-data.js";
 
 /** This many tokens are over a hundred hours at 50 a second, and take about 1 GB of memory. */
 const MOST_TOKENS = 20e6;
-export const MOST_CODES = 2 ** 17;
 const CODED = "has been through a BPE already. Undo that with `speechtok export --restore`";
 
 const tokensIn = (utterances: Int32Array[]) => utterances.reduce((sum, { length }) => sum + length, 0);

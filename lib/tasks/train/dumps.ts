@@ -11,8 +11,8 @@ import { ownSidecar } from "../../formats/shared-stem.js";
 import { ByteSource } from "../../io/source.js";
 import { ZipArchive } from "../../io/zip-reader.js";
 import { type Recipe, readRecipe } from "../../recipes/recipe.js";
-import { requireFinished } from "../../store/export.js";
 import { isStore, readRows, readStore, surveyStore } from "../../store/index.js";
+import { requireFinished } from "../../store/survey.js";
 import type { FrameSet } from "./frame-set.js";
 
 /** A .npy with at most this many columns, and no .len beside it, is treated as audio. */

@@ -1,7 +1,7 @@
-import { SpeechError, sumOf } from "../../core/index.js";
+import { type KmeansFit, SpeechError, sumOf, throwIfAborted } from "../../core/index.js";
 import { type Hardware, numberOf, Trainer, valuesOf } from "../../engine/trainer.js";
-import { type Usage, usageOf } from "../../tokens/usage.js";
-import { describeHeldOut, describeUsage, type HeldOut, judgeHeldOut } from "./held-out.js";
+import { usageOf } from "../../tokens/usage.js";
+import { describeHeldOut, describeUsage, judgeHeldOut } from "./held-out.js";
 import { writeKMeans } from "./kmeans-file.js";
 import type { TrainingData, TrainingObserver } from "./training-data.js";
 
@@ -19,20 +19,12 @@ export interface KMeansPlan {
   out: string;
 }
 
-export interface KMeansOutcome extends Usage {
-  frames: number;
-  passes: number;
-  /** The mean squared distance of a frame from its centre. */
-  inertia: number;
-  heldOut?: HeldOut;
-}
-
 export async function trainKMeans(
   data: TrainingData,
   plan: KMeansPlan,
   hardware: Hardware,
-  observer: Pick<TrainingObserver, "inform" | "warn">,
-): Promise<KMeansOutcome> {
+  observer: Pick<TrainingObserver, "inform" | "warn" | "passed" | "signal">,
+): Promise<KmeansFit> {
   const { clusters, seed, out } = plan;
   const rows = sumOf(data.trainingLengths);
   if (rows < clusters) {
@@ -43,20 +35,27 @@ export async function trainKMeans(
   const start = { family: "kmeans", path: out, settings, tensors: {}, warnings: [] };
   const trainer = new Trainer({ algorithm: "clustering", start, shapes: {}, frames: data.frames.native, ...hardware });
   observer.inform(`Fitting ${clusters} centres to ${rows} frames of width ${data.frames.width} on ${hardware.device}.`);
+  let passes = 0;
+  const step = async () => {
+    throwIfAborted(observer.signal);
+    const figures = await trainer.call("step");
+    passes++;
+    observer.passed?.(passes, numberOf(figures, "inertia"));
+    throwIfAborted(observer.signal);
+    return figures;
+  };
   try {
-    let pass = await trainer.call("step");
+    let pass = await step();
     const least = PROCESS_BYTES + numberOf(pass, "workingBytes");
     if (least > plan.memoryBytes) {
       observer.warn(`With no frames held, this takes up to ${Math.ceil(least / 1e6)} MB, which is over --memory.`);
     }
-    let passes = 1;
-    for (let logged = 0; !numberOf(pass, "done"); passes++) {
+    for (let logged = 0; !numberOf(pass, "done"); pass = await step()) {
       if (performance.now() > logged + LOG_INTERVAL_MS) {
         const inertia = numberOf(pass, "inertia").toPrecision(6);
         observer.inform(`Pass ${passes}: inertia ${inertia} on ${numberOf(pass, "rows")} frames.`);
         logged = performance.now();
       }
-      pass = await trainer.call("step");
     }
     const inertia = numberOf(pass, "inertia");
     const usage = usageOf(valuesOf(pass, "counts"));

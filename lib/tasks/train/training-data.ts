@@ -26,6 +26,8 @@ export interface TrainingObserver extends JobObserver {
   inform(message: string): void;
   stop(): void;
   summarize(tally: Tally, files: string[]): void;
+  /** Called after each pass of a k-means fit. */
+  passed?(pass: number, inertia: number): void;
 }
 
 export interface DataRequest {
@@ -151,6 +153,7 @@ class Gatherer {
     const model = await resolveModel(this.request.tokenizer, {
       only: "encoder",
       onProgress,
+      signal: this.observer.signal,
       inform: inform.bind(this.observer),
     });
     if (model.codec) {
@@ -186,6 +189,7 @@ class Gatherer {
       ...ofRecordings,
       onDownload: this.observer.download,
       onWait: this.observer.warn,
+      signal: this.observer.signal,
     });
     const whole = await estimateHours(listing);
     if (whole > hours)
