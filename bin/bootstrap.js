@@ -3,6 +3,7 @@ import { spawn } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
+import { bundle, needsBundling } from "./bundle.js";
 import { withLock } from "./lock.js";
 import { hashSources, listFiles } from "./source-hash.js";
 
@@ -18,12 +19,12 @@ export async function bootstrap() {
   const needsPackages = () => isClone && !packagesMatchLockfile();
   const needsCompiling = () =>
     !existsSync(join(DIST, ENTRY)) || (isClone && readOr(join(DIST, STAMP)) !== sourceStamp());
-  if (!needsPackages() && !needsCompiling()) return;
+  if (!needsPackages() && !needsCompiling() && !(isClone && needsBundling(ROOT))) return;
   const work = async () => {
     if (needsPackages()) await npm("Installing npm packages", ROOT, ["ci", "--include=dev"]);
-    if (!needsCompiling()) return;
     // As a dependency, skip type checks: the code was checked before, and the host project lacks the typings.
-    await (isClone ? compile(ROOT, []) : compile(await installCompiler(), ["--noCheck"]));
+    if (needsCompiling()) await (isClone ? compile(ROOT, []) : compile(await installCompiler(), ["--noCheck"]));
+    if (isClone && needsBundling(ROOT)) await bundle(ROOT);
   };
   await withLock(join(ROOT, "build/bootstrap.lock"), work, {
     onWait: () => console.error("Waiting for another set-up"),

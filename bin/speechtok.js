@@ -1,8 +1,9 @@
 #!/usr/bin/env node
 // Must run on a fresh clone: nothing here, or in what it imports from bin/, may need a package or dist/.
 import { existsSync } from "node:fs";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { entryOf } from "./bundle.js";
 
-const MAIN = new URL("../dist/cli/main.js", import.meta.url);
 const args = process.argv.slice(2);
 
 function fail(message) {
@@ -12,9 +13,10 @@ function fail(message) {
 
 /** Runs the compiled command line, or returns what keeps it from loading. */
 async function runMain() {
-  if (!existsSync(MAIN)) return "its TypeScript is not compiled";
+  const entry = entryOf(fileURLToPath(new URL("..", import.meta.url)));
+  if (!existsSync(entry)) return "its TypeScript is not compiled";
   try {
-    await (await import(MAIN)).main(process.argv);
+    await (await import(pathToFileURL(entry))).main(process.argv);
   } catch (error) {
     if (error.code !== "ERR_MODULE_NOT_FOUND") throw error;
     return `a module is missing (${error.message})`;

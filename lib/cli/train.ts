@@ -81,7 +81,7 @@ export function addTrainCommand(program: Command): void {
     .requiredOption("--out <file>", "a Hugging Face tokenizer.json")
     .requiredOption("--vocab-size <n>", "the number of ids, the codebook's own included", wholeFrom(2))
     .option("--dedup", "merge runs of equal tokens first")
-    .option("--codebook-size <k>", "for files, which do not record it", wholeFrom(1, MOST_CODES))
+    .option("--codebook-size <k>", "for files that do not record it", wholeFrom(1, MOST_CODES))
     .option("--quiet", "print only warnings and errors")
     .addHelpText("after", BPE_EXAMPLES)
     .action((inputs: string[], { quiet, ...plan }: Omit<BpePlan, "inputs"> & { quiet?: boolean }) => {

@@ -52,8 +52,8 @@ export const trainKmeansOptions = corpusJobOptions
     passes: wholeSchema(1, 2 ** 31 - 1),
     memory: z
       .union([z.number(), z.string()], SIZE)
-      .transform((size) => bytesOf(String(size)))
-      .pipe(z.number(SIZE)),
+      .refine((size) => bytesOf(String(size)) !== undefined, SIZE)
+      .transform((size) => bytesOf(String(size))),
     valid: pathsSchema,
     hours: z.number("a number above 0").positive("a number above 0"),
     seed: wholeSchema(0, 2 ** 32 - 1),

@@ -1,3 +1,4 @@
+import { hasAudioExtension } from "../corpus/audio-names.js";
 import { headLines } from "../io/lines.js";
 import type { ByteSource } from "../io/source.js";
 import { codebookRows } from "../tokens/layout.js";
@@ -23,8 +24,12 @@ export function repcodecTokens(root: string): Writer {
 }
 
 export const repcodecTokensReader: Reader = {
-  recognises: async (_head, path) =>
-    (await headLines(path)).some(({ text }) => /[^\d\s][^\t]*\t\d/.test(text.slice(0, 4096))),
+  async recognises(_head, path) {
+    const lines = (await headLines(path)).map(({ text }) => text.slice(0, 4096));
+    // Kaldi's text may have a tab after each id, but it has no root line and names no audio.
+    const [, name] = /^(\S+)\t[^\t]*$/.exec(lines[0] ?? "") ?? [];
+    return (name === undefined || hasAudioExtension(name)) && lines.some((text) => /[^\d\s][^\t]*\t\d/.test(text));
+  },
   read: repcodecEntries,
 };
 

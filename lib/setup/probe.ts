@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
+import { PACKAGE_ROOT } from "../core/paths.js";
 import type { Card } from "./gpu.js";
 
 /** What the addon says of itself. */
@@ -23,7 +24,7 @@ export type ProbeOutcome = { probe: Probe; problem?: undefined } | { probe?: und
 
 /** Loads the addon in a child process, where a crash or a hung driver can be reported. */
 export function probeAddon(): ProbeOutcome {
-  const script = fileURLToPath(new URL("probe-child.js", import.meta.url));
+  const script = join(PACKAGE_ROOT, "dist/setup/probe-child.js");
   const { status, signal, error, output } = spawnSync(process.execPath, [script], {
     encoding: "utf8",
     timeout: 120_000,

@@ -4,7 +4,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { sumOf } from "../../dist/core/numbers.js";
 import { startNode } from "../support/cli.js";
-import { linesOf, ROOT, scratch } from "../support/files.js";
+import { linesOf, onlyInFullRun, ROOT, scratch } from "../support/files.js";
 import { DEVICES } from "../support/golden.js";
 import { withStandIn } from "../support/stand-in.js";
 
@@ -35,6 +35,7 @@ describe("the native check program", () => {
   });
 
   it("passes on the stand-in device", async function () {
+    onlyInFullRun(this);
     this.timeout(900_000);
     const { status, stdout, stderr } = await withStandIn((env) =>
       spawnSync(PROGRAM, [pack, "--only-cuda"], { env: { ...process.env, ...env }, encoding: "utf8" }),
@@ -47,7 +48,8 @@ describe("the native check program", () => {
     ["this CPU's best kernels", {}],
     ["the AVX2 kernels, on three threads", { ATEN_CPU_CAPABILITY: "avx2", OMP_NUM_THREADS: "3" }],
   ]) {
-    it(`passes with ${title}`, () => {
+    it(`passes with ${title}`, function () {
+      if (env.ATEN_CPU_CAPABILITY) onlyInFullRun(this);
       const args = [pack, ...(DEVICES.includes("cuda") ? ["--require-cuda"] : [])];
       const options = { env: { ...process.env, ...env }, encoding: "utf8" };
       const { status, stdout, stderr } = spawnSync(PROGRAM, args, options);

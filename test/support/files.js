@@ -35,6 +35,11 @@ export function skip(context, reason) {
   context.skip();
 }
 
+/** For a slow test that repeats, in another setting, what quicker ones check. `.ci/run` runs these too. */
+export function onlyInFullRun(context) {
+  if (!process.env.SPEECHTOK_TEST_ALL) skip(context, "it is slow, and SPEECHTOK_TEST_ALL is not set");
+}
+
 const SHARED_DATA = resolve(process.env.SPEECHTOK_TEST_DATA || join(ROOT, "../shared/data"));
 
 /** A path in the third-party test data: in SPEECHTOK_TEST_DATA, or beside the checkout. Skips the test without it. */

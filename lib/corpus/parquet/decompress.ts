@@ -1,8 +1,10 @@
 import { once } from "node:events";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { Worker } from "node:worker_threads";
 import { brotliDecompress, gunzip } from "node:zlib";
 import { type CompressionCodec, snappyUncompress } from "hyparquet";
+import { PACKAGE_ROOT } from "../../core/paths.js";
 
 /** These are decoded in JavaScript, where a page of audio would hold the event loop for a tenth of a second or more. */
 const BLOCKING: ReadonlySet<CompressionCodec> = new Set(["SNAPPY", "ZSTD", "LZ4", "LZ4_RAW"]);
@@ -17,7 +19,7 @@ export async function decompress(codec: CompressionCodec, input: Uint8Array, len
 }
 
 async function expandInThread(codec: CompressionCodec, input: Uint8Array, length: number): Promise<Uint8Array> {
-  const worker = new Worker(new URL("./decompress-worker.js", import.meta.url), {
+  const worker = new Worker(join(PACKAGE_ROOT, "dist/corpus/parquet/decompress-worker.js"), {
     workerData: { codec, input, length },
     transferList: [input.buffer as ArrayBuffer],
     // Don't inherit the process's flags: some, such as --input-type, fail when a file is run.

@@ -1,6 +1,6 @@
 import { MOST_CODES, SpeechError, usageError } from "../../core/index.js";
 import { requireWritable, writeWhole } from "../../io/pending-file.js";
-import { openTokens, type TokenSource } from "../../store/token-source.js";
+import { openTokens, statedShapeOf, type TokenSource } from "../../store/token-source.js";
 import { MOST_BPE_IDS } from "../../tokens/bpe.js";
 import { bpeText } from "../../tokens/bpe-file.js";
 import { trainBpe } from "../../tokens/bpe-training.js";
@@ -37,7 +37,8 @@ export async function trainBpeFile(plan: BpePlan, observer: Pick<TrainingObserve
     observer.inform(`Taking one utterance in ${every}, to stay within ${MOST_TOKENS / 1e6} million tokens.`);
 
   const highest = [...seen].reduce((most, code) => Math.max(most, code));
-  const stated = plan.codebookSize ?? sources.find((source) => source.codebookSize)?.codebookSize;
+  let stated = plan.codebookSize;
+  for (const { path, codebookSize } of sources) stated ??= codebookSize ?? (await statedShapeOf(path))?.codebookSize;
   const codes = stated ?? likelyCodebookSize(highest + 1, seen.size);
   if (stated === undefined)
     observer.warn(`The inputs do not give their codebook's size. Taking ${codes}; see --codebook-size.`);

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { recallChoices } from "../../../dist/setup/choices.js";
 import { flagsOf, jsonLines, succeed } from "../../support/cli.js";
-import { scratch, skip } from "../../support/files.js";
+import { onlyInFullRun, scratch, skip } from "../../support/files.js";
 import { assertClose, expectedTokens, MODEL, WHOLE } from "../../support/golden.js";
 import { onStandIn, succeedOnStandIn } from "../../support/stand-in.js";
 
@@ -16,7 +16,8 @@ describe("commands on the stand-in device", () => {
     assert.match(stderr, /fast is fp16 here. That kept (99\.\d+|100\.00)% of the tokens/);
   });
 
-  it("bench reports every precision beside the reference loop", async () => {
+  it("bench reports every precision beside the reference loop", async function () {
+    onlyInFullRun(this);
     const run = await succeedOnStandIn(["bench", ...WHOLE.audio, ...MODEL, "--device", "cuda", "--json"]);
     const { precisions, referenceLoop, cards, utterances } = JSON.parse(run.stdout);
     assert.deepEqual([cards, utterances], [["Stand-in device"], WHOLE.audio.length]);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { readAudio } from "../../../dist/index.js";
 import { launchesIn } from "../../stand-in/ledger.js";
 import { flagsOf, jsonLines, runScript } from "../../support/cli.js";
-import { scratch } from "../../support/files.js";
+import { onlyInFullRun, scratch } from "../../support/files.js";
 import {
   assertClose,
   CHECKS,
@@ -40,7 +40,8 @@ describe("the original programs' results, on the stand-in device", () => {
   }
 
   for (const precision of ["fp32", "bf16x3"]) {
-    it(`all tokens through the API, in ${precision}`, async () => {
+    it(`all tokens through the API, in ${precision}`, async function () {
+      onlyInFullRun(this);
       const checks = ALL.filter(({ tokens }) => tokens);
       const script = `for (const { options, audio } of ${JSON.stringify(checks)}) {
         const tokenizer = await speechtok.loadTokenizer({ ...options, device: "cuda", precision: "${precision}" });

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { launchesIn } from "../../stand-in/ledger.js";
 import { jsonLines } from "../../support/cli.js";
-import { scratch } from "../../support/files.js";
+import { onlyInFullRun, scratch } from "../../support/files.js";
 import { expectedTokens, MODEL, WHOLE } from "../../support/golden.js";
 import { onStandIn, succeedOnStandIn } from "../../support/stand-in.js";
 
@@ -49,7 +49,8 @@ describe("the self-check, on the stand-in device", () => {
     assert.ok((await bytes("--device", "cuda", "--layer", 2)) > 5 * cached);
   });
 
-  it("is part of doctor", async () => {
+  it("is part of doctor", async function () {
+    onlyInFullRun(this);
     const findingsWith = async (settings) => {
       const { stdout } = await onStandIn(["doctor", "--json"], { STAND_IN_DEVICES: 1, ...settings });
       return Object.fromEntries(JSON.parse(stdout).findings.map((finding) => [finding.name, finding]));

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { ROOT, scratch } from "../../support/files.js";
 import { run, writeTree } from "../../support/sandbox.js";
@@ -66,6 +66,17 @@ describe("the command, before anything is installed or compiled", () => {
 
     writeTree(root, { "lib/cli/main.ts": "export const main: number = '';\n" });
     assert.equal((await setUp(root)).status, 1);
+    assert.equal((await run(root, ["tokenize"])).stderr, "second\n");
+  });
+
+  it("runs a clone's bundle, but never one that is older than what tsc wrote", async () => {
+    const root = uncompiled(scratch());
+    await setUp(root);
+    symlinkSync(join(ROOT, "node_modules/esbuild"), join(root, "node_modules/esbuild"));
+    await setUp(root);
+    appendFileSync(join(root, "dist/bundle/main.js"), 'console.error("bundled");');
+    assert.equal((await run(root, ["tokenize"])).stderr, "bundled\nfirst\n");
+    writeTree(root, { "dist/cli/main.js": 'export const main = () => console.error("second");' });
     assert.equal((await run(root, ["tokenize"])).stderr, "second\n");
   });
 

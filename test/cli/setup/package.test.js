@@ -35,7 +35,7 @@ describe("the packed release", () => {
     for (const name of ["LICENSE", "NOTICE.md", "prebuilds/linux-x64/LICENSE-PyTorch"])
       assert.ok(files.includes(name), name);
     assert.deepEqual(
-      files.filter((path) => /^(test|bench|build)\/|\.pyc$/.test(path)),
+      files.filter((path) => /^(test|bench|build|dist\/bundle)\/|\.pyc$/.test(path)),
       [],
     );
   });
@@ -44,10 +44,24 @@ describe("the packed release", () => {
     const user = scratch();
     for (const name of ["dist", "package.json"])
       cpSync(join(root, name), join(user, "node_modules/speechtok", name), { recursive: true });
-    const program = `import { loadTokenizer, openCorpus } from "speechtok";
+    const program = `import { exportStore, loadTokenizer, openCorpus, tokenizeCorpus, trainKmeans } from "speechtok";
       export const tokens = async (): Promise<Int32Array> => (await (await loadTokenizer()).tokenize("a.wav")).tokens;
       // @ts-expect-error
-      openCorpus("speech", { splits: "dev" });`;
+      openCorpus("speech", { splits: "dev" });
+      export async function exact(maybe: boolean): Promise<number[]> {
+        const tokenizer = await loadTokenizer();
+        const asked = await tokenizer.tokenize("a.wav", { vectors: true });
+        const again = await tokenizer.quantize(asked.vectors, { vectors: true });
+        // @ts-expect-error
+        (await tokenizer.tokenize("a.wav", { vectors: maybe })).vectors.data;
+        for await (const each of tokenizer.tokenizeAll([], { vectors: true })) if (!each.error) each.vectors.data;
+        for await (const each of tokenizer.tokenizeStream([], { vectors: true, sampleRate: 8000 })) each.vectors.data;
+        // @ts-expect-error
+        await tokenizeCorpus("speech", { model: "mimi" });
+        const { done } = await exportStore(["a", "b"], { out: "x.bin", onProgress: ({ total = 0 }) => total + 1 });
+        const { fits } = await trainKmeans("speech", { clusters: 5, out: "km.npy", onProgress: ({ pass }) => pass });
+        return [again.vectors.shape[0], done, ...fits.map(({ inertia }) => inertia)];
+      }`;
     for (const name of ["imports.mts", "requires.cts"]) writeFileSync(join(user, name), program);
     const flags = ["--noEmit", "--strict", "--module", "nodenext", "imports.mts", "requires.cts"];
     const { status, stdout } = spawnSync(join(ROOT, "node_modules/.bin/tsc"), flags, { cwd: user, encoding: "utf8" });
