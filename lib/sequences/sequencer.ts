@@ -1,7 +1,8 @@
 // Makes a language model's sequence of each utterance.
 
 import { type SequenceOptions, SpeechError, type Utterance, usageError } from "../core/index.js";
-import type { Encode, TextTokenizer } from "../text/text-tokenizer.js";
+import type { TextTokenizer } from "../text/text-tokenizer.js";
+import type { Encode } from "../text/word-encoder.js";
 import type { AudioIds } from "./audio-ids.js";
 import { RECORD_VERSION, type SequenceRecord } from "./record.js";
 import { fieldsOf, idsIn, type Piece, type Template } from "./template.js";

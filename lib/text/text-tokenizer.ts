@@ -10,11 +10,9 @@ import { ByteSource, statIfPresent } from "../io/source.js";
 import { readJson } from "../io/text.js";
 import { fetchHubFile, type HubOptions, isHubName } from "../net/hub/models.js";
 import { isApproximate, restated, stepsOf } from "./pre-tokenizers.js";
+import { type Encode, encoderOver } from "./word-encoder.js";
 
 const FILE = "tokenizer.json";
-/** The ids of this many words are remembered, which takes some 30 MB. Most of a corpus is its commonest words. */
-const MOST_WORDS = 200_000;
-const LONGEST_WORD = 64;
 
 const idSchema = z.int32().min(0);
 const fileSchema = z.looseObject({
@@ -29,9 +27,6 @@ const fileSchema = z.looseObject({
 });
 type TokenizerFile = z.output<typeof fileSchema>;
 export type AddedToken = TokenizerFile["added_tokens"][number];
-
-/** Appends the ids of a text, with no special token before or after it. */
-export type Encode = (text: string, ids: number[]) => void;
 
 export class TextTokenizer {
   /** The id of every token, the added ones included. */
@@ -90,34 +85,7 @@ export class TextTokenizer {
     } catch (error) {
       throw notATokenizer(this.path, messageOf(error));
     }
-    // The library now stops at words. Its model gets each new word once, which makes a corpus many times faster.
-    const spelling = steps.at(-1)?.type === "ByteLevel" && tokenizer.pre_tokenizer.tokenizers.pop();
-    const tokensOf = tokenizer.model;
-    tokenizer.model = (words: string[]) => words;
-    const idsOf = (word: string): number[] => {
-      const own = activeIds.get(word);
-      if (own !== undefined) return [own];
-      const tokens: string[] = tokensOf(spelling ? spelling(word) : [word]);
-      return tokens.map((token) => tokensOf.tokens_to_ids.get(token) ?? tokensOf.unk_token_id ?? this.#refuse(token));
-    };
-    const known = new Map<string, number[]>();
-    return (text, ids) => {
-      for (const word of tokenizer.tokenize(text)) {
-        let found = known.get(word);
-        if (!found) {
-          if (known.size >= MOST_WORDS) known.clear();
-          found = idsOf(word);
-          // The key is a copy, since a part of a string keeps all of that string alive.
-          if (word.length <= LONGEST_WORD) known.set(structuredClone(word), found);
-        }
-        for (const id of found) ids.push(id);
-      }
-    };
-  }
-
-  #refuse(token: string): never {
-    const problem = `${this.path} has no id for ${JSON.stringify(token)}, and no token for what is unknown.`;
-    throw new SpeechError("TEXT_INVALID", `${problem} Correct the text, or use another tokenizer.`);
+    return encoderOver(tokenizer, activeIds, this.path);
   }
 }
 

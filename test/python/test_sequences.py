@@ -15,7 +15,7 @@ import webdataset
 from huggingface_hub import hf_hub_download
 from snac import SNAC
 from support import CLIPS, ROOT, SHARED_DATA, CommandTest, arrays_of
-from tokenizers import AddedToken, Regex, Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 with warnings.catch_warnings(action="ignore"):
     from megatron.core.datasets.indexed_dataset import IndexedDataset
@@ -139,6 +139,9 @@ class TextIds(ExportTest):
             tokenizer.add_tokens([AddedToken("twice", normalized=False)])
         words = tokenizers["words"] = Tokenizer(models.WordLevel({"[UNK]": 0, "naïve": 1, "said": 2}, "[UNK]"))
         words.pre_tokenizer = pre_tokenizers.Whitespace()
+        cased = tokenizers["lower case"] = Tokenizer.from_str(tokenizers["whitespace"].to_str())
+        cased.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])
+        cased.add_tokens(["GONE"])
         self.compare(texts, tokenizers)
 
 
