@@ -31,6 +31,8 @@ export function encoderOver(tokenizer: Tokenizer, addedIds: ReadonlyMap<string, 
     const problem = `${path} has no id for ${quote(token)}, and no token for what is unknown.`;
     throw new SpeechError("TEXT_INVALID", `${problem} Correct the text, or use another tokenizer.`);
   };
+  // The model's own cache would never be hit, and evicting from it is slow.
+  model.max_length_to_cache = 0;
   const known = new Map<string, number[]>();
   const learn = (word: string): number[] => {
     const tokens: string[] = model(spelling ? spelling.pre_tokenize_text(word) : [word]);
