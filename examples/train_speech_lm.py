@@ -33,7 +33,7 @@ class TinyModel(nn.Module):
         self.head = nn.Linear(WIDTH, vocab_size)
 
     def forward(self, ids: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
-        """Maps `[batch, time]` to logits `[batch, time, vocabulary]`. An id sees only its own sequence, up to itself."""
+        """Maps `[batch, time]` to logits `[batch, time, vocabulary]`. An id sees only its own sequence so far."""
         time = torch.arange(ids.shape[1])
         distance = time[:, None] - time[None, :]
         hidden = (distance < 0) | (distance > positions[:, :, None])

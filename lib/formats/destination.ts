@@ -18,6 +18,9 @@ export type { SinkOptions } from "./file-sink.js";
 const OTHER_FILES =
   /^\.(arrow|csv|flac|gz|h5|hdf5|ids|idx|json|len|mp3|ndjson|pickle|pkl|pq|pt|pth|safetensors|tsv|wav|ya?ml|zip|zst)$/;
 
+/** These were no formats in release 0.1.0, so a store may have such a name, or one that is close to it. */
+const LATER_FORMATS = /\.(txt|tar)\/*$/i;
+
 /**
  * Checks the use of --out, before a model is loaded.
  * @throws {@link SpeechError} `INVALID_ARGUMENT`
@@ -49,8 +52,7 @@ export function checkFileOutput(
 }
 
 export function namesStore(out: string): boolean {
-  // A store of release 0.1.0 may have such a name, since these were no formats then.
-  if (/\.(txt|tar)\/*$/i.test(out) && (out.endsWith("/") || isFolder(out))) return true;
+  if (LATER_FORMATS.test(out) && (out.endsWith("/") || isFolder(out))) return true;
   return !formatOf(out);
 }
 
@@ -99,7 +101,8 @@ function checkStoreName(out: string, kind: Layout["kind"]): void {
   if (out.includes(PART)) throw refuse(`${PART} numbers files. Take it out, or name a ${choices(kind)}.`);
   if (existsSync(out)) throw refuse(`This exists, and is no folder. Name a new folder, or a ${choices(kind)}.`);
   const extension = extname(out).toLowerCase();
-  const meantAsFile = OTHER_FILES.test(extension) || FORMATS.some((known) => isTypo(extension, known.extension));
+  const isTypoOf = (known: string) => !LATER_FORMATS.test(known) && isTypo(extension, known);
+  const meantAsFile = OTHER_FILES.test(extension) || FORMATS.some((known) => isTypoOf(known.extension));
   if (!meantAsFile || out.endsWith("/")) return;
   throw refuse(`This names no file format. Name a ${choices(kind)}, or end it in / for a store of that name.`);
 }

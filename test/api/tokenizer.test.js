@@ -19,7 +19,17 @@ function latch() {
 
 describe("the package", () => {
   it("exports the same few names to import and to require", async () => {
-    const names = ["SpeechError", "loadTokenizer", "openCorpus", "openStore", "phonemize", "readAudio"];
+    const names = [
+      "SpeechError",
+      "exportStore",
+      "loadTokenizer",
+      "openCorpus",
+      "openStore",
+      "phonemize",
+      "readAudio",
+      "tokenizeCorpus",
+      "trainKmeans",
+    ];
     assert.deepEqual(Object.keys(await import("speechtok")), names);
     assert.deepEqual(Object.keys(createRequire(import.meta.url)("speechtok")), names);
   });

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { quickPrecisions } from "../../dist/engine/hardware.js";
 import { runCorpusJob } from "../../dist/jobs/corpus-job.js";
 import { flagsOf, jsonLines, speechtok, succeed } from "../support/cli.js";
-import { fixtures, scratch, skip } from "../support/files.js";
+import { fixtures, onlyInFullRun, scratch, skip } from "../support/files.js";
 import { CHECKS, MODEL, WHOLE } from "../support/golden.js";
 import { npyBytes, readNpz } from "../support/npy.js";
 import { BLOCKS, noiseFrom, WIDTH, wideModel } from "../support/wide-model.js";
@@ -199,7 +199,8 @@ describe("--precision fast", () => {
   // One case of each family. Their clips are short, so one changed token can be most of a percent.
   const cases = new Map(CHECKS.filter(({ tokens }) => tokens).map((check) => [check.name.split(/[- ]/)[0], check]));
   for (const { name, audio: clips, options } of cases.values()) {
-    it(`measures ${name}, and keeps its tokens in all codebooks`, async () => {
+    it(`measures ${name}, and keeps its tokens in all codebooks`, async function () {
+      if (!/^(data2vec|mimi)/.test(name)) onlyInFullRun(this);
       const command = ["tokenize", ...clips, ...flagsOf({ ...options, device: "cpu" })];
       const [exact, fast] = [await succeed(command), await succeed([...command, ...FAST])];
       assert.match(fast.stderr, /fast is \w+ here.*(of the tokens of a minute|no layer that can be narrowed)/);

@@ -34,6 +34,17 @@ describe("the native check program", () => {
     assert.ok(total < 60 * 2 ** 20, `${(total / 2 ** 20).toFixed(1)} MiB`);
   });
 
+  it("passes its checks of the ops, of training and of the engine", () => {
+    for (const env of [{}, { ATEN_CPU_CAPABILITY: "avx2", OMP_NUM_THREADS: "3" }]) {
+      const { status, stdout } = spawnSync(PROGRAM, [pack, "--no-golden"], {
+        env: { ...process.env, ...env },
+        encoding: "utf8",
+      });
+      assert.equal(status, 0, stdout.replace(/^ok .*\n/gm, ""));
+      assert.match(stdout, /^native checks: \d\d+ ok/m);
+    }
+  });
+
   it("passes on the stand-in device", async function () {
     onlyInFullRun(this);
     this.timeout(900_000);
@@ -49,7 +60,7 @@ describe("the native check program", () => {
     ["the AVX2 kernels, on three threads", { ATEN_CPU_CAPABILITY: "avx2", OMP_NUM_THREADS: "3" }],
   ]) {
     it(`passes with ${title}`, function () {
-      if (env.ATEN_CPU_CAPABILITY) onlyInFullRun(this);
+      if (!DEVICES.includes("cuda")) onlyInFullRun(this);
       const args = [pack, ...(DEVICES.includes("cuda") ? ["--require-cuda"] : [])];
       const options = { env: { ...process.env, ...env }, encoding: "utf8" };
       const { status, stdout, stderr } = spawnSync(PROGRAM, args, options);

@@ -16,8 +16,9 @@ int main(int argc, char** argv) {
   const bool only_cuda = std::erase(arguments, "--only-cuda") > 0;
   const bool needs_cuda = std::erase(arguments, "--require-cuda") > 0 || only_cuda;
   const bool only_batches = std::erase(arguments, "--batches") > 0;
+  const bool skips_golden = std::erase(arguments, "--no-golden") > 0;
   if (arguments.size() != 1) {
-    std::cerr << "Usage: speechtok-check PACK [--time] [--require-cuda | --only-cuda | --batches]\n"
+    std::cerr << "Usage: speechtok-check PACK [--time] [--no-golden] [--require-cuda | --only-cuda | --batches]\n"
                  "PACK is a folder from test/native/pack.js.\n";
     return 2;
   }
@@ -40,6 +41,7 @@ int main(int argc, char** argv) {
     checks.run(device + ": opens", [&] { check::check_ops(checks, open_device(device)); });
     checks.run(device + ": trains", [&] { check::check_training(checks, open_device(device)); });
     check::check_engine(checks, device, threads);
+    if (skips_golden) continue;
     checks.run(device + ": the pack is read", [&] { check::check_golden(checks, arguments[0], device, threads); });
   }
   if (timed)

@@ -31,7 +31,9 @@ async function runToNpz(command, check) {
 
 describe("the original programs' results, on the stand-in device", () => {
   for (const check of ALL) {
-    it(`${check.name}: from the command line`, async () => {
+    it(`${check.name}: from the command line`, async function () {
+      // A case's later checks run the same model in other settings.
+      if (/#[2-9]/.test(check.name)) onlyInFullRun(this);
       if (check.tokens) assert.deepEqual(await runToNpz("tokenize", check), await readNpz(check.tokens));
       if (!check.features) return;
       const actual = await runToNpz("features", check);

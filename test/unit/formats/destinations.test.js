@@ -13,11 +13,11 @@ import { namesIn, nodeArguments, open, row, textOf, writeAll } from "../../suppo
 
 describe("checking --out", () => {
   const REFUSALS = [
-    [undefined, "features", undefined, /--out FILE\.npy, FILE\.npz or FILE\.parquet/],
+    [undefined, "features", undefined, /--out FILE\.npy, FILE\.npz, FILE\.parquet or FILE\.tar/],
     ["x.jsonl", "features", undefined, /can't hold features/],
     ["x.km", "features", undefined, /can't hold features/],
     ["x.bin", "features", undefined, /can't hold features/],
-    ...["x.npx", "x.json", "x.parqet", "x.jsnol", "x.kms", "x.txt", "x.npz.gz"].map((out) => [
+    ...["x.npx", "x.json", "x.parqet", "x.jsnol", "x.kms", "x.tsv", "x.npz.gz"].map((out) => [
       out,
       "tokens",
       undefined,
