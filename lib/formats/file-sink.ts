@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { SpeechError } from "../core/index.js";
+import { refuseOverwriting } from "../io/overwriting.js";
 import { requireWritable } from "../io/pending-file.js";
 import { outputFailure } from "../io/write-failure.js";
 import type { Layout } from "../tokens/layout.js";
@@ -27,6 +28,8 @@ export interface SinkOptions {
   recipe?: () => Promise<object>;
   /** The types of the fields that the rows will have. */
   fields?: FieldTypes;
+  /** No file may replace one of these, whatever its placeholders become. */
+  inputs?: readonly string[];
   /** Marks the temporary names. */
   tag?: string;
   warn: (message: string) => void;
@@ -95,8 +98,10 @@ export class FileSink implements RowSink {
     this.#beginStep();
     // No earlier output is replaced until every new file is whole on the disk.
     for (const result of this.#results()) await this.#seal(result);
+    const stale = this.#hasParts ? this.#laterParts() : [];
+    for (const path of stale) await this.#requireReplaceable(path);
     for (const result of this.#results()) await result.publish(this.options.warn);
-    if (this.#hasParts) await this.#removeLaterParts();
+    for (const path of stale) await rm(path).catch((error) => Promise.reject(outputFailure(path, error)));
     return this.destinations();
   }
 
@@ -125,7 +130,8 @@ export class FileSink implements RowSink {
     return parts.files;
   }
 
-  #create(path: string): Promise<ResultFiles> {
+  async #create(path: string): Promise<ResultFiles> {
+    await this.#requireReplaceable(path);
     const { layout, recipe, tag, fields } = this.options;
     const { positional, recipeBeside = positional } = this.format;
     return ResultFiles.create(path, this.format, layout, { described: recipeBeside && !!recipe, tag, fields });
@@ -138,12 +144,17 @@ export class FileSink implements RowSink {
   }
 
   /** The last parts of an earlier, longer result would pass for parts of this one. */
-  async #removeLaterParts(): Promise<void> {
+  #laterParts(): string[] {
+    const paths: string[] = [];
     for (const { split, files } of this.#parts.values()) {
-      for (let part = files.length; existsSync(this.pathOf(split, part)); part++) {
-        const path = this.pathOf(split, part);
-        await rm(path).catch((error) => Promise.reject(outputFailure(path, error)));
-      }
+      for (let part = files.length; existsSync(this.pathOf(split, part)); part++) paths.push(this.pathOf(split, part));
     }
+    return paths;
+  }
+
+  async #requireReplaceable(path: string): Promise<void> {
+    if (!existsSync(path)) return;
+    refuseOverwriting(path, this.options.inputs ?? []);
+    await this.format.checkReplacing?.(path);
   }
 }

@@ -27,6 +27,8 @@ export interface Writer {
   holdsFields?: boolean;
   /** Throws if an utterance can't be written, whatever its result. */
   checkRow?(row: Row): void;
+  /** Throws if the file at `path` must not be written over. */
+  checkReplacing?(path: string): Promise<void>;
   /** Throws if rows of this layout don't fit the format. */
   checkLayout?(layout: Layout, out: string): void;
   /**

@@ -1,9 +1,17 @@
 import { open } from "node:fs/promises";
-import { fieldsOfResult, isJsonObject, type JsonObject, parseJson } from "../core/index.js";
+import {
+  fieldsOfResult,
+  isJsonObject,
+  type JsonObject,
+  messageOf,
+  parseJson,
+  quote,
+  SpeechError,
+} from "../core/index.js";
 import { HEADER_BYTES } from "../io/npy-writer.js";
 import type { PendingFile } from "../io/pending-file.js";
-import type { ByteSource } from "../io/source.js";
-import { isTarHeader, memberName, TarReader } from "../io/tar.js";
+import { ByteSource } from "../io/source.js";
+import { isTarHeader, type Member, memberName, TarReader } from "../io/tar.js";
 import type { TokenEntry } from "./entry.js";
 import type { Format } from "./format.js";
 import { escapedId, unescapedId } from "./names.js";
@@ -27,6 +35,7 @@ export const webdataset: Format = {
   holdsFields: true,
   recognises: (head) => isTarHeader(Buffer.from(head, "latin1")),
   read: tarEntries,
+  checkReplacing: refuseOtherShards,
   async write(file, layout) {
     const add = await memberWriter(file);
     return {
@@ -58,6 +67,19 @@ async function memberWriter(file: PendingFile) {
   };
 }
 
+/** A corpus's shards of audio are named just as ours are, and may be the only copy. */
+async function refuseOtherShards(path: string): Promise<void> {
+  try {
+    for await (const member of membersOf(await ByteSource.ofFile(path))) {
+      if (member.name.endsWith(".npy")) return;
+      throw new Error(`its first member is ${quote(member.name)}`);
+    }
+  } catch (cause) {
+    const problem = `${path} is no shard that speechtok wrote (${messageOf(cause)}), so it is left as it is.`;
+    throw new SpeechError("OUTPUT_FAILED", `${problem} Choose another --out.`, { cause });
+  }
+}
+
 async function* tarEntries(file: ByteSource): AsyncGenerator<TokenEntry> {
   for await (const { key, npy, json } of samplesOf(file)) {
     if (!npy) continue;
@@ -80,21 +102,23 @@ interface Sample {
 
 /** A sample is a run of members whose names differ only in the extension. */
 async function* samplesOf(file: ByteSource): AsyncGenerator<Sample> {
-  const handle = await open(file.path);
-  try {
-    let sample: Sample = { key: "" };
-    for await (const members of new TarReader(handle, file.size).members()) {
-      for (const member of members) {
-        const [, key, kind] = /^(.+)\.(npy|json)$/s.exec(memberName(member)) ?? [];
-        if (key === undefined || member.kind !== "file") continue;
-        if (key !== sample.key) {
-          yield sample;
-          sample = { key };
-        }
-        sample[kind as "npy" | "json"] = file.slice(member.offset, member.length, member.name);
-      }
+  let sample: Sample = { key: "" };
+  for await (const member of membersOf(file)) {
+    const [, key, kind] = /^(.+)\.(npy|json)$/s.exec(memberName(member)) ?? [];
+    if (key === undefined || member.kind !== "file") continue;
+    if (key !== sample.key) {
+      yield sample;
+      sample = { key };
     }
-    yield sample;
+    sample[kind as "npy" | "json"] = file.slice(member.offset, member.length, member.name);
+  }
+  yield sample;
+}
+
+async function* membersOf({ path, size }: ByteSource): AsyncGenerator<Member> {
+  const handle = await open(path);
+  try {
+    for await (const members of new TarReader(handle, size).members()) yield* members;
   } finally {
     await handle.close();
   }

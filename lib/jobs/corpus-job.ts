@@ -148,7 +148,7 @@ export async function runCorpusJob(request: CorpusJob, observer: JobObserver): P
       const options = { layout, shard: shard?.index, training, recipe: async () => recipeOfResult(description), warn };
       const spool = await Spool.open(
         nameOfShard(out, corpus),
-        (tag, fields) => openFiles(out, { ...options, tag, fields }),
+        (tag, fields) => openFiles(out, { ...options, inputs, tag, fields }),
         { ...description, warn },
       );
       if (segmenting) cutMemory = await openCutMemory(spool.storePath);

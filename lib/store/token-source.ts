@@ -57,10 +57,14 @@ export async function openTokens(
   // A file that holds its own recipe holds its run lengths too.
   const hasRunsBeside = recipe ? recipe.dedup === true && place !== path : existsSync(runsPathOf(path));
   const layout = audio ?? (await recordedAudioIds(place));
+  if (layout && recipe?.dedup) {
+    const problem = `${path} holds sequences of merged repeats, without their run lengths.`;
+    throw new SpeechError("TOKENS_INVALID", `${problem} Give the store that it came from.`);
+  }
   return {
     path,
     recipe,
-    entries: () => codesOf(withSidecars(path, hasRunsBeside && !layout, withLabels), path, layout),
+    entries: () => codesOf(withSidecars(path, hasRunsBeside, withLabels), path, layout),
   };
 }
 

@@ -4,10 +4,13 @@ import { basename, dirname, join, relative } from "node:path";
 import fc from "fast-check";
 import { SpeechError } from "../../dist/core/errors.js";
 import { readStats } from "../../dist/families/stats.js";
+import { exportStore } from "../../dist/index.js";
 import { byteSpan } from "../../dist/io/tensor.js";
 import { openTokens } from "../../dist/store/token-source.js";
+import { TextTokenizer } from "../../dist/text/text-tokenizer.js";
 import { copyFolder, fixture, readCodec, readEncoder, readQuantizer, zipOf } from "../support/checkpoints.js";
-import { golden, goldenCodec, ROOT, saved, scratch } from "../support/files.js";
+import { fixtures, golden, goldenCodec, ROOT, saved, scratch } from "../support/files.js";
+import { madeUpStore, wordTokenizer } from "../support/made-up-store.js";
 import { changes, mutator } from "../support/mutations.js";
 import { npyBytes } from "../support/npy.js";
 
@@ -49,6 +52,25 @@ async function tokens(path) {
     assert.ok(codes.shape.every((size) => Number.isSafeInteger(size) && size >= 0));
     assert.equal(codes.tokens.length, codes.shape[0] * codes.shape[1]);
   }
+}
+
+async function textIds(path) {
+  const ids = [];
+  (
+    await (
+      await TextTokenizer.load(path, {})
+    ).encoder(
+      () => false,
+      () => {},
+    )
+  )("hello world! é", ids);
+  assert.ok(ids.every(Number.isInteger));
+}
+
+async function shardBytes() {
+  const out = join(scratch(), "shard.tar");
+  await exportStore(await madeUpStore([{ id: "é", data: [1, 1, 2] }]), { out, dedup: true });
+  return readFileSync(out);
 }
 
 const CODES = Int32Array.from({ length: 24 }, (_, index) => index);
@@ -120,6 +142,16 @@ const TARGETS = [
   made(tokens, "codes.npy", codesShaped([1, 2, 12])),
   made(tokens, "codes.jsonl", '{"id": "a", "tokens": [[1, 2], [3, 4]]}\n{"id": 7, "tokens": [5, 6]}\n'),
   made(tokens, "codes.txt", "1 2 3\n4 5 6"),
+  made(tokens, "kaldi.txt", "u1 1 2 3\nu2 [ 4 5 ]\n"),
+  made(tokens, "shard.tar", await shardBytes()),
+  ...["jsonl", "bin"].flatMap((kind) =>
+    inFolder(
+      (folder) => tokens(join(folder, `x.${kind}`)),
+      fixtures("sequences-v1"),
+      ...(kind === "bin" ? ["x.idx"] : ["x.jsonl", "x.jsonl.recipe.json"]),
+    ),
+  ),
+  made(textIds, "tokenizer.json", readFileSync(wordTokenizer([{ content: "world!" }]))),
   ...["codes.npy", "codes.len"].map(stacked),
 ];
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { escapedId, unescapedId } from "../../../dist/formats/names.js";
@@ -100,6 +100,23 @@ describe("exports for other toolkits", () => {
     assert.deepEqual(membersOf(files[1]), ["u10000.npy", "u10000.json"]);
     await exportStore(store, { out });
     assert.deepEqual(readdirSync(folder), ["train-000000.tar"]);
+  });
+
+  it("never replaces or removes a corpus's own shards or lists", async () => {
+    const folder = linkedCorpus(1);
+    const [shard, list] = [join(folder, "x-000001.tar"), join(folder, "train.txt")];
+    execFileSync("tar", ["-chf", shard, "-C", folder, "00000.flac"]);
+    writeFileSync(list, "00000.flac|hello\n");
+    const before = [shard, list].map((path) => readFileSync(path));
+    for (const out of [shard, join(folder, "x-{part}.tar")]) {
+      await assert.rejects(exportStore(store, { out }), /x-000001.tar is no shard that speechtok wrote/);
+    }
+    const options = { ...WHOLE.options, out: join(folder, "{split}.txt"), quiet: true };
+    await assert.rejects(tokenizeCorpus(list, options), /train.txt is an input/);
+    assert.deepEqual(
+      [shard, list].map((path) => readFileSync(path)),
+      before,
+    );
   });
 
   it("still takes a folder named like these formats for a store", async () => {

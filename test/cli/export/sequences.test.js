@@ -119,6 +119,9 @@ describe("sequences for a language model", () => {
   it("takes the ids of --dedup", async () => {
     const one = await madeUpStore([{ id: "a", data: [3, 3, 4] }]);
     assert.deepEqual(await idsOf(one, { template: "0 {audio}", offset: 1, dedup: true }), [[0, 4, 5]]);
+    const out = join(scratch(), "x.parquet");
+    await exportStore(one, { template: "{audio}", dedup: true, out });
+    await assert.rejects(codesIn(out), /without their run lengths/);
   });
 
   for (const [options, message, code = "INVALID_ARGUMENT"] of [
