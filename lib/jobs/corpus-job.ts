@@ -169,7 +169,7 @@ async function fieldsToKeep({ corpus, out }: CorpusJob, observer: JobObserver): 
   if (out === undefined) return given;
   if (namesStore(out)) return given ?? (await readRuns(out)).at(-1)?.keep;
   if (!given || formatOf(out)?.holdsFields) return given;
-  observer.warn(`${out} can't hold the fields of --keep. A store, a .parquet or a .jsonl can.`);
+  observer.warn(`${out} can't hold the fields of --keep. A store, a .parquet, a .jsonl or a .tar can.`);
   return undefined;
 }
 
@@ -177,7 +177,7 @@ async function* withoutDropped(listing: AsyncIterable<Utterance>): AsyncGenerato
   for await (const utterance of listing) if (!utterance.dropped) yield utterance;
 }
 
-function nameOfShard(out: string, { shard }: JobCorpusOptions): string {
+export function nameOfShard(out: string, { shard }: JobCorpusOptions): string {
   return shard === undefined ? out : out.replaceAll(SHARD, String(parseShard(shard).index));
 }
 

@@ -7,9 +7,11 @@ import { type JobCorpusOptions, listCorpus } from "../corpus/index.js";
 import { DEFAULT_SPLIT } from "../corpus/listing.js";
 import { expandInputs } from "../corpus/options.js";
 import { Segment } from "../corpus/segments/segment.js";
+import { SHARD } from "../formats/names.js";
 import { writeToStdout } from "../formats/stdout-sink.js";
 import { refuseOverwriting } from "../io/overwriting.js";
 import { PendingFile } from "../io/pending-file.js";
+import { nameOfShard } from "./corpus-job.js";
 import { type JobObserver, type JobOutcome, listenerFor, newTally } from "./job.js";
 
 export interface SegmentJob {
@@ -19,7 +21,14 @@ export interface SegmentJob {
 }
 
 /** If it throws, an earlier file has not been touched. */
-export async function runSegmentJob({ inputs, corpus, out }: SegmentJob, observer: JobObserver): Promise<JobOutcome> {
+export async function runSegmentJob(job: SegmentJob, observer: JobObserver): Promise<JobOutcome> {
+  const { inputs, corpus } = job;
+  const out = job.out && nameOfShard(job.out, corpus);
+  if (corpus.shard !== undefined && job.out?.includes(SHARD) === false) {
+    observer.warn(
+      `Another shard with this --out would replace ${out}. Put ${SHARD} in the name, or give each its own.`,
+    );
+  }
   if (out !== undefined && /\.(csv|tsv|parquet|gz)$/i.test(out)) {
     throw usageError(
       `The cuts are written as plain JSON Lines, so ${out} would mislead. Give a name that ends in .jsonl.`,

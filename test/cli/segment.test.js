@@ -103,6 +103,12 @@ describe("--segment", () => {
     });
   }
 
+  it("writes each shard's cuts to its own file", async () => {
+    const out = join(scratch(), "cuts-{shard}.jsonl");
+    await succeed(["segment", ...WHOLE.audio, "--segment", 2, "--shard", "1/2", "--out", out]);
+    assert.match(readFileSync(out.replace("{shard}", "1"), "utf8"), /^\{"id":/);
+  });
+
   it("counts recordings for --shard and --limit, and segments for the durations", async () => {
     const folder = folderOf(
       Object.fromEntries(["a", "b", "c"].map((id) => [`${id}.wav`, wavBytes(speech.subarray(0, 40_000))])),

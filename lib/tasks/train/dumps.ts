@@ -1,4 +1,4 @@
-// Reads existing features: fairseq's and RepCodec's dumps, and any output of `speechtok features` except Parquet.
+// Reads existing features: fairseq's and RepCodec's dumps, and any output of `speechtok features` but Parquet and tar.
 
 import { existsSync } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
