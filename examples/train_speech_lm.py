@@ -45,6 +45,8 @@ class TinyModel(nn.Module):
 def main(path: str) -> None:
     torch.manual_seed(0)
     layout = json.loads(pyarrow.parquet.read_metadata(path).metadata[b"speechtok.recipe"])["sequences"]
+    if "pack" not in layout:
+        sys.exit(f"{path} is not packed. Export it with --pack.")
     rows = datasets.load_dataset("parquet", data_files=path, split="train")
     loader = torch.utils.data.DataLoader(rows, batch_size=2, shuffle=True, collate_fn=collate)
     model = TinyModel(layout["vocabSize"], layout["pack"])

@@ -46,6 +46,12 @@ export async function tokenizeCorpus(
  * @throws {@link SpeechError} `STORE_INVALID`, `STORE_UNFINISHED`, `MODEL_MISMATCH`, `OUTPUT_FAILED` or `ABORTED`.
  * @example `await exportStore("tokens/", { out: "{split}.parquet", template: "0 {audio} 1", offset: 2, pack: 4096 });`
  */
+export function exportStore(
+  stores: string | readonly string[],
+  options: ExportOptions & { template: string },
+): Promise<Required<ExportSummary>>;
+/** Without a `template`, the summary has no `sequences`. */
+export function exportStore(stores: string | readonly string[], options: ExportOptions): Promise<ExportSummary>;
 export async function exportStore(stores: string | readonly string[], options: ExportOptions): Promise<ExportSummary> {
   const paths = checkPaths("The stores", stores);
   const job = checkOptions(exportOptions, options);

@@ -13,9 +13,9 @@ export async function watched<Summary>(
 ): Promise<Summary> {
   // A callback that throws stops the job as an abort does, so that its finished work is kept.
   const thrown = new AbortController();
-  const guarded = (callback: () => void) => {
+  const guarded = (callback: () => unknown) => {
     try {
-      if (!thrown.signal.aborted) callback();
+      if (!thrown.signal.aborted) Promise.resolve(callback()).catch((error) => thrown.abort(error));
     } catch (error) {
       thrown.abort(error);
     }

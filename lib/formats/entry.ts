@@ -58,30 +58,31 @@ export const tokenRow = z.object({
 /** Other programs save integers in 64 bits. */
 const integers = z.array(z.union([z.int(), z.bigint().transform(Number)]));
 const sequenceRow = z.object({
-  // A model's `generate` gives a batch, even of one.
-  input_ids: z.union([integers, z.tuple([integers]).transform(([only]) => only)]),
+  // A model's `generate` gives a batch.
+  input_ids: z.union([integers.transform((only) => [only]), z.array(integers).max(65_536)]),
   lengths: integers.optional(),
   ids: z.array(z.string()).optional(),
 });
 
-/** The sequences in a row that has `input_ids`: one, or several if it is packed. */
+/** The sequences in a row that has `input_ids`: one, or several if it is packed or a batch. */
 export function* sequencesIn(given: JsonObject, place: string, position: number): Generator<TokenEntry> {
   const { id = position, split, input_ids: _, ids, lengths, ...labels } = given;
   const entry = { id: String(id), unnamed: given.id === undefined, isSequence: true };
   const common = { ...entry, split: typeof split === "string" ? split : undefined, labels };
   const row = sequenceRow.safeParse(given).data;
-  const sizes = row?.lengths ?? [row?.input_ids.length ?? 0];
-  if (!row || sizes.some((size) => size < 0) || sumOf(sizes) > row.input_ids.length) {
+  const all = ([] as number[]).concat(...(row?.input_ids ?? []));
+  const sizes = row?.lengths ?? row?.input_ids.map(({ length }) => length) ?? [];
+  if (!row || sizes.some((size) => size < 0) || sumOf(sizes) > all.length) {
     const problem = `${place} has input_ids that are no list of whole numbers, or that do not fit its lengths`;
     yield { ...common, read: () => Promise.reject(invalidTokens(problem)) };
     return;
   }
   let next = 0;
   for (const [index, size] of sizes.entries()) {
-    const tokens = row.input_ids.slice(next, next + size);
+    const tokens = all.slice(next, next + size);
     next += size;
     const own = row.ids?.[index];
-    const named = own === undefined ? row.lengths && { id: `${id}-${index}` } : { id: own, unnamed: false };
+    const named = own === undefined ? sizes.length > 1 && { id: `${id}-${index}` } : { id: own, unnamed: false };
     yield { ...common, ...named, read: async () => ({ tokens, shape: [1, size] }) };
   }
 }

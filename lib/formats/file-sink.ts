@@ -155,6 +155,10 @@ export class FileSink implements RowSink {
   async #requireReplaceable(path: string): Promise<void> {
     if (!existsSync(path)) return;
     refuseOverwriting(path, this.options.inputs ?? []);
-    await this.format.checkReplacing?.(path);
+    // A damaged file is no corpus.
+    const sign = await this.format.signOfCorpus?.(path).catch(() => undefined);
+    if (sign === undefined) return;
+    const problem = `${path} is no result of speechtok (${sign}), and may be a corpus, so it is left as it is.`;
+    throw new SpeechError("OUTPUT_FAILED", `${problem} Choose another --out, or remove it.`);
   }
 }

@@ -27,8 +27,8 @@ export interface Writer {
   holdsFields?: boolean;
   /** Throws if an utterance can't be written, whatever its result. */
   checkRow?(row: Row): void;
-  /** Throws if the file at `path` must not be written over. */
-  checkReplacing?(path: string): Promise<void>;
+  /** Says why the file at `path` looks like a corpus, and no earlier result. It is then never written over. */
+  signOfCorpus?(path: string): Promise<string | undefined>;
   /** Throws if rows of this layout don't fit the format. */
   checkLayout?(layout: Layout, out: string): void;
   /**

@@ -1,4 +1,5 @@
 import { fieldsOfResult, isJsonObject, parseJson } from "../core/index.js";
+import { headLines } from "../io/lines.js";
 import type { ByteSource } from "../io/source.js";
 import { type Layout, rowsAtOwnRates } from "../tokens/layout.js";
 import { fromOwnRates, invalidTokens, readTokenLines, sequencesIn, type TokenEntry, tokenRow } from "./entry.js";
@@ -26,8 +27,14 @@ export const jsonl: Format = {
   holds: ["tokens"],
   positional: false,
   holdsFields: true,
-  recognises: (head) => /^[^\w/]*\{/.test(head),
+  recognises: (head, path) => /^[^\w/]*\{/.test(head) || /\.jsonl$/i.test(path),
   read: jsonEntries,
+  async signOfCorpus(path) {
+    const first = parseJson((await headLines(path))[0]?.text ?? "");
+    return isJsonObject(first) && !("tokens" in first || "input_ids" in first)
+      ? "its first row has no tokens"
+      : undefined;
+  },
   write: async (file, layout) => ({ write: (row) => file.append(jsonLine(row, layout)) }),
 };
 
@@ -35,7 +42,8 @@ async function* jsonEntries({ path }: ByteSource): AsyncGenerator<TokenEntry> {
   for await (const { number, text, tooLong } of readTokenLines(path)) {
     if (text.trim() === "" && !tooLong) continue;
     const place = `${path}, line ${number},`;
-    const given = parseJson(text);
+    const parsed = parseJson(text);
+    const given = Array.isArray(parsed) && Number.isInteger(parsed[0]) ? { input_ids: parsed } : parsed;
     if (isJsonObject(given) && "input_ids" in given && !("tokens" in given)) {
       yield* sequencesIn(given, place, number - 1);
       continue;
@@ -43,7 +51,7 @@ async function* jsonEntries({ path }: ByteSource): AsyncGenerator<TokenEntry> {
     const row = tokenRow.safeParse(given).data;
     const { id, tokens, runLengths, split, ...labels } = isJsonObject(given) ? given : {};
     const read = async () => {
-      if (!row) throw invalidTokens(`${place} is not JSON with a list of tokens`);
+      if (!row) throw invalidTokens(`${place} is not JSON with a list of tokens or input_ids, all on one line`);
       return { ...fromOwnRates(place, row.tokens), runLengths: row.runLengths };
     };
     yield {

@@ -16,6 +16,10 @@ export const parquet: Format = {
   holdsFields: true,
   recognises: (head) => head.startsWith("PAR1"),
   read: parquetEntries,
+  async signOfCorpus(path) {
+    const footer = await parquetMetadataAsync(await asyncBufferFromFile(path), { geoparquet: false });
+    return footer.key_value_metadata?.some(({ key }) => key === RECIPE_KEY) ? undefined : "it has no recipe";
+  },
   async write(file, layout, _, fields = new Map()) {
     return tableWriter(file, new ParquetTable<FullRow>(file, layout, [...LABEL_COLUMNS, ...fieldColumns(fields)]));
   },

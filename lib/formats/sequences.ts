@@ -18,10 +18,7 @@ export interface Packing {
   rows: number;
 }
 
-const PACK_COLUMNS = [
-  textListColumn<Row>("ids", ({ packed }) => packed?.ids ?? []),
-  ...LABEL_COLUMNS.filter(({ element }) => element.name === "split"),
-];
+const PACK_COLUMNS = [textListColumn<Row>("ids", ({ packed }) => packed?.ids ?? [])];
 
 /** @throws {@link SpeechError} `INVALID_ARGUMENT` if the format can't hold sequences. */
 export function sequenceWriter(format: Writer, out: string, packing: Packing): Writer {
@@ -63,7 +60,7 @@ export function sequenceLines(append: (line: string) => Promise<void>, packing: 
   return packedInto({ write }, packing);
 }
 
-/** Joins sequences, in order, while they fit in a row. A row never holds two splits. */
+/** Joins sequences, in order, while they fit in a row. */
 function packedInto(writer: RowWriter, packing: Packing): RowWriter {
   const { length } = packing;
   const writeRow = (row: Row) => {
@@ -89,7 +86,7 @@ function packedInto(writer: RowWriter, packing: Packing): RowWriter {
   return {
     async write(row) {
       const size = row.data?.length ?? 0;
-      if (filled + size > length || row.split !== held[0]?.split) await flush();
+      if (filled + size > length) await flush();
       held.push(row);
       filled += size;
     },

@@ -1,13 +1,5 @@
 import { open } from "node:fs/promises";
-import {
-  fieldsOfResult,
-  isJsonObject,
-  type JsonObject,
-  messageOf,
-  parseJson,
-  quote,
-  SpeechError,
-} from "../core/index.js";
+import { fieldsOfResult, isJsonObject, type JsonObject, parseJson, quote } from "../core/index.js";
 import { HEADER_BYTES } from "../io/npy-writer.js";
 import type { PendingFile } from "../io/pending-file.js";
 import { ByteSource } from "../io/source.js";
@@ -35,7 +27,11 @@ export const webdataset: Format = {
   holdsFields: true,
   recognises: (head) => isTarHeader(Buffer.from(head, "latin1")),
   read: tarEntries,
-  checkReplacing: refuseOtherShards,
+  async signOfCorpus(path) {
+    for await (const { name } of membersOf(await ByteSource.ofFile(path))) {
+      return name.endsWith(".npy") ? undefined : `its first member is ${quote(name)}`;
+    }
+  },
   async write(file, layout) {
     const add = await memberWriter(file);
     return {
@@ -65,19 +61,6 @@ async function memberWriter(file: PendingFile) {
     for (const piece of content) await file.append(piece);
     await file.append(ZEROS.subarray(0, (BLOCK - (size % BLOCK)) % BLOCK));
   };
-}
-
-/** A corpus's shards of audio are named just as ours are, and may be the only copy. */
-async function refuseOtherShards(path: string): Promise<void> {
-  try {
-    for await (const member of membersOf(await ByteSource.ofFile(path))) {
-      if (member.name.endsWith(".npy")) return;
-      throw new Error(`its first member is ${quote(member.name)}`);
-    }
-  } catch (cause) {
-    const problem = `${path} is no shard that speechtok wrote (${messageOf(cause)}), so it is left as it is.`;
-    throw new SpeechError("OUTPUT_FAILED", `${problem} Choose another --out.`, { cause });
-  }
 }
 
 async function* tarEntries(file: ByteSource): AsyncGenerator<TokenEntry> {

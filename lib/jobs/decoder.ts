@@ -49,7 +49,8 @@ export function toDecoderInput(codes: Codes, decoder: DecoderSpec): Float32Array
     shape: [used, frames],
   } = atFinestRate(codes, decoder);
   const { codebooks, codebookSize: size, path } = decoder;
-  const cure = "Use the codec that made them, and lay them out as [codebooks, frames].";
+  const cure =
+    "Use the codec that made them, and lay them out as [codebooks, frames]. A language model's ids need --template.";
   const refuse = (problem: string) => new SpeechError("TOKENS_INVALID", `${problem}. ${cure}`);
   if (used === 0 || frames === 0) throw new SpeechError("TOKENS_INVALID", "There are no codes to decode.");
   if (used > codebooks) throw refuse(`The codes have ${used} codebooks, but ${path} has ${codebooks}`);

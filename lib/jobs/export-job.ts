@@ -1,10 +1,12 @@
 // Writes stores as any file that `--out` names, through the formats that `tokenize` uses.
 
 import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import {
   counted,
   type ExportOptions,
   type ExportSummary,
+  listed,
   SpeechError,
   throwIfAborted,
   usageError,
@@ -12,14 +14,17 @@ import {
 import { commonRoot } from "../corpus/common-root.js";
 import { checkFileOutput, openSink } from "../formats/destination.js";
 import { refuseReducedLabels, type Training } from "../formats/hubert-labels.js";
+import { SPLIT } from "../formats/names.js";
+import { parquet } from "../formats/parquet.js";
 import type { Packing } from "../formats/sequences.js";
 import type { Row } from "../formats/sink.js";
+import { formatOf } from "../formats/table.js";
 import { refuseOverwriting } from "../io/overwriting.js";
 import { recall } from "../recipes/model-paths.js";
 import { Sequencer } from "../sequences/sequencer.js";
 import { type Template, templateOf } from "../sequences/template.js";
 import { type Conversion, conversionOf } from "../store/conversion.js";
-import { adviceToKeepBoth, recipeOfResult, type Store, type Survey } from "../store/index.js";
+import { adviceToKeepBoth, isStore, recipeOfResult, type Store, type Survey } from "../store/index.js";
 import { readAlike, Selection } from "../store/selection.js";
 import { TextTokenizer } from "../text/text-tokenizer.js";
 import { type JobObserver, newTally } from "./job.js";
@@ -45,6 +50,12 @@ export async function runExportJob(
   checkFileOutput(out, store.layout.kind, undefined, fairseq);
   refuseOverwriting(out, [job.bpe, job.textTokenizer, ...Object.values(await recall(store.recipe.fingerprint))]);
   const splits = job.split === undefined ? undefined : [job.split].flat();
+  if (splits?.length === 0) throw usageError("--split names no split. Name one, or leave it out for all.");
+  if (out !== undefined && formatOf(out) === parquet && isStore(dirname(out))) {
+    throw usageError(
+      `--out ${out}: A reader of the store would take this file for one of its parts. Name another folder.`,
+    );
+  }
   const selection = await Selection.of(stores, { splits, partial, warn });
   const conversion = await conversionOf(store, job, warn);
   const { layout, recipe, convert } = conversion;
@@ -57,11 +68,13 @@ export async function runExportJob(
     fields: selection.fields,
     training: fairseq ? await trainingOf(selection.surveys, conversion) : undefined,
     sequences,
+    inputs: selection.surveys.flatMap(({ inputs }) => [...(inputs?.own ?? []), ...(inputs?.earlier ?? [])]),
     warn,
   });
 
   const tally = newTally(() => undefined, selection.total);
   let [alreadySetAside, tokens] = [0, 0];
+  const writtenSplits = new Set<string>();
   const setAside = (row: Row, error: SpeechError): Row => {
     observer.setAside(row.id, error);
     return { ...row, data: undefined, runLengths: undefined, samples: undefined, error };
@@ -81,6 +94,7 @@ export async function runExportJob(
       }
       tally[row.data ? "done" : row.error ? "setAside" : "dropped"]++;
       tokens += row.data?.length ?? 0;
+      if (row.data) writtenSplits.add(row.split);
       // Packed rows have no place that an utterance could keep.
       if (row.data || pack === undefined) await sink.write(row);
     });
@@ -91,6 +105,9 @@ export async function runExportJob(
     throwIfAborted(signal);
     const files = await sink.commit();
     for (const survey of selection.surveys) warnOfLeftOut(survey, warn);
+    if (sequencer && !splits && writtenSplits.size > 1 && !out?.includes(SPLIT)) {
+      warn(`The splits ${listed([...writtenSplits])} are mixed. Put ${SPLIT} in --out, or choose with --split.`);
+    }
     const totals = sequencer && { rows: sequences?.rows ?? 0, tokens, vocabSize: sequencer.record.vocabSize };
     const { done, dropped } = tally;
     return { done, dropped, setAside: setAsideNow, alreadySetAside, files, ...(totals && { sequences: totals }) };

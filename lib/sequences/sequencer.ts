@@ -1,11 +1,11 @@
 // Makes a language model's sequence of each utterance.
 
 import { type SequenceOptions, SpeechError, type Utterance, usageError } from "../core/index.js";
-import type { TextTokenizer } from "../text/text-tokenizer.js";
+import type { AddedToken, TextTokenizer } from "../text/text-tokenizer.js";
 import type { Encode } from "../text/word-encoder.js";
 import type { AudioIds } from "./audio-ids.js";
 import { RECORD_VERSION, type SequenceRecord } from "./record.js";
-import { fieldsOf, idsIn, type Piece, type Template } from "./template.js";
+import { fieldsOf, idsIn, literalsOf, type Piece, type Template } from "./template.js";
 import { audioIdsOf, type Codec, idOfMarker, refuseCollisions } from "./vocabulary.js";
 
 type Labels = Pick<Utterance, "id" | "split" | "text" | "speaker" | "fields">;
@@ -46,7 +46,7 @@ export class Sequencer {
       return { kind: "id", id };
     });
     const ownIds = idsIn(pieces);
-    refuseCollisions(audio, ownIds, tokenizer);
+    refuseCollisions(audio, ownIds, tokenizer, warn);
     const [absent] = Object.entries(template.knownIds ?? {}).filter(([name, id]) => tokenizer?.ids.get(name) !== id);
     if (absent) {
       const cure = `To go on training that model, give --text-tokenizer ${template.textTokenizer}.`;
@@ -54,8 +54,16 @@ export class Sequencer {
     }
 
     const control = template.controlTokens ? new RegExp(template.controlTokens) : undefined;
-    const isReserved = ({ id, content }: { id: number; content: string }) =>
-      audio.includes(id) || ownIds.includes(id) || control?.test(content) === true;
+    const isReserved = ({ id, content, special }: AddedToken) =>
+      special === true || audio.includes(id) || ownIds.includes(id) || control?.test(content) === true;
+    const literals = literalsOf(template);
+    const quoted = tokenizer?.addedTokens.find(
+      (token) => literals.some((text) => text.includes(token.content)) && isReserved(token),
+    );
+    if (quoted) {
+      const problem = `--template has ${quoted.content} within quotes, where it would be spelled out as plain text.`;
+      throw usageError(`${problem} Put it outside them, as in: ${quoted.content} "user\\n{text}".`);
+    }
     const record: SequenceRecord = {
       version: RECORD_VERSION,
       name: template.name,

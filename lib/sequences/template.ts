@@ -8,6 +8,8 @@ import type { AudioLayout } from "./audio-ids.js";
 /** Ids are stored in 32 bits. */
 export const MOST_ID = 2 ** 31 - 1;
 
+const ESCAPES: Record<string, string> = { "\\n": "\n", "\\t": "\t", '\\"': '"', "\\\\": "\\" };
+
 export type Piece =
   | { kind: "audio" }
   | { kind: "id"; id: number }
@@ -49,6 +51,11 @@ export function templateOf(given: string): Template {
   return { ...template, pieces: piecesOf(template.template) };
 }
 
+/** The text that a template spells out itself. */
+export function literalsOf({ pieces }: Template): string[] {
+  return pieces.flatMap((piece) => (piece.kind === "text" ? piece.parts.filter((_, index) => index % 2 === 0) : []));
+}
+
 export function idsIn(pieces: Piece[]): number[] {
   return pieces.flatMap((piece) => (piece.kind === "id" ? piece.id : []));
 }
@@ -60,12 +67,19 @@ export function fieldsOf({ pieces }: Template): string[] {
 
 function piecesOf(template: string): Piece[] {
   const refuse = (problem: string) => usageError(`--template ${quote(template)}: ${problem}`);
-  const pieces = Array.from(template.matchAll(/"[^"]*"|\{[^{}"]+\}|[^\s{}"]+|\S/g), ([word]): Piece => {
+  const pieces = Array.from(template.matchAll(/"(?:[^"\\]|\\[\s\S])*"|\{[^{}"]+\}|[^\s{}"]+|\S/g), ([word]): Piece => {
     if (word === "{audio}") return { kind: "audio" };
     if (/^["{}]$/.test(word)) throw refuse(`A ${word} has no partner. Close each quote and brace.`);
     if (/^["{]/.test(word)) {
       if (word.includes("{audio}")) throw refuse("{audio} is no text. Put it outside the quotes.");
-      return { kind: "text", parts: word.replace(/^"|"$/g, "").split(/\{([^{}]+)\}/) };
+      const unescaped = (spelled: string) => {
+        const character = ESCAPES[spelled];
+        if (character === undefined)
+          throw refuse(`${spelled} is no escape. Text may have ${Object.keys(ESCAPES).join(" ")}.`);
+        return character;
+      };
+      const text = word.replace(/^"|"$/g, "").replace(/\\./gs, unescaped);
+      return { kind: "text", parts: text.split(/\{([^{}]+)\}/) };
     }
     if (!/^[-+]?[\d.]+$/.test(word)) return { kind: "marker", name: word };
     if (!/^\d+$/.test(word) || Number(word) >= MOST_ID) {

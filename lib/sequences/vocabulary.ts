@@ -6,6 +6,9 @@ import type { TextTokenizer } from "../text/text-tokenizer.js";
 import { AudioIds, type AudioLayout } from "./audio-ids.js";
 import { MOST_ID, type Template } from "./template.js";
 
+/** Fewer added tokens than this, such as [S1] and [S2], do not stand for audio. */
+const SHORTEST_SERIES = 8;
+
 /** The codes that are to be laid out. */
 export interface Codec extends Pick<AudioLayout, "codebooks" | "codebookSize" | "strides"> {
   /** How messages name their origin. */
@@ -50,19 +53,42 @@ export function idOfMarker(name: string, template: Template, tokenizer: TextToke
 }
 
 /** @param markers - The ids that the template itself writes. */
-export function refuseCollisions(audio: AudioIds, markers: number[], tokenizer: TextTokenizer | undefined): void {
+export function refuseCollisions(
+  audio: AudioIds,
+  markers: number[],
+  tokenizer: TextTokenizer | undefined,
+  warn?: (message: string) => void,
+): void {
   const refuse = (owner: string) => {
     const free = Math.max(tokenizer?.size ?? 0, ...markers.map((id) => id + 1));
     const range = `The ids of audio would run from ${audio.layout.offset} to ${audio.end - 1}`;
     return usageError(`${range}, and collide with ${owner}. Give --offset ${free} or more.`);
   };
+  const seriesSizes = new Map<string, number>();
+  for (const token of tokenizer?.added ?? [])
+    seriesSizes.set(seriesOf(token), (seriesSizes.get(seriesOf(token)) ?? 0) + 1);
+  const { codebookSize } = audio.layout;
+  let doubtful: string | undefined;
   for (const [token, id] of tokenizer?.ids ?? []) {
-    // Tokens that were added for audio are numbered, as <|s_7|> is, or are one character each. <|eot_id|> is neither.
-    if (!audio.includes(id) || (tokenizer?.added.has(token) && /\d|^.$/su.test(token))) continue;
-    throw refuse(`the text token ${quote(token)}, which is ${id} in ${tokenizer?.path}`);
+    if (!audio.includes(id)) continue;
+    const size = tokenizer?.added.has(token) ? (seriesSizes.get(seriesOf(token)) ?? 0) : 0;
+    if (size < Math.min(SHORTEST_SERIES, codebookSize)) {
+      throw refuse(`the text token ${quote(token)}, which is ${id} in ${tokenizer?.path}`);
+    }
+    if (size < codebookSize) doubtful ??= token;
+  }
+  if (doubtful !== undefined) {
+    warn?.(
+      `The ids of audio include that of ${quote(doubtful)}, whose like are too few to be a codebook. Check --offset.`,
+    );
   }
   const taken = markers.find((id) => audio.includes(id));
   if (taken !== undefined) throw refuse(`the template's own ${taken}`);
+}
+
+/** Tokens that were added for audio form a series: they differ only in their numbers, or are one character each. */
+function seriesOf(token: string): string {
+  return /^.$/su.test(token) ? "" : token.replace(/\d+/g, "0");
 }
 
 /** Fine-tuned weights can't be told from the published ones, so this compares the codec's kind and sizes. */

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import { messageOf, parseJson, SpeechError } from "../core/index.js";
+import { indicesBelow, messageOf, parseJson, SpeechError } from "../core/index.js";
 import type { Codes } from "../engine/binding.js";
 import type { TokenEntry } from "../formats/entry.js";
 import { recipePathBeside, runsPathOf } from "../formats/names.js";
@@ -151,17 +151,35 @@ async function* codesOf(
       const cure = "To decode them, give --template and --offset, or --model with an export of the same layout.";
       throw new SpeechError("TOKENS_INVALID", `${path} holds input_ids, and no record of their layout. ${cure}`);
     }
-    const read = async () => {
-      const stored = await entry.read();
-      if (!audio || stored.tokens.length === 0) return stored;
-      if (stored.shape[0] === 1) return audio.read(stored.tokens);
-      throw new SpeechError(
-        "TOKENS_INVALID",
-        `${path} has ${stored.shape[0]} rows for ${entry.id}. Give one sequence.`,
-      );
-    };
-    yield audio ? { ...entry, read } : entry;
+    if (!audio) yield entry;
+    else for (const each of /\.np[yz]$/i.test(path) ? await rowsOfBatch(entry) : [entry]) yield withCodes(each, audio);
   }
+}
+
+/** NumPy saves what a model's `generate` gives as `[batch, ids]`. */
+async function rowsOfBatch(entry: TokenEntry): Promise<TokenEntry[]> {
+  const { tokens, shape } = await entry.read();
+  const [rows, length] = shape;
+  if (length === 0) return [entry];
+  const ids = Array.from(tokens);
+  return indicesBelow(rows).map((row) => ({
+    ...entry,
+    id: rows === 1 ? entry.id : `${entry.id}-${row}`,
+    read: async () => ({ tokens: ids.slice(row * length, (row + 1) * length), shape: [1, length] }),
+  }));
+}
+
+function withCodes(entry: TokenEntry, audio: AudioIds): TokenEntry {
+  const read = async () => {
+    const stored = await entry.read();
+    if (stored.tokens.length === 0) return stored;
+    if (stored.shape[0] === 1) return audio.read(stored.tokens);
+    throw new SpeechError(
+      "TOKENS_INVALID",
+      `${entry.id} has ${stored.shape[0]} rows. Give one sequence for each utterance.`,
+    );
+  };
+  return { ...entry, read };
 }
 
 /** Reads a file's entries, and adds the ids and run lengths that speechtok writes beside a positional format. */

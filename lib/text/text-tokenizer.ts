@@ -9,7 +9,7 @@ import { withCodes } from "../io/problems.js";
 import { ByteSource, statIfPresent } from "../io/source.js";
 import { readJson } from "../io/text.js";
 import { fetchHubFile, type HubOptions, isHubName } from "../net/hub/models.js";
-import { isApproximate, restated, stepsOf } from "./pre-tokenizers.js";
+import { isApproximate, restated, stepsOf } from "./tokenizer-steps.js";
 import { type Encode, encoderOver } from "./word-encoder.js";
 
 const FILE = "tokenizer.json";
@@ -47,6 +47,10 @@ export class TextTokenizer {
     for (const id of this.ids.values()) this.size = Math.max(this.size, id + 1);
   }
 
+  get addedTokens(): readonly AddedToken[] {
+    return this.file.added_tokens;
+  }
+
   /** @param given - The file, its folder, or a Hub name. */
   static async load(given: string, hub: HubOptions): Promise<TextTokenizer> {
     const path = await locate(given, hub);
@@ -59,7 +63,7 @@ export class TextTokenizer {
     return new TextTokenizer(path, await hashFile(path, "sha256"), { added_tokens: [], ...content } as never);
   }
 
-  /** @param isReserved - Says which added tokens, beside the special ones, stay plain text if a transcript spells them. */
+  /** @param isReserved - Says which added tokens stay plain text if a transcript spells them. */
   async encoder(isReserved: (token: AddedToken) => boolean, warn: (message: string) => void): Promise<Encode> {
     const { model, added_tokens: added, normalizer = null, pre_tokenizer: preTokenizer } = this.file;
     const steps = stepsOf(preTokenizer).flatMap(restated);
@@ -68,7 +72,7 @@ export class TextTokenizer {
       const effect = "unusual characters may get other ids than in Python. Compare a few of your transcripts.";
       warn(`${this.path} has a ${doubtful.type} step that is only approximated here, so ${effect}`);
     }
-    const active = added.filter((token) => !token.special && !isReserved(token));
+    const active = added.filter((token) => !isReserved(token));
     const activeIds = new Map(active.map(({ content, id }) => [content, id]));
     // A Unigram model would find a reserved token among its own pieces, so there it gets a name that no text has.
     const isInactive = (token: string) => this.added.has(token) && !activeIds.has(token);
@@ -77,7 +81,12 @@ export class TextTokenizer {
       : model.vocab;
 
     const { Tokenizer } = await import("@huggingface/tokenizers");
-    const parts = { normalizer, pre_tokenizer: { type: "Sequence", pretokenizers: steps }, added_tokens: active };
+    const normalizers = stepsOf(normalizer).flatMap(restated);
+    const parts = {
+      normalizer: normalizer && { type: "Sequence", normalizers },
+      pre_tokenizer: { type: "Sequence", pretokenizers: steps },
+      added_tokens: active,
+    };
     let tokenizer: InstanceType<typeof Tokenizer>;
     try {
       const content = { ...parts, model: { ...model, vocab }, post_processor: null, decoder: null };

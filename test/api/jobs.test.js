@@ -40,7 +40,7 @@ describe("the API's jobs", () => {
     const [corpus, options] = [linkedCorpus(400), { ...WHOLE.options, threads: 1, out: join(scratch(), "store") }];
     const aborted = tokenizeCorpus(corpus, { ...options, ...abortingWhen(({ done }) => done > 0) });
     await assert.rejects(aborted, { code: "ABORTED" });
-    const onProgress = () => assert.fail("the caller's own");
+    const onProgress = async () => assert.fail("the caller's own");
     await assert.rejects(tokenizeCorpus(corpus, { ...options, onProgress }), /the caller's own/);
     const { done, alreadyDone } = await tokenizeCorpus(corpus, options);
     assert.deepEqual([done > 0, alreadyDone > 0, done + alreadyDone], [true, true, 400]);

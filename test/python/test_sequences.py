@@ -34,7 +34,7 @@ AWKWARD = [
     "  two  spaces\tand a tab\n\nand lines \r\n",
     "naïve Ångström ﬁ ½ ٣٤٥ ²³ 1234567 3.14",
     "next\u0085line\u00a0hard\u2003wide\ufeffmark\u200bzero \u0085 x \ufeff y",
-    "👩‍👩‍👧 🇫🇷 𠮷野家 ไทย हिन्दी Привет",
+    "👩‍👩‍👧 🇫🇷 𠮷野家 ไทย हिन्दी Привет ΟΔΟΣ",
     "<|endoftext|> </s> [SEP] <s> __proto__ constructor",
     "a" * 300 + " !!!???...,,, $5+3=8 `x` ~^|",
 ]

@@ -11,7 +11,7 @@ import { collect } from "../../support/collect.js";
 import { fixtures, linesOf, saved, scratch } from "../../support/files.js";
 import { CHUNKED, WHOLE } from "../../support/golden.js";
 import { madeUpStore } from "../../support/made-up-store.js";
-import { filesIn, linkedCorpus } from "../../support/store.js";
+import { filesIn, linkedCorpus, partsIn } from "../../support/store.js";
 
 async function contentOf(path) {
   const source = await openTokens(path);
@@ -109,7 +109,7 @@ describe("exports for other toolkits", () => {
     writeFileSync(list, "00000.flac|hello\n");
     const before = [shard, list].map((path) => readFileSync(path));
     for (const out of [shard, join(folder, "x-{part}.tar")]) {
-      await assert.rejects(exportStore(store, { out }), /x-000001.tar is no shard that speechtok wrote/);
+      await assert.rejects(exportStore(store, { out }), /x-000001.tar is no result of speechtok/);
     }
     const options = { ...WHOLE.options, out: join(folder, "{split}.txt"), quiet: true };
     await assert.rejects(tokenizeCorpus(list, options), /train.txt is an input/);
@@ -117,6 +117,21 @@ describe("exports for other toolkits", () => {
       [shard, list].map((path) => readFileSync(path)),
       before,
     );
+  });
+
+  it("never replaces the dataset or the manifest that a store came from", async () => {
+    const [folder, made] = [scratch(), join(scratch(), "store")];
+    const row = { audio: WHOLE.audio[0] };
+    cpSync(join(store, partsIn(store)[0]), join(folder, "train.parquet"));
+    writeFileSync(join(folder, "train.jsonl"), JSON.stringify(row));
+    writeFileSync(join(folder, "named.jsonl"), JSON.stringify({ ...row, tokens: ["a"] }));
+    const before = filesIn(folder);
+    await tokenizeCorpus(join(folder, "named.jsonl"), { ...WHOLE.options, out: made, quiet: true });
+    for (const name of ["{split}.parquet", "{split}.jsonl", "named.jsonl"]) {
+      await assert.rejects(exportStore(made, { out: join(folder, name) }), /may be a corpus|is an input/);
+    }
+    await assert.rejects(exportStore(made, { out: join(made, "x.parquet") }), /one of its parts/);
+    assert.deepEqual(filesIn(folder), before);
   });
 
   it("still takes a folder named like these formats for a store", async () => {

@@ -11,6 +11,7 @@ import { collect } from "../../support/collect.js";
 import { fixtures, goldenCodec, linesOf, saved, scratch } from "../../support/files.js";
 import { assertClose, WHOLE } from "../../support/golden.js";
 import { madeUpStore, wordTokenizer } from "../../support/made-up-store.js";
+import { npyBytes } from "../../support/npy.js";
 
 async function rowsOf(store, options) {
   const out = join(scratch(), "x.jsonl");
@@ -41,8 +42,8 @@ describe("sequences for a language model", () => {
     store = await madeUpStore(ROWS, { codebooks: 2 });
   });
 
-  it("interleaves frames, packs whole sequences of one split, and names the rows that it can't use", async () => {
-    const flags = ["--template", layout.template, "--offset", 100, "--text-tokenizer", textTokenizer, "--pack", 27];
+  it("interleaves frames, packs whole sequences, and names the rows that it can't use", async () => {
+    const flags = ["--template", layout.template, "--offset", 100, "--text-tokenizer", textTokenizer, "--pack", 20];
     const { status, stdout, stderr } = await speechtok(["export", store, ...flags]);
     assert.deepEqual(jsonLines(stdout), [
       {
@@ -54,14 +55,15 @@ describe("sequences for a language model", () => {
     ]);
     assert.match(
       stderr,
-      /Set aside silent: It has no text.*\nSet aside long: Its sequence has 44 ids, and a row holds 27/,
+      /Set aside silent: It has no text.*\nSet aside long: Its sequence has 44 ids, and a row holds 20/,
     );
     assert.match(stderr, /3 utterances.*24 ids in 2 rows.*size is 180\. 2 set aside\. 1 had been set aside/);
+    assert.match(stderr, /The splits train, dev are mixed/);
     assert.equal(status, 3);
   });
 
   it("tokenizes quoted text as one, with any field in it", async () => {
-    const options = { ...layout, template: '"{speaker}: {mood}"{audio}' };
+    const options = { ...layout, template: '"{speaker}:\\n{mood}"{audio}' };
     assert.deepEqual(await idsOf(store, options), [[3, 4, 1, 101, 143, 102, 144]]);
   });
 
@@ -133,6 +135,17 @@ describe("sequences for a language model", () => {
     [{ template: "{audio} {audio}" }, /once/],
     [{ template: "-1 {audio}" }, /-1 is no id/],
     [{ template: '"{text} {audio}' }, /no partner/],
+    [{ template: '"<|end|>{text}" {audio}' }, /<\|end\|> within quotes/],
+    [{ template: '"\\x" {audio}' }, /is no escape/],
+    [
+      {
+        offset: 9,
+        template: "{text}{audio}",
+        textTokenizer: wordTokenizer([{ content: "[S1]" }, { content: "[S2]" }]),
+      },
+      /text token "\[S1\]"/,
+    ],
+    [{ split: [] }, /names no split/],
     [{ template: "hello {audio}" }, /no special token "hello"/],
     [{ template: "{txet} {audio}" }, /names \{txet\}.*It has text, speaker, id, split, mood/],
     [{ template: undefined }, /give `template` too/],
@@ -215,6 +228,18 @@ describe("decoding a sequence", () => {
   it("takes what a model generated, by the layout of an export, up to its last whole frame", async () => {
     const generated = saved("said.jsonl", JSON.stringify({ input_ids: [[...ids.slice(0, -1), 10]] }));
     assert.match(await decoded(generated, "--model", exported), /ends within a frame/);
+  });
+
+  it("takes each row of a batch", async () => {
+    const batch = saved("batch.npy", npyBytes(Int32Array.of(...ids, ...ids), [2, ids.length], { descr: "<i4" }));
+    await decoded(batch, "--model", exported, "--id", "batch-1");
+    await decoded(
+      saved("x.jsonl", `[1]\n${JSON.stringify({ input_ids: [[1], ids] })}`),
+      "--model",
+      exported,
+      "--id",
+      "1-1",
+    );
   });
 
   it("takes a layout from flags, and from the API's options", async () => {

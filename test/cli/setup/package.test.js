@@ -59,6 +59,7 @@ describe("the packed release", () => {
         // @ts-expect-error
         await tokenizeCorpus("speech", { model: "mimi" });
         const { done } = await exportStore(["a", "b"], { out: "x.bin", onProgress: ({ total = 0 }) => total + 1 });
+        (await exportStore("a", { out: "x.bin", template: "llasa" })).sequences.vocabSize;
         const { fits } = await trainKmeans("speech", { clusters: 5, out: "km.npy", onProgress: ({ pass }) => pass });
         return [again.vectors.shape[0], done, ...fits.map(({ inertia }) => inertia)];
       }`;

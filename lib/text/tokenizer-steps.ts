@@ -1,4 +1,4 @@
-// The steps that cut a text into words, as a tokenizer.json lists them. `@huggingface/tokenizers` builds some of them
+// The steps that normalise a text and cut it into words, as a tokenizer.json lists them. `@huggingface/tokenizers` builds some of them
 // on JavaScript's \s, \w and \d, which know fewer characters than those of Python's `tokenizers`. Its Split step
 // translates patterns faithfully, so those steps are restated as Splits.
 
@@ -44,6 +44,10 @@ export function restated(step: JsonObject): JsonObject[] {
       return [isolate(String.raw`\p{N}${step.individual_digits ? "" : "+"}`)];
     case "Punctuation":
       return [{ ...isolate(PUNCTUATION), behavior: step.behavior ?? "Isolated" }];
+    case "Lowercase":
+    case "BertNormalizer":
+      // JavaScript gives a sigma at the end of a word its final form, and Python's library does not.
+      return step.lowercase === false ? [step] : [{ type: "Replace", pattern: { String: "Σ" }, content: "σ" }, step];
     default:
       return [step];
   }
