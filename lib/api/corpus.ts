@@ -1,7 +1,7 @@
-import { type CorpusOptions, reword, type Utterance } from "../core/index.js";
+import type { CorpusOptions, Utterance } from "../core/index.js";
 import { checkOptions, corpusOptions } from "../core/option-checks.js";
 import { listCorpus, silenceWarning } from "../corpus/index.js";
-import { inApiTerms, OPTION_NAMES, rethrowForApi } from "./option-names.js";
+import { inApiTerms, rethrowForApi, warnInApiTerms } from "./option-names.js";
 
 /**
  * Lists audio files, folders, manifests, tar, Parquet and Arrow files, `hf://datasets/OWNER/NAME` and `-` as utterances.
@@ -14,10 +14,9 @@ import { inApiTerms, OPTION_NAMES, rethrowForApi } from "./option-names.js";
  * @example `for await (const { id, text } of openCorpus("LibriSpeech", { split: "dev-clean" })) console.log(id, text);`
  */
 export function openCorpus(inputs: string | readonly string[], options?: CorpusOptions): AsyncIterable<Utterance> {
-  const onWarning = (message: string) => process.emitWarning(reword(message, OPTION_NAMES), "SpeechWarning");
-  const onSilent = (id: string, place: string) => onWarning(silenceWarning(id, place));
+  const onSilent = (id: string, place: string) => warnInApiTerms(silenceWarning(id, place));
   try {
-    const corpus = listCorpus(inputs, { ...checkOptions(corpusOptions, options), onWarning, onSilent });
+    const corpus = listCorpus(inputs, { ...checkOptions(corpusOptions, options), onWarning: warnInApiTerms, onSilent });
     return { [Symbol.asyncIterator]: () => inApiTerms(corpus) };
   } catch (error) {
     return rethrowForApi(error);

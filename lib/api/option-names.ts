@@ -1,6 +1,6 @@
 // The API's messages say `maxChunk` where those of the command line say --max-chunk.
 
-import { type FlagNames, rethrowWith, reworded, type SpeechError } from "../core/index.js";
+import { type FlagNames, rethrowWith, reword, reworded, type SpeechError } from "../core/index.js";
 import { flagOf, OPTIONS } from "../core/option-table.js";
 
 export const OPTION_NAMES: FlagNames = Object.fromEntries(
@@ -8,6 +8,10 @@ export const OPTION_NAMES: FlagNames = Object.fromEntries(
 );
 
 export const rethrowForApi: (error: unknown) => never = rethrowWith(OPTION_NAMES);
+
+export function warnInApiTerms(message: string): void {
+  process.emitWarning(reword(message, OPTION_NAMES), "SpeechWarning");
+}
 
 /**
  * Passes items through, and rewords their errors and any thrown error to name options as the API does. It is no

@@ -5,7 +5,6 @@ import {
   fieldsOfResult,
   type GivenAudio,
   type Pieces,
-  reword,
   type Samples,
   type SequenceOptions,
   SpeechError,
@@ -31,7 +30,7 @@ import { tokenizeLive } from "../jobs/live.js";
 import { openEngine } from "../jobs/open-engine.js";
 import { processAll } from "../jobs/pipeline.js";
 import { resolveModel } from "../recipes/resolve.js";
-import { inApiTerms, OPTION_NAMES, rethrowForApi } from "./option-names.js";
+import { inApiTerms, rethrowForApi, warnInApiTerms } from "./option-names.js";
 
 export interface Tokens {
   /** Row-major. */
@@ -135,7 +134,7 @@ const dropped = new FinalizationRegistry<Engine>((engine) => void engine.close()
 export async function loadTokenizer(options?: TokenizerOptions): Promise<Tokenizer> {
   const checked = checkOptions(tokenizerOptions, options);
   const tell = (message: string) => {
-    if (!checked.quiet) process.emitWarning(reword(message, OPTION_NAMES), "SpeechWarning");
+    if (!checked.quiet) warnInApiTerms(message);
   };
   const describe = () => resolveModel(checked, { signal: checked.signal, inform: tell });
   const { engine, model, threads } = await openEngine(checked, describe).catch(rethrowForApi);

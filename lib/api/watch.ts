@@ -1,9 +1,9 @@
 // Tells a program of a job what the command line shows of it.
 
-import { type JobOptions, type KmeansProgress, reword, reworded } from "../core/index.js";
-import { newTally, type Tally } from "../jobs/job.js";
+import { type JobOptions, type KmeansProgress, reworded } from "../core/index.js";
+import { finishedOf, newTally, type Tally } from "../jobs/job.js";
 import type { TrainingObserver } from "../tasks/train/training-data.js";
-import { OPTION_NAMES, rethrowForApi } from "./option-names.js";
+import { OPTION_NAMES, rethrowForApi, warnInApiTerms } from "./option-names.js";
 
 const PROGRESS_INTERVAL_MS = 100;
 
@@ -20,7 +20,6 @@ export async function watched<Summary>(
       thrown.abort(error);
     }
   };
-  const warn = (message: string) => process.emitWarning(reword(message, OPTION_NAMES), "SpeechWarning");
   let tally: Readonly<Tally> = newTally(() => undefined);
   let fit: Pick<KmeansProgress, "pass" | "inertia"> | undefined;
   let timer: NodeJS.Timeout | undefined;
@@ -34,10 +33,10 @@ export async function watched<Summary>(
   };
   const observer: TrainingObserver = {
     signal: AbortSignal.any([thrown.signal, ...(signal ? [signal] : [])]),
-    warn: (message) => (quiet ? undefined : warn(message)),
+    warn: (message) => (quiet ? undefined : warnInApiTerms(message)),
     setAside(id, error) {
       if (onSetAside) guarded(() => onSetAside(id, reworded(error, OPTION_NAMES)));
-      else warn(`Set aside ${id}: ${error.message}`);
+      else warnInApiTerms(`Set aside ${id}: ${error.message}`);
     },
     started(_device, _threads, live) {
       tally = live;
@@ -54,7 +53,7 @@ export async function watched<Summary>(
   };
   try {
     const summary = await run(observer);
-    tally = { ...tally, total: tally.done + tally.alreadyDone + tally.dropped + tally.setAside };
+    tally = { ...tally, total: finishedOf(tally) };
     report();
     thrown.signal.throwIfAborted();
     return summary;

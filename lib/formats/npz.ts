@@ -18,14 +18,15 @@ export const npz: Format = {
   async write(file, layout) {
     const zip = new ZipWriter(file, (index) => `arr_${index}.npy`);
     return {
-      write: (row) => zip.add(HEADER_BYTES + arrayBytes(row, layout), arrayOf(row, layout)),
+      write: (row) => zip.add(arrayBytes(row, layout), arrayOf(row, layout)),
       finish: () => zip.finish(),
     };
   },
 };
 
+/** The size of what `arrayOf` gives. */
 export function arrayBytes({ data }: Row, { kind }: Layout): number {
-  return (data?.length ?? 0) * DTYPES[kind].itemBytes;
+  return HEADER_BYTES + (data?.length ?? 0) * DTYPES[kind].itemBytes;
 }
 
 /** The content of a .npy that holds this row alone. */

@@ -1,5 +1,6 @@
 import { extname } from "node:path";
 import { ByteSource, statIfPresent } from "../io/source.js";
+import { BLOCK } from "../io/tar.js";
 import type { TokenEntry } from "./entry.js";
 import type { Format, Reader } from "./format.js";
 import { jsonl } from "./jsonl.js";
@@ -28,6 +29,7 @@ export function formatOf(path: string): Format | undefined {
 export async function* fileEntries(path: string, withLabels = false): AsyncGenerator<TokenEntry> {
   if ((await statIfPresent(path))?.isDirectory()) return yield* folderEntries(path);
   const file = await ByteSource.ofFile(path);
-  const head = (await file.head(512)).toString("latin1");
+  // A tar file is known only by its whole first header.
+  const head = (await file.head(BLOCK)).toString("latin1");
   for (const reader of READERS) if (await reader.recognises(head, path)) return yield* reader.read(file, withLabels);
 }

@@ -1,16 +1,14 @@
 import { open } from "node:fs/promises";
 import { fieldsOfResult, isJsonObject, type JsonObject, parseJson, quote } from "../core/index.js";
-import { HEADER_BYTES } from "../io/npy-writer.js";
 import type { PendingFile } from "../io/pending-file.js";
 import { ByteSource } from "../io/source.js";
-import { isTarHeader, type Member, memberName, TarReader } from "../io/tar.js";
+import { BLOCK, isTarHeader, type Member, memberName, TarReader } from "../io/tar.js";
 import type { TokenEntry } from "./entry.js";
 import type { Format } from "./format.js";
 import { escapedId, unescapedId } from "./names.js";
 import { readArray } from "./npy.js";
 import { arrayBytes, arrayOf } from "./npz.js";
 
-const BLOCK = 512;
 const ZEROS = Buffer.alloc(2 * BLOCK);
 
 /**
@@ -39,7 +37,7 @@ export const webdataset: Format = {
         const { id, split, duration, text, speaker, start, end, fields, data, runLengths } = row;
         if (!data) return;
         const key = escapedId(id, UNFIT_FOR_KEYS);
-        await add(`${key}.npy`, HEADER_BYTES + arrayBytes(row, layout), arrayOf(row, layout));
+        await add(`${key}.npy`, arrayBytes(row, layout), arrayOf(row, layout));
         const kept = fields && fieldsOfResult(fields, duration);
         const labels = { id, split, duration, text, speaker, start, end, ...kept };
         const json = Buffer.from(JSON.stringify({ ...labels, runLengths: runLengths && Array.from(runLengths) }));

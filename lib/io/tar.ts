@@ -1,7 +1,8 @@
 // Walks the headers of a tar file and seeks past its members. The `tar` package would stream through all their bytes,
 // and its decoder of single headers takes four times as long as this one.
 
-const BLOCK = 512;
+/** The size of a header, and what every member is padded to. */
+export const BLOCK = 512;
 /** The read size after a large member. It is enough for a transcript and the next header. */
 const SHORT_READ = 4 << 10;
 /** Among small members, one read serves many headers. */

@@ -152,7 +152,7 @@ async function* codesOf(
       throw new SpeechError("TOKENS_INVALID", `${path} holds input_ids, and no record of their layout. ${cure}`);
     }
     if (!audio) yield entry;
-    else for (const each of /\.np[yz]$/i.test(path) ? await rowsOfBatch(entry) : [entry]) yield withCodes(each, audio);
+    else for (const each of /\.np[yz]$/i.test(path) ? await rowsOfBatch(entry) : [entry]) yield asCodes(each, audio);
   }
 }
 
@@ -169,7 +169,7 @@ async function rowsOfBatch(entry: TokenEntry): Promise<TokenEntry[]> {
   }));
 }
 
-function withCodes(entry: TokenEntry, audio: AudioIds): TokenEntry {
+function asCodes(entry: TokenEntry, audio: AudioIds): TokenEntry {
   const read = async () => {
     const stored = await entry.read();
     if (stored.tokens.length === 0) return stored;

@@ -3,9 +3,9 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { messageOf, SpeechError } from "../core/index.js";
+import { asModelError } from "../families/common/refusals.js";
 import { hashFile } from "../io/checksum.js";
 import { LIMITS } from "../io/limits.js";
-import { withCodes } from "../io/problems.js";
 import { ByteSource, statIfPresent } from "../io/source.js";
 import { readJson } from "../io/text.js";
 import { fetchHubFile, type HubOptions, isHubName } from "../net/hub/models.js";
@@ -56,7 +56,7 @@ export class TextTokenizer {
     const path = await locate(given, hub);
     const content = await ByteSource.ofFile(path)
       .then((file) => readJson(file, "JSON", LIMITS.textTokenizerBytes))
-      .catch(withCodes({ absent: "MODEL_NOT_FOUND", invalid: "MODEL_INVALID", unsupported: "MODEL_UNSUPPORTED" }));
+      .catch(asModelError);
     const { error } = fileSchema.safeParse(content);
     if (error) throw notATokenizer(path, `${error.issues[0]?.path.join(".")} is missing or wrong`);
     // The checked copy is not used, since it would lack a token named __proto__.
